@@ -1,0 +1,1 @@
+"""Compile Kolmogorov-Arnold networks to binary quadratic models, and train them."""

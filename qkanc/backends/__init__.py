@@ -1,0 +1,1 @@
+"""Models and problems, written for other tools."""

@@ -1,0 +1,1 @@
+"""What every stage needs: errors, built-ins, files, threads and progress."""

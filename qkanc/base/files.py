@@ -1,0 +1,57 @@
+"""Files that are written whole or not at all, and the cache folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from qkanc.base.errors import InputError, Place, QkancError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Write to a temporary file that takes the place of `path` once it is complete."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is not replaced
+            with open(path, "wb") as file:
+                yield file
+            return
+        with temporary.open("xb") as file:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+        raise (InputError if isinstance(error, wrong_path) else QkancError)(
+            f"cannot write this file: {error.strerror}",
+            Place(os.fspath(path)),
+            "nothing was changed; name a file in a writable folder with room for it",
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Replace `path` with `text`, in UTF-8."""
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def cache_folder() -> Path:
+    """Where things that can be made again are kept. It may be missing or read-only."""
+    if chosen := os.environ.get("QKANC_CACHE"):
+        return Path(chosen)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("qkanc")

@@ -1,0 +1,89 @@
+"""Rows in memory, and the interfaces through which the compiler reads all others."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from qkanc.base.errors import Place
+
+Kind = Literal["number", "text"]
+Level = float | str
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column of text: `levels[codes[row]]`, with code -1 for an empty cell."""
+
+    codes: np.ndarray
+    levels: tuple[str, ...]
+
+
+# Numbers are contiguous float64, finite but for NaN in an empty cell.
+Column = np.ndarray | Text
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows, by column. `locate` says where a row came from, for messages."""
+
+    columns: Mapping[str, Column]
+    rows: int
+    locate: Callable[[int], Place]
+
+
+@dataclass(frozen=True)
+class NumberSummary:
+    """A column of numbers. `sample` is sorted, has no NaN, and is the whole column if short."""
+
+    low: float
+    high: float
+    sample: np.ndarray
+
+
+@dataclass(frozen=True)
+class LevelSummary:
+    """How often each value occurs in a column, and how many cells are empty."""
+
+    counts: Mapping[Level, int]
+    empty: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the defaults are chosen from."""
+
+    rows: int
+    columns: Mapping[str, NumberSummary | LevelSummary]
+
+
+class Selection(Protocol):
+    """Some columns of a source, without the rows that lack a required cell."""
+
+    @property
+    def skipped(self) -> int:
+        """How many rows were left out. Known after a pass over `batches`."""
+
+    def batches(self) -> Iterator[Table]:
+        """The rows in order, in bounded memory, cut at the same places every time."""
+
+    def survey(self, classes: Collection[str] = ()) -> Survey:
+        """Summarise each column: by its levels if it is text or among `classes`."""
+
+
+class Source(Protocol):
+    """A table somewhere: in files, in a frame, or in arrays."""
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def kind(self, name: str) -> Kind:
+        """What a column holds, judged by its cells. Mostly numbers means numbers."""
+
+    def select(self, kinds: Mapping[str, Kind], required: Collection[str] = ()) -> Selection:
+        """Read these columns as these kinds. A cell that does not fit is an InputError."""

@@ -1,0 +1,163 @@
+"""A checked model file: plain values, each with its place in the source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from qkanc.base.builtin import Builtin
+from qkanc.base.errors import Diagnostic, Located, Place
+from qkanc.curves import Curve
+from qkanc.encodings import Encoding
+
+if TYPE_CHECKING:
+    import numpy as np
+
+ColumnKind = Literal["number", "class", "periodic"]
+Scale = Literal["minmax", "quantile", "log"]
+Shape = Literal["increasing", "decreasing"]
+TermKind = Literal["mse", "logloss", "roughness", "ridge", "edges"]
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """Rows in files. The path is already joined to the model file's folder, and may be a glob."""
+
+    path: Path
+    columns: tuple[str, ...] | None
+    skip: int
+    place: Place
+
+
+@dataclass(frozen=True)
+class HoldoutSpec:
+    """A share of the rows given as `train`."""
+
+    fraction: float
+    pick: Literal["random", "last", "every"]
+    place: Place
+
+
+class SampleSpec(Protocol):
+    """Generated rows."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns, in order."""
+
+    def generate(self, auto_seed: int) -> "dict[str, np.ndarray]":
+        """Draw the columns. `auto_seed` serves where the source says `seed = auto`."""
+
+
+SetSpec = TableSpec | HoldoutSpec | SampleSpec
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The sets `train`, `validation` and `test`, as far as they are given."""
+
+    sets: Mapping[str, SetSpec] = field(default_factory=dict)
+    weight: Located[str] | None = None
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    """`NAME [in values] [: kind]`. The values are a class's levels, or else two ends."""
+
+    name: str
+    kind: ColumnKind | None
+    values: tuple[float | str, ...] | None
+    place: Place
+
+
+@dataclass(frozen=True)
+class EdgeOptions:
+    """What a layer or an `edge` block sets."""
+
+    curve: Located[Curve] | None = None
+    encoding: Located[Encoding] | None = None
+    scale: Located[Scale] | None = None
+    shape: Located[Shape] | None = None
+
+
+@dataclass(frozen=True)
+class EdgeRule:
+    """Options for some edges. An end is a column or a node counted from 1; None is `*`."""
+
+    sources: tuple[Located[str | int], ...] | None
+    targets: tuple[Located[str | int], ...] | None
+    options: EdgeOptions
+    place: Place
+
+
+@dataclass(frozen=True)
+class LayerSpec:
+    """One layer. A width of None is `*`. Later rules override earlier ones."""
+
+    width_in: Located[int | None]
+    width_out: Located[int | None]
+    options: EdgeOptions
+    rules: tuple[EdgeRule, ...]
+    place: Place
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A `model` block. `others_at` is the position of `*` among the inputs, if there is one.
+
+    With no `inputs` statement it is 0.
+    """
+
+    name: str | None
+    inputs: tuple[ColumnSpec, ...]
+    others_at: int | None
+    ignored: tuple[Located[str], ...]
+    outputs: tuple[ColumnSpec, ...]
+    layers: tuple[LayerSpec, ...]
+    place: Place
+
+
+@dataclass(frozen=True)
+class TermSpec:
+    """One term of the objective. A weight of None is `auto`; only errors have a set."""
+
+    kind: TermKind
+    weight: float | None
+    set: str | None
+    place: Place
+
+
+@dataclass(frozen=True)
+class PenaltySpec:
+    """A fixed penalty, or a multiple of the largest coefficient."""
+
+    value: float
+    times_largest: bool
+    place: Place
+
+
+@dataclass(frozen=True)
+class SolveSpec:
+    """The `solve` block. None is left out, or `auto`."""
+
+    solver: Located[Builtin] | None = None
+    strategy: Located[Builtin] | None = None
+    penalty: PenaltySpec | None = None
+    seed: Located[int] | None = None
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A whole file. It has `search`, or else `model` and `objective` (defaults filled in)."""
+
+    file: str
+    params: Mapping[str, object]
+    data: DataSpec
+    model: ModelSpec | None
+    objective: tuple[TermSpec, ...]
+    solve: SolveSpec
+    search: Located[Builtin] | None
+    warnings: tuple[Diagnostic, ...] = ()

@@ -1,0 +1,1 @@
+"""From a network and its statistics to binary quadratic models."""

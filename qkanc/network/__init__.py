@@ -1,0 +1,1 @@
+"""The model, resolved against its training rows."""

@@ -1,0 +1,1 @@
+"""The lattice solver and the samplers."""

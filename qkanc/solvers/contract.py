@@ -1,0 +1,68 @@
+"""What the strategies ask of a solver that works on bits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from qkanc.base.builtin import Builtin
+
+if TYPE_CHECKING:
+    import dimod
+
+
+@dataclass(frozen=True)
+class Solver(Builtin):
+    """A value of `solver` in a model file."""
+
+    family = "solver"
+
+
+@dataclass(frozen=True)
+class WindowPlan:
+    """The dense BQMs that a sampler solves well, and how many of them share one job."""
+
+    variables: int
+    side_by_side: int
+
+
+class Connection(ABC):
+    """An open sampler. It owns the budget, and counts what was spent."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """The sampler's name in reports. A simulation says that it is one."""
+
+    @property
+    @abstractmethod
+    def jobs_left(self) -> int:
+        """How many more calls of `sample` the budget allows."""
+
+    @abstractmethod
+    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+        """Size the windows for a model whose whole window would have this many variables."""
+
+    @abstractmethod
+    def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
+        """Why this sampler cannot take the BQM, or None if it can. Sends nothing."""
+
+    @abstractmethod
+    def sample(
+        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int
+    ) -> "list[dimod.SampleSet]":
+        """Solve independent BQMs as one job, and return the samples of each."""
+
+    @abstractmethod
+    def usage(self) -> dict[str, object]:
+        """Figures for the report, ready for JSON: at least `jobs`."""
+
+
+@dataclass(frozen=True)
+class Sampler(Solver, ABC):
+    """A solver that takes BQMs."""
+
+    @abstractmethod
+    def connect(self) -> AbstractContextManager[Connection]:
+        """Open the sampler. Leaving the context closes it and cancels what is pending."""

@@ -1,0 +1,1 @@
+"""Objectives, strategies and retraining."""
