@@ -1,0 +1,12 @@
+"""The kinds of curve. To add one, write its file and list it in `CURVES`."""
+
+from qkanc.curves.bezier import Bezier
+from qkanc.curves.bspline import BSpline
+from qkanc.curves.curve import Curve, Window
+from qkanc.curves.fourier import Fourier
+from qkanc.curves.gaussian import Gaussian
+from qkanc.curves.levels import Levels
+
+CURVES: tuple[type[Curve], ...] = (Bezier, BSpline, Fourier, Gaussian)
+
+__all__ = ["CURVES", "BSpline", "Bezier", "Curve", "Fourier", "Gaussian", "Levels", "Window"]

@@ -1,0 +1,244 @@
+"""A thin layer over llvmlite's builder: values with operators, pointers and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+
+from qkanc.curves.expression import ARITHMETIC, Expr, evaluate
+
+LANES = 4
+REAL = ir.DoubleType()
+INTEGER = ir.IntType(64)
+REALS = ir.VectorType(REAL, LANES)
+INTEGERS = ir.VectorType(INTEGER, LANES)
+_LANE = ir.IntType(32)
+
+
+def _element(kind: ir.Type) -> ir.Type:
+    return kind.element if isinstance(kind, ir.VectorType) else kind
+
+
+class Value:
+    """A real, an integer or a vector of either. Scalars widen to meet a vector."""
+
+    def __init__(self, function: Function, value: ir.Value) -> None:
+        self.function = function
+        self.ir = value
+
+    @property
+    def is_real(self) -> bool:
+        return bool(_element(self.ir.type) == REAL)
+
+    def _pair(self, other: Value | float) -> tuple[ir.Value, ir.Value]:
+        wider = isinstance(other, Value) and isinstance(other.ir.type, ir.VectorType)
+        kind = other.ir.type if isinstance(other, Value) and wider else self.ir.type
+        return self.function.widen(self, kind).ir, self.function.widen(other, kind).ir
+
+    def binary(self, instruction: str, other: Value | float) -> Value:
+        builder = self.function.builder
+        # Fusing a multiply with an add is the only liberty taken: sums keep their order.
+        result = (
+            getattr(builder, "f" + instruction)(*self._pair(other), flags=("contract",))
+            if self.is_real
+            else getattr(builder, instruction)(*self._pair(other))
+        )
+        return Value(self.function, result)
+
+    def __add__(self, other: Value | float) -> Value:
+        return self.binary("add", other)
+
+    def __sub__(self, other: Value | float) -> Value:
+        return self.binary("sub", other)
+
+    def __mul__(self, other: Value | float) -> Value:
+        return self.binary("mul", other)
+
+    def __truediv__(self, other: Value | float) -> Value:
+        return self.binary("div", other)
+
+    def compare(self, relation: str, other: Value | float) -> Value:
+        """A truth value. A comparison with NaN is false."""
+        builder = self.function.builder
+        test = builder.fcmp_ordered if self.is_real else builder.icmp_signed
+        return Value(self.function, test(relation, *self._pair(other)))
+
+    def choose(self, then: Value, otherwise: Value | float) -> Value:
+        return Value(self.function, self.function.builder.select(self.ir, *then._pair(otherwise)))
+
+    def minimum(self, other: Value | float) -> Value:
+        return self.compare("<", other).choose(self, other)
+
+    def maximum(self, other: Value | float) -> Value:
+        """NaN gives `other`, so a clamped value is always safe as an index."""
+        return self.compare(">", other).choose(self, other)
+
+    def cast(self, instruction: str, kind: ir.Type) -> Value:
+        return Value(self.function, getattr(self.function.builder, instruction)(self.ir, kind))
+
+    def lane(self, index: int) -> Value:
+        return Value(self.function, self.function.builder.extract_element(self.ir, _LANE(index)))
+
+    def total(self) -> Value:
+        """The sum of a vector's lanes, in a fixed order."""
+        count = self.ir.type.count
+        if count % 2:
+            return sum((self.lane(index) for index in range(1, count)), self.lane(0))
+        half = count // 2
+        first, second = (self.shuffled(range(start, start + half)) for start in (0, half))
+        return (first + second).total()
+
+    def shuffled(self, lanes: Sequence[int]) -> Value:
+        mask = ir.Constant(ir.VectorType(_LANE, len(lanes)), list(lanes))
+        return Value(self.function, self.function.builder.shuffle_vector(self.ir, self.ir, mask))
+
+    def intrinsic(self, name: str) -> Value:
+        module, kind = self.function.builder.module, self.ir.type
+        full_name = f"llvm.{name}.v{kind.count}f64"
+        callee = module.globals.get(full_name) or ir.Function(
+            module, ir.FunctionType(kind, [kind]), full_name
+        )
+        return Value(self.function, self.function.builder.call(callee, [self.ir]))
+
+
+class Pointer:
+    """The address of reals or of integers. It is indexed and offset in elements."""
+
+    def __init__(self, function: Function, address: ir.Value) -> None:
+        self.function = function
+        self.ir = address
+
+    def __add__(self, offset: Value | int) -> Pointer:
+        index = self.function.widen(offset, INTEGER).ir
+        return Pointer(self.function, self.function.builder.gep(self.ir, [index]))
+
+    def _typed(self, kind: ir.Type) -> ir.Value:
+        return self.function.builder.bitcast(self.ir, kind.as_pointer())
+
+    def __getitem__(self, index: Value | int) -> Value:
+        return Value(self.function, self.function.builder.load((self + index).ir, align=8))
+
+    def __setitem__(self, index: Value | int, value: Value | float) -> None:
+        """Store a scalar, or a vector that starts at `index`."""
+        if not isinstance(value, Value):
+            value = self.function.widen(value, self.ir.type.pointee)
+        self.function.builder.store(value.ir, (self + index)._typed(value.ir.type), align=8)
+
+    def vector(self, index: Value | int, lanes: int = LANES) -> Value:
+        address = (self + index)._typed(ir.VectorType(self.ir.type.pointee, lanes))
+        return Value(self.function, self.function.builder.load(address, align=8))
+
+    def add_to(self, index: Value | int, value: Value) -> None:
+        kind = value.ir.type
+        old = self.vector(index, kind.count) if isinstance(kind, ir.VectorType) else self[index]
+        self[index] = old + value
+
+    def reals_at(self, index: Value | int) -> Pointer:
+        """Follow an address that is stored here as an integer."""
+        return Pointer(self.function, self[index].cast("inttoptr", REAL.as_pointer()).ir)
+
+
+class Variable:
+    """A value that a loop can change. LLVM keeps it in a register."""
+
+    def __init__(self, function: Function, initial: Value) -> None:
+        self._function = function
+        self._slot = function.scratch(initial.ir.type, 1).ir
+        self.value = initial
+
+    @property
+    def value(self) -> Value:
+        return Value(self._function, self._function.builder.load(self._slot))
+
+    @value.setter
+    def value(self, new: Value) -> None:
+        self._function.builder.store(new.ir, self._slot)
+
+
+class Function:
+    """One function being written. The arrays it is given never overlap.
+
+    In the signature, `n` is an integer, `r` an array of reals and `i` an array of integers.
+    """
+
+    def __init__(self, module: ir.Module, name: str, signature: str) -> None:
+        kinds = {"n": INTEGER, "r": REAL.as_pointer(), "i": INTEGER.as_pointer()}
+        kind = ir.FunctionType(ir.VoidType(), [kinds[letter] for letter in signature])
+        function = ir.Function(module, kind, name)
+        self.builder = ir.IRBuilder(function.append_basic_block("entry"))
+        self.arguments: list[Any] = []
+        for letter, argument in zip(signature, function.args, strict=True):
+            if letter != "n":
+                argument.add_attribute("noalias")
+            self.arguments.append((Value if letter == "n" else Pointer)(self, argument))
+
+    def __enter__(self) -> Function:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.builder.ret_void()
+
+    def widen(self, value: Value | float, kind: ir.Type) -> Value:
+        """A number or a scalar as a value of this type."""
+        is_vector = isinstance(kind, ir.VectorType)
+        if not isinstance(value, Value):
+            number = float(value) if _element(kind) == REAL else int(value)
+            return Value(self, ir.Constant(kind, [number] * kind.count if is_vector else number))
+        if value.ir.type == kind:
+            return value
+        return self.pack([value]).shuffled([0] * kind.count)
+
+    def pack(self, scalars: Sequence[Value]) -> Value:
+        vector = ir.Constant(ir.VectorType(scalars[0].ir.type, len(scalars)), ir.Undefined)
+        for index, scalar in enumerate(scalars):
+            vector = self.builder.insert_element(vector, scalar.ir, _LANE(index))
+        return Value(self, vector)
+
+    def variable(self, kind: ir.Type, initial: Value | float = 0) -> Variable:
+        return Variable(self, self.widen(initial, kind))
+
+    def scratch(self, kind: ir.Type, count: int) -> Pointer:
+        entry = self.builder.function.entry_basic_block
+        block = self.builder.block
+        self.builder.position_at_start(entry)
+        address = self.builder.alloca(kind, count)
+        self.builder.position_at_end(block)
+        return Pointer(self, address)
+
+    @contextmanager
+    def loop(self, stop: Value | int, start: Value | int = 0, step: int = 1) -> Iterator[Value]:
+        """Emit the body once, to run for each index of the range."""
+        builder, counter = self.builder, self.variable(INTEGER, start)
+        test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
+        builder.branch(test)
+        builder.position_at_end(test)
+        index = counter.value
+        builder.cbranch(index.compare("<", stop).ir, body, after)
+        builder.position_at_end(body)
+        yield index
+        counter.value = index + step
+        builder.branch(test)
+        builder.position_at_end(after)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        with self.builder.if_then(condition.ir):
+            yield
+
+    def compute(self, roots: Sequence[Expr], bindings: Mapping[Expr, Value]) -> list[Value]:
+        """Emit an expression graph, over one vector of rows."""
+        operations = {
+            **ARITHMETIC,
+            "constant": lambda number: self.widen(number, REALS),
+            "maximum": Value.maximum,
+            "minimum": Value.minimum,
+            "if_less": lambda a, b, then, otherwise: a.compare("<", b).choose(then, otherwise),
+            **{
+                name: lambda value, name=name: value.intrinsic(name)
+                for name in ("floor", "exp", "log", "sin", "cos")
+            },
+        }
+        return evaluate(roots, bindings, operations)

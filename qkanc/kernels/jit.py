@@ -1,0 +1,111 @@
+"""LLVM modules to callable machine code, cached on disk by IR, CPU and version."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from hashlib import blake2b
+from threading import Lock
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+
+from qkanc.base import progress
+from qkanc.base.errors import QkancError
+from qkanc.base.files import cache_folder, replacing
+
+_DIGEST_BYTES = 32
+_llvm_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A compiled module. Its functions take integers and addresses, and release the GIL."""
+
+    source: str
+    functions: dict[str, Callable[..., None]]
+
+    def __getitem__(self, name: str) -> Callable[..., None]:
+        return self.functions[name]
+
+
+def address(array: np.ndarray) -> int:
+    """Where the array's first element is. The caller keeps the array alive."""
+    return array.ctypes.data
+
+
+def compile_module(module: ir.Module) -> Kernel:
+    source = str(module)
+    with _llvm_lock:
+        engine = _engine(source)
+        functions = {
+            function.name: ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(function.args))(
+                engine.get_function_address(function.name)
+            )
+            for function in module.functions
+            if not function.is_declaration
+        }
+    return Kernel(source, functions)
+
+
+@cache
+def _host() -> tuple[str, str]:
+    """The CPU and its features. QKANC_CPU names another, such as `x86-64`."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    if cpu := os.environ.get("QKANC_CPU"):
+        return cpu, ""
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _target_machine() -> Any:
+    cpu, features = _host()
+    target = llvm.Target.from_default_triple()
+    return target.create_target_machine(cpu=cpu, features=features, opt=2, jit=True)
+
+
+@cache  # Also keeps each engine, and so its code, alive.
+def _engine(source: str) -> Any:
+    machine = _target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(source, machine)))
+    engine.finalize_object()
+    return engine
+
+
+def _object_code(source: str, machine: Any) -> bytes:
+    key = repr((source, _host(), machine.triple, llvmlite.__version__)).encode()
+    path = cache_folder() / "kernels" / f"{_digest(key).hex()}.o"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        code = stored[_DIGEST_BYTES:]
+        if stored[:_DIGEST_BYTES] == _digest(key + code):  # damaged code would crash the process
+            return code
+    with progress.task("Compiling a kernel"):
+        code = _optimised(source, machine)
+    with suppress(OSError, QkancError):  # the cache only saves time
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with replacing(path) as file:
+            file.write(_digest(key + code) + code)
+    return code
+
+
+def _optimised(source: str, machine: Any) -> bytes:
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    # The emitters vectorise and unroll where it pays.
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
+
+
+def _digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=_DIGEST_BYTES).digest()

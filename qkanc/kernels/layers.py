@@ -1,0 +1,82 @@
+"""One layer of a network, run forwards and backwards over rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.curves import Curve
+from qkanc.kernels.curve_loops import curve_kernel
+from qkanc.kernels.jit import address
+from qkanc.network.bundle import Bundle
+
+_REAL_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Group:
+    """Bundles that one call can serve."""
+
+    curve: Curve
+    width: int
+    bundles: tuple[Bundle, ...]
+    table: np.ndarray
+
+    def call(self, name: str, inputs: np.ndarray, nodes: np.ndarray, *more: int) -> None:
+        curve_kernel(self.curve, self.width, name)[name](
+            address(self.table),
+            len(self.bundles),
+            len(inputs),
+            address(inputs),
+            inputs.strides[0] // _REAL_BYTES,
+            inputs.strides[1] // _REAL_BYTES,
+            address(nodes),
+            nodes.shape[1],
+            *more,
+        )
+
+
+def grouped(bundles: Sequence[Bundle]) -> list[Group]:
+    alike: dict[tuple[Curve, int], list[Bundle]] = {}
+    for bundle in bundles:
+        alike.setdefault((bundle.curve, bundle.width), []).append(bundle)
+    return [
+        Group(
+            curve,
+            width,
+            tuple(members),
+            np.array([(each.source, each.target, each.offset) for each in members], np.int64),
+        )
+        for (curve, width), members in alike.items()
+    ]
+
+
+class LayerKernel:
+    """All arrays are float64. `inputs` is rows by sources, with any strides; others are C order.
+
+    A few thousand rows at a time keep the work in the processor's cache.
+    """
+
+    def __init__(self, bundles: Sequence[Bundle], width: int) -> None:
+        self.groups = grouped(bundles)
+        self.width = width
+
+    def forward(self, inputs: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The nodes' values, rows by nodes."""
+        nodes = np.zeros((len(inputs), self.width))
+        for group in self.groups:
+            group.call("forward", inputs, nodes, address(points))
+        return nodes
+
+    def add_gradient(self, inputs: np.ndarray, by_nodes: np.ndarray, gradient: np.ndarray) -> None:
+        """Given derivatives by the nodes, add those by the control points to `gradient`."""
+        for group in self.groups:
+            group.call("gradient", inputs, by_nodes, address(gradient))
+
+    def pull_back(self, inputs: np.ndarray, points: np.ndarray, by_nodes: np.ndarray) -> np.ndarray:
+        """Given derivatives by the nodes, return those by the inputs."""
+        by_inputs = np.zeros(inputs.shape)
+        for group in self.groups:
+            more = address(points), address(by_inputs), inputs.shape[1]
+            group.call("pull_back", inputs, by_nodes, *more)
+        return by_inputs
