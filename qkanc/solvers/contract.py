@@ -7,9 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from qkanc.base.builtin import Builtin
+from qkanc.base.errors import QkancError
 
 if TYPE_CHECKING:
     import dimod
+
+
+class BudgetSpentError(QkancError):
+    """The next job would pass the budget, so it was not sent."""
 
 
 @dataclass(frozen=True)

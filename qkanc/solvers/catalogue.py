@@ -1,0 +1,7 @@
+"""Every solver that a model file can name."""
+
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.lattice import LatticeSolver
+from qkanc.solvers.local import Exact, Neal, Tabu
+
+SOLVERS: tuple[type[Solver], ...] = (LatticeSolver, Neal, Tabu, Exact)
