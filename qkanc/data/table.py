@@ -11,6 +11,9 @@ from qkanc.base.errors import Place
 Kind = Literal["number", "text"]
 Level = float | str
 
+# A survey counts at most this many levels of a column.
+LEVEL_LIMIT = 10_000
+
 
 @dataclass(frozen=True)
 class Text:
@@ -35,19 +38,27 @@ class Table:
 
 @dataclass(frozen=True)
 class NumberSummary:
-    """A column of numbers. `sample` is sorted, has no NaN, and is the whole column if short."""
+    """A column of numbers. `sample` is sorted, has no NaN, and is the whole column if short.
+
+    Where every cell is empty, so is the sample, and both ends are 0.
+    """
 
     low: float
     high: float
     sample: np.ndarray
+    empty: int = 0
 
 
 @dataclass(frozen=True)
 class LevelSummary:
-    """How often each value occurs in a column, and how many cells are empty."""
+    """How often each value occurs in a column, and how many cells are empty.
+
+    Counting stops at LEVEL_LIMIT levels: `uncounted` cells hold a level beyond those.
+    """
 
     counts: Mapping[Level, int]
     empty: int
+    uncounted: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,12 @@ class Selection(Protocol):
 
     def survey(self, classes: Collection[str] = ()) -> Survey:
         """Summarise each column: by its levels if it is text or among `classes`."""
+
+    def whole(self) -> Table:
+        """All the rows at once."""
+
+    def parts(self) -> "list[Selection]":
+        """Picklable pieces whose batches, one piece after another, are these batches."""
 
 
 class Source(Protocol):

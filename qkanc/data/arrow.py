@@ -1,0 +1,65 @@
+"""Arrow's columns as raw columns, without the copies or the import of pandas in `to_numpy`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data.rows import look_up
+from qkanc.data.table import Column, Text
+
+_DTYPES = {
+    pa.from_numpy_dtype(dtype): dtype
+    for dtype in map(np.dtype, ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
+}
+
+
+def _values(array: Any, dtype: np.dtype, empty: Any) -> np.ndarray:
+    if not len(array):
+        return np.empty(0, dtype)
+    validity, data = array.buffers()
+    values = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
+    if not array.null_count:
+        return values
+    valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
+    return np.where(valid[array.offset : array.offset + len(array)], values, empty)
+
+
+def _codes(indices: Any) -> np.ndarray:
+    return _values(
+        indices if indices.type == pa.int32() else indices.cast("int32"), np.dtype("i4"), -1
+    )
+
+
+def raw_column(array: Any, name: str, label: str) -> Column:
+    """An array or a chunked array as a raw column."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    held, types = array.type, pa.types
+    if held in _DTYPES:
+        return _values(array, _DTYPES[held], np.nan)
+    if types.is_dictionary(held):
+        coded = Text(_codes(array.indices), ())
+        levels = raw_column(array.dictionary, name, label)
+        if isinstance(levels, Text):
+            return Text(look_up(coded, levels.codes, -1), levels.levels)
+        return raw_column(array.dictionary_decode(), name, label)
+    if types.is_boolean(held):
+        return Text(_codes(array), ("False", "True"))
+    if types.is_date(held):
+        return raw_column(array.cast(pa.timestamp("ms")), name, label)
+    if types.is_timestamp(held) or types.is_duration(held):
+        dtype = np.dtype(f"{'M' if types.is_timestamp(held) else 'm'}8[{held.unit}]")
+        return _values(array, dtype, np.array("NaT", dtype))
+    try:
+        if types.is_decimal(held):  # by way of text, which rounds as a CSV file does
+            return raw_column(array.cast("string").cast("float64"), name, label)
+        coded = array.cast("large_string").dictionary_encode()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"column `{name}` holds {held}, which is neither numbers nor text",
+            Place(label),
+            "ignore the column, or spread it over columns of single values",
+        ) from error
+    return Text(_codes(coded.indices), tuple(coded.dictionary.to_pylist()))

@@ -1,0 +1,181 @@
+"""Deciding what a column holds, and reading its cells as numbers or as text.
+
+A raw column is a Text of cells as they were written, or an array of numbers, truths or times.
+"""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data.dates import MICROSECONDS_A_DAY, ORDERS, Order, orders_possible, parse_date
+from qkanc.data.numbers import EMPTY, TRUTH, is_blank, marks_proved, parse_number, spell
+from qkanc.data.rows import look_up, relabel
+from qkanc.data.table import Column, Kind, Level, Text
+
+_CELLS_JUDGED = 200
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column is written. Where two marks or orders remain, a cell must suit both alike."""
+
+    kind: Kind | None  # None where every cell is empty
+    marks: tuple[str, ...] = (".",)
+    orders: tuple[Order, ...] = ORDERS
+    dated: bool = False
+
+    def readings(self, cell: str) -> set[float]:
+        """The numbers that a cell may mean: one, if all is well."""
+        if is_blank(cell):
+            return {math.nan}
+        if self.dated:
+            found = {parse_date(cell, order) for order in self.orders}
+        else:
+            found = {parse_number(cell, mark) for mark in self.marks}
+            if self.kind != "number":
+                found.add(TRUTH.get(cell.strip().casefold()))
+        return {number for number in found if number is not None}
+
+
+_NUMBERS, _TEXT = Notation("number"), Notation("text")
+
+
+def judge(raw: Column, marks_nearby: Callable[[], Collection[str]] = tuple) -> Notation:
+    """How most cells of a column are written. `marks_nearby` tells of the rest of its file."""
+    if not isinstance(raw, Text):
+        return _TEXT if raw.dtype.kind == "b" else _NUMBERS
+    blank = np.array([is_blank(level) for level in raw.levels], bool)
+    filled = raw.codes[~look_up(raw, blank, True)]
+    if not len(filled):
+        return Notation(None)
+    spread = np.linspace(0, len(filled) - 1, min(len(filled), _CELLS_JUDGED)).astype(int)
+    cells = [raw.levels[code] for code in filled[spread].tolist()]
+    if 2 * sum(map(is_number, cells)) > len(cells):
+        return Notation("number", _marks(raw.levels, marks_nearby))
+    if 2 * sum(map(is_date, cells)) > len(cells):
+        return Notation("number", orders=orders_possible([*cells, *raw.levels]), dated=True)
+    return _TEXT
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark, or empty."""
+    return parse_number(cell) is not None or parse_number(cell, ",") is not None
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell is a date in either order."""
+    return any(parse_date(cell, order) is not None for order in ORDERS)
+
+
+def _marks(levels: Sequence[str], nearby: Callable[[], Collection[str]]) -> tuple[str, ...]:
+    if proved := marks_proved(levels):
+        return tuple(proved)
+    marks = nearby()
+    if len(marks) == 1:
+        return tuple(marks)
+    return (".", ",") if marks or any("," in level for level in levels) else (".",)
+
+
+def convert(
+    raw: Column, kind: Kind, name: str, locate: Callable[[int], Place], notation: Notation
+) -> Column:
+    """Read a raw column as numbers or as text."""
+    if not isinstance(raw, Text):
+        return _numbers_of_array(raw) if kind == "number" else _text_of_array(raw)
+    if kind == "text":
+        return relabel(raw, [_label(level, notation) for level in raw.levels])
+    return look_up(raw, _numbers_of_levels(raw, name, locate, notation), math.nan)
+
+
+def _numbers_of_array(raw: np.ndarray) -> np.ndarray:
+    if raw.dtype.kind not in "mM":
+        return np.ascontiguousarray(raw, np.float64)
+    ticks = raw.astype(f"{raw.dtype.kind}8[us]").view(np.int64)
+    return np.where(np.isnat(raw), np.nan, ticks / MICROSECONDS_A_DAY)
+
+
+def _text_of_array(raw: np.ndarray) -> Text:
+    values, codes = np.unique(raw, return_inverse=True)
+    write = spell if raw.dtype.kind == "f" else str
+    cells = values if raw.dtype.kind in "mM" else values.tolist()
+    labels = [write(value) if value == value else None for value in cells]
+    return relabel(Text(codes, ()), labels)
+
+
+def _label(cell: str, notation: Notation) -> str | None:
+    cell = cell.strip()
+    if cell in EMPTY:
+        return None
+    if notation.kind != "number" or notation.dated or cell.isdigit():  # 007 may be a code
+        return cell
+    readings = notation.readings(cell)
+    if len(readings) != 1:
+        return cell
+    number = readings.pop()
+    return None if math.isnan(number) else spell(number)
+
+
+def _numbers_of_levels(
+    raw: Text, name: str, locate: Callable[[int], Place], notation: Notation
+) -> np.ndarray:
+    if notation.marks == (".",) and not notation.dated and "_" not in "".join(raw.levels):
+        with suppress(ValueError):
+            return np.array(list(map(float, raw.levels)))
+    readings = [notation.readings(level) for level in raw.levels]
+    wrong = look_up(raw, np.array([len(found) != 1 for found in readings], bool), False)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise _misfit(raw.levels[raw.codes[row]], name, locate(row), notation)
+    return np.array([min(found, default=math.nan) for found in readings], np.float64)
+
+
+def _misfit(cell: str, name: str, place: Place, notation: Notation) -> InputError:
+    shown = cell if len(cell) <= 60 else cell[:60] + "…"
+    start = f"column `{name}` holds {shown!r}, which"
+    if not notation.readings(cell):
+        return InputError(
+            f"{start} is not a {'date like the others' if notation.dated else 'number'}",
+            place,
+            "correct the cell or empty it; if the column holds labels, declare it `: class`",
+        )
+    if notation.dated:
+        return InputError(
+            f"{start} is ambiguous: no date here shows whether the day or the month comes first",
+            place,
+            "write dates year first, as 2024-12-31, or ignore the column",
+        )
+    return InputError(
+        f"{start} is ambiguous: the mark may set off decimals or thousands",
+        place,
+        "write numbers with a decimal point and no thousands separator",
+    )
+
+
+def plain_form(level: Level) -> Level:
+    """What is left of a level without its case, its spacing and its way of writing a number."""
+    if not isinstance(level, str):
+        return float(level)
+    words = " ".join(level.casefold().split())
+    number = TRUTH.get(words, parse_number(words))
+    # Long runs of digits are ids, which a float would confuse.
+    return words if number is None or not abs(number) < 2**53 else number
+
+
+def match_levels(text: Text, levels: Sequence[Level]) -> np.ndarray:
+    """For each cell its position in `levels`: -1 if it is empty, and -2 if it is none of them.
+
+    A cell that is no level exactly may differ from just one in case, spacing or number format.
+    """
+    exact = {level: index for index, level in enumerate(levels)}
+    loose: dict[Level, int] = {}
+    for level, index in exact.items():
+        form = plain_form(level)
+        loose[form] = -2 if form in loose else index
+    found = [
+        exact[cell] if cell in exact else loose.get(plain_form(cell), -2) for cell in text.levels
+    ]
+    return look_up(text, np.array(found, np.int32), -1)

@@ -1,0 +1,165 @@
+"""Sources made of frames, arrays and lists. No library is imported that the data is not from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data.numbers import spell
+from qkanc.data.rows import RowOf, relabel, text_of
+from qkanc.data.source import MemorySource, name_columns
+from qkanc.data.table import Column, Text
+
+# The names found, the number of rows, and the way to a column by its position.
+_Parts = tuple[Sequence[str], int, Callable[[int], Any]]
+
+
+def open_frame(data: Any, label: str, columns: Sequence[str] | None, skip: int) -> MemorySource:
+    """A source that reads `data` where it lies."""
+    found, rows, column_at = _take_apart(data, label)
+    names = name_columns(found, columns, label)
+
+    def fetch(position: int) -> Column:
+        raw = _raw(column_at(position), names[position], label)
+        return Text(raw.codes[skip:], raw.levels) if isinstance(raw, Text) else raw[skip:]
+
+    return MemorySource(label, names, max(rows - skip, 0), fetch, RowOf(label, skip))
+
+
+def _library(data: Any) -> str:
+    homes = {base.__module__.partition(".")[0] for base in type(data).__mro__}
+    return next((name for name in ("pandas", "polars", "pyarrow") if name in homes), "")
+
+
+def _take_apart(data: Any, label: str) -> _Parts:
+    if isinstance(data, Mapping):
+        return _of_mapping(data, label)
+    library = _library(data)
+    if library == "pandas":
+        frame = data.to_frame() if data.ndim == 1 else data
+        numbered = list(frame.columns) == list(range(frame.shape[1]))
+        names = ["" if numbered else str(name) for name in frame.columns]
+        return names, len(frame), lambda position: frame.iloc[:, position]
+    if library == "polars":
+        frame = data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect()
+        return frame.columns, frame.height, frame.to_series
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return data.column_names, data.num_rows, data.column
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return _of_mapping({key: [row.get(key) for row in data] for key in keys}, label)
+    return _of_matrix(data, label)
+
+
+def _of_mapping(data: Mapping[Any, Any], label: str) -> _Parts:
+    columns = [_vector(values, name, label) for name, values in data.items()]
+    names = [str(name) for name in data]
+    lengths = {
+        len(column): name for name, column in zip(names, columns, strict=True) if _sized(column)
+    }
+    if len(lengths) > 1:
+        counts = " and ".join(f"`{name}` has {rows}" for rows, name in list(lengths.items())[:2])
+        raise InputError(
+            f"the columns differ in length: {counts}", Place(label), "give each one value a row"
+        )
+    rows = next(iter(lengths), 1 if columns else 0)
+    filled = [column if _sized(column) else np.full(rows, column) for column in columns]
+    return names, rows, filled.__getitem__
+
+
+def _sized(column: Any) -> bool:
+    return not isinstance(column, np.ndarray) or column.ndim > 0
+
+
+def _array(values: Any) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if hasattr(values, "detach"):  # a torch tensor
+        values = values.detach().cpu().numpy()
+    try:
+        return np.asarray(values)
+    except ValueError:  # rows of different lengths
+        return np.fromiter(values, object)
+
+
+def _vector(values: Any, name: str, label: str) -> Any:
+    if type(values) is not np.ndarray:
+        if (
+            _library(values)
+            and hasattr(values, "__len__")
+            and len(getattr(values, "shape", "1")) == 1
+        ):
+            return values
+        values = _array(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if values.ndim > 1:
+        raise InputError(
+            f"column `{name}` has shape {values.shape}", Place(label), "give it one value a row"
+        )
+    return values
+
+
+def _of_matrix(data: Any, label: str) -> _Parts:
+    matrix = _array(data)
+    if matrix.ndim == 1 and (fields := matrix.dtype.names):
+        return _of_mapping({field: matrix[field] for field in fields}, label)
+    if matrix.ndim != 2:
+        shape = f" of shape {matrix.shape}" if matrix.ndim else ""
+        raise InputError(
+            f"this {type(data).__name__}{shape} is not a table",
+            Place(label),
+            "give a path, a data frame, a dict of columns, or a 2-D array of equally long rows",
+        )
+    rows, width = matrix.shape
+    columns = matrix.T
+    if matrix.dtype.kind in "fiu" and not columns.flags.c_contiguous:
+        # Transposing block by block reads the matrix once, and not once for each column.
+        columns = np.empty((width, rows), matrix.dtype)
+        step = max(64, 32_768 // width)
+        for start in range(0, rows, step):
+            columns[:, start : start + step] = matrix[start : start + step].T
+    return [""] * width, rows, columns.__getitem__
+
+
+def _raw(column: Any, name: str, label: str) -> Column:
+    library = "" if type(column) is np.ndarray else _library(column)
+    if library == "pandas":
+        if not isinstance(column.dtype, np.dtype) or column.dtype == object:
+            return _raw_of_pandas(column, name, label)
+        column = column.to_numpy()
+    elif library:
+        from qkanc.data.arrow import raw_column
+
+        return raw_column(column.to_arrow() if library == "polars" else column, name, label)
+    if column.dtype.kind in "fiubmM":
+        return column
+    if column.dtype.kind == "c":
+        raise InputError(
+            f"column `{name}` holds complex numbers", Place(label), "give each part a column"
+        )
+    return text_of(column.tolist() if column.dtype.kind == "U" else map(_cell, column.tolist()))
+
+
+def _raw_of_pandas(series: Any, name: str, label: str) -> Column:
+    if series.dtype.kind in "fiu":
+        return series.to_numpy(np.float64, na_value=np.nan)
+    try:
+        codes, values = series.factorize()
+    except TypeError as error:
+        raise InputError(
+            f"column `{name}` holds collections, which are neither numbers nor text",
+            Place(label),
+            "ignore the column, or spread it over columns of single values",
+        ) from error
+    return relabel(Text(codes, ()), map(_cell, values.tolist()))
+
+
+def _cell(value: Any) -> str | None:
+    """Any object as a file would spell it, so that one set of rules reads both."""
+    if isinstance(value, float):
+        return spell(float(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)

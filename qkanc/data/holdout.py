@@ -1,0 +1,203 @@
+"""Splitting a source into the rows that are kept and those that are held out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from hashlib import blake2b
+from itertools import accumulate
+from typing import Literal
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.base.seeds import derive
+from qkanc.data.cells import plain_form
+from qkanc.data.rows import look_up, take
+from qkanc.data.selection import Piece, Wanted
+from qkanc.data.source import PiecedSource, fold, require_column
+from qkanc.data.table import Column, Kind, Source, Table, Text
+
+Pick = Literal["random", "last", "every"]
+
+_BLOCK = 1 << 14
+_EMPTY = np.uint64(0x7FF8 << 48)
+
+
+def split(
+    source: Source,
+    holdouts: Sequence[tuple[float, Pick]],
+    seed: int,
+    *,
+    first_row: int = 0,
+    columns: Sequence[str] | None = None,
+) -> tuple[Source, ...]:
+    """The rows kept, then those of each holdout. Shares are of the whole, and disjoint.
+
+    Of two `last` holdouts, the later one gets the later rows. `every` counts on from
+    `first_row`, and `random` goes by the values in `columns`, which default to all.
+    """
+    if not holdouts:
+        return (source,)
+    assert isinstance(source, PiecedSource)
+    shares = [Fraction(share).limit_denominator(1_000_000) for share, _ in holdouts]
+    if min(shares) <= 0 or sum(shares) >= 1:
+        raise InputError(
+            "each holdout must be above 0, and together they must be below 1",
+            Place(source.label),
+            "lower the shares, so that rows are left to train on",
+        )
+    picks = [pick for _, pick in holdouts]
+    hashed = {
+        fold(name): (require_column(source, name), source.kind(name))
+        for name in (source.names if columns is None else columns)
+        if "random" in picks
+    }
+    division = _Division(source, _Rule(tuple(shares), tuple(picks), hashed, seed, first_row))
+    return tuple(_Share(division, side) for side in range(len(holdouts) + 1))
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """Sends each row to a side: 0 if it is kept, and n for the nth holdout."""
+
+    shares: tuple[Fraction, ...]
+    picks: tuple[Pick, ...]
+    hashed: Wanted
+    seed: int
+    first_row: int
+
+    def _sides_picked(self, pick: Pick) -> list[tuple[int, Fraction]]:
+        sides = range(len(self.picks), 0, -1)
+        return [(side, self.shares[side - 1]) for side in sides if self.picks[side - 1] == pick]
+
+    def sides(self, values: dict[str, Column], rows: range, total: int) -> np.ndarray:
+        """The side of each of these rows, out of `total`, given the columns to hash."""
+        sides = np.zeros(len(rows), np.int8)
+        left, end = Fraction(1), len(rows)
+        for side, share in self._sides_picked("last"):
+            left -= share
+            start = min(max(total - round((1 - left) * total) - rows.start, 0), end)
+            sides[start:end], end = side, start
+        if every := self._sides_picked("every"):
+            free = np.arange(end)
+            ranks = free + (rows.start + self.first_row)
+            for side, share in every:
+                step, period = (share / left).as_integer_ratio()
+                before, phase = np.divmod(ranks * step, period)
+                held = phase + step >= period
+                sides[free[held]] = side
+                free, ranks, left = free[~held], (ranks - before)[~held], left - share
+        if random := self._sides_picked("random"):
+            hashes, reach = _hash_rows(values, len(rows), self.seed), Fraction(0)
+            for side, share in random:
+                reach += share / left
+                sides += ((hashes < int(reach * 2**64)) & (sides == 0)) * np.int8(side)
+        return sides
+
+
+def _digest(text: str) -> int:
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
+def _number_bits(numbers: np.ndarray) -> np.ndarray:
+    # The last bits are rounded away, since not every parser gets them right.
+    bits = (numbers + 0.0).view(np.uint64)
+    bits += np.uint64(0x80)
+    bits &= ~np.uint64(0xFF)
+    bits[np.isnan(numbers)] = _EMPTY
+    return bits
+
+
+def _text_bits(text: Text) -> np.ndarray:
+    forms = [plain_form(level) for level in text.levels]
+    bits = _number_bits(np.array([0.0 if isinstance(form, str) else form for form in forms]))
+    words = np.array([_digest(form) if isinstance(form, str) else 0 for form in forms], np.uint64)
+    return look_up(text, bits ^ words, int(_EMPTY))
+
+
+def _mix(bits: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64, in place."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
+
+
+def _hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
+    """A sum over cells, each salted with its column's name, so that their order is immaterial."""
+    hashes = np.zeros(rows, np.uint64)
+    for name, column in values.items():
+        salt = np.uint64(_digest(f"{derive(seed, 'holdout')} {name}"))
+        cells = _text_bits(column) if isinstance(column, Text) else column
+        for start in range(0, rows, _BLOCK):
+            block = cells[start : start + _BLOCK]
+            bits = block if isinstance(column, Text) else _number_bits(block)
+            hashes[start : start + _BLOCK] += _mix(bits ^ salt)
+    return hashes
+
+
+class _Sorter:
+    """Tells the sides of one piece's rows. Those of a piece in memory are worked out once."""
+
+    def __init__(self, piece: Piece, rule: _Rule, start: int, total: int, resident: bool) -> None:
+        self._piece, self._rule, self._start, self._total = piece, rule, start, total
+        self._resident = resident
+        self._known: dict[int, np.ndarray] = {}
+
+    def read(self, wanted: Wanted, side: int) -> Iterator[Table]:
+        keys = {column: key for key, column in wanted.items()}
+        for name, column in self._rule.hashed.items():
+            keys.setdefault(column, "\0" + name)
+        start = self._start
+        for table in self._piece.read({key: column for column, key in keys.items()} | dict(wanted)):
+            sides = self._known.get(start)
+            if sides is None or len(sides) != table.rows:
+                values = {name: table.columns[keys[at]] for name, at in self._rule.hashed.items()}
+                sides = self._rule.sides(values, range(start, start + table.rows), self._total)
+                if self._resident:
+                    self._known[start] = sides
+            start += table.rows
+            asked = Table({key: table.columns[key] for key in wanted}, table.rows, table.locate)
+            yield take(asked, np.flatnonzero(sides == side))
+
+
+@dataclass(frozen=True)
+class _Side(Piece):
+    sorter: _Sorter
+    side: int
+
+    def read(self, wanted: Wanted) -> Iterator[Table]:
+        return self.sorter.read(wanted, self.side)
+
+
+@dataclass
+class _Division:
+    source: PiecedSource
+    rule: _Rule
+
+    @cached_property
+    def sorters(self) -> list[_Sorter]:
+        pieces = self.source.pieces()
+        by_position = set(self.rule.picks) != {"random"}
+        counts = (piece.count() if by_position else 0 for piece in pieces)
+        *starts, total = accumulate(counts, initial=0)
+        return [
+            _Sorter(piece, self.rule, start, total, self.source.resident)
+            for piece, start in zip(pieces, starts, strict=True)
+        ]
+
+
+class _Share(PiecedSource):
+    def __init__(self, division: _Division, side: int) -> None:
+        whole = division.source
+        self.label, self.names, self.resident = whole.label, whole.names, whole.resident
+        self._division, self._side = division, side
+
+    def known_kind(self, name: str) -> Kind | None:
+        return self._division.source.known_kind(name)
+
+    def pieces(self) -> Sequence[Piece]:
+        return [_Side(sorter, self._side) for sorter in self._division.sorters]

@@ -1,0 +1,72 @@
+"""The ways in which people write a number, or the lack of one."""
+
+import math
+import re
+from collections.abc import Iterable
+
+# Empty in any column. Case matters, since Na is sodium and Nan is a name.
+EMPTY = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"}
+)
+# Empty among numbers, though each is a fair label.
+_NO_NUMBER = frozenset(
+    {spelling.casefold() for spelling in EMPTY}
+    | {"-", "--", "–", "—", ".", "none", "nil", "n.a.", "-nan", "missing"}
+)
+TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    group = rf"[{other} '’\u00a0\u202f\u2009]"
+    whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}|\d*"
+    return re.compile(
+        rf"(?P<sign>[-+]?)(?:[$€£¥₹]\s?(?P<inner>-?))?(?P<whole>{whole})"
+        rf"(?:[{mark}](?P<part>\d*))?(?:[eEdD](?=[-+])|[eE](?=\d)|(?![-+\d]))"
+        r"(?P<power>[-+]?\d{1,4})?\s?(?P<unit>[%$€£¥₹]?)"
+    )
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell among numbers stands for no number."""
+    return cell.strip().casefold() in _NO_NUMBER
+
+
+def parse_number(cell: str, mark: str = ".") -> float | None:
+    """The number in a cell with this decimal mark: NaN if it is empty, and None for a word."""
+    if "_" not in cell and (mark == "." or "." not in cell):
+        try:
+            return float(cell.replace(mark, "."))
+        except ValueError:
+            pass
+    if is_blank(cell):
+        return math.nan
+    cell = cell.strip().replace("−", "-")
+    if cell[0] == "(" and cell[-1] == ")":  # an accountant's minus
+        cell = "-" + cell[1:-1]
+    match = _PATTERNS[mark].fullmatch(cell)
+    if not match or not (match["whole"] or match["part"]):
+        return None
+    whole = "".join(filter(str.isdigit, match["whole"]))
+    power = int(match["power"] or 0) - 2 * (match["unit"] == "%")
+    return float(f"{match['inner'] or match['sign']}{whole}.{match['part'] or 0}e{power}")
+
+
+def marks_proved(cells: Iterable[str]) -> set[str]:
+    """The decimal mark that most cells need, if any cell needs one: 1,5 does and 1,500 does not."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        if "." in cell or "," in cell:
+            point, comma = (parse_number(cell, mark) is not None for mark in ".,")
+            if point != comma:
+                votes["." if point else ","] += 1
+                if max(votes.values()) == 50:
+                    break
+    return {max(votes, key=votes.__getitem__)} if any(votes.values()) else set()
+
+
+def spell(number: float) -> str:
+    """A number as a label: whole numbers have no fraction."""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)

@@ -1,0 +1,111 @@
+"""Picking and joining the rows of tables, without losing track of where each came from."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from qkanc.base.errors import Place
+from qkanc.data.table import Column, Selection, Table, Text
+
+
+@dataclass(frozen=True)
+class RowOf:
+    """Names a row, counted from 1, of a table that has no lines."""
+
+    label: str
+    first: int = 0
+
+    def __call__(self, row: int) -> Place:
+        return Place(f"{self.label}, row {self.first + row + 1}")
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Locates rows that stood at `positions` of another table."""
+
+    origin: Callable[[int], Place]
+    positions: range | np.ndarray
+
+    def __call__(self, row: int) -> Place:
+        return self.origin(int(self.positions[row]))
+
+
+@dataclass(frozen=True)
+class _Joined:
+    origins: tuple[Callable[[int], Place], ...]
+    starts: tuple[int, ...]
+
+    def __call__(self, row: int) -> Place:
+        index = bisect_right(self.starts, row) - 1
+        return self.origins[index](row - self.starts[index])
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows make a batch: a power of two, and at most 32 MB unless very wide."""
+    return 1 << min(18, max(10, 22 - (columns - 1).bit_length()))
+
+
+def take(table: Table, rows: range | np.ndarray) -> Table:
+    """The rows at these increasing positions. A run of rows is a view."""
+    if len(rows) == table.rows:
+        return table
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
+        rows = range(rows[0], rows[-1] + 1)
+    index = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+    columns: dict[str, Column] = {
+        name: Text(column.codes[index], column.levels)
+        if isinstance(column, Text)
+        else column[index]
+        for name, column in table.columns.items()
+    }
+    locate = table.locate
+    if isinstance(locate, Picked) and isinstance(locate.positions, np.ndarray):
+        return Table(columns, len(rows), Picked(locate.origin, locate.positions[index]))
+    return Table(columns, len(rows), Picked(locate, rows))
+
+
+def text_of(cells: Iterable[str | None]) -> Text:
+    """Code some cells, with levels in the order of their first appearance."""
+    known: dict[str | None, int] = {None: -1}
+    codes = [known.setdefault(cell, len(known) - 1) for cell in cells]
+    return Text(np.array(codes, np.int32), tuple(level for level in known if level is not None))
+
+
+def relabel(text: Text, labels: Iterable[str | None]) -> Text:
+    """Give each level a new label. Equal labels merge, and None empties a cell."""
+    merged = text_of(labels)
+    return Text(look_up(text, merged.codes, -1), merged.levels)
+
+
+def look_up(text: Text, values: np.ndarray, empty: float) -> np.ndarray:
+    """For each cell the value of its level, or else `empty`."""
+    return np.append(values, np.array(empty, values.dtype))[text.codes]
+
+
+def join(tables: Sequence[Table]) -> Table:
+    """One table after another. There is at least one, and all have the same columns."""
+    if len(tables) == 1:
+        return tables[0]
+    *starts, rows = accumulate((table.rows for table in tables), initial=0)
+    columns = {
+        name: _join_columns([table.columns[name] for table in tables]) for name in tables[0].columns
+    }
+    return Table(columns, rows, _Joined(tuple(table.locate for table in tables), tuple(starts)))
+
+
+def _join_columns(columns: Sequence[Column]) -> Column:
+    texts = [column for column in columns if isinstance(column, Text)]
+    if not texts:
+        return np.concatenate([np.asarray(column) for column in columns])
+    merged = text_of(level for text in texts for level in text.levels)
+    codes = np.split(merged.codes, np.cumsum([len(text.levels) for text in texts[:-1]], dtype=int))
+    parts = [look_up(text, new, -1) for text, new in zip(texts, codes, strict=True)]
+    return Text(np.concatenate(parts), merged.levels)
+
+
+def read_all(selection: Selection) -> Table:
+    """Every row of a selection, in memory."""
+    return selection.whole()

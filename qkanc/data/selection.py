@@ -1,0 +1,156 @@
+"""Chosen columns of a source: checked, rid of incomplete rows, and cut into batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.errors import InputError
+from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
+from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure
+from qkanc.data.table import Column, Kind, Selection, Survey, Table, Text
+
+# Squares and sums of anything larger overflow.
+LARGEST = 1e150
+
+# For each key of the tables to be made: the source's name for the column, and how to read it.
+Wanted = Mapping[str, tuple[str, Kind]]
+Checked = tuple[Table, dict[str, Extent]]
+
+
+class Piece(ABC):
+    """Consecutive rows of a source, which can be sent to another process and read there."""
+
+    @abstractmethod
+    def read(self, wanted: Wanted) -> Iterator[Table]:
+        """The rows, with every cell of the kind asked for, but perhaps not finite."""
+
+    def count(self) -> int:
+        """How many rows there are."""
+        return sum(table.rows for table in self.read({}))
+
+
+def no_rows(wanted: Wanted) -> Table:
+    """A table with these columns and nothing in them."""
+    columns: dict[str, Column] = {
+        key: text_of(()) if kind == "text" else np.empty(0) for key, (_, kind) in wanted.items()
+    }
+    return Table(columns, 0, RowOf("the table"))
+
+
+def check(table: Table, required: Collection[str]) -> Checked:
+    """Refuse huge numbers, and drop the rows that lack a required cell."""
+    extents, lacking = {}, []
+    for name, column in table.columns.items():
+        if isinstance(column, Text):
+            if name in required and table.rows and column.codes.min() < 0:
+                lacking.append(column.codes < 0)
+            continue
+        low, high, empty = extents[name] = measure(column)
+        if low < -LARGEST or high > LARGEST:
+            row = int((np.abs(column) > LARGEST).argmax())
+            raise InputError(
+                f"column `{name}` holds {column[row]:g}, and numbers must lie within ±{LARGEST:g}",
+                table.locate(row),
+                "correct the cell or empty it, or give the column a larger unit",
+            )
+        if empty and name in required:
+            lacking.append(np.isnan(column))
+    if lacking:
+        return check(take(table, np.flatnonzero(~np.logical_or.reduce(lacking))), ())
+    return table, extents
+
+
+def summarise(checked: Iterable[Checked], wanted: Wanted, classes: Collection[str]) -> Survey:
+    """Survey some checked tables."""
+    tallies = {
+        key: LevelTally() if kind == "text" or key in classes else NumberTally()
+        for key, (_, kind) in wanted.items()
+    }
+    rows = 0
+    for table, extents in checked:
+        rows += table.rows
+        for key, tally in tallies.items():
+            if isinstance(tally, LevelTally):
+                tally.add(table.columns[key], extents.get(key))
+            else:
+                tally.add(np.asarray(table.columns[key]), extents[key], table.rows)
+    return Survey(rows, {key: tally.summary() for key, tally in tallies.items()})
+
+
+@dataclass(frozen=True)
+class _Ready(Piece):
+    table: Table
+
+    def read(self, wanted: Wanted) -> Iterator[Table]:
+        yield self.table
+
+
+class Resident:
+    """A selection that fits in memory. It is read and checked once, when first needed."""
+
+    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Collection[str]) -> None:
+        self._pieces, self._wanted, self._required = pieces, wanted, required
+        self._checked: Checked | None = None
+        self._skipped = 0
+
+    def _load(self) -> Checked:
+        if self._checked is None:
+            tables = [table for piece in self._pieces for table in piece.read(self._wanted)]
+            table = join(tables or [no_rows(self._wanted)])
+            self._checked = check(table, self._required)
+            self._skipped += table.rows - self._checked[0].rows
+        return self._checked
+
+    @property
+    def skipped(self) -> int:
+        self._load()
+        return self._skipped
+
+    def whole(self) -> Table:
+        return self._load()[0]
+
+    def batches(self) -> Iterator[Table]:
+        table, size = self.whole(), batch_rows(len(self._wanted))
+        for start in range(0, table.rows, size):
+            yield take(table, range(start, min(start + size, table.rows)))
+
+    def survey(self, classes: Collection[str] = ()) -> Survey:
+        return summarise([self._load()], self._wanted, classes)
+
+    def parts(self) -> list[Selection]:
+        tables = list(self.batches()) or [no_rows(self._wanted)]
+        parts = [Resident([_Ready(table)], self._wanted, ()) for table in tables]
+        parts[0]._skipped = self.skipped  # so that the parts' counts add up
+        return list(parts)
+
+
+class Streamed:
+    """A selection that is read again on every pass."""
+
+    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Collection[str]) -> None:
+        self._pieces, self._wanted, self._required = pieces, wanted, required
+        self.skipped = 0
+
+    def _checked(self) -> Iterator[Checked]:
+        skipped = 0
+        for piece in self._pieces:
+            for table in piece.read(self._wanted):
+                kept, extents = check(table, self._required)
+                skipped += table.rows - kept.rows
+                if kept.rows:
+                    yield kept, extents
+        self.skipped = skipped
+
+    def batches(self) -> Iterator[Table]:
+        return (table for table, _ in self._checked())
+
+    def whole(self) -> Table:
+        return join(list(self.batches()) or [no_rows(self._wanted)])
+
+    def survey(self, classes: Collection[str] = ()) -> Survey:
+        return summarise(self._checked(), self._wanted, classes)
+
+    def parts(self) -> list[Selection]:
+        return [Streamed([piece], self._wanted, self._required) for piece in self._pieces]

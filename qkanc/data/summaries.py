@@ -1,0 +1,128 @@
+"""Summaries of columns that are built up batch by batch, in bounded memory."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from qkanc.data.table import LEVEL_LIMIT, Column, Level, LevelSummary, NumberSummary, Text
+
+# 512 kB: a block is still in the cache when it is read a second time.
+_BLOCK = 1 << 16
+_SAMPLE = 2048
+_WHOLE = 4096
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_SPREAD = np.sort((np.arange(_SAMPLE) * _GOLDEN + 0.5) % 1)
+
+# The least value, the greatest, and the number of empty cells. No values give (inf, -inf).
+Extent = tuple[float, float, int]
+
+
+def measure(column: np.ndarray) -> Extent:
+    """The extent of a column, at the cost of reading it once."""
+    low, high, empty = math.inf, -math.inf, 0
+    for start in range(0, len(column), _BLOCK):
+        block = column[start : start + _BLOCK]
+        least = np.minimum.reduce(block)
+        if least == least:
+            most = np.maximum.reduce(block)
+        else:
+            empty += int(np.count_nonzero(np.isnan(block)))
+            least, most = np.fmin.reduce(block, initial=low), np.fmax.reduce(block, initial=high)
+        low, high = min(low, least), max(high, most)
+    return float(low), float(high), empty
+
+
+@lru_cache(maxsize=4)
+def _sampled_rows(rows: int) -> np.ndarray:
+    """Rows that are spread evenly, yet keep step with no period in the data."""
+    return (_SPREAD * rows).astype(np.intp)
+
+
+class NumberTally:
+    """The extent of a column, and a sample in which each batch counts by its size."""
+
+    def __init__(self) -> None:
+        self.low, self.high, self.empty = math.inf, -math.inf, 0
+        self._samples: list[tuple[np.ndarray, float]] = []
+
+    def add(self, column: np.ndarray, extent: Extent, rows: int) -> None:
+        """Take in `rows` rows of this extent, of which `column` may be only some."""
+        low, high, empty = extent
+        self.low, self.high, self.empty = (
+            min(self.low, low),
+            max(self.high, high),
+            self.empty + empty,
+        )
+        if empty:
+            column = column[~np.isnan(column)]
+        if len(column) > _WHOLE:
+            column = column[_sampled_rows(len(column))]
+        if len(column):
+            self._samples.append((np.sort(column), (rows - empty) / len(column)))
+        if len(self._samples) > 64:
+            self._samples = [self._pooled(_WHOLE)]
+
+    def _pooled(self, size: int) -> tuple[np.ndarray, float]:
+        if len(self._samples) < 2:
+            return self._samples[0] if self._samples else (np.empty(0), 1)
+        values = np.concatenate([sample for sample, _ in self._samples])
+        weights = np.concatenate([np.full(len(sample), weight) for sample, weight in self._samples])
+        order = np.argsort(values, kind="stable")
+        reach = np.cumsum(weights[order])
+        if reach[-1] <= _WHOLE:
+            return values[order], 1
+        step = reach[-1] / size
+        return values[order[np.searchsorted(reach, (np.arange(size) + 0.5) * step)]], step
+
+    def summary(self) -> NumberSummary:
+        low, high = (self.low, self.high) if self.low <= self.high else (0.0, 0.0)
+        return NumberSummary(low, high, self._pooled(_SAMPLE)[0], self.empty)
+
+
+class LevelTally:
+    """How often each of the first LEVEL_LIMIT levels occurs."""
+
+    def __init__(self) -> None:
+        self._counts: dict[Level, int] = {}
+        self._empty = self._uncounted = 0
+
+    def add(self, column: Column, extent: Extent | None) -> None:
+        """Take in a column of text, or one of numbers with its extent."""
+        if isinstance(column, Text):
+            counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)
+            self._empty += int(counts[0])
+            self._count(column.levels, counts[1:])
+        else:
+            extent = extent or measure(column)
+            self._empty += extent[2]
+            self._count(*_count_numbers(column, extent))
+
+    def _count(self, levels: tuple[str, ...] | np.ndarray, counts: np.ndarray) -> None:
+        known = self._counts
+        present = np.flatnonzero(counts)
+        values = levels.tolist() if isinstance(levels, np.ndarray) else levels
+        for index, count in zip(present.tolist(), counts[present].tolist(), strict=True):
+            level = values[index]
+            if level in known or len(known) < LEVEL_LIMIT:
+                known[level] = known.get(level, 0) + count
+            else:
+                self._uncounted += count
+
+    def summary(self) -> LevelSummary:
+        return LevelSummary(dict(sorted(self._counts.items())), self._empty, self._uncounted)
+
+
+def _count_numbers(column: np.ndarray, extent: Extent) -> tuple[np.ndarray, np.ndarray]:
+    low, high, empty = extent
+    # Labels are mostly two numbers, or a few whole ones, and comparing is cheaper than sorting.
+    few = low <= high <= low + 8 and low.is_integer()
+    guesses = sorted({low, high, *(np.arange(low, high).tolist() if few else ())})
+    counts = np.zeros(len(guesses), np.int64)
+    for start in range(0, len(column), _BLOCK):
+        block = column[start : start + _BLOCK]
+        counts += [np.count_nonzero(block == guess) for guess in guesses]
+    if counts.sum() + empty == len(column):
+        return np.array(guesses) + 0.0, counts
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return values + 0.0, counts
