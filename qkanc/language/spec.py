@@ -13,6 +13,8 @@ from qkanc.encodings import Encoding
 if TYPE_CHECKING:
     import numpy as np
 
+    from qkanc.language.scope import Scope
+
 ColumnKind = Literal["number", "class", "periodic"]
 Scale = Literal["minmax", "quantile", "log"]
 Shape = Literal["increasing", "decreasing"]
@@ -149,6 +151,12 @@ class SolveSpec:
     seed: Located[int] | None = None
 
 
+def _empty_scope() -> "Scope":
+    from qkanc.language.scope import Scope
+
+    return Scope.empty()
+
+
 @dataclass(frozen=True)
 class Spec:
     """A whole file. It has `search`, or else `model` and `objective` (defaults filled in)."""
@@ -161,3 +169,4 @@ class Spec:
     solve: SolveSpec
     search: Located[Builtin] | None
     warnings: tuple[Diagnostic, ...] = ()
+    scope: "Scope" = field(default_factory=_empty_scope, compare=False, repr=False)

@@ -1,0 +1,134 @@
+"""What reflection tells of a built-in: its options, their types, and words for both."""
+
+import inspect
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+from qkanc.base.builtin import Builtin, Option
+from qkanc.base.errors import Located
+from qkanc.language.spec import ModelSpec
+from qkanc.language.values import Value, Varying
+
+
+@dataclass(frozen=True)
+class Type:
+    """An annotation, taken apart. `form` says which of the other fields matter."""
+
+    form: str
+    parts: "tuple[Type, ...]" = ()
+    words: tuple[Any, ...] = ()
+    base: type[Builtin] = Builtin
+    label: str = ""  # the family of a built-in, or what a raw value should be
+
+    def admits(self, builtin: type[Builtin]) -> bool:
+        if self.form == "builtin":
+            return issubclass(builtin, self.base) and self.label in ("", builtin.family)
+        return self.form in ("union", "located") and any(p.admits(builtin) for p in self.parts)
+
+    def leaves(self) -> "list[Type]":
+        """The types that stand alone, inside this one."""
+        return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
+
+    def __str__(self) -> str:
+        if self.form == "union":
+            return _either([str(part) for part in self.parts])
+        if self.form == "words":
+            return _either([f"`{word}`" for word in self.words])
+        if self.form == "located":
+            return str(self.parts[0])
+        if self.form == "list":
+            return f"a list, each item {self.parts[0]}"
+        if self.form == "tuple":
+            alike = len(set(self.parts)) == 1
+            items = f", each {self.parts[0]}" if alike else ": " + ", ".join(map(str, self.parts))
+            return f"a list of {len(self.parts)}{items}"
+        if self.form == "builtin":
+            if "name" in vars(self.base):
+                return f"`{self.base.name}(...)`"
+            return article(self.label or getattr(self.base, "family", "built-in"))
+        return self.label or _PLAIN_NAMES[self.form]
+
+
+class Slot(NamedTuple):
+    """One option of a built-in."""
+
+    name: str
+    type: Type
+    option: Option
+    default: Any
+    positional: bool
+
+    @property
+    def required(self) -> bool:
+        return self.default is MISSING
+
+
+_FORMS: dict[type, str] = {kind: kind.__name__ for kind in (int, float, complex, bool, str)}
+_FORMS |= {Path: "path", NoneType: "auto", ModelSpec: "model", Varying: "varying", Value: "raw"}
+_PLAIN_NAMES = {
+    "int": "a whole number",
+    "float": "a number",
+    "complex": "a number",
+    "bool": "`true` or `false`",
+    "str": "text in quotes",
+    "path": "a path in quotes",
+    "auto": "`auto`",
+    "model": "the name of a `model` block",
+    "varying": "a column of numbers",
+}
+
+
+def article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+def _either(choices: list[str]) -> str:
+    *others, last = dict.fromkeys(choices)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def type_of(annotation: Any) -> Type:
+    """Read an annotation. `Annotated[Builtin, "solver"]` is any built-in of that family."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return Type("builtin" if arguments[0] is Builtin else "raw", label=arguments[1])
+    if origin in (Union, UnionType):
+        return Type("union", tuple(map(type_of, arguments)))
+    if origin is Literal:
+        return Type("words", words=arguments)
+    if origin is Located:
+        return Type("located", (type_of(arguments[0]),))
+    if origin is tuple:
+        if arguments[-1] is ...:
+            return Type("list", (type_of(arguments[0]),))
+        return Type("tuple", tuple(map(type_of, arguments)))
+    if annotation in _FORMS:
+        return Type(_FORMS[annotation])
+    if isinstance(annotation, type) and issubclass(annotation, Builtin):
+        return Type("builtin", base=annotation)
+    raise TypeError(f"a built-in's option cannot have the type {annotation}")
+
+
+@cache
+def slots(builtin: type[Builtin]) -> dict[str, Slot]:
+    """The options of a built-in, in the order in which a call gives them."""
+    hints = get_type_hints(builtin, localns={"ModelSpec": ModelSpec}, include_extras=True)
+    return {
+        entry.name: Slot(
+            entry.name,
+            type_of(hints[entry.name]),
+            entry.metadata.get("option", Option("")),
+            entry.default if entry.default_factory is MISSING else entry.default_factory(),
+            not entry.kw_only,
+        )
+        for entry in sorted(fields(builtin), key=lambda entry: bool(entry.kw_only))
+        if entry.init
+    }
+
+
+def summary(builtin: type[Builtin]) -> str:
+    """A built-in's docstring."""
+    return inspect.cleandoc(builtin.__doc__ or "")

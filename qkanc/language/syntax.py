@@ -1,0 +1,148 @@
+"""The syntax tree. Named tuples, because they are quick both to define and to make."""
+
+from typing import NamedTuple
+
+from qkanc.base.errors import Diagnostic, Place
+
+
+class Constant(NamedTuple):
+    value: int | float | complex | str
+    place: Place
+
+
+class Name(NamedTuple):
+    text: str
+    place: Place
+
+
+class Star(NamedTuple):
+    place: Place
+
+
+class Items(NamedTuple):
+    items: "tuple[Expr, ...]"
+    place: Place
+
+
+class Chain(NamedTuple):
+    """Operators of one precedence, applied from left to right."""
+
+    first: "Expr"
+    rest: "tuple[tuple[str, Expr], ...]"
+    place: Place
+
+
+class Argument(NamedTuple):
+    name: Name | None
+    value: "Expr"
+
+
+class Call(NamedTuple):
+    name: Name
+    arguments: tuple[Argument, ...]
+    place: Place
+
+
+class SampleBlock(NamedTuple):
+    call: Call
+    body: "tuple[Statement, ...]"
+    place: Place
+
+
+Expr = Constant | Name | Items | Chain | Call | SampleBlock
+
+
+class Import(NamedTuple):
+    target: str
+    is_library: bool
+    place: Place
+    keyword: str = "import"
+
+
+class Parameter(NamedTuple):
+    name: Name
+    default: Expr | None
+
+
+class Definition(NamedTuple):
+    """A `param` or a `def`."""
+
+    keyword: str
+    name: Name
+    parameters: tuple[Parameter, ...]
+    value: Expr
+    place: Place
+
+
+class Section(NamedTuple):
+    """A `data`, `model`, `solve` or `search` block."""
+
+    keyword: str
+    name: Name | None
+    body: "tuple[Statement, ...]"
+    place: Place
+
+
+class Minimize(NamedTuple):
+    value: Expr
+    place: Place
+    keyword: str = "minimize"
+
+
+class Column(NamedTuple):
+    name: Name
+    values: Expr | None
+    kind: Name | None
+
+
+class Columns(NamedTuple):
+    """`inputs`, `outputs` or `ignore`."""
+
+    keyword: str
+    columns: tuple[Column | Star, ...]
+    place: Place
+
+
+class Layer(NamedTuple):
+    width_in: Expr | Star
+    width_out: Expr | Star
+    body: "tuple[Statement, ...]"
+    place: Place
+    keyword: str = "layer"
+
+
+class Edge(NamedTuple):
+    sources: tuple[Expr | Star, ...]
+    targets: tuple[Expr | Star, ...]
+    body: "tuple[Statement, ...]"
+    place: Place
+    keyword: str = "edge"
+
+
+class Setting(NamedTuple):
+    """`name = value`, or `name ~ value`."""
+
+    name: Name
+    keyword: str
+    value: Expr
+    place: Place
+
+
+class Broken(NamedTuple):
+    """A statement with a syntax error: its keyword and the name it meant to give, where known."""
+
+    keyword: str
+    name: str
+    place: Place
+
+
+Statement = Import | Definition | Section | Minimize | Columns | Layer | Edge | Setting | Broken
+
+
+class Program(NamedTuple):
+    """A parsed file. `mentions` counts each name, and `size` the tokens."""
+
+    statements: tuple[Statement, ...]
+    errors: tuple[Diagnostic, ...]
+    mentions: dict[str, int]
+    size: int

@@ -1,0 +1,194 @@
+"""The language's own built-ins: data sets, blocks and the terms of an objective."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+from qkanc.base.builtin import Builtin, option
+from qkanc.base.errors import InputError, Located
+from qkanc.curves import CURVES, Curve
+from qkanc.encodings import ENCODINGS, Encoding
+from qkanc.language import limits
+from qkanc.language.distributions import DISTRIBUTIONS
+from qkanc.language.functions import FUNCTIONS
+from qkanc.language.problems import quoted
+from qkanc.language.spec import Scale, Shape
+from qkanc.language.values import Value
+
+LARGEST_SEED = 2**64 - 1
+
+
+class Rows(Builtin):
+    family = "data set"
+
+
+@dataclass(frozen=True)
+class Table(Rows):
+    """Rows read from a file, or from every file that a glob matches."""
+
+    name = "table"
+    path: Path = option(doc="The file, starting from the folder of the model file.")
+    columns: tuple[str, ...] | None = option(
+        None, doc="Names for the columns; `auto` takes the header, or else `c1`, `c2`, …"
+    )
+    skip: int = option(0, doc="Lines to pass over at the start of each file.", low=0)
+
+    def __post_init__(self) -> None:
+        seen: set[str] = set()
+        for name in self.columns or ():
+            if name in seen:
+                raise InputError(f"`columns` names {quoted(name)} twice", hint="rename one")
+            seen.add(name)
+
+
+@dataclass(frozen=True)
+class Holdout(Rows):
+    """A share of the rows given as `train`, set aside as `validation` or `test`."""
+
+    name = "holdout"
+    fraction: float = option(0.2, doc="The share, between 0 and 1.")
+    pick: Literal["random", "last", "every"] = option(
+        "random", doc="By a seeded hash of each row's values, from the end, or at even steps."
+    )
+
+    def __post_init__(self) -> None:
+        if not 0 < self.fraction < 1:
+            message = f"a holdout is a share between 0 and 1, not {self.fraction:g}"
+            raise InputError(message, hint="a fifth of the rows is `holdout(0.2)`")
+
+
+@dataclass(frozen=True)
+class SampleSize(Rows):
+    """Generated rows. A block follows, with `name ~ distribution` or `name = expression` lines.
+
+    A name that starts with `_` can be used by later lines, but is not a column.
+    """
+
+    name = "sample"
+    rows: int | None = option(
+        None, doc="How many rows; `auto` is one for each point of the grids.", low=1,
+        high=limits.SAMPLE_ROWS,
+    )  # fmt: skip
+    seed: int | None = option(
+        None, doc="`auto` takes it from the run's seed and the set's name.", low=0
+    )
+
+
+class Term(Builtin):
+    family = "term"
+
+
+@dataclass(frozen=True)
+class Error(Term):
+    set: Literal["train", "validation"] = option("train", doc="The rows to measure it on.")
+
+
+class Mse(Error):
+    """The mean squared error, in the target's own units."""
+
+    name = "mse"
+
+
+class Logloss(Error):
+    """The mean logistic loss of a class output. It is trained stepwise only."""
+
+    name = "logloss"
+
+
+class Roughness(Term):
+    """How much the curves bend, scaled to the target's variance."""
+
+    name = "roughness"
+
+
+class Ridge(Term):
+    """The squared size of the control points, scaled to the target's variance."""
+
+    name = "ridge"
+
+
+class Edges(Term):
+    """How many curves are in use. A curve that this term switches off is removed."""
+
+    name = "edges"
+
+
+class Block(Builtin):
+    family = "block"
+
+
+_Set = Annotated[Value, "a data set"]
+
+
+@dataclass(frozen=True)
+class DataBlock(Block):
+    """Where the rows come from. The command line and the API can replace each set."""
+
+    name = "data"
+    train: _Set | None = option(None, doc="The rows to fit.")
+    validation: _Set | None = option(None, doc="Rows that the objective may also weigh.")
+    test: _Set | None = option(None, doc="Rows that are only scored.")
+    weight: Annotated[Value, "a column"] | None = option(None, doc="Each row's weight.")
+
+
+@dataclass(frozen=True)
+class LayerBlock(Block):
+    """A layer of curves, one from each of its inputs to each of its nodes.
+
+    An `edge` block inside it takes the same settings, for some of those curves.
+    """
+
+    name = "layer"
+    curve: Located[Curve] | None = option(None, doc="The kind of curve.")
+    encoding: Located[Encoding] | None = option(None, doc="How bits spell a control point.")
+    scale: Located[Scale] | None = option(None, doc="How an input is mapped onto its curve.")
+    shape: Located[Shape] | None = option(
+        None, doc="Makes the model's output monotone in the input."
+    )
+
+
+@dataclass(frozen=True)
+class SolveBlock(Block):
+    """How the model is trained."""
+
+    name = "solve"
+    solver: Located[Annotated[Builtin, "solver"]] | None = option(None, doc="What minimises it.")
+    strategy: Located[Annotated[Builtin, "strategy"]] | None = option(
+        None, doc="One exact BQM, or a series of small ones."
+    )
+    penalty: Annotated[Value, "a number, a multiple of `largest`"] | None = option(
+        None, doc="The cost of an auxiliary variable that disagrees with its bits."
+    )
+    seed: Located[int] | None = option(
+        None, doc="The seed of every random choice in the run.", low=0, high=LARGEST_SEED
+    )
+
+
+OWN: tuple[type[Builtin], ...] = (
+    *(DataBlock, LayerBlock, SolveBlock),
+    *(Table, Holdout, SampleSize),
+    *DISTRIBUTIONS,
+    *CURVES,
+    *ENCODINGS,
+    *(Mse, Logloss, Roughness, Ridge, Edges),
+    *FUNCTIONS,
+)
+
+
+class Vocabulary:
+    """Every built-in that a file may use. Built-ins of two families may share a name."""
+
+    def __init__(self, injected: Sequence[type[Builtin]]) -> None:
+        self.all = tuple(dict.fromkeys([*OWN, *injected]))
+        self.blocks = {each.name: each for each in self.all if each.family == "block"}
+        self.named: dict[str, list[type[Builtin]]] = {}
+        for each in self.all:
+            if each.family != "block":
+                self.named.setdefault(each.name, []).append(each)
+
+
+@lru_cache(maxsize=8)
+def vocabulary(injected: tuple[type[Builtin], ...]) -> Vocabulary:
+    return Vocabulary(injected)

@@ -1,0 +1,1 @@
+"""The standard library, installed as `qkanc.stdlib`."""
