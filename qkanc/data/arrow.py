@@ -63,3 +63,15 @@ def raw_column(array: Any, name: str, label: str) -> Column:
             "ignore the column, or spread it over columns of single values",
         ) from error
     return Text(_codes(coded.indices), tuple(coded.dictionary.to_pylist()))
+
+
+def array_of(column: Column) -> Any:
+    """A column as an Arrow array, in which empty text is the empty string."""
+    if isinstance(column, Text):
+        levels = [b"", *(level.encode() for level in column.levels)]
+        ends = np.cumsum([0, *map(len, levels)], dtype=np.int64)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(levels))]
+        labels = pa.Array.from_buffers(pa.large_string(), len(levels), buffers)
+        return pa.DictionaryArray.from_arrays(array_of(column.codes + 1), labels)
+    data = pa.py_buffer(np.ascontiguousarray(column))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, data])

@@ -4,19 +4,23 @@ A raw column is a Text of cells as they were written, or an array of numbers, tr
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.data.dates import MICROSECONDS_A_DAY, ORDERS, Order, orders_possible, parse_date
-from qkanc.data.numbers import EMPTY, TRUTH, is_blank, marks_proved, parse_number, spell
+from qkanc.data.numerals import EMPTY, TRUTH, is_blank, marks_proved, parse_number, spell
 from qkanc.data.rows import look_up, relabel
 from qkanc.data.table import Column, Kind, Level, Text
 
 _CELLS_JUDGED = 200
+# Nobody types a control character into a number: its digits are lost, so the cell is empty.
+_DAMAGED = re.compile(r"[\x00-\x08\x0e-\x1b]")
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,14 @@ class Notation:
     orders: tuple[Order, ...] = ORDERS
     dated: bool = False
 
+    @property
+    def settled(self) -> bool:
+        """Whether further rows have nothing to add."""
+        return self.kind is not None and not (self.dated and len(self.orders) > 1)
+
     def readings(self, cell: str) -> set[float]:
         """The numbers that a cell may mean: one, if all is well."""
-        if is_blank(cell):
+        if is_blank(cell) or (self.kind == "number" and _DAMAGED.search(cell)):
             return {math.nan}
         if self.dated:
             found = {parse_date(cell, order) for order in self.orders}
@@ -57,7 +66,7 @@ def judge(raw: Column, marks_nearby: Callable[[], Collection[str]] = tuple) -> N
     if 2 * sum(map(is_number, cells)) > len(cells):
         return Notation("number", _marks(raw.levels, marks_nearby))
     if 2 * sum(map(is_date, cells)) > len(cells):
-        return Notation("number", orders=orders_possible([*cells, *raw.levels]), dated=True)
+        return Notation("number", orders=orders_possible(raw.levels), dated=True)
     return _TEXT
 
 
@@ -107,7 +116,7 @@ def _text_of_array(raw: np.ndarray) -> Text:
 
 
 def _label(cell: str, notation: Notation) -> str | None:
-    cell = cell.strip()
+    cell = normalize("NFC", cell.strip())
     if cell in EMPTY:
         return None
     if notation.kind != "number" or notation.dated or cell.isdigit():  # 007 may be a code
@@ -159,10 +168,10 @@ def plain_form(level: Level) -> Level:
     """What is left of a level without its case, its spacing and its way of writing a number."""
     if not isinstance(level, str):
         return float(level)
-    words = " ".join(level.casefold().split())
+    words = " ".join(normalize("NFKC", level).casefold().split())
     number = TRUTH.get(words, parse_number(words))
     # Long runs of digits are ids, which a float would confuse.
-    return words if number is None or not abs(number) < 2**53 else number
+    return (words.rstrip(".") or words) if number is None or not abs(number) < 2**53 else number
 
 
 def match_levels(text: Text, levels: Sequence[Level]) -> np.ndarray:

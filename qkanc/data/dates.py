@@ -62,6 +62,8 @@ def _microseconds(match: re.Match[str]) -> int:
 def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
     """The order that the first telling date needs, or both where no date tells."""
     for cell in cells:
+        if cell[:4].isdigit() and parse_date(cell, ORDERS[0]) is not None:
+            return ORDERS[:1]  # the year comes first, so either will do
         fitting = tuple(order for order in ORDERS if parse_date(cell, order) is not None)
         if len(fitting) == 1:
             return fitting

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.numbers import spell
+from qkanc.data.numerals import spell
 from qkanc.data.rows import RowOf, relabel, text_of
 from qkanc.data.source import MemorySource, name_columns
 from qkanc.data.table import Column, Text

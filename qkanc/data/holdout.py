@@ -184,8 +184,9 @@ class _Division:
         by_position = set(self.rule.picks) != {"random"}
         counts = (piece.count() if by_position else 0 for piece in pieces)
         *starts, total = accumulate(counts, initial=0)
+        resident = self.source.resident
         return [
-            _Sorter(piece, self.rule, start, total, self.source.resident)
+            _Sorter(piece, self.rule, start, total, resident)
             for piece, start in zip(pieces, starts, strict=True)
         ]
 
@@ -193,8 +194,12 @@ class _Division:
 class _Share(PiecedSource):
     def __init__(self, division: _Division, side: int) -> None:
         whole = division.source
-        self.label, self.names, self.resident = whole.label, whole.names, whole.resident
+        self.label, self.names = whole.label, whole.names
         self._division, self._side = division, side
+
+    @property
+    def resident(self) -> bool:
+        return self._division.source.resident
 
     def known_kind(self, name: str) -> Kind | None:
         return self._division.source.known_kind(name)

@@ -30,6 +30,10 @@ class Piece(ABC):
         """How many rows there are."""
         return sum(table.rows for table in self.read({}))
 
+    def extents(self, wanted: Wanted) -> dict[str, Extent]:
+        """The extents that are known without reading. NaN is not counted as empty in them."""
+        return {}
+
 
 def no_rows(wanted: Wanted) -> Table:
     """A table with these columns and nothing in them."""
@@ -39,13 +43,17 @@ def no_rows(wanted: Wanted) -> Table:
     return Table(columns, 0, RowOf("the table"))
 
 
-def check(table: Table, required: Collection[str]) -> Checked:
-    """Refuse huge numbers, and drop the rows that lack a required cell."""
+def check(table: Table, required: Collection[str], bounded: Collection[str] = ()) -> Checked:
+    """Refuse huge numbers, unless `bounded`, and drop the rows that lack a required cell."""
     extents, lacking = {}, []
     for name, column in table.columns.items():
         if isinstance(column, Text):
             if name in required and table.rows and column.codes.min() < 0:
                 lacking.append(column.codes < 0)
+            continue
+        if name in bounded:
+            if name in required and np.isnan(column.min(initial=0)):
+                lacking.append(np.isnan(column))
             continue
         low, high, empty = extents[name] = measure(column)
         if low < -LARGEST or high > LARGEST:
@@ -58,7 +66,7 @@ def check(table: Table, required: Collection[str]) -> Checked:
         if empty and name in required:
             lacking.append(np.isnan(column))
     if lacking:
-        return check(take(table, np.flatnonzero(~np.logical_or.reduce(lacking))), ())
+        return check(take(table, np.flatnonzero(~np.logical_or.reduce(lacking))), (), bounded)
     return table, extents
 
 
@@ -133,24 +141,25 @@ class Streamed:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self.skipped = 0
 
-    def _checked(self) -> Iterator[Checked]:
+    def _checked(self, measured: bool) -> Iterator[Checked]:
         skipped = 0
         for piece in self._pieces:
+            bounded = () if measured else piece.extents(self._wanted)
             for table in piece.read(self._wanted):
-                kept, extents = check(table, self._required)
+                kept, extents = check(table, self._required, bounded)
                 skipped += table.rows - kept.rows
                 if kept.rows:
                     yield kept, extents
         self.skipped = skipped
 
     def batches(self) -> Iterator[Table]:
-        return (table for table, _ in self._checked())
+        return (table for table, _ in self._checked(measured=False))
 
     def whole(self) -> Table:
         return join(list(self.batches()) or [no_rows(self._wanted)])
 
     def survey(self, classes: Collection[str] = ()) -> Survey:
-        return summarise(self._checked(), self._wanted, classes)
+        return summarise(self._checked(measured=True), self._wanted, classes)
 
     def parts(self) -> list[Selection]:
         return [Streamed([piece], self._wanted, self._required) for piece in self._pieces]

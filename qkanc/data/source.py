@@ -3,19 +3,31 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Protocol
+from unicodedata import normalize
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data.cells import Notation, convert, judge
 from qkanc.data.selection import Piece, Resident, Streamed, Wanted
-from qkanc.data.table import Column, Kind, Selection, Source, Table
+from qkanc.data.table import Column, Kind, Selection, Table
 
 
 def fold(name: str) -> str:
-    """A name without its case and its spacing."""
-    return " ".join(name.casefold().split())
+    """A name without its case, its spacing, and the # of a header that is a comment."""
+    return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split()).removeprefix("# ")
 
 
-def find_column(source: Source, name: str) -> str | None:
+class Named(Protocol):
+    """Anything that has columns."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+
+def find_column(source: Named, name: str) -> str | None:
     """The source's name for a column: this one, or the only one like it but for case and spaces."""
     if name in source.names:
         return name
@@ -23,7 +35,7 @@ def find_column(source: Source, name: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def require_column(source: Source, name: str) -> str:
+def require_column(source: Named, name: str) -> str:
     """The source's name for a column that it must have."""
     found = find_column(source, name)
     if found is None:
@@ -58,11 +70,15 @@ def name_columns(found: Sequence[str], given: Sequence[str] | None, label: str) 
 
 
 class PiecedSource(ABC):
-    """A source that hands out its rows in pieces. If `resident`, they all fit in memory."""
+    """A source that hands out its rows in pieces."""
 
     label: str
     names: tuple[str, ...]
-    resident: bool
+
+    @property
+    def resident(self) -> bool:
+        """Whether all the rows fit in memory."""
+        return True
 
     @abstractmethod
     def pieces(self) -> Sequence[Piece]:
@@ -86,8 +102,6 @@ class PiecedSource(ABC):
 class MemorySource(PiecedSource, Piece):
     """Raw columns at hand. `fetch` gives one by its position, and is asked once for each."""
 
-    resident = True
-
     def __init__(
         self,
         label: str,
@@ -101,21 +115,14 @@ class MemorySource(PiecedSource, Piece):
         self._judged: dict[str, tuple[Column, Notation]] = {}
         self._converted: dict[tuple[str, Kind], Column] = {}
 
-    def _judge(self, raw: Column) -> Notation:
-        return judge(raw)
-
     def _column(self, name: str) -> tuple[Column, Notation]:
         if name not in self._judged:
             raw = self._fetch(self.names.index(name))
-            self._judged[name] = raw, self._judge(raw)
+            self._judged[name] = raw, judge(raw)
         return self._judged[name]
 
-    def notation(self, name: str) -> Notation:
-        """How a column is written."""
-        return self._column(name)[1]
-
     def known_kind(self, name: str) -> Kind | None:
-        return self.notation(name).kind
+        return self._column(name)[1].kind
 
     def pieces(self) -> Sequence[Piece]:
         return [self]

@@ -9,8 +9,9 @@ EMPTY = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"}
 )
 # Empty among numbers, though each is a fair label.
-_NO_NUMBER = frozenset(
-    {spelling.casefold() for spelling in EMPTY}
+NO_NUMBER = frozenset(
+    EMPTY
+    | {spelling.casefold() for spelling in EMPTY}
     | {"-", "--", "–", "—", ".", "none", "nil", "n.a.", "-nan", "missing"}
 )
 TRUTH = {"false": 0.0, "true": 1.0}
@@ -31,7 +32,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def is_blank(cell: str) -> bool:
     """Whether a cell among numbers stands for no number."""
-    return cell.strip().casefold() in _NO_NUMBER
+    return cell.strip().casefold() in NO_NUMBER
 
 
 def parse_number(cell: str, mark: str = ".") -> float | None:
@@ -46,6 +47,8 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
     cell = cell.strip().replace("−", "-")
     if cell[0] == "(" and cell[-1] == ")":  # an accountant's minus
         cell = "-" + cell[1:-1]
+    elif cell[-1] == "-":
+        cell = "-" + cell[:-1]
     match = _PATTERNS[mark].fullmatch(cell)
     if not match or not (match["whole"] or match["part"]):
         return None
@@ -54,7 +57,7 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
     return float(f"{match['inner'] or match['sign']}{whole}.{match['part'] or 0}e{power}")
 
 
-def marks_proved(cells: Iterable[str]) -> set[str]:
+def marks_proved(cells: Iterable[str], enough: int = 20) -> set[str]:
     """The decimal mark that most cells need, if any cell needs one: 1,5 does and 1,500 does not."""
     votes = {".": 0, ",": 0}
     for cell in cells:
@@ -62,7 +65,7 @@ def marks_proved(cells: Iterable[str]) -> set[str]:
             point, comma = (parse_number(cell, mark) is not None for mark in ".,")
             if point != comma:
                 votes["." if point else ","] += 1
-                if max(votes.values()) == 50:
+                if max(votes.values()) == enough:
                     break
     return {max(votes, key=votes.__getitem__)} if any(votes.values()) else set()
 

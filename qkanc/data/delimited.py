@@ -1,0 +1,235 @@
+"""A file of delimited text.
+
+The csv module and the rules in `cells` say what a file means, and read all of a small one.
+Arrow reads the blocks of a large one, except those that hold anything unusual.
+"""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import islice
+from typing import Any, TextIO
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data.cells import Notation, convert, judge
+from qkanc.data.layout import Layout, find_layout, find_separator
+from qkanc.data.numerals import NO_NUMBER, marks_proved
+from qkanc.data.paths import File, unreadable
+from qkanc.data.records import (
+    SPACES,
+    Record,
+    parse,
+    read_block,
+    read_line,
+    rows_of,
+    split_off_padding,
+)
+from qkanc.data.rows import Picked, text_of
+from qkanc.data.selection import Piece, Wanted
+from qkanc.data.source import name_columns, require_column
+from qkanc.data.table import Column, Table, Text
+
+# In characters. Below HEAD, the csv module is done before Arrow is imported.
+HEAD = 1 << 18
+BLOCK = 1 << 22
+# How many blocks are searched for a cell that shows how its column is written.
+_BLOCKS_JUDGED = 8
+
+
+class _Cells:
+    """Some rows, as the csv module reads them."""
+
+    def __init__(self, records: Sequence[Record], width: int, label: str) -> None:
+        self._rows = rows_of(records, width, label)
+        self._columns: dict[int, Text] = {}
+        self.count = len(self._rows)
+        lines = np.array([row.line for row in self._rows], np.int64)
+        self.locate = Picked(partial(Place, label), lines)
+        self.marks = cache(partial(_marks_in, self._rows[:200], width))
+
+    def column(self, position: int) -> Column:
+        if position not in self._columns:
+            self._columns[position] = text_of([row.cells[position] for row in self._rows])
+        return self._columns[position]
+
+
+def _marks_in(rows: Sequence[Record], width: int) -> Collection[str]:
+    columns = ((row.cells[position] for row in rows) for position in range(width))
+    return {mark for column in columns for mark in marks_proved(column, enough=3)}
+
+
+class _ArrowCells:
+    """Some lines that are one row each, as Arrow reads them."""
+
+    def __init__(self, table: Any, first_line: int, label: str) -> None:
+        self._table, self._label, self.count = table, label, table.num_rows
+        self.locate = Picked(partial(Place, label), range(first_line, first_line + self.count))
+
+    def column(self, position: int) -> Column:
+        from qkanc.data.arrow import raw_column
+
+        return raw_column(self._table[str(position)], "", self._label)
+
+
+class DelimitedFile(Piece):
+    """One text file. Opening it reads its head, to find the layout."""
+
+    def __init__(
+        self, file: File, columns: Sequence[str] | None, skip: int, expected: Sequence[str]
+    ) -> None:
+        self._file, self.label = file, file.label
+        self._notations: dict[int, Notation] = {}
+        with self._open(skip) as stream:
+            # A pipe can be read only once.
+            text = read_block(stream, HEAD if os.path.isfile(file.path) else -1, self.label)
+            text += "".join(read_line(stream, self.label) for _ in range(0 if '"' in text else 20))
+            self._whole = not stream.read(1)
+        self._layout, records = self._lay_out(text, skip, columns, expected)
+        self.names = name_columns(self._layout.header, columns, self.label)
+        self._head: _Cells | None = _Cells(records, len(self.names), self.label)
+        self._marks = self._head.marks()
+        self.is_empty = self._whole and not self._head.count
+        self.size = file.size * (8 if self._zipped else 1)
+
+    def _lay_out(
+        self, text: str, skip: int, columns: Sequence[str] | None, expected: Sequence[str]
+    ) -> tuple[Layout, list[Record]]:
+        if text.strip():
+            separator = find_separator(text.split("\n"), columns or expected)
+            lines = split_off_padding(text, separator)[0].split("\n")
+            if records := list(parse(lines, separator, skip + 1, self.label)):
+                layout = find_layout(records, separator, columns, expected, self.label)
+                return layout, [record for record in records if record.line >= layout.first_line]
+        raise InputError(
+            f"the file holds nothing after line {skip}" if skip else "the file is empty",
+            Place(self.label),
+            "lower `skip`" if skip else "save or export the table again",
+        )
+
+    @property
+    def _zipped(self) -> bool:
+        return self._file.path.lower().endswith(".gz")
+
+    @contextmanager
+    def _open(self, skip: int) -> Iterator[TextIO]:
+        opener: Any = gzip.open if self._zipped else io.open
+        try:
+            with opener(self._file.path, "rt", encoding="utf-8-sig") as stream:
+                for _ in range(skip):
+                    if not read_line(stream, self.label):
+                        break
+                yield stream
+        except UnicodeDecodeError as error:
+            raise InputError(
+                "this file is not UTF-8 text",
+                Place(self.label),
+                "save it as CSV in UTF-8, or as Parquet",
+            ) from error
+        except (OSError, EOFError, zlib.error) as error:
+            raise unreadable(self.label, error) from error
+
+    def pieces(self) -> list[Piece]:
+        return [self]
+
+    def let_go(self) -> None:
+        """Drop the rows of the head, which can be read again."""
+        if os.path.isfile(self._file.path):
+            self._head = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_head": None}
+
+    def notation(self, name: str) -> Notation:
+        """How a column is written, going by the first rows that tell."""
+        position = self.names.index(name)
+        if position not in self._notations:
+            found = Notation(None)
+            for cells in self._judged(position):
+                found = judge(cells.column(position), lambda: self._marks)
+                if found.settled:
+                    break
+            self._notations[position] = found
+        return self._notations[position]
+
+    def _judged(self, position: int) -> Iterator[_Cells | _ArrowCells]:
+        yield from [self._head] if self._head else islice(self._blocks({position: None}, HEAD), 1)
+        if not self._whole:
+            yield from islice(self._blocks({position: None}, BLOCK), _BLOCKS_JUDGED)
+
+    def read(self, wanted: Wanted) -> Iterator[Table]:
+        plan = {}
+        marks: dict[int, str | None] = {}
+        for key, (name, kind) in wanted.items():
+            name = require_column(self, name)
+            position, notation = self.names.index(name), self.notation(name)
+            plan[key] = position, kind, name, notation
+            plain = kind == notation.kind == "number" and not notation.dated
+            mark = notation.marks[0] if plain and len(notation.marks) == 1 else None
+            marks[position] = mark if marks.get(position, mark) else None
+        for cells in [self._head] if self._whole and self._head else self._blocks(marks, BLOCK):
+            columns = {
+                key: convert(cells.column(position), kind, name, cells.locate, notation)
+                for key, (position, kind, name, notation) in plan.items()
+            }
+            yield Table(columns, cells.count, cells.locate)
+
+    def _blocks(self, marks: dict[int, str | None], size: int) -> Iterator[_Cells | _ArrowCells]:
+        """The rows, with the columns at these positions: as numbers where a mark is given."""
+        separator, line, padding = self._layout.separator, self._layout.first_line, ""
+        width = len(self.names)
+        with self._open(line - 1) as stream:
+            while block := read_block(stream, size, self.label):
+                text, padding = split_off_padding(padding + block, separator)
+                if not text:
+                    continue
+                lines = text.count("\n") + (not text.endswith("\n"))
+                table = _read_with_arrow(text, separator, width, marks)
+                if table is not None and table.num_rows == lines:
+                    yield _ArrowCells(table, line, self.label)
+                else:
+                    records = list(parse(text.split("\n"), separator, line, self.label))
+                    yield _Cells(records, width, self.label)
+                line += lines
+
+
+def _read_with_arrow(text: str, separator: str, width: int, marks: dict[int, str | None]) -> Any:
+    """An Arrow table with columns named by position, or None where the two readers might differ."""
+    import pyarrow as pa
+    import pyarrow.csv as arrow_csv
+
+    quoted = '"' in text
+    if quoted and (separator == SPACES or separator + ' "' in text or text.count('"') % 2):
+        return None
+    if separator == SPACES:
+        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    spare = not quoted and text[: text.find("\n")].count(separator) == width
+    mark = next(filter(None, marks.values()), ".")
+    coded = pa.dictionary(pa.int32(), pa.string())
+    types = {str(at): pa.float64() if own == mark else coded for at, own in marks.items()}
+    if spare:  # a separator ends each line
+        types[str(width)] = pa.null()
+    data = text.encode()
+    try:
+        return arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=list(map(str, range(width + spare))),
+            ),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(
+                column_types=types or {"0": coded},
+                include_columns=list(types) or ["0"],
+                null_values=sorted(NO_NUMBER),
+                decimal_point=mark,
+            ),
+        )
+    except (pa.ArrowInvalid, ValueError):
+        return None

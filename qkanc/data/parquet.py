@@ -1,0 +1,170 @@
+"""A Parquet file, read by runs of row groups."""
+
+import math
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from qkanc.data.arrow import raw_column
+from qkanc.data.cells import Notation, convert, judge
+from qkanc.data.paths import File, unreadable
+from qkanc.data.rows import RowOf, batch_rows
+from qkanc.data.selection import LARGEST, Piece, Wanted
+from qkanc.data.source import name_columns, require_column
+from qkanc.data.summaries import Extent
+from qkanc.data.table import Column, Table, Text
+
+PIECE_ROWS = 1 << 20
+_ROWS_JUDGED = 8192
+_BATCHES_JUDGED = 64
+
+
+@lru_cache(maxsize=2)
+def _footer(path: str, *version: int) -> Any:
+    with pa.OSFile(path) as handle:
+        return pq.read_metadata(handle)
+
+
+class ParquetFile:
+    """One Parquet file, of which only names and sizes are kept."""
+
+    def __init__(self, file: File, columns: Sequence[str] | None) -> None:
+        self._file, self.label = file, file.label
+        with self.open() as reader:
+            schema, footer = reader.schema_arrow, reader.metadata
+            self._group_rows = [footer.row_group(n).num_rows for n in range(footer.num_row_groups)]
+        fields = [field for field in schema if not field.name.startswith("__index_level_")]
+        stored = [field.name for field in fields]
+        constants = {name: cell for name, cell in file.partition if name not in stored}
+        self.names = name_columns([*stored, *constants], columns, self.label)
+        self.stored = dict(zip(self.names, stored, strict=False))
+        self._constants = dict(zip(self.names[len(stored) :], constants.values(), strict=True))
+        types = {name: field.type for name, field in zip(self.names, fields, strict=False)}
+        self.whole = {name for name, held in types.items() if pa.types.is_integer(held)}
+        self.numeric = self.whole | {
+            name for name, held in types.items() if held in (pa.float32(), pa.float64())
+        }
+        self._nested = {name for name, held in types.items() if pa.types.is_nested(held)}
+        self._notations = dict.fromkeys(self.numeric, Notation("number"))
+        self.is_empty = not any(self._group_rows)
+        self.size = 8 * sum(self._group_rows) * len(self.names)
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """Arrow's reader. It is handed an open file, since it would take a path for a URL."""
+        try:
+            path = self._file.path
+            status = os.stat(path)
+            footer = _footer(path, status.st_ino, status.st_size, status.st_mtime_ns)
+            with pa.OSFile(path) as handle:
+                yield pq.ParquetFile(handle, metadata=footer, pre_buffer=False, buffer_size=1 << 18)
+        except (OSError, pa.ArrowException) as error:
+            raise unreadable(self.label, error) from error
+
+    def let_go(self) -> None:
+        """No rows are held, so there are none to drop."""
+
+    def pieces(self) -> list[Piece]:
+        pieces: list[Piece] = []
+        first_group = first_row = rows = 0
+        for end, count in enumerate(self._group_rows, 1):
+            rows += count
+            if rows and (2 * rows > PIECE_ROWS or end == len(self._group_rows)):
+                pieces.append(RowGroups(self, range(first_group, end), first_row, rows))
+                first_group, first_row, rows = end, first_row + rows, 0
+        return pieces
+
+    def notation(self, name: str) -> Notation:
+        """How a column is written, going by the first rows that tell."""
+        if name not in self._notations:
+            found = Notation("text" if name in self._nested else None)
+            batches = self.raw_batches([name], range(len(self._group_rows)), _ROWS_JUDGED)
+            for _ in range(_BATCHES_JUDGED):
+                if found.settled or not (batch := next(batches, None)):
+                    break
+                found = judge(batch[1][name])
+            self._notations[name] = found
+        return self._notations[name]
+
+    def raw_batches(
+        self, names: Collection[str], groups: range, size: int
+    ) -> Iterator[tuple[int, dict[str, Column]]]:
+        """The number of rows in each batch, and its raw columns."""
+        stored = {name: self.stored[name] for name in names if name in self.stored}
+        with self.open() as reader:
+            for batch in reader.iter_batches(size, groups, [*stored.values()], use_threads=False):
+                rows = batch.num_rows
+                yield (
+                    rows,
+                    {
+                        name: raw_column(batch.column(stored[name]), name, self.label)
+                        if name in stored
+                        else Text(np.zeros(rows, np.int32), (self._constants[name],))
+                        for name in names
+                    },
+                )
+
+
+@dataclass(frozen=True)
+class RowGroups(Piece):
+    """Consecutive row groups of a file."""
+
+    file: ParquetFile
+    groups: range
+    first_row: int
+    rows: int
+
+    def count(self) -> int:
+        return self.rows
+
+    def read(self, wanted: Wanted, size: int | None = None) -> Iterator[Table]:
+        file, first = self.file, self.first_row
+        plan = {key: (require_column(file, name), kind) for key, (name, kind) in wanted.items()}
+        names = {name for name, _ in plan.values()}
+        for rows, raw in file.raw_batches(names, self.groups, size or batch_rows(4 * len(names))):
+            locate = RowOf(file.label, first)
+            columns = {
+                key: convert(raw[name], kind, name, locate, file.notation(name))
+                for key, (name, kind) in plan.items()
+            }
+            yield Table(columns, rows, locate)
+            first += rows
+
+    def extents(self, wanted: Wanted) -> dict[str, Extent]:
+        names = {key: require_column(self.file, name) for key, (name, _) in wanted.items()}
+        with self.file.open() as reader:
+            footer = reader.metadata
+        leaves = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
+        groups = [footer.row_group(index) for index in self.groups]
+        found = {
+            key: _extent(groups, leaves[self.file.stored[name]])
+            for key, name in names.items()
+            if name in self.file.numeric and wanted[key][1] == "number"
+        }
+        return {key: extent for key, extent in found.items() if extent}
+
+    def holds_whole_numbers(self, name: str) -> bool:
+        """Whether a column is stored as integers."""
+        return require_column(self.file, name) in self.file.whole
+
+
+def _extent(groups: Sequence[Any], leaf: int) -> Extent | None:
+    """What the footer says of a column, unless it is silent or tells of cells to be refused."""
+    low, high, empty = math.inf, -math.inf, 0
+    for group in groups:
+        stated = group.column(leaf).statistics
+        if stated is None or not stated.has_null_count:
+            return None
+        empty += stated.null_count
+        if stated.null_count < group.num_rows:
+            if not (stated.has_min_max and -LARGEST <= stated.min <= stated.max <= LARGEST):
+                return None
+            low, high = min(low, stated.min), max(high, stated.max)
+    return low + 0.0, high + 0.0, empty
