@@ -13,7 +13,7 @@ from unicodedata import normalize
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.dates import MICROSECONDS_A_DAY, ORDERS, Order, orders_possible, parse_date
+from qkanc.data.dates import ORDERS, Order, days_of, orders_possible, parse_date
 from qkanc.data.numerals import EMPTY, TRUTH, is_blank, marks_proved, parse_number, spell
 from qkanc.data.rows import look_up, relabel
 from qkanc.data.table import Column, Kind, Level, Text
@@ -53,11 +53,11 @@ class Notation:
 _NUMBERS, _TEXT = Notation("number"), Notation("text")
 
 
-def judge(raw: Column, marks_nearby: Callable[[], Collection[str]] = tuple) -> Notation:
+def judge(raw: Column, marks_nearby: Collection[str] = ()) -> Notation:
     """How most cells of a column are written. `marks_nearby` tells of the rest of its file."""
     if not isinstance(raw, Text):
         return _TEXT if raw.dtype.kind == "b" else _NUMBERS
-    blank = np.array([is_blank(level) for level in raw.levels], bool)
+    blank = np.array(list(map(is_blank, raw.levels)), bool)
     filled = raw.codes[~look_up(raw, blank, True)]
     if not len(filled):
         return Notation(None)
@@ -80,13 +80,12 @@ def is_date(cell: str) -> bool:
     return any(parse_date(cell, order) is not None for order in ORDERS)
 
 
-def _marks(levels: Sequence[str], nearby: Callable[[], Collection[str]]) -> tuple[str, ...]:
+def _marks(levels: Sequence[str], nearby: Collection[str]) -> tuple[str, ...]:
+    if "," not in nearby and "," not in "".join(levels):
+        return (".",)
     if proved := marks_proved(levels):
         return tuple(proved)
-    marks = nearby()
-    if len(marks) == 1:
-        return tuple(marks)
-    return (".", ",") if marks or any("," in level for level in levels) else (".",)
+    return tuple(nearby) if len(nearby) == 1 else (".", ",")
 
 
 def convert(
@@ -101,10 +100,7 @@ def convert(
 
 
 def _numbers_of_array(raw: np.ndarray) -> np.ndarray:
-    if raw.dtype.kind not in "mM":
-        return np.ascontiguousarray(raw, np.float64)
-    ticks = raw.astype(f"{raw.dtype.kind}8[us]").view(np.int64)
-    return np.where(np.isnat(raw), np.nan, ticks / MICROSECONDS_A_DAY)
+    return days_of(raw) if raw.dtype.kind in "mM" else np.ascontiguousarray(raw, np.float64)
 
 
 def _text_of_array(raw: np.ndarray) -> Text:
@@ -116,7 +112,7 @@ def _text_of_array(raw: np.ndarray) -> Text:
 
 
 def _label(cell: str, notation: Notation) -> str | None:
-    cell = normalize("NFC", cell.strip())
+    cell = normalize("NFC", cell.rstrip("\0").strip())
     if cell in EMPTY:
         return None
     if notation.kind != "number" or notation.dated or cell.isdigit():  # 007 may be a code

@@ -1,15 +1,18 @@
-"""Dates and times in their common spellings, as days since 1 January 1970."""
+"""Dates and times in their common spellings, as the number of days that a spreadsheet gives."""
 
 import re
 from collections.abc import Iterable
 from datetime import date
 from typing import Literal
 
-Order = Literal["day first", "month first"]
+import numpy as np
+
+Order = Literal["day first", "month first", "year first"]
 ORDERS: tuple[Order, ...] = ("day first", "month first")
 
-MICROSECONDS_A_DAY = 86_400_000_000
-_EPOCH = date(1970, 1, 1).toordinal()
+_MICROSECONDS_A_DAY = 86_400_000_000
+# Counting as spreadsheets do makes a date that was exported as a number the same date.
+_EPOCH = date(1899, 12, 30)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -35,6 +38,8 @@ def parse_date(cell: str, order: Order) -> float | None:
     first, second, third = match["first"], match["second"], match["third"]
     if first.isdigit() and len(first) == 4:
         year, month, day = first, second, third
+    elif order == "year first" and (first + second).isdigit():
+        return None
     elif first.isalpha() or (second.isdigit() and order == "month first"):
         year, month, day = third, first, second
     else:
@@ -43,11 +48,19 @@ def parse_date(cell: str, order: Order) -> float | None:
         return None
     century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
     try:
-        days = date(century + int(year), _MONTHS.get(month) or int(month), int(day)).toordinal()
+        since = date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - _EPOCH
     except ValueError:
         return None
     # Divided as a frame's timestamps are, so that both give the same bits.
-    return float((days - _EPOCH) * MICROSECONDS_A_DAY + _microseconds(match)) / MICROSECONDS_A_DAY
+    return float(since.days * _MICROSECONDS_A_DAY + _microseconds(match)) / _MICROSECONDS_A_DAY
+
+
+def days_of(times: np.ndarray) -> np.ndarray:
+    """An array of times or durations, in days."""
+    if times.dtype.kind == "M":
+        times = times.astype("M8[us]") - np.datetime64(_EPOCH)
+    ticks = times.astype("m8[us]").view(np.int64)
+    return np.where(np.isnat(times), np.nan, ticks / _MICROSECONDS_A_DAY)
 
 
 def _microseconds(match: re.Match[str]) -> int:
@@ -62,8 +75,8 @@ def _microseconds(match: re.Match[str]) -> int:
 def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
     """The order that the first telling date needs, or both where no date tells."""
     for cell in cells:
-        if cell[:4].isdigit() and parse_date(cell, ORDERS[0]) is not None:
-            return ORDERS[:1]  # the year comes first, so either will do
+        if parse_date(cell, "year first") is not None:
+            return ("year first",)
         fitting = tuple(order for order in ORDERS if parse_date(cell, order) is not None)
         if len(fitting) == 1:
             return fitting

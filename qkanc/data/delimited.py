@@ -8,9 +8,9 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
@@ -38,8 +38,12 @@ from qkanc.data.table import Column, Table, Text
 # In characters. Below HEAD, the csv module is done before Arrow is imported.
 HEAD = 1 << 18
 BLOCK = 1 << 22
+_HEAD_LINES = 20
 # How many blocks are searched for a cell that shows how its column is written.
-_BLOCKS_JUDGED = 8
+_BLOCKS_JUDGED = 4
+
+# Columns by position, each with its decimal mark if it is to be read as plain numbers.
+_Marks = dict[int, str | None]
 
 
 class _Cells:
@@ -51,17 +55,16 @@ class _Cells:
         self.count = len(self._rows)
         lines = np.array([row.line for row in self._rows], np.int64)
         self.locate = Picked(partial(Place, label), lines)
-        self.marks = cache(partial(_marks_in, self._rows[:200], width))
 
     def column(self, position: int) -> Column:
         if position not in self._columns:
             self._columns[position] = text_of([row.cells[position] for row in self._rows])
         return self._columns[position]
 
-
-def _marks_in(rows: Sequence[Record], width: int) -> Collection[str]:
-    columns = ((row.cells[position] for row in rows) for position in range(width))
-    return {mark for column in columns for mark in marks_proved(column, enough=3)}
+    def marks(self) -> set[str]:
+        """The decimal marks that the first rows show to be in use."""
+        columns = zip(*(row.cells for row in self._rows[:200]), strict=False)
+        return {mark for column in columns for mark in marks_proved(column, enough=3)}
 
 
 class _ArrowCells:
@@ -88,7 +91,8 @@ class DelimitedFile(Piece):
         with self._open(skip) as stream:
             # A pipe can be read only once.
             text = read_block(stream, HEAD if os.path.isfile(file.path) else -1, self.label)
-            text += "".join(read_line(stream, self.label) for _ in range(0 if '"' in text else 20))
+            while text.count("\n") < _HEAD_LINES and (more := read_block(stream, 1, self.label)):
+                text += more
             self._whole = not stream.read(1)
         self._layout, records = self._lay_out(text, skip, columns, expected)
         self.names = name_columns(self._layout.header, columns, self.label)
@@ -148,25 +152,30 @@ class DelimitedFile(Piece):
     def notation(self, name: str) -> Notation:
         """How a column is written, going by the first rows that tell."""
         position = self.names.index(name)
-        if position not in self._notations:
-            found = Notation(None)
-            for cells in self._judged(position):
-                found = judge(cells.column(position), lambda: self._marks)
-                if found.settled:
-                    break
-            self._notations[position] = found
+        self._judge({position})
         return self._notations[position]
 
-    def _judged(self, position: int) -> Iterator[_Cells | _ArrowCells]:
-        yield from [self._head] if self._head else islice(self._blocks({position: None}, HEAD), 1)
+    def _judge(self, positions: set[int]) -> None:
+        unsettled = positions - self._notations.keys()
+        found = dict.fromkeys(unsettled, Notation(None))
+        samples = self._samples(dict.fromkeys(unsettled))
+        while unsettled and (cells := next(samples, None)):
+            found |= {at: judge(cells.column(at), self._marks) for at in unsettled}
+            unsettled = {at for at in unsettled if not found[at].settled}
+        self._notations |= found
+
+    def _samples(self, columns: _Marks) -> Iterator[_Cells | _ArrowCells]:
+        yield from [self._head] if self._head else islice(self._blocks(columns, HEAD), 1)
         if not self._whole:
-            yield from islice(self._blocks({position: None}, BLOCK), _BLOCKS_JUDGED)
+            yield from islice(self._blocks(columns, BLOCK * _BLOCKS_JUDGED), 1)
 
     def read(self, wanted: Wanted) -> Iterator[Table]:
+        own = {name: require_column(self, name) for name, _ in wanted.values()}
+        self._judge(set(map(self.names.index, own.values())))
         plan = {}
-        marks: dict[int, str | None] = {}
+        marks: _Marks = {}
         for key, (name, kind) in wanted.items():
-            name = require_column(self, name)
+            name = own[name]
             position, notation = self.names.index(name), self.notation(name)
             plan[key] = position, kind, name, notation
             plain = kind == notation.kind == "number" and not notation.dated
@@ -179,8 +188,8 @@ class DelimitedFile(Piece):
             }
             yield Table(columns, cells.count, cells.locate)
 
-    def _blocks(self, marks: dict[int, str | None], size: int) -> Iterator[_Cells | _ArrowCells]:
-        """The rows, with the columns at these positions: as numbers where a mark is given."""
+    def _blocks(self, marks: _Marks, size: int) -> Iterator[_Cells | _ArrowCells]:
+        """The rows, with at least these columns."""
         separator, line, padding = self._layout.separator, self._layout.first_line, ""
         width = len(self.names)
         with self._open(line - 1) as stream:
@@ -198,7 +207,7 @@ class DelimitedFile(Piece):
                 line += lines
 
 
-def _read_with_arrow(text: str, separator: str, width: int, marks: dict[int, str | None]) -> Any:
+def _read_with_arrow(text: str, separator: str, width: int, marks: _Marks) -> Any:
     """An Arrow table with columns named by position, or None where the two readers might differ."""
     import pyarrow as pa
     import pyarrow.csv as arrow_csv

@@ -13,8 +13,9 @@ from qkanc.data.source import PiecedSource, find_column
 from qkanc.data.table import Column, Kind, Selection, Table
 
 # Files of up to this many bytes in all are parsed once, and kept in memory.
-RESIDENT_BYTES = 64 << 20
+RESIDENT_BYTES = 32 << 20
 _FILES_JUDGED = 20
+_HEADS_KEPT = 4
 
 
 class _TableFile(Protocol):
@@ -69,7 +70,7 @@ class _Files(PiecedSource):
         for index, file in enumerate(self._found):
             if index == len(self._opened):
                 self._opened.append(self._open(file))
-                if index >= _FILES_JUDGED:
+                if index >= _HEADS_KEPT:
                     self._opened[index].let_go()
             if not self._opened[index].is_empty:
                 yield self._opened[index]

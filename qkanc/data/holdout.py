@@ -21,6 +21,7 @@ from qkanc.data.table import Column, Kind, Source, Table, Text
 Pick = Literal["random", "last", "every"]
 
 _BLOCK = 1 << 14
+_FINEST = 1_000_000
 _EMPTY = np.uint64(0x7FF8 << 48)
 
 
@@ -40,7 +41,7 @@ def split(
     if not holdouts:
         return (source,)
     assert isinstance(source, PiecedSource)
-    shares = [Fraction(share).limit_denominator(1_000_000) for share, _ in holdouts]
+    shares = [Fraction(share).limit_denominator(_FINEST) for share, _ in holdouts]
     if min(shares) <= 0 or sum(shares) >= 1:
         raise InputError(
             "each holdout must be above 0, and together they must be below 1",
@@ -83,7 +84,7 @@ class _Rule:
             free = np.arange(end)
             ranks = free + (rows.start + self.first_row)
             for side, share in every:
-                step, period = (share / left).as_integer_ratio()
+                step, period = (share / left).limit_denominator(_FINEST).as_integer_ratio()
                 before, phase = np.divmod(ranks * step, period)
                 held = phase + step >= period
                 sides[free[held]] = side

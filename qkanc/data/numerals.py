@@ -27,6 +27,8 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
     )
 
 
+# The typographic minus, and the full-width forms of East Asian keyboards.
+_PLAIN = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
@@ -44,7 +46,7 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
             pass
     if is_blank(cell):
         return math.nan
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().translate(_PLAIN)
     if cell[0] == "(" and cell[-1] == ")":  # an accountant's minus
         cell = "-" + cell[1:-1]
     elif cell[-1] == "-":

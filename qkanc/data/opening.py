@@ -28,9 +28,11 @@ def open_source(
         return data
     if skip < 0:
         raise InputError(f"`skip` is {skip}", Place(label or "the table"), "give 0 or more")
+    columns = None if columns is None else tuple(map(str, columns))
+    expected = () if expected is None else tuple(expected)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         from qkanc.data.files import open_files
 
-        return open_files([os.fspath(path) for path in paths], label, columns, skip, expected or ())
+        return open_files([os.fspath(path) for path in paths], label, columns, skip, expected)
     return open_frame(data, label or "the table", columns, skip)

@@ -14,7 +14,7 @@ from qkanc.data.table import Column, Kind, Selection, Table
 
 def fold(name: str) -> str:
     """A name without its case, its spacing, and the # of a header that is a comment."""
-    return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split()).removeprefix("# ")
+    return "".join(normalize("NFKC", name).casefold().removeprefix("# ").replace("_", " ").split())
 
 
 class Named(Protocol):

@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from qkanc.data.cells import plain_form
 from qkanc.data.table import LEVEL_LIMIT, Column, Level, LevelSummary, NumberSummary, Text
 
-# 512 kB: a block is still in the cache when it is read a second time.
-_BLOCK = 1 << 16
+# A block is still in the cache when it is read a second time.
+_BLOCK = 1 << 17
 _SAMPLE = 2048
 _WHOLE = 4096
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -110,7 +111,20 @@ class LevelTally:
                 self._uncounted += count
 
     def summary(self) -> LevelSummary:
-        return LevelSummary(dict(sorted(self._counts.items())), self._empty, self._uncounted)
+        counts = _without_slips(self._counts)
+        return LevelSummary(dict(sorted(counts.items())), self._empty, self._uncounted)
+
+
+def _without_slips(counts: dict[Level, int]) -> dict[Level, int]:
+    """Count one FEMALE among many female with them. Short codes such as Aa and aa stay apart."""
+    usual: dict[Level, Level] = {}
+    merged: dict[Level, int] = {}
+    for level in sorted(counts, key=counts.__getitem__, reverse=True):
+        form = plain_form(level) if isinstance(level, str) and len(level) > 2 else level
+        twin = usual.setdefault(form, level)
+        home = twin if counts[twin] >= 10 * counts[level] else level
+        merged[home] = merged.get(home, 0) + counts[level]
+    return merged
 
 
 def _count_numbers(column: np.ndarray, extent: Extent) -> tuple[np.ndarray, np.ndarray]:
