@@ -19,7 +19,7 @@ class DimodSampler(Sampler):
     __hash__ = object.__hash__
 
     def __init__(
-        self, sampler: Any, *, jobs: int = 60, window: int = 64, **parameters: Any
+        self, sampler: Any, *, jobs: int = 60, window: int | None = None, **parameters: Any
     ) -> None:
         if not callable(getattr(sampler, "sample", None)) or isinstance(sampler, type):
             raise InputError(
@@ -42,17 +42,39 @@ class DimodSampler(Sampler):
     def connect(self) -> AbstractContextManager[Connection]:
         import dimod
 
-        sampler, window, limit = self.sampler, self.window, 20_000
-        takes_seed = "seed" in (getattr(sampler, "parameters", None) or {})
-        if isinstance(sampler, dimod.ExactSolver):  # it lists every assignment
+        if isinstance(self.sampler, dimod.Structured):
+            return nullcontext(self._embedding())
+        window, limit = self.window or 64, 20_000
+        if isinstance(self.sampler, dimod.ExactSolver):  # it lists every assignment
             window, limit = min(window, 12), 20
+        return nullcontext(InProcess(str(self), self._solve, self.jobs, window, limit))
 
-        def solve(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
-            target = sampler
-            if isinstance(sampler, dimod.Structured):
-                from dwave.system import EmbeddingComposite
+    def _solve(self, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+        takes_seed = "seed" in (getattr(self.sampler, "parameters", None) or {})
+        return self.sampler.sample(bqm, **({"seed": seed} if takes_seed else {}) | self.parameters)
 
-                target = EmbeddingComposite(sampler, embedding_parameters={"random_seed": 0})
-            return target.sample(bqm, **({"seed": seed} if takes_seed else {}) | self.parameters)
+    def _embedding(self) -> Connection:
+        """A sampler with a fixed graph gets the chains and side-by-side windows of `qpu`."""
+        from qkanc.solvers.dwave.annealer import Annealer, Settings
+        from qkanc.solvers.dwave.declarations import Annealing
+        from qkanc.solvers.dwave.device import Device
+        from qkanc.solvers.dwave.metered import Budget, Order
 
-        return nullcontext(InProcess(str(self), solve, self.jobs, window, limit))
+        nodes, properties = self.sampler.nodelist, dict(self.sampler.properties)
+        numbered = all(isinstance(node, int) and node >= 0 for node in nodes)
+        number = {node: node if numbered else index for index, node in enumerate(nodes)}
+        node_of = {qubit: node for node, qubit in number.items()}
+        properties["qubits"] = list(node_of)
+        properties["couplers"] = [(number[a], number[b]) for a, b in self.sampler.edgelist]
+        if not numbered:
+            properties.pop("topology", None)
+
+        def machine(order: Order) -> "dimod.SampleSet":
+            bqm = order.problem.to_bqm()
+            bqm = bqm.relabel_variables({q: node_of[q] for q in bqm.variables}, inplace=False)
+            answer = self._solve(bqm, order.seed)
+            return answer.relabel_variables({v: number[v] for v in answer.variables}, inplace=False)
+
+        settings = Settings(1, self.window or Annealing.window, Annealing.side_by_side)
+        device = Device.from_properties(str(self), properties)
+        return Annealer(str(self), machine, Budget(self.jobs), device, settings)

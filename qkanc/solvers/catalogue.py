@@ -1,7 +1,8 @@
 """Every solver that a model file can name."""
 
 from qkanc.solvers.contract import Solver
+from qkanc.solvers.dwave.declarations import Hybrid, Qpu, QpuSim
 from qkanc.solvers.lattice import LatticeSolver
 from qkanc.solvers.local import Exact, Neal, Tabu
 
-SOLVERS: tuple[type[Solver], ...] = (LatticeSolver, Neal, Tabu, Exact)
+SOLVERS: tuple[type[Solver], ...] = (LatticeSolver, Neal, Tabu, Exact, Qpu, Hybrid, QpuSim)

@@ -12,6 +12,10 @@ from qkanc.base.errors import QkancError
 if TYPE_CHECKING:
     import dimod
 
+TOO_LARGE_HINT = (
+    "use `strategy = stepwise`, which sends small windows, or fewer bits, or another solver"
+)
+
 
 class BudgetSpentError(QkancError):
     """The next job would pass the budget, so it was not sent."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import BudgetSpentError, Connection, WindowPlan
+from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection, WindowPlan
 from qkanc.solvers.samples import any_sample, is_flat, require_finite
 
 if TYPE_CHECKING:
@@ -49,9 +49,7 @@ class InProcess(Connection):
         for bqm in bqms:
             require_finite(bqm)
             if reason := self.refusal(bqm):
-                raise InputError(
-                    reason, hint="use `strategy = stepwise`, which sends small windows"
-                )
+                raise InputError(reason, hint=TOO_LARGE_HINT)
         if self.jobs_left <= 0:
             raise BudgetSpentError(f"the budget of {self._budget} jobs is spent")
         self._jobs += 1

@@ -49,8 +49,15 @@ class Tabu(Sampler):
         from dwave.samplers import TabuSampler
 
         def solve(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+            # The default tenure, a quarter of the variables, forbids too little in a tiny BQM.
+            tenure = bqm.num_variables // 2 if bqm.num_variables < 12 else None
             return TabuSampler().sample(
-                bqm, num_reads=self.reads, num_restarts=self.restarts, timeout=None, seed=seed
+                bqm,
+                num_reads=self.reads,
+                num_restarts=self.restarts,
+                tenure=tenure,
+                timeout=None,
+                seed=seed,
             )
 
         # The search keeps the couplings as a dense matrix.

@@ -1,0 +1,134 @@
+"""Chains of qubits for a BQM's variables, found once for each device and kept on disk."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import combinations, islice
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qkanc.base.errors import QkancError
+from qkanc.base.files import cache_folder, write_text
+from qkanc.base.progress import task
+from qkanc.solvers.dwave.device import Device, ideal_graph
+
+if TYPE_CHECKING:
+    import dimod
+
+Chains = list[list[int]]  # the qubits of each variable, in the BQM's order
+
+DENSE = 0.15  # with this share of all pairs coupled, a search does no better than a clique
+SEARCH_SECONDS = 60
+
+
+class Embedder:
+    """Finds embeddings on one device. A failure is an empty list."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.seconds = 0.0
+        self._known: dict[str, list[Chains]] = {}
+
+    def embed(self, bqm: "dimod.BinaryQuadraticModel") -> Chains:
+        """A clique for a dense BQM, and minorminer's search for a sparse one."""
+        size = bqm.num_variables
+        _, (rows, columns, biases), _ = bqm.to_numpy_vectors(sort_labels=False)
+        pairs = np.column_stack([rows, columns])[biases != 0].astype(np.int64)
+        if size > len(self.device.qubits) or len(pairs) > len(self.device.couplers):
+            return []
+        if not self.device.family or len(pairs) < DENSE * size * (size - 1) / 2:
+            pairs = np.unique(np.sort(pairs, axis=1), axis=0)
+            name = f"graph-{size}-{blake2b(pairs.tobytes(), digest_size=12).hexdigest()}"
+            if found := self._cached(name, lambda: self._search(size, pairs.tolist())):
+                return found[0]
+        return next(iter(self.cliques(size, 1)), [])
+
+    def cliques(self, size: int, count: int) -> list[Chains]:
+        """Up to `count` cliques that share no qubit."""
+        return self._cached(f"cliques-{size}-{count}", lambda: self._cliques(size, count))
+
+    def _cliques(self, size: int, count: int) -> list[Chains]:
+        if not self.device.family:
+            if size * (size - 1) // 2 > len(self.device.couplers):
+                return []
+            return self._search(size, list(combinations(range(size), 2)))
+        if count > 1 and (tiles := list(islice(_tiles(self.device, size), count))):
+            return tiles
+        chains = _clique(self.device.graph, size)
+        return [chains] if chains else []
+
+    def _search(self, size: int, pairs: list[Any]) -> list[Chains]:
+        import minorminer
+        import networkx
+
+        source = networkx.empty_graph(size)
+        source.add_edges_from(pairs)
+        found = minorminer.find_embedding(
+            source, self.device.graph, random_seed=0, timeout=SEARCH_SECONDS, interactive=False
+        )
+        return [[list(found[variable]) for variable in range(size)]] if found else []
+
+    def _cached(self, name: str, find: Callable[[], list[Chains]]) -> list[Chains]:
+        if name not in self._known:
+            began = perf_counter()
+            path = cache_folder() / "embeddings" / f"{self.device.fingerprint}-{name}.json"
+            try:
+                found = json.loads(path.read_bytes())
+            except (OSError, ValueError):
+                with task("Finding an embedding"):
+                    found = find()
+                if found:
+                    with suppress(OSError, QkancError):
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        write_text(path, json.dumps(found))
+            self._known[name] = found
+            self.seconds += perf_counter() - began
+        return self._known[name]
+
+
+def _clique(graph: Any, size: int) -> Chains:
+    from minorminer.busclique import busgraph_cache
+
+    # The uncached `find_clique_embedding` can exhaust memory on a small Zephyr graph. This is the
+    # cached search, kept from writing a file for every spot on the chip.
+    class InMemory(busgraph_cache):
+        def _fetch_cache(self, dirname: str, compute: Callable[[], Any], **_: Any) -> Any:
+            return compute()
+
+    found = InMemory(graph).find_clique_embedding(size)
+    return sorted((list(chain) for chain in found.values()), key=len)
+
+
+def _tiles(device: Device, size: int) -> Iterator[Chains]:
+    """Slide the smallest chip that holds the clique over the device, and fill each free spot."""
+    import dwave.graphs
+
+    assert device.family
+    for side in range(1 + (device.family == "pegasus"), device.shape[0]):
+        shape = {"zephyr": (side, *device.shape[1:]), "pegasus": (side,)}.get(
+            device.family, (side, side, *device.shape[2:])
+        )
+        patch = ideal_graph(device.family, shape)
+        if _clique(patch, size):
+            break
+    else:
+        return
+    free = set(device.graph)
+    placements = getattr(dwave.graphs, f"{device.family}_sublattice_mappings")
+    for place in placements(patch, ideal_graph(device.family, device.shape)):
+        qubit_of = {node: qubit for node in patch if (qubit := place(node)) in free}
+        if len(qubit_of) < 0.85 * len(patch):
+            continue
+        spot = type(patch)(**patch.graph)
+        spot.add_nodes_from(qubit_of)
+        spot.add_edges_from(
+            (a, b)
+            for a, b in patch.edges
+            if device.graph.has_edge(qubit_of.get(a), qubit_of.get(b))
+        )
+        if chains := [[qubit_of[node] for node in chain] for chain in _clique(spot, size)]:
+            free.difference_update(*chains)
+            yield chains

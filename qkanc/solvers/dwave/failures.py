@@ -1,0 +1,85 @@
+"""The client's exceptions, as messages that say what to do and never hold the token."""
+
+from dwave.cloud import exceptions
+from dwave.cloud.api import exceptions as api
+from requests import exceptions as http
+
+from qkanc.base.errors import InputError, QkancError
+
+LOCAL = "or use a local solver: `lattice`, `neal`, or the simulated annealer `qpu_sim`"
+AGAIN = "run the same command again: answers already paid for are reused"
+
+
+class ServiceError(QkancError):
+    """D-Wave's service refused, failed or did not answer."""
+
+
+class JobEndedError(ServiceError):
+    """A job failed or was cancelled, and will never have an answer."""
+
+
+def http_status(error: BaseException) -> int:
+    """The status that the service answered with, or 0."""
+    code = getattr(error, "error_code", None)
+    return code if isinstance(code, int) else 0
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the same request may succeed a moment later."""
+    status = http_status(error)
+    return status == 429 or status >= 500 or _is_network(error)
+
+
+def _is_network(error: BaseException) -> bool:
+    lost = http.ConnectionError | http.ChunkedEncodingError
+    return isinstance(error, lost | api.RequestTimeout | TimeoutError)
+
+
+def configuration_error(error: Exception) -> QkancError:
+    """Explain why no client could be made. The error's own text may quote the token's line."""
+    if "token not defined" in str(error):
+        return InputError(
+            "no D-Wave API token is configured",
+            hint=f"set DWAVE_API_TOKEN or run `dwave config create`; {LOCAL}",
+        )
+    return InputError(
+        f"Ocean's configuration cannot be used ({type(error).__name__})",
+        hint=f"check dwave.conf and the DWAVE_* variables with `dwave ping`; {LOCAL}",
+    )
+
+
+def without(token: str, text: str) -> str:
+    """One short line of the service's text, with the token struck out."""
+    for form in (token, token.strip(), repr(token)[1:-1]):
+        text = text.replace(form, "<token>") if form else text
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
+
+
+def explain(error: BaseException, token: str) -> ServiceError:
+    """The error to show for an exception of the client."""
+    if isinstance(error, exceptions.ProblemUploadError) and error.__cause__:
+        error = error.__cause__
+    status, said = http_status(error), without(token, str(error))
+    if status == 401 or isinstance(error, api.ResourceAuthenticationError):
+        message = "D-Wave does not accept the API token (401)"
+        hint = f"copy a current token from the Leap dashboard into DWAVE_API_TOKEN; {LOCAL}"
+    elif status == 403:
+        message = "this D-Wave account may not use the solver (403)"
+        hint = f"ask the Leap project's administrator for access, or for more time; {LOCAL}"
+    elif status == 429:
+        message = "D-Wave's service is turning requests away as too many (429)"
+        hint = f"wait a while, then {AGAIN}"
+    elif status >= 500:
+        message, hint = f"D-Wave's service has a fault ({status}): {said}", AGAIN
+    elif isinstance(error, exceptions.SolverOfflineError):
+        message, hint = "the solver is offline", f"name another with `solver = `; {LOCAL}"
+    elif isinstance(error, exceptions.SolverFailureError):
+        message, hint = f"D-Wave refused the job: {said}", f"check the solver's options; {LOCAL}"
+    elif _is_network(error):
+        late = isinstance(error, api.RequestTimeout | TimeoutError)
+        message = f"the connection to D-Wave's service {'timed out' if late else 'failed'}"
+        hint = f"check the network, the proxy and DWAVE_API_ENDPOINT, then {AGAIN}"
+    else:
+        message = f"D-Wave's service gave an unexpected reply: {type(error).__name__} {said}"
+        hint = f"check the endpoint with `dwave ping`; {LOCAL}"
+    return ServiceError(message, hint=hint)

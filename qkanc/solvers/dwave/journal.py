@@ -1,0 +1,183 @@
+"""Jobs are written down before they are sent, so that none is paid for twice or lost.
+
+An entry is a JSON file. It holds the job's label before the job leaves, its id as soon as the
+service gives one, and its answer as soon as that arrives. Whoever meets the entry again carries on
+from there.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import blake2b
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+import dimod
+from filelock import FileLock, Timeout
+
+from qkanc.base.errors import InputError, Place, QkancError
+from qkanc.base.files import write_text
+from qkanc.solvers.dwave import failures
+from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
+from qkanc.solvers.dwave.metered import Order
+from qkanc.solvers.dwave.physical import Ising
+from qkanc.solvers.dwave.service import GRACE_SECONDS, WAITING, Service, pauses
+
+
+class Entry:
+    """One job's file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.future: Any = None
+        try:
+            self.fields: dict[str, Any] = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            self.fields = {}
+        except (OSError, ValueError):
+            raise InputError(
+                "this record of a job cannot be read",
+                Place(str(path)),
+                "delete it to send the job, and pay for it, again",
+            ) from None
+
+    def note(self, **fields: Any) -> None:
+        """Add to the entry, on disk."""
+        self.fields |= fields
+        write_text(self.path, json.dumps(self.fields))
+
+    def answer(self) -> dimod.SampleSet | None:
+        """The answer, if it has been collected."""
+        stored = self.fields.get("answer")
+        return dimod.SampleSet.from_serializable(stored) if stored else None
+
+    def job(self, service: Service, deadline: float) -> str | None:
+        """The job's id. If the reply to its submission was lost, its label still finds it."""
+        unknown = "label" in self.fields and not self.fields.get("id")
+        if unknown and (job := service.find(self.fields["label"], deadline)):
+            self.note(id=job)
+        return self.fields.get("id")
+
+    def place(self, service: Service, solver: Any, order: Order, deadline: float) -> bool:
+        """See that the service has the job. Returns whether it had to be sent."""
+        if "answer" in self.fields:
+            return False
+        job = self.job(service, deadline)
+        if job and service.status(job, deadline)["status"] in (*WAITING, "COMPLETED"):
+            return False
+        label = f"qkanc {os.urandom(8).hex()}"
+        self.note(label=label, id=None, solver=solver.name, way_back=order.way_back)
+        waits = pauses(deadline)
+        while (error := self._send(service, solver, order, deadline)) is not None:
+            status = failures.http_status(error)
+            if status == 429 and (pause := next(waits, None)):  # turned away, so safe to repeat
+                sleep(pause)
+                continue
+            if status != 429 and failures.is_passing(error):  # it may have arrived all the same
+                with suppress(ServiceError):
+                    if self.job(service, monotonic() + GRACE_SECONDS):
+                        break
+            raise service.explain(error) from None
+        return True
+
+    def _send(self, service: Service, solver: Any, order: Order, deadline: float) -> Any:
+        try:
+            self.future = service.send(solver, order, self.fields["label"])
+            if (job := self.future.wait_id(max(deadline - monotonic(), 0))) is None:
+                self.future.exception()
+        except Exception as error:
+            self.future = None
+            return error
+        self.note(id=job)
+        return None
+
+    def collect(self, service: Service, deadline: float) -> dimod.SampleSet | None:
+        """The answer of a job that was placed, or None if it has not come by the deadline."""
+        if (answer := self.answer()) is None:
+            answer = service.answer(self.fields["id"], deadline, self.future)
+            if answer is not None:
+                self.note(answer=answer.to_serializable())
+        return answer
+
+    def withdraw(self, service: Service) -> bool:
+        """Cancel the job as far as that can be done in a moment. Returns whether it was asked."""
+        deadline = monotonic() + GRACE_SECONDS
+        with suppress(QkancError, TimeoutError):
+            if self.future is not None and not self.fields.get("id"):
+                self.note(id=self.future.wait_id(GRACE_SECONDS / 2))
+            if "answer" not in self.fields and (job := self.fields.get("id")):
+                service.cancel(job, deadline)
+                return True
+        return False
+
+
+@contextmanager
+def locked(folder: Path, name: str, timeout: float) -> Iterator[None]:
+    """Keep a second process from sending the same job at the same moment."""
+    lock = FileLock(folder / f".{name}.lock", timeout=timeout)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise QkancError("another process is at work on the same job", Place(str(folder))) from None
+    except OSError as error:
+        raise InputError(
+            f"cannot keep a record of jobs here: {error.strerror}; nothing was sent",
+            Place(str(folder)),
+            "make the folder writable; QKANC_JOURNAL moves the journal of `qkanc run`",
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def journal_folder() -> Path:
+    """Unlike the cache, it holds what cannot be made again for free."""
+    from platformdirs import user_state_path
+
+    return Path(os.environ.get("QKANC_JOURNAL") or user_state_path("qkanc") / "journal")
+
+
+class Journalled:
+    """The machine of a run: it takes each order through its entry to its answer."""
+
+    def __init__(self, service: Service, solver: Any) -> None:
+        self.service, self.solver = service, solver
+
+    def __call__(self, order: Order) -> dimod.SampleSet:
+        service, folder, name = self.service, journal_folder(), self._name(order)
+        with locked(folder, name[:2], service.timeout):
+            entry, deadline = Entry(folder / f"{name}.json"), service.deadline()
+            try:
+                sent = entry.place(service, self.solver, order, deadline)
+                answer = entry.collect(service, deadline)
+            except JobEndedError:
+                raise
+            except BaseException:  # Ctrl-C above all
+                entry.withdraw(service)
+                raise
+            if answer is None:
+                asked = "was asked to cancel it" if entry.withdraw(service) else "still has it"
+                raise ServiceError(
+                    f"job {entry.fields['id']} gave no answer within {service.timeout:g} s; "
+                    f"the service {asked}",
+                    hint=f"raise the solver's `timeout`, and {failures.AGAIN}",
+                )
+        answer.info["reused"] = not sent
+        return answer
+
+    def _name(self, order: Order) -> str:
+        """The same for the same problem, parameters, seed and solver."""
+        whose = self.service.client.config.endpoint, str(self.solver.identity)
+        digest = blake2b(repr((whose, order.parameters, order.seed)).encode(), digest_size=16)
+        if isinstance(order.problem, Ising):
+            arrays = list(vars(order.problem).values())
+        else:
+            linear, quadratic, _ = order.problem.to_numpy_vectors()
+            arrays = [linear, *quadratic]
+        for array in arrays:
+            digest.update(array.tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,149 @@
+"""What the QPU and the hybrid solver share: jobs that cost something, within a budget."""
+
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import dimod
+
+from qkanc.base.errors import InputError
+from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection
+from qkanc.solvers.dwave.physical import Ising
+from qkanc.solvers.samples import any_sample, is_flat, require_finite
+
+Bqms = Sequence[dimod.BinaryQuadraticModel]
+
+
+@dataclass(frozen=True)
+class Order:
+    """One job. `way_back` is plain JSON: with the BQMs, it is all that reading the answer takes."""
+
+    problem: Ising | dimod.BinaryQuadraticModel
+    parameters: dict[str, Any]
+    seconds: float  # the most that it is expected to cost
+    seed: int
+    way_back: Any
+
+
+# Gives the raw answer. Its `info` has `seconds`, the cost, and `reused` if it was paid for before.
+Machine = Callable[[Order], dimod.SampleSet]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that one run may spend. `seconds` is None where time costs nothing."""
+
+    jobs: int
+    seconds: float | None = None
+    unit: str = "QPU time"
+
+    def __str__(self) -> str:
+        jobs = f"{self.jobs} job{'s' * (self.jobs != 1)}"
+        return jobs if self.seconds is None else f"{jobs} and {self.seconds:g} s of {self.unit}"
+
+
+class Metered(Connection):
+    """Turns BQMs into orders, and runs those that the budget allows."""
+
+    def __init__(self, label: str, machine: Machine, budget: Budget) -> None:
+        self._label, self._machine, self.budget = label, machine, budget
+        self._jobs = self._idle = self._reused = self._reads = 0
+        self._seconds = self._waited = self._wall = 0.0
+        self._last_cost = (1, 0.0)  # the jobs and seconds of one call of `sample`
+        self._announced = False
+
+    @abstractmethod
+    def orders(self, bqms: Bqms, seed: int) -> list[Order]:
+        """The jobs that solve these BQMs, each within the solver's limits."""
+
+    @abstractmethod
+    def read(self, bqms: Bqms, way_back: Any, answer: dimod.SampleSet) -> list[dimod.SampleSet]:
+        """The samples of each BQM in a raw answer."""
+
+    @property
+    def label(self) -> str:
+        return self._label
+
+    @property
+    def jobs_left(self) -> int:
+        jobs, seconds = self._last_cost
+        calls = (self.budget.jobs - self._jobs - self._idle) // jobs
+        if seconds and self.budget.seconds is not None:
+            calls = min(calls, int((self.budget.seconds - self._seconds) / seconds + 1e-9))
+        return max(calls, 0)
+
+    def approved_orders(self, bqms: Bqms, seed: int) -> list[Order]:
+        """Check the BQMs and the budget, and state the budget before the first job."""
+        for bqm in bqms:
+            require_finite(bqm)
+            if reason := self.refusal(bqm):
+                raise InputError(f"{reason}; nothing was sent", hint=TOO_LARGE_HINT)
+        orders = self.orders(bqms, seed)
+        self._last_cost = len(orders), sum(order.seconds for order in orders)
+        if not self.jobs_left:
+            needed = Budget(len(orders), round(self._last_cost[1], 3) or None, self.budget.unit)
+            raise BudgetSpentError(
+                f"the next BQM needs {needed}, which would pass the budget of {self.budget}",
+                hint="raise the solver's `jobs` or `seconds`, or ask less of each job",
+            )
+        if self.budget.seconds is not None and not self._announced:
+            print(f"Budget on {self.label}: at most {self.budget}.", file=sys.stderr, flush=True)
+            self._announced = True
+        return orders
+
+    def sample(self, bqms: Bqms, seed: int) -> list[dimod.SampleSet]:
+        began = perf_counter()
+        asked = [index for index, bqm in enumerate(bqms) if not is_flat(bqm)]
+        parts = []
+        try:
+            if asked:
+                sent = [bqms[index] for index in asked]
+                for order in self.approved_orders(sent, seed):
+                    parts.append(self.read(sent, order.way_back, self._run(order)))
+            else:
+                self._idle += 1  # so that a caller who loops on `jobs_left` still ends
+        finally:
+            self._wall += perf_counter() - began
+        found = dict(zip(asked, zip(*parts, strict=True), strict=True))
+        return [
+            joined(found[index]) if index in found else any_sample(bqm)
+            for index, bqm in enumerate(bqms)
+        ]
+
+    def _run(self, order: Order) -> dimod.SampleSet:
+        began = perf_counter()
+        self._jobs += 1
+        self._seconds += order.seconds  # stands if the job fails, and its cost is never known
+        try:
+            answer = self._machine(order)
+        finally:
+            self._waited += perf_counter() - began
+        self._seconds += answer.info.get("seconds", order.seconds) - order.seconds
+        self._reused += bool(answer.info.get("reused"))
+        self._reads += int(answer.record.num_occurrences.sum())
+        return answer
+
+    def usage(self) -> dict[str, object]:
+        figures: dict[str, object] = {
+            "jobs": self._jobs,
+            "job_budget": self.budget.jobs,
+            "reads": self._reads,
+            "wall_seconds": self._wall,
+            "waiting_seconds": self._waited,
+        }
+        if self.budget.seconds is not None:
+            figures |= {
+                "reused_jobs": self._reused,
+                "charged_seconds": self._seconds,
+                "seconds_budget": self.budget.seconds,
+                "charged_for": self.budget.unit,
+            }
+        return figures
+
+
+def joined(parts: Sequence[dimod.SampleSet]) -> dimod.SampleSet:
+    """The samples of one BQM from several jobs."""
+    return parts[0] if len(parts) == 1 else dimod.concatenate(parts)

@@ -1,0 +1,226 @@
+"""Ocean's client, with a deadline on every wait and a clear error for every failure."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from time import monotonic, sleep
+from typing import Any, TypeVar
+
+import dimod
+import numpy as np
+from dwave.cloud import Client, coders, exceptions
+
+from qkanc.solvers.dwave import failures
+from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
+from qkanc.solvers.dwave.metered import Order
+from qkanc.solvers.dwave.physical import Ising
+
+T = TypeVar("T")
+
+RETRIES = 5
+FIRST_PAUSE = 0.25
+GRACE_SECONDS = 3.0  # for cancelling, once the user has stopped waiting
+WAITING = ("PENDING", "IN_PROGRESS")
+PREFERRED = {"qpu": "-num_active_qubits", "hybrid": "-properties.version"}
+
+
+class Service:
+    """One client. A deadline is a time on the monotonic clock."""
+
+    def __init__(self, client: Any, timeout: float) -> None:
+        self.client, self.timeout = client, timeout
+        self._token = client.config.token
+
+    def deadline(self) -> float:
+        """When a wait that begins now must end."""
+        return monotonic() + self.timeout
+
+    def solver(self, kind: str) -> Any:
+        """The configured solver, or else the best one of its kind that is online."""
+        filters = dict(self.client.config.solver)
+        order = filters.pop("order_by", PREFERRED[kind])
+        if kind == "hybrid":
+            filters["supported_problem_types__contains"] = "bqm"
+
+        def listed() -> list[Any]:
+            with suppress(exceptions.SolverNotFoundError):
+                return self.client.get_solvers(order_by=order, **filters)
+            return []
+
+        solvers = self._patiently(listed, self.deadline())
+        if not solvers:
+            named = f" named `{filters['name__eq']}`" if "name__eq" in filters else ""
+            raise ServiceError(
+                f"no {kind} solver{named} is online for this account",
+                hint=f"it may be offline: see `dwave solvers --list`; {failures.LOCAL}",
+            )
+        return solvers[0]
+
+    def send(self, solver: Any, order: Order, label: str) -> Any:
+        """Hand a job to the client's threads, and return its future."""
+        problem = order.problem
+        if not isinstance(problem, Ising):
+            return solver.sample_bqm(problem, label=label, **order.parameters)
+        solver.return_matrix = True
+        used = problem.j != 0
+        pairs = map(tuple, problem.qubits[problem.couplers[used]].tolist())
+        return solver.sample_ising(
+            dict(zip(problem.qubits.tolist(), problem.h.tolist(), strict=True)),
+            dict(zip(pairs, problem.j[used].tolist(), strict=True)),
+            label=label,
+            **order.parameters,
+        )
+
+    def find(self, label: str, deadline: float) -> str | None:
+        """The id of the job with this label, if the service took it."""
+        jobs = self._request("GET", "problems/", deadline, params={"label": label})
+        return next((job["id"] for job in jobs if job.get("label") == label), None)
+
+    def status(self, job: str, deadline: float) -> dict[str, Any]:
+        """The service's record of a job, without its answer."""
+        found = self._request("GET", "problems/", deadline, params={"id": job})
+        if not found or "status" not in found[0]:
+            raise ServiceError(
+                f"D-Wave's service does not know job {job}",
+                hint="use the account and the region that submitted it",
+            )
+        return found[0]
+
+    def cancel(self, job: str, deadline: float) -> None:
+        """Ask for a job to be dropped. One that has started runs to its end."""
+        self._request("DELETE", "problems/", deadline, data=json.dumps([job]))
+
+    def answer(self, job: str, deadline: float, future: Any = None) -> dimod.SampleSet | None:
+        """Wait for a job's answer. None means that it was still waiting at the deadline."""
+        if future is not None and future.wait(max(deadline - monotonic(), 0)):
+            with suppress(Exception):  # the job outlives a failed poll, so ask again by its id
+                return _raw_answer(future.result())
+        pause = 0.05
+        while True:
+            record = self.status(job, max(deadline, monotonic() + GRACE_SECONDS))
+            if record["status"] not in WAITING:
+                break
+            if monotonic() + pause > deadline:
+                return None
+            sleep(pause)
+            pause = min(1.5 * pause, 5.0)
+        if record["status"] != "COMPLETED":
+            said = failures.without(self._token, record.get("error_message") or "no reason given")
+            ended = "was cancelled" if record["status"] == "CANCELLED" else f"failed: {said}"
+            raise JobEndedError(f"job {job} {ended}", hint=f"{failures.AGAIN}; {failures.LOCAL}")
+        # `Client.retrieve_answer` gives up once the solver's graph has changed; the coders do not.
+        message = self._request("GET", f"problems/{job}/", self.deadline())
+        try:
+            physical = message["answer"]["format"] == "qp"
+            return _raw_answer((coders.decode_qp_numpy if physical else coders.decode_bq)(message))
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            raise self.explain(error) from None
+
+    def explain(self, error: BaseException) -> ServiceError:
+        """The message for one of the client's exceptions."""
+        return failures.explain(error, self._token)
+
+    def _request(self, method: str, path: str, deadline: float, **details: Any) -> Any:
+        def request() -> Any:
+            with self.client.create_session() as session:
+                kind = "problems" if path == "problems/" else "problem"
+                session.set_accept(
+                    media_type=f"application/vnd.dwave.sapi.{kind}+json",
+                    accept_version="~=3.0",
+                    ask_version="3.0.0",
+                )
+                response = session.request(method, path, **details)
+            if not response.ok:
+                raise exceptions.SolverError(
+                    error_msg=response.text, error_code=response.status_code
+                )
+            return response.json()
+
+        return self._patiently(request, deadline)
+
+    def _patiently(self, request: Callable[[], T], deadline: float) -> T:
+        """Make a request that is safe to repeat, and repeat it while its failure may pass."""
+        waits = pauses(deadline)
+        while True:
+            try:
+                return _within(deadline - monotonic(), request)
+            except Exception as error:
+                if not failures.is_passing(error) or (pause := next(waits, None)) is None:
+                    raise self.explain(error) from None
+            sleep(pause)
+
+
+def pauses(deadline: float) -> Iterator[float]:
+    """Growing waits between attempts, for as long as they end before the deadline."""
+    for attempt in range(RETRIES):
+        if monotonic() + (pause := FIRST_PAUSE * 2**attempt) < deadline:
+            yield pause
+
+
+def _within(seconds: float, call: Callable[[], T]) -> T:
+    """Raise TimeoutError if `call` takes too long. A socket's timeout bounds only one read."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome.result(max(seconds, 0))
+
+
+def _raw_answer(result: dict[str, Any]) -> dimod.SampleSet:
+    if "sampleset" in result:
+        answer = result["sampleset"]
+        charged = answer.info.get("charge_time")
+    else:
+        qubits = result["active_variables"]
+        answer = dimod.SampleSet.from_samples(
+            (result["solutions"][:, qubits], qubits.tolist()),
+            dimod.SPIN,
+            result["energies"],
+            sort_labels=False,
+            num_occurrences=result.get("num_occurrences", np.ones(len(result["energies"]), int)),
+        )
+        charged = result.get("timing", {}).get("qpu_access_time")
+    answer.info.clear()
+    if charged is not None:
+        answer.info["seconds"] = charged / 1e6
+    return answer
+
+
+@contextmanager
+def open_service(
+    kind: str, timeout: float, solver: str | None = None, profile: str | None = None
+) -> Iterator[Service]:
+    """Connect as Ocean's configuration says. `kind` is `qpu` or `hybrid`."""
+
+    def connect() -> Any:
+        return Client.from_config(
+            profile=profile,
+            client=kind,
+            solver=solver,
+            request_timeout=min(timeout, 60),
+            # Long polling never pauses after an error, and urllib3's retries know no deadline.
+            poll_strategy="backoff",
+            poll_backoff_min=0.01,
+            poll_backoff_max=2.0,
+            http_retry_total=0,
+            cache_enabled=False,  # a cached listing would hide a bad token or an offline solver
+        )
+
+    try:
+        client = _within(timeout, connect)
+    except TimeoutError as error:
+        raise failures.explain(error, "") from None
+    except Exception as error:
+        raise failures.configuration_error(error) from None
+    try:
+        yield Service(client, timeout)
+    finally:
+        with suppress(TimeoutError):  # even so it waits for a request that hangs
+            _within(0.5, lambda: client.close(wait=False))
