@@ -20,12 +20,28 @@ def operate(sign: str, left: Value, right: Value, place: Place, converter: Conve
     if isinstance(left.data, NUMBERS) and isinstance(right.data, NUMBERS):
         return Value(_constant(scalar, (left.data, right.data), place, converter.problems), place)
     if (terms := _weighted(sign, left, right)) is not None:
-        converter.enter(place, len(terms))
-        converter.leave()
+        converter.spend(len(terms), place)
         return Value(Sum(terms), place)
+    _refuse_terms(sign, left, right, place, converter)
     what = f"each side of `{sign}`"
     operands = each(lambda side: converter.convert(side, QUANTITY, what), (left, right))
     return Value(Varying(ufunc, tuple(operands), place), place)
+
+
+def _refuse_terms(sign: str, left: Value, right: Value, place: Place, converter: Converter) -> None:
+    """Explain arithmetic that goes wrong on the terms of an objective."""
+    named = converter.vocabulary.named
+
+    def is_term(name: str) -> bool:
+        return any(builtin.family == "term" for builtin in named.get(name, ()))
+
+    words = [term.data.text for side in (left, right) for _, term in terms_of(side) or ()]
+    if words and all(map(is_term, words)):
+        hint = "write a sum such as `mse(train) + 1e-4 * roughness`"
+        for name in filter(is_term, converter.root.names):
+            hint = f"`{name}` here is your own value, which hides the term; rename it"
+        message = f"`{sign}` cannot be used so: terms are only weighted by numbers, and added"
+        converter.problems.fail(message, place, hint)
 
 
 def apply(function: Function, place: Place, problems: Problems) -> Value:

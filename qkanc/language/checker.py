@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.files import PathLike
-from qkanc.language import sections, syntax
+from qkanc.language import limits, sections, syntax
 from qkanc.language.evaluator import Evaluator, Frame
 from qkanc.language.modules import Loader, Module, read_source
 from qkanc.language.notation import notation
@@ -17,6 +18,7 @@ from qkanc.language.problems import Problems, attempt, quoted
 from qkanc.language.scope import Scope, start
 from qkanc.language.signatures import Type
 from qkanc.language.spec import DataSpec, ModelSpec, SolveSpec, Spec
+from qkanc.language.syntax import may_hide
 from qkanc.language.values import Value, Word
 
 _CHECKS: dict[str, Any] = {
@@ -62,7 +64,7 @@ def check_text(
     definitions passes, and its Spec has neither a model nor a search.
     """
     written = tuple((str(name), _written(name, value)) for name, value in params.items())
-    key = text, file, Path(folder), written, tuple(builtins), allow_library
+    key: Any = text, file, Path(folder), written, tuple(builtins), allow_library
     spec, imports = _remembered(*key)
     if not all(_still_holds(path, source) for path, source in imports.items()):
         _remembered.cache_clear()
@@ -128,9 +130,11 @@ def _check(evaluator: Evaluator, scope: Scope, allow_library: bool) -> Spec:
     elif found or not allow_library or not all(section.name for section in models):
         model = _trained_model(evaluator, models, checked)
     objective = parts.get("minimize") or (sections.default_objective(model.place) if model else ())
+    params = _params(evaluator)
+    _check_calls(evaluator)
     return Spec(
         root.file,
-        _params(evaluator),
+        params,
         parts.get("data") or DataSpec(),
         model,
         objective,
@@ -172,7 +176,7 @@ def _trained_model(
     evaluator: Evaluator, models: list[syntax.Section], checked: list[ModelSpec | None]
 ) -> ModelSpec | None:
     root, problems = evaluator.root, evaluator.problems
-    if any(isinstance(s, syntax.Broken) and s.keyword in ("", "search") for s in root.program[0]):
+    if may_hide(root.program.statements, "search"):
         return None  # it may be a search after all
     for section in models[1:]:
         hint = f"the first is on line {models[0].place.line}; use a `param` for what differs"
@@ -186,7 +190,8 @@ def _trained_model(
             problems.add("this file has no `model`", Place(root.file, 1, 1), hint)
         return None
     body = models[0].body
-    if not any(s.keyword in ("outputs", "", "=") for s in body):
+    settings = [each.name.text for each in body if isinstance(each, syntax.Setting)]
+    if "outputs" not in [*settings, *(s.keyword for s in body)] and not may_hide(body, "outputs"):
         hint = "name the column to predict, as in `outputs price`"
         problems.add("this model has no `outputs`", models[0].place, hint)
     return checked[0]
@@ -219,10 +224,26 @@ def _plain(value: Value, name: str, evaluator: Evaluator) -> object:
     return data
 
 
+def _check_calls(evaluator: Evaluator) -> None:
+    """Find unknown calls in the file's defs, which are evaluated only where they are used."""
+    root, problems = evaluator.root, evaluator.problems
+    reported = {diagnostic.place for diagnostic in problems.ordered()}
+    known = {**evaluator.vocabulary.named, **root.names}
+    for statement in root.program.statements if root.complete else ():
+        if isinstance(statement, syntax.Definition):
+            for name, place in syntax.calls(statement.value):
+                if name not in known and place not in reported:
+                    hint = evaluator.hint_for(name, islice(known, limits.SUGGESTIONS))
+                    problems.add(f"{quoted(name)} is not defined", place, hint)
+
+
 def _unused(root: Module, models: list[syntax.Section]) -> Iterator[Diagnostic]:
-    params = [s for s in root.program.statements if isinstance(s, syntax.Definition)]
-    for statement in (*params, *models):
-        name = statement.name
-        if statement.keyword != "def" and name and root.program.mentions[name.text] == 1:
-            message = f"the {statement.keyword} {quoted(name.text)} is never used"
+    names = [
+        (statement.keyword, statement.name)
+        for statement in root.program.statements
+        if isinstance(statement, syntax.Definition) and statement.keyword == "param"
+    ]
+    for keyword, name in [*names, *(("model", model.name) for model in models)]:
+        if name and root.program.mentions[name.text] == 1:
+            message = f"the {keyword} {quoted(name.text)} is never used"
             yield Diagnostic(message, name.place, "use it, or remove it")

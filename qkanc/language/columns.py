@@ -40,8 +40,8 @@ def check_columns(
                     _add(lists, roles, statement.keyword, column, evaluator, frame)
                 except Reported:
                     lists.sound = False
-        elif isinstance(statement, syntax.Broken | syntax.Setting):
-            lists.sound &= statement.keyword == "layer"
+    if any(syntax.may_hide(body, keyword) for keyword in _ROLES):
+        lists.sound = False
     if not any(statement.keyword == "inputs" for statement in body):
         lists.others_at = 0
     return lists
@@ -109,6 +109,7 @@ def _column(column: syntax.Column, evaluator: Evaluator, frame: Frame) -> Column
 
 
 def _level(item: Value) -> Value:
-    """A level may be a bare word."""
-    is_bare = isinstance(item.data, Word) and item.data.arguments is None
-    return Value(item.data.text, item.place) if is_bare else item
+    """A level may be a bare word. Among `a` to `e`, the last is no number either."""
+    if isinstance(item.data, Word) and item.data.arguments is None:
+        return Value(item.data.text, item.place)
+    return Value(item.names[0], item.place) if item.names == ("e",) else item

@@ -1,7 +1,8 @@
 """Values to the types that built-ins declare."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,7 +10,7 @@ from qkanc.base.builtin import Builtin, Option
 from qkanc.base.errors import InputError, Located, Place, suggest
 from qkanc.language import limits, syntax
 from qkanc.language.functions import CONSTANTS
-from qkanc.language.modules import Module
+from qkanc.language.modules import Module, library_defining
 from qkanc.language.problems import Problems, Reported, counted, each, quoted
 from qkanc.language.signatures import Slot, Type, article, slots
 from qkanc.language.spec import ModelSpec
@@ -18,7 +19,7 @@ from qkanc.language.vocabulary import Vocabulary
 
 _ANY = Option("")
 _MISFIT = object()  # the value is of another kind altogether
-_LARGEST_WHOLE = 2**64
+_LARGEST_WHOLE = 2**64 - 1
 
 
 class Converter:
@@ -33,13 +34,16 @@ class Converter:
         self._steps = 0
         self._depth = 0
 
-    def enter(self, place: Place, steps: int = 1) -> None:
-        """Count some work, one level further in. `leave` must follow."""
+    def spend(self, steps: int, place: Place) -> None:
         self._steps += steps
-        self._depth += 1
         if self._steps > limits.STEPS:
             message = f"working this out takes more than the limit of {limits.STEPS:,} steps"
             self.problems.stop(message, place, "look for `def`s that each call another many times")
+
+    def enter(self, place: Place, steps: int = 1) -> None:
+        """Count some work, one level further in. `leave` must follow."""
+        self.spend(steps, place)
+        self._depth += 1
         if self._depth > limits.DEPTH:
             message = f"values and calls are nested deeper than the limit of {limits.DEPTH}"
             self.problems.stop(message, place, "write it with fewer levels")
@@ -235,25 +239,34 @@ class Converter:
             self.problems.fail(message, word.place, suggest("", choices))
         if not module.complete:
             raise Reported
-        nearby = [*choices, *module.names, *["auto"] * ("auto" in forms)]
+        nearby = [
+            *choices,
+            *islice(module.names, limits.SUGGESTIONS),
+            *["auto"] * ("auto" in forms),
+        ]
         if forms & {"int", "float", "complex"}:
             functions = [b.name for b in self.vocabulary.all if b.family in _NUMERIC]
-            nearby += [*CONSTANTS, *self.locals()] if word.arguments is None else functions
-        if not (hint := suggest(text[:60], nearby)).startswith("did"):
+            nearby += (
+                [*CONSTANTS, *islice(self.locals(), limits.SUGGESTIONS)]
+                if word.arguments is None
+                else functions
+            )
+        if not (hint := self.hint_for(text, nearby)):
             hint = suggest("", choices) or f"{what} must be {wanted}"
             if forms & {"str", "path"} and word.arguments is None:
                 hint = f'text goes in quotes: "{text[:60]}"'
-        if library := self.library_with(text):
-            hint = f"add `import {library}`"
         self.problems.fail(f"{quoted(text)} is not defined", word.place, hint)
 
     def locals(self) -> Collection[str]:
         """The arguments and columns that are in reach of the expression being evaluated."""
         return ()
 
-    def library_with(self, name: str) -> str | None:
-        """The part of the standard library that defines a name."""
-        return None
+    def hint_for(self, name: str, known: Iterable[str]) -> str:
+        """The import that an unknown name needs, or the name that it is near to, if either."""
+        if library := library_defining(name):
+            return f"add `import {library}`"
+        hint = suggest(name[:60], known)
+        return hint if hint.startswith("did") else ""
 
 
 _NUMERIC = ("function", "distribution")

@@ -116,4 +116,4 @@ class Grid(Distribution):
         ]
 
 
-DISTRIBUTIONS = (Uniform, Normal, Choice, Grid)
+DISTRIBUTIONS: tuple[type[Distribution], ...] = (Uniform, Normal, Choice, Grid)

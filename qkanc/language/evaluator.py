@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qkanc.base.builtin import Option
 from qkanc.base.errors import Place, suggest
@@ -11,15 +11,14 @@ from qkanc.language.arithmetic import QUANTITY, apply, operate
 from qkanc.language.conversion import Converter
 from qkanc.language.distributions import DISTRIBUTIONS, Choice, Distribution
 from qkanc.language.functions import CONSTANTS, FUNCTIONS, Function
-from qkanc.language.modules import Module, libraries, library_folder, misplaced, read_source
-from qkanc.language.parser import parse
+from qkanc.language.modules import Module, misplaced
 from qkanc.language.problems import Problems, Reported, attempt, each, quoted
 from qkanc.language.sample import assemble
 from qkanc.language.signatures import Slot, Type
 from qkanc.language.values import Given, Value, Varying, Word, describe
 from qkanc.language.vocabulary import SampleSize, Vocabulary
 
-_NUMERIC = {builtin.name: builtin for builtin in (*FUNCTIONS, *DISTRIBUTIONS)}
+_NUMERIC: dict[str, Any] = {builtin.name: builtin for builtin in (*FUNCTIONS, *DISTRIBUTIONS)}
 _UNTYPED, _UNDOCUMENTED = Type("raw"), Option("")
 _NAMES_KEPT = 4
 
@@ -182,6 +181,7 @@ class Evaluator(Converter):
 
     def _sample(self, node: syntax.SampleBlock, frame: Frame, place: Place) -> Value:
         size = attempt(self.build, SampleSize, self._arguments(node.call, frame), place)
+        self.spend(len(frame.locals), place)
         known = dict(frame.locals)
         inner = frame._replace(locals=known)
         columns: dict[str, Varying] = {}
@@ -208,8 +208,7 @@ class Evaluator(Converter):
         if size is None:
             raise Reported
         sample = assemble(columns, size.rows, size.seed, place, self.problems)
-        self.enter(place, len(sample.steps))
-        self.leave()
+        self.spend(len(sample.steps), place)
         return Value(sample, place)
 
     def _column(self, statement: syntax.Setting, frame: Frame) -> Varying:
@@ -233,11 +232,3 @@ class Evaluator(Converter):
 
     def locals(self) -> Collection[str]:
         return self._frame.locals
-
-    def library_with(self, name: str) -> str | None:
-        for library in libraries():
-            text = read_source(library_folder() / f"{library.removeprefix('std.')}.qkan")
-            for statement in parse(text, library).statements:
-                if isinstance(statement, syntax.Definition) and statement.name.text == name:
-                    return library
-        return None

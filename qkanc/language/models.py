@@ -27,9 +27,10 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
             misplaced(statement, "model", problems)
     columns = check_columns(section.body, evaluator, frame)
     written = [each for each in section.body if isinstance(each, syntax.Layer)]
-    hidden = any(_may_hide_layer(statement) for statement in section.body)
+    hidden = syntax.may_hide(section.body, "layer")
     layers = [
-        attempt(_layer, layer, index == 0, evaluator, frame) for index, layer in enumerate(written)
+        attempt(_layer, layer, layer is written[0], layer is written[-1], evaluator, frame)
+        for layer in written
     ]
     if not written and not hidden:
         problems.fail("this model has no layer", section.place, "add `layer * -> 1`")
@@ -54,19 +55,24 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
     )
 
 
-def _may_hide_layer(statement: syntax.Statement) -> bool:
-    return isinstance(statement, syntax.Broken) and statement.keyword in ("", "layer")
-
-
-def _layer(layer: syntax.Layer, is_first: bool, evaluator: Evaluator, frame: Frame) -> LayerSpec:
+def _layer(
+    layer: syntax.Layer, is_first: bool, is_last: bool, evaluator: Evaluator, frame: Frame
+) -> LayerSpec:
     def number(node: Any, what: str) -> Located[Any]:
         if isinstance(node, syntax.Star):
             return Located(None, node.place)
         value = evaluator.convert(evaluator.evaluate(node, frame), _WHOLE, what, _WIDTH)
         return Located(value, node.place)
 
-    def ends(nodes: tuple[Any, ...], are_columns: bool) -> tuple[Located[str | int], ...] | None:
-        found = each(lambda node: (are_columns and _column(node)) or number(node, "a node"), nodes)
+    def source(node: Any) -> Located[Any]:
+        return (is_first and _column(node)) or number(node, "a node's number")
+
+    def target(node: Any) -> Located[Any]:
+        is_defined = isinstance(node, syntax.Name) and node.text in frame.module.names
+        return (is_last and not is_defined and _column(node)) or number(node, "a node's number")
+
+    def ends(check: Any, nodes: tuple[Any, ...]) -> tuple[Located[str | int], ...] | None:
+        found = each(check, nodes)
         return None if any(end.value is None for end in found) else tuple(found)
 
     def options(body: list[syntax.Statement], block: str) -> EdgeOptions:
@@ -76,7 +82,7 @@ def _layer(layer: syntax.Layer, is_first: bool, evaluator: Evaluator, frame: Fra
 
     def rule(edge: syntax.Edge) -> EdgeRule:
         settings = options(list(edge.body), "edge")
-        sides = each(lambda side: ends(*side), [(edge.sources, is_first), (edge.targets, False)])
+        sides = each(lambda side: ends(*side), [(source, edge.sources), (target, edge.targets)])
         return EdgeRule(sides[0], sides[1], settings, edge.place)
 
     own = options([each for each in layer.body if not isinstance(each, syntax.Edge)], "layer")
@@ -148,6 +154,8 @@ def _check_rules(
                     if width and end.value > width:
                         message = f"there is no node {end.value}: this layer {verb} {width:,}"
                         evaluator.problems.add(message, end.place, "nodes are counted from 1")
-                elif end.value in excluded or (closed and end.value not in inputs):
+                elif verb == "takes" and (
+                    end.value in excluded or (closed and end.value not in inputs)
+                ):
                     hint = suggest(end.value[:60], inputs)
                     evaluator.problems.add(f"{quoted(end.value)} is not an input", end.place, hint)

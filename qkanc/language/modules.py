@@ -14,6 +14,7 @@ from qkanc.language import limits, syntax
 from qkanc.language.parser import parse
 from qkanc.language.problems import Problems, attempt, quoted
 from qkanc.language.stream import HOMES
+from qkanc.language.syntax_errors import FORMS
 from qkanc.language.tokens import too_large, too_many_tokens
 
 
@@ -61,6 +62,18 @@ def libraries() -> list[str]:
     return sorted(f"std.{path.stem}" for path in library_folder().glob("*.qkan"))
 
 
+def library_source(library: str) -> str:
+    return read_source(library_folder() / f"{library.removeprefix('std.')}.qkan")
+
+
+def library_defining(name: str) -> str | None:
+    for library in libraries():
+        for statement in parse(library_source(library), library).statements:
+            if isinstance(statement, syntax.Definition) and statement.name.text == name:
+                return library
+    return None
+
+
 def misplaced(statement: syntax.Statement, block: str, problems: Problems) -> None:
     """Report a statement that has no meaning in the block that holds it."""
     if isinstance(statement, syntax.Broken):
@@ -72,7 +85,7 @@ def misplaced(statement: syntax.Statement, block: str, problems: Problems) -> No
         if home := _SETTING_HOMES.get(name):
             hint = f"move it into a `{home}` block"
         elif name in HOMES:
-            hint = f"`{name}` takes no `=`"
+            hint = f"it is written like `{FORMS[name]}`"
         problems.add(f"{quoted(name)} cannot be set {here}", statement.place, hint)
     else:
         home = HOMES[statement.keyword]
@@ -132,8 +145,9 @@ class Loader:
         elif isinstance(statement, syntax.Broken):
             if statement.keyword in ("param", "def") and statement.name:
                 module.names.setdefault(statement.name, (module, statement))
-            elif statement.keyword in ("", "import", "param", "def", "model"):
-                module.complete = False
+                statement = statement._replace(words=statement.words - {statement.keyword})
+            defining = ("import", "param", "def", "model")
+            module.complete &= not any(syntax.may_hide([statement], word) for word in defining)
         elif isinstance(statement, syntax.Import):
             return True
         elif HOMES.get(statement.keyword) != "":

@@ -34,7 +34,7 @@ def notation(value: object, kind: Type | None = None, depth: int = 0) -> str:
         return {None: "auto", True: "true", False: "false"}[value]
     if isinstance(value, Integral) and abs(int(value)) < 1e308:
         return str(int(value))
-    if isinstance(value, Real) and abs(value) < 1e308 and math.isfinite(value):
+    if isinstance(value, Real) and not isinstance(value, Integral) and math.isfinite(value):
         return repr(float(value))
     if isinstance(value, Complex) and not isinstance(value, Real):
         return f"({notation(value.real)} + {notation(value.imag)}j)"

@@ -24,7 +24,7 @@ def parse(text: str, file: str) -> syntax.Program:
     tokens = scan(text, file, problems)
     statements = _Parser(problems).run(significant(tokens, problems))
     mentions = Counter(token.text for token in tokens if token.kind == "NAME")
-    return syntax.Program(statements, tuple(problems.errors), mentions, len(tokens))
+    return syntax.Program(statements, tuple(problems.ordered()), mentions, len(tokens))
 
 
 @lru_cache(maxsize=256)
@@ -66,6 +66,9 @@ def _grammar() -> tuple[Any, dict[str, str]]:
 
 class _Parser:
     def __init__(self, problems: Problems) -> None:
+        from lark import UnexpectedToken
+
+        self.unexpected = UnexpectedToken
         lark, self.types = _grammar()
         self.lalr = lark.parse_interactive("")
         self.problems = problems
@@ -76,11 +79,11 @@ class _Parser:
         for token in remaining:
             if not self._feed(token):
                 self._report(statements[-1], token)
-                self._replace_with_broken([*statements[-1], token])
-                depth = 0
+                spoiled, depth = [*statements[-1], token], 0
                 while token.kind != "END" or depth:
                     depth += (token.kind == "{") - (token.kind == "}")
-                    token = next(remaining)
+                    spoiled.append(token := next(remaining))
+                self._replace_with_broken(spoiled)
                 self._feed(token)
             if token.kind == "END":
                 statements[-1] = []
@@ -96,7 +99,7 @@ class _Parser:
         token.type = self.types.get(token.kind, token.kind)
         try:
             self.lalr.feed_token(token)
-        except _unexpected():
+        except self.unexpected:
             return False
         return True
 
@@ -116,11 +119,6 @@ class _Parser:
                 depth += (value.kind == "}") - (value.kind == "{")
         first = statement[0]
         name = next((token.value for token in statement[:2] if token.kind == "NAME"), "")
-        broken = syntax.Broken(first.kind if first.kind in HOMES else "", name, first.place)
+        words = frozenset(word for t in statement for word in (t.kind, t.text) if word in HOMES)
+        broken = syntax.Broken(first.kind if first.kind in HOMES else "", name, words, first.place)
         self._feed(Token("BROKEN", "", first.place, broken))
-
-
-def _unexpected() -> type[Exception]:
-    from lark import UnexpectedToken
-
-    return UnexpectedToken

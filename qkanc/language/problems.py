@@ -19,17 +19,21 @@ class Problems:
     """The errors found so far."""
 
     def __init__(self) -> None:
-        self.errors: dict[Diagnostic, None] = {}
+        self._errors: dict[tuple[str, Place | None], Diagnostic] = {}
+        self._met = 0
 
     def add(self, message: str, place: Place | None, hint: str = "") -> None:
         self.extend([Diagnostic(message, place, hint)])
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
         for diagnostic in diagnostics:
-            if len(self.errors) >= limits.ERRORS:
+            self._met += 1
+            if len(self._errors) >= limits.ERRORS or self._met > limits.REPEATS:
                 file = diagnostic.place and Place(diagnostic.place.file)
-                raise_all([*self.ordered(), Diagnostic(f"stopped at {limits.ERRORS} errors", file)])
-            self.errors[diagnostic] = None
+                raise_all(
+                    [*self.ordered(), Diagnostic("there may be more errors after these", file)]
+                )
+            self._errors.setdefault((diagnostic.message, diagnostic.place), diagnostic)
 
     def fail(self, message: str, place: Place | None, hint: str = "") -> NoReturn:
         """Record an error, and give up on the part being checked."""
@@ -50,7 +54,7 @@ class Problems:
             place = diagnostic.place or Place("")
             return files.setdefault(place.file, len(files)), place.line, place.column
 
-        return sorted(self.errors, key=position)
+        return sorted(self._errors.values(), key=position)
 
     @contextmanager
     def raised(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from qkanc.base.errors import InputError, Place
+from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.language import limits
 from qkanc.language.distributions import Distribution, Grid
 from qkanc.language.problems import Problems, quoted
@@ -37,9 +37,16 @@ class Sample:
 
     def generate(self, auto_seed: int) -> "dict[str, np.ndarray]":
         """Columns of float64, or of str objects."""
+        try:
+            return self._draw(auto_seed if self.seed is None else self.seed)
+        except MemoryError:
+            message = f"there is not enough memory for {self.rows:,} rows"
+            raise QkancError(message, self.place, "draw fewer rows") from None
+
+    def _draw(self, seed: int) -> "dict[str, np.ndarray]":
         import numpy as np
 
-        random = np.random.default_rng(auto_seed if self.seed is None else self.seed)
+        random = np.random.default_rng(seed)
         last_use = {
             operand: index
             for index, step in enumerate(self.steps)
@@ -58,7 +65,13 @@ class Sample:
                 for each in operands:
                     if isinstance(each, int) and last_use[each] == index:
                         results.pop(each, None)
-        return {name: self._finite(name, results[step]) for name, step in self.columns}
+        owners = {step: name for name, step in self.columns}  # after `b = a`, two share a step
+        return {
+            name: self._finite(
+                name, results[step] if owners[step] == name else results[step].copy()
+            )
+            for name, step in self.columns
+        }
 
     def _finite(self, name: str, column: "np.ndarray") -> "np.ndarray":
         import numpy as np
@@ -106,7 +119,7 @@ def _step(node: Varying, numbers: dict[Varying, int]) -> Step:
     operation = node.operation
     if isinstance(operation, Distribution) and node.operands:
         operation = type(operation)()  # its options are in the operands
-    operands = (numbers[each] if type(each) is Varying else each for each in node.operands)
+    operands = (numbers[each] if isinstance(each, Varying) else each for each in node.operands)
     return Step(operation, tuple(operands))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import InputError, Place, suggest
@@ -86,7 +86,7 @@ def start(
         for name, text in params.items()
         if (node := attempt(_override, root, name, text, problems))
     }
-    evaluator = Evaluator(root, overrides, vocabulary(builtins), problems)
+    evaluator = Evaluator(root, overrides, vocabulary(cast(Any, builtins)), problems)
     evaluator.folders = {module.file: module.folder for module in loader.modules.values()}
     checked: dict[int, ModelSpec | None] = {}
 

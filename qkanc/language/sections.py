@@ -20,7 +20,7 @@ from qkanc.language.spec import (
     TableSpec,
     TermSpec,
 )
-from qkanc.language.values import Given, Value, describe, is_word
+from qkanc.language.values import Value, describe, is_word
 from qkanc.language.vocabulary import DataBlock, Error, Rows, SolveBlock, Table, Term
 
 _ROWS, _TERM, _TEXT = type_of(Rows), type_of(Term), type_of(str)
@@ -112,7 +112,7 @@ def _term(weight: float | None, value: Value, evaluator: Evaluator) -> TermSpec:
         hint = "`auto` weighs `roughness`, `ridge` or `edges` against the error"
         fail(f"the weight of `{term.name}` cannot be `auto`", value.place, hint)
     if weight is not None and not 0 <= weight < math.inf:
-        message = f"the weight of `{term.name}` must be finite and at least 0, not {weight:g}"
+        message = f"the weight of `{term.name}` must be a number from 0 up, not {weight:g}"
         fail(message, value.place, "terms are added, and each is made small")
     return TermSpec(term.name, weight, rows, value.place)
 
@@ -144,6 +144,6 @@ def check_search(section: syntax.Section, evaluator: Evaluator, frame: Frame) ->
     block = evaluator.vocabulary.blocks.get("search")
     if block is None:
         evaluator.problems.fail("circuit search is not available here", section.place)
-    given: list[Given] = evaluator.settings(section.body, "search", frame)
+    given = evaluator.settings(section.body, "search", frame)
     complete = not any(isinstance(statement, syntax.Broken) for statement in section.body)
     return Located(evaluator.build(block, given, section.place, complete), section.place)

@@ -33,23 +33,24 @@ class Type:
         return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
 
     def __str__(self) -> str:
-        if self.form == "union":
-            return _either([str(part) for part in self.parts])
+        *others, last = dict.fromkeys(self._choices())
+        return f"{', '.join(others)} or {last}" if others else last
+
+    def _choices(self, plural: bool = False) -> list[str]:
+        if self.form in ("union", "located"):
+            return [choice for part in self.parts for choice in part._choices(plural)]
         if self.form == "words":
-            return _either([f"`{word}`" for word in self.words])
-        if self.form == "located":
-            return str(self.parts[0])
-        if self.form == "list":
-            return f"a list, each item {self.parts[0]}"
-        if self.form == "tuple":
-            alike = len(set(self.parts)) == 1
-            items = f", each {self.parts[0]}" if alike else ": " + ", ".join(map(str, self.parts))
-            return f"a list of {len(self.parts)}{items}"
+            return [f"`{word}`" for word in self.words]
+        if self.form in ("list", "tuple"):
+            count = f"{len(self.parts)} " if self.form == "tuple" else ""
+            items = dict.fromkeys(choice for part in self.parts for choice in part._choices(True))
+            return [f"{'lists' if plural else 'a list'} of {count}{' or '.join(items)}"]
+        if self.form == "builtin" and "name" in vars(self.base):
+            return [f"`{self.base.name}(...)`"]
         if self.form == "builtin":
-            if "name" in vars(self.base):
-                return f"`{self.base.name}(...)`"
-            return article(self.label or getattr(self.base, "family", "built-in"))
-        return self.label or _PLAIN_NAMES[self.form]
+            family = self.label or getattr(self.base, "family", "built-in")
+            return [f"{family}s" if plural else article(family)]
+        return [self.label or _PLAIN_NAMES[self.form][-1 if plural else 0]]
 
 
 class Slot(NamedTuple):
@@ -69,25 +70,20 @@ class Slot(NamedTuple):
 _FORMS: dict[type, str] = {kind: kind.__name__ for kind in (int, float, complex, bool, str)}
 _FORMS |= {Path: "path", NoneType: "auto", ModelSpec: "model", Varying: "varying", Value: "raw"}
 _PLAIN_NAMES = {
-    "int": "a whole number",
-    "float": "a number",
-    "complex": "a number",
-    "bool": "`true` or `false`",
-    "str": "text in quotes",
-    "path": "a path in quotes",
-    "auto": "`auto`",
-    "model": "the name of a `model` block",
-    "varying": "a column of numbers",
+    "int": ("a whole number", "whole numbers"),
+    "float": ("a number", "numbers"),
+    "complex": ("a number", "numbers"),
+    "bool": ("`true` or `false`",),
+    "str": ("text in quotes", "texts"),
+    "path": ("a path in quotes", "paths"),
+    "auto": ("`auto`",),
+    "model": ("the name of a `model` block",),
+    "varying": ("a column of numbers",),
 }
 
 
 def article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-
-
-def _either(choices: list[str]) -> str:
-    *others, last = dict.fromkeys(choices)
-    return f"{', '.join(others)} or {last}" if others else last
 
 
 def type_of(annotation: Any) -> Type:
@@ -113,7 +109,7 @@ def type_of(annotation: Any) -> Type:
 
 
 @cache
-def slots(builtin: type[Builtin]) -> dict[str, Slot]:
+def slots(builtin: Any) -> dict[str, Slot]:
     """The options of a built-in, in the order in which a call gives them."""
     hints = get_type_hints(builtin, localns={"ModelSpec": ModelSpec}, include_extras=True)
     return {

@@ -1,5 +1,6 @@
 """What depends on position: which words are keywords, and where statements end."""
 
+from collections import Counter
 from difflib import get_close_matches
 
 from qkanc.language import limits
@@ -38,6 +39,7 @@ def significant(tokens: list[Token], problems: Problems) -> list[Token]:
 def _match_brackets(tokens: list[Token], problems: Problems) -> int:
     """Spoil the brackets that have no partner, and count the closing braces that are missing."""
     stack: list[Token] = []
+    counts = Counter(token.kind for token in tokens)
 
     def unclosed(token: Token) -> None:
         hint = f"add the `{_CLOSERS[token.kind]}`"
@@ -52,13 +54,15 @@ def _match_brackets(tokens: list[Token], problems: Problems) -> int:
                 problems.stop(message, token.place, "name the inner parts with `def`")
         elif opener := _OPENERS.get(token.kind):
             partner = next((t for t in reversed(stack) if t.kind in (opener, "{")), None)
-            if partner and partner.kind == opener:
+            is_spare = stack and partner is not stack[-1] and counts[token.kind] > counts[opener]
+            if partner and partner.kind == opener and not (is_spare and opener != "{"):
                 while (inner := stack.pop()) is not partner:
                     unclosed(inner)
             elif stack and stack[-1].kind != "{":
                 inner = stack.pop()
                 message = f"this `{token.kind}` does not match the `{inner.kind}` before it"
                 problems.add(message, token.place, f"type `{_CLOSERS[inner.kind]}`")
+                counts[token.kind] -= 1
                 token.kind = _CLOSERS[inner.kind]
             else:
                 hint = f"remove it, or add the `{opener}`"

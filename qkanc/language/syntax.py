@@ -1,5 +1,6 @@
 """The syntax tree. Named tuples, because they are quick both to define and to make."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from qkanc.base.errors import Diagnostic, Place
@@ -129,14 +130,35 @@ class Setting(NamedTuple):
 
 
 class Broken(NamedTuple):
-    """A statement with a syntax error: its keyword and the name it meant to give, where known."""
+    """A statement with a syntax error: its keyword and the name it meant to give, where known.
+
+    `words` are all the keywords in it, as it may have swallowed other statements.
+    """
 
     keyword: str
     name: str
+    words: frozenset[str]
     place: Place
 
 
 Statement = Import | Definition | Section | Minimize | Columns | Layer | Edge | Setting | Broken
+
+
+def may_hide(statements: "Iterable[Statement]", keyword: str) -> bool:
+    """Whether a syntax error may have cost these statements one with this keyword."""
+    return any(
+        isinstance(each, Broken) and (not each.keyword or keyword in each.words)
+        for each in statements
+    )
+
+
+def calls(node: Expr) -> Iterator[Name]:
+    """The name of each call inside an expression."""
+    stack: list[tuple] = [node]
+    while stack:
+        if isinstance(inner := stack.pop(), Call):
+            yield inner.name
+        stack.extend(each for each in inner if isinstance(each, tuple))
 
 
 class Program(NamedTuple):

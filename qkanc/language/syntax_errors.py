@@ -95,18 +95,19 @@ def _hint(statement: list[Token], found: Token) -> str:
     touching = found.place.column == last.place.column + last.place.length
     if last.kind in OPERANDS and found.kind == "NAME" and found.text in HOMES:
         return "put `;` or a new line between two statements"
-    if keyword in ("inputs", "outputs", "ignore") and not _open_bracket(statement):
+    if keyword in ("inputs", "outputs", "ignore") and last.kind != ":":
+        if _open_bracket(statement):
+            return "" if found.kind == "END" else "text goes in quotes, with `,` between values"
         if last.kind == "NAME" and found.kind == "NAME":
             return f"put `,` between columns; {_QUOTE}"
         if found.kind == "NUMBER" or (touching and last.kind == "NAME" and found.kind != "END"):
             return _QUOTE
     if found.kind == "." and touching and keyword != "import":
         return 'a path goes in quotes, as in `table("rows.csv")`'
-    if found.kind == "=" and keyword not in FORMS:
-        return "put `;` or a new line between two settings"
+    if found.kind in ("=", ",", "NAME") and keyword not in FORMS and not _open_bracket(statement):
+        return "put `;` or a new line between two settings, or an operator between two values"
     if keyword in FORMS:
         return f"it is written like `{FORMS[keyword]}`"
     if last.kind in OPERANDS and found.kind in OPERANDS:
-        between = "`,`" if _open_bracket(statement) else "`;`, a new line"
-        return f"put {between} or an operator between the two"
+        return f"put {'`,` or ' * bool(_open_bracket(statement))}an operator between the two"
     return ""

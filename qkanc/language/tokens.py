@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     | (?P<comment>\#.*)
     | (?P<STRING>"(?:[^"\\]|\\.)*+"|'[^']*')
     | (?P<curly>[“”„][^“”"]*+[“”"]?|[‘’][^‘’']*+[‘’']?|"[^"“”]*+[“”])
-    | (?P<unclosed>["'].*)
+    | (?P<unclosed>["'][^,;)\]}}]*)
     | (?P<foreign>//.*|/\*.*)
     | (?P<mistyped>\*\*|=>|-->|[–—−]>|:=|==)
     | (?P<sign>->|<=|>=|[-+*/^<>=~:;,.()\[\]{{}}])
@@ -80,6 +80,8 @@ def too_many_tokens(file: str) -> tuple[str, Place, str]:
 
 def _scan_line(line: str, file: str, number: int, problems: Problems) -> Iterator[Token]:
     shown = line if len(line) <= LONGEST_LINE_SHOWN else ""
+    if not shown.isprintable():  # an error must not send a file's control codes to the terminal
+        shown = "".join(each if each.isprintable() else " " for each in shown)
     for match in _TOKEN.finditer(line):
         kind = match.lastgroup or ""
         text = match[kind]
