@@ -11,7 +11,7 @@ from qkanc.data.selection import Streamed, Wanted
 from qkanc.data.summaries import Extent, NumberTally
 from qkanc.data.table import LevelSummary, NumberSummary, Survey
 
-_PIECES_SAMPLED = 8
+_PIECES_SAMPLED = 5
 _ROWS_SAMPLED = 4096
 
 

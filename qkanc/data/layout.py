@@ -16,6 +16,7 @@ from qkanc.data.source import fold
 _SEPARATORS = ("\t", ";", ",", "|")
 _RECORDS_JUDGED = 200
 _ROWS_JUDGED = 20
+_YEARS = frozenset(range(1800, 2100))
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ def _is_value(cell: str) -> bool:
 
 def find_separator(lines: Sequence[str], expected: Sequence[str]) -> str:
     """The separator that gives rows of one width, with the most numbers and dates in them."""
-    lines = list(islice(filter(str.strip, lines), _RECORDS_JUDGED))
+    filled = (line for line in lines if line.strip(" " + "".join(_SEPARATORS)))
+    lines = list(islice(filled, _RECORDS_JUDGED)) or lines[:_RECORDS_JUDGED]
     if declared := re.fullmatch(r'"?sep=([^"\w])"?\s*', lines[0]):
         return declared[1]
-    if fold(lines[0].strip('"')) in map(fold, expected):
+    if _is_one_column(lines, expected):
         return NO_SEPARATOR
     text = "".join(lines)
     scores = {mark: _score(lines, mark) if mark in text else 0 for mark in _SEPARATORS}
@@ -45,6 +47,14 @@ def find_separator(lines: Sequence[str], expected: Sequence[str]) -> str:
     if spaced <= scores[best]:
         return best if scores[best] else NO_SEPARATOR
     return NO_SEPARATOR if all(map(is_date, lines[1:] or lines)) else SPACES
+
+
+def _is_one_column(lines: Sequence[str], expected: Sequence[str]) -> bool:
+    """Whether the first line is one name, though it has spaces or its numbers have commas."""
+    name, *rows = lines
+    if fold(name.strip('"')) in map(fold, expected):
+        return True
+    return name.isidentifier() and all(re.fullmatch(r"-?\d+(,\d+)?", row) for row in rows)
 
 
 def _score(lines: Sequence[str], separator: str, rival: str | None = None) -> float:
@@ -118,6 +128,8 @@ class _Body:
             return False
         if self.evidence(record)[0]:
             return len(numbers) > 2 or min(steps) == 1
+        if min(steps) == 1 and all(n in _YEARS for n in numbers):
+            return not any(parse_number(cell) in _YEARS for cell in self._rows[-1])
         fractional = any("." in cell for cell in self._rows[-1][:2])
         return fractional and len(cells) > 2 and cells == [str(n) for n in range(len(cells))]
 
@@ -125,7 +137,9 @@ class _Body:
         """Whether a record under the header gives units or draws a rule."""
         words, usual = self.evidence(record)
         ruled = self.width > 1 and all(re.fullmatch(r"\s*[-=]+\s*", c) for c in record.cells)
-        return record.fits(self.width) and (ruled or (words > 1 and not usual))
+        # One word throughout is more likely a row of errors, which must not pass unseen.
+        varied = len({cell for cell in record.cells if not is_blank(cell)}) > 1
+        return record.fits(self.width) and (ruled or (words > 1 and varied and not usual))
 
 
 def find_layout(
@@ -176,7 +190,7 @@ def _find_header(records: Sequence[Record], body: _Body, expected: Sequence[str]
         if not record.fits(body.width) or record.cells[0].startswith(("```", "sep=")):
             continue
         cells = record.cells[: body.width]
-        names = {fold(cell) for cell in cells if cell.strip()}
+        names = {fold(cell) for cell in cells if not is_blank(cell)}
         words, usual = body.evidence(record)
         matches = len(names & known)
         if 2 * matches > min(len(known), body.width):
@@ -190,7 +204,7 @@ def _find_header(records: Sequence[Record], body: _Body, expected: Sequence[str]
         ):
             if (matches, len(names)) > best_merit:
                 best, best_merit = at, (matches, len(names))
-        elif full or (best is not None and usual):
+        elif (full and not cells[0].endswith(":")) or (best is not None and usual):
             break  # a row, so the header is not further down
     return best
 

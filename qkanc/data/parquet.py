@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from qkanc.base.errors import InputError, Place
 from qkanc.data.arrow import raw_column
 from qkanc.data.cells import Notation, convert, judge
 from qkanc.data.paths import File, unreadable
@@ -22,6 +23,7 @@ from qkanc.data.summaries import Extent
 from qkanc.data.table import Column, Table, Text
 
 PIECE_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 17
 _ROWS_JUDGED = 8192
 _BATCHES_JUDGED = 64
 
@@ -40,31 +42,41 @@ class ParquetFile:
         with self.open() as reader:
             schema, footer = reader.schema_arrow, reader.metadata
             self._group_rows = [footer.row_group(n).num_rows for n in range(footer.num_row_groups)]
-        fields = [field for field in schema if not field.name.startswith("__index_level_")]
-        stored = [field.name for field in fields]
+        fields = [entry for entry in schema if not entry.name.startswith("__index_level_")]
+        stored = [entry.name for entry in fields]
         constants = {name: cell for name, cell in file.partition if name not in stored}
+        if len(set(stored)) < len(stored):
+            raise InputError("two columns have one name", Place(self.label), "rename one of them")
         self.names = name_columns([*stored, *constants], columns, self.label)
         self.stored = dict(zip(self.names, stored, strict=False))
         self._constants = dict(zip(self.names[len(stored) :], constants.values(), strict=True))
-        types = {name: field.type for name, field in zip(self.names, fields, strict=False)}
+        types = {name: entry.type for name, entry in zip(self.names, fields, strict=False)}
         self.whole = {name for name, held in types.items() if pa.types.is_integer(held)}
         self.numeric = self.whole | {
             name for name, held in types.items() if held in (pa.float32(), pa.float64())
         }
+        paths = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
+        self.leaves = {name: paths[self.stored[name]] for name in self.numeric}
         self._nested = {name for name, held in types.items() if pa.types.is_nested(held)}
         self._notations = dict.fromkeys(self.numeric, Notation("number"))
         self.is_empty = not any(self._group_rows)
         self.size = 8 * sum(self._group_rows) * len(self.names)
 
+    def footer(self) -> Any:
+        """The file's metadata, which is too large to keep for each of many files."""
+        try:
+            status = os.stat(self._file.path)
+            return _footer(self._file.path, status.st_ino, status.st_size, status.st_mtime_ns)
+        except (OSError, pa.ArrowException) as error:
+            raise unreadable(self.label, error) from error
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         """Arrow's reader. It is handed an open file, since it would take a path for a URL."""
+        footer = self.footer()
         try:
-            path = self._file.path
-            status = os.stat(path)
-            footer = _footer(path, status.st_ino, status.st_size, status.st_mtime_ns)
-            with pa.OSFile(path) as handle:
-                yield pq.ParquetFile(handle, metadata=footer, pre_buffer=False, buffer_size=1 << 18)
+            with pa.OSFile(self._file.path) as handle:
+                yield pq.ParquetFile(handle, metadata=footer, pre_buffer=False, buffer_size=1 << 16)
         except (OSError, pa.ArrowException) as error:
             raise unreadable(self.label, error) from error
 
@@ -120,6 +132,7 @@ class RowGroups(Piece):
     groups: range
     first_row: int
     rows: int
+    _stated: dict[str, Extent | None] = field(default_factory=dict)
 
     def count(self) -> int:
         return self.rows
@@ -128,7 +141,8 @@ class RowGroups(Piece):
         file, first = self.file, self.first_row
         plan = {key: (require_column(file, name), kind) for key, (name, kind) in wanted.items()}
         names = {name for name, _ in plan.values()}
-        for rows, raw in file.raw_batches(names, self.groups, size or batch_rows(4 * len(names))):
+        size = size or min(_BATCH_ROWS, batch_rows(len(names)))
+        for rows, raw in file.raw_batches(names, self.groups, size):
             locate = RowOf(file.label, first)
             columns = {
                 key: convert(raw[name], kind, name, locate, file.notation(name))
@@ -139,16 +153,14 @@ class RowGroups(Piece):
 
     def extents(self, wanted: Wanted) -> dict[str, Extent]:
         names = {key: require_column(self.file, name) for key, (name, _) in wanted.items()}
-        with self.file.open() as reader:
-            footer = reader.metadata
-        leaves = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
-        groups = [footer.row_group(index) for index in self.groups]
-        found = {
-            key: _extent(groups, leaves[self.file.stored[name]])
+        for name in self.file.numeric.intersection(names.values()) - self._stated.keys():
+            footer, leaf = self.file.footer(), self.file.leaves[name]
+            self._stated[name] = _extent([footer.row_group(at) for at in self.groups], leaf)
+        return {
+            key: extent
             for key, name in names.items()
-            if name in self.file.numeric and wanted[key][1] == "number"
+            if wanted[key][1] == "number" and (extent := self._stated.get(name))
         }
-        return {key: extent for key, extent in found.items() if extent}
 
     def holds_whole_numbers(self, name: str) -> bool:
         """Whether a column is stored as integers."""
