@@ -95,7 +95,7 @@ class _Body:
     def __init__(self, records: Sequence[Record], width: int) -> None:
         fitting = [record.cells[:width] for record in records if record.fits(width)]
         self.width, self._fitting = width, fitting
-        self._rows = fitting[len(fitting) // 2 :][-_ROWS_JUDGED:]
+        self._rows = fitting[-min(max(len(fitting) // 2, 1), _ROWS_JUDGED) :]
         self.valued = [
             2 * sum(map(_is_value, column)) > sum(not is_blank(cell) for cell in column)
             for column in zip(*self._rows, strict=True)
