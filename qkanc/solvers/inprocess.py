@@ -16,10 +16,22 @@ Solve = Callable[["dimod.BinaryQuadraticModel", int], "dimod.SampleSet"]
 
 
 class InProcess(Connection):
-    """Solves each BQM in turn, up to `limit` variables, and prefers windows of `window`."""
+    """Solves each BQM in turn, up to `limit` variables, and prefers windows of `window`.
 
-    def __init__(self, label: str, solve: Solve, jobs: int, window: int, limit: int) -> None:
+    Once windows have been planned, `solve_window` takes over if there is one.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        solve: Solve,
+        jobs: int,
+        window: int,
+        limit: int,
+        solve_window: Solve | None = None,
+    ) -> None:
         self._label, self._solve, self._budget = label, solve, jobs
+        self._solve_window = solve_window or solve
         self._window, self._limit = window, limit
         self._jobs = self._reads = 0
         self._seconds = 0.0
@@ -33,6 +45,7 @@ class InProcess(Connection):
         return self._budget - self._jobs
 
     def plan_windows(self, wanted_variables: int) -> WindowPlan:
+        self._solve = self._solve_window
         return WindowPlan(min(wanted_variables, self._window), side_by_side=1)
 
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import dimod
 
 JOBS_DOC = "the most BQMs that one run may solve"
+# The inverse temperatures of a window's anneal, times its largest coupling.
+HOT, COLD = 2.0, 2000.0
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,38 @@ class Neal(Sampler):
 
     name = "neal"
 
-    reads: int = option(100, doc="independent anneals of each BQM", low=1, high=100_000)
-    sweeps: int = option(1000, doc="passes over the bits in one anneal", low=1, high=10_000_000)
+    reads: int | None = option(
+        None, doc="anneals of each BQM; auto: 100, and 8 for a window", low=1, high=100_000
+    )
+    sweeps: int | None = option(
+        None, doc="passes in one anneal; auto: 1000, and 100 for a window", low=1, high=10_000_000
+    )
     jobs: int = option(200, doc=JOBS_DOC, low=1)
 
     def connect(self) -> AbstractContextManager[Connection]:
         from dwave.samplers import SimulatedAnnealingSampler
 
+        sampler = SimulatedAnnealingSampler()
+
         def solve(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
-            return SimulatedAnnealingSampler().sample(
-                bqm, num_reads=self.reads, num_sweeps=self.sweeps, seed=seed
+            return sampler.sample(
+                bqm, num_reads=self.reads or 100, num_sweeps=self.sweeps or 1000, seed=seed
             )
 
-        return nullcontext(InProcess(str(self), solve, self.jobs, window=128, limit=20_000))
+        def solve_window(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+            # A window's couplings are of one scale. Working out temperatures from each of them,
+            # as `neal` would, takes longer than the anneal.
+            linear, (_, _, couplings), _ = bqm.to_numpy_vectors(sort_labels=False)
+            scale = abs(couplings).max(initial=0.0) or abs(linear).max()
+            return sampler.sample(
+                bqm,
+                num_reads=self.reads or 8,
+                num_sweeps=self.sweeps or 100,
+                beta_range=(HOT / scale, COLD / scale),
+                seed=seed,
+            )
+
+        return nullcontext(InProcess(str(self), solve, self.jobs, 128, 20_000, solve_window))
 
 
 @dataclass(frozen=True)

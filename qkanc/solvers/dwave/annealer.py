@@ -22,6 +22,7 @@ class Settings:
     """How BQMs become jobs, and what one job may ask of the machine."""
 
     reads: int
+    window_reads: int
     window: int
     side_by_side: int
     chain_strength: float | None = None
@@ -111,13 +112,14 @@ class Annealer(Metered):
     def _split_reads(self, qubits: int) -> list[int]:
         """Equal shares of the reads, in the fewest jobs that each fit the machine's limits."""
         settings = self.settings
-        for parts in range(settings.gauges, settings.reads + 1):
-            largest = ceil(settings.reads / parts)
+        reads = settings.window_reads if self._tiles else settings.reads
+        for parts in range(settings.gauges, reads + 1):
+            largest = ceil(reads / parts)
             if (
                 largest <= settings.most_reads
                 and settings.cost(qubits, largest) <= settings.most_seconds
             ):
-                return [(settings.reads + part) // parts for part in range(parts)]
+                return [(reads + part) // parts for part in range(parts)]
         raise InputError(
             f"a single read would pass the {settings.most_seconds:g} s that {self.label} allows",
             hint="lower `annealing_time`",

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from qkanc.solvers.dwave.metered import Machine, Metered
     from qkanc.solvers.dwave.service import Service
 
+READS, WINDOW_READS = 100, 20
+
 JOBS_DOC = "the most jobs that one run may send"
 SOLVER_DOC = "the solver's name; auto: as Ocean is configured, or else the best online"
 PROFILE_DOC = "a profile of dwave.conf; auto: Ocean's default"
@@ -25,7 +27,12 @@ TIMEOUT_DOC = "seconds to wait for one job before cancelling it"
 class Annealing(Sampler):
     """The options of a chip, real or simulated."""
 
-    reads: int = option(50, doc="anneals of each BQM", low=1, high=1_000_000)
+    reads: int | None = option(
+        None,
+        doc=f"anneals of each BQM; auto: {READS}, and {WINDOW_READS} for a window",
+        low=1,
+        high=1_000_000,
+    )
     jobs: int = option(60, doc=JOBS_DOC, low=1)
     chain_strength: float | None = option(
         None, doc="a multiple of the BQM's largest spin coupling; auto: from their typical pull"
@@ -40,7 +47,7 @@ class Annealing(Sampler):
                 f"`chain_strength` must be positive and at most 1e6, not {self.chain_strength:g}",
                 hint="at zero or below, chains fall apart; leave it out to have it chosen",
             )
-        if self.gauges > min(self.reads, self.jobs):
+        if self.gauges > min(self.reads or WINDOW_READS, self.jobs):
             raise InputError(
                 f"{self.gauges} gauges need as many reads and as many jobs",
                 hint="lower `gauges`, or raise `reads` and `jobs`",
@@ -51,7 +58,13 @@ class Annealing(Sampler):
         from qkanc.solvers.dwave.annealer import Settings
 
         return Settings(
-            self.reads, self.window, self.side_by_side, self.chain_strength, self.gauges, **limits
+            self.reads or READS,
+            self.reads or WINDOW_READS,
+            self.window,
+            self.side_by_side,
+            self.chain_strength,
+            self.gauges,
+            **limits,
         )
 
 

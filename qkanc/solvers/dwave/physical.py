@@ -10,7 +10,7 @@ from qkanc.solvers.dwave.device import Device, Range
 from qkanc.solvers.dwave.embedding import Chains
 
 # The automatic chain strength, as a multiple of the typical pull of a variable's couplings.
-TORQUE = 0.7
+TORQUE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
