@@ -89,8 +89,9 @@ class _Layout:
             return False
         closer = self.closers[index]
         last_line = self.tokens[closer].place.line
-        if closer == index + 1:
-            return bool(self.comments) and self.comments[0].place.line < last_line
+        has_comment = bool(self.comments) and self.comments[0].place.line < last_line
+        if has_comment or closer == index + 1:
+            return has_comment
         too_wide = self.lines[-1].width + self.ends[closer] - self.ends[index] > WIDTH
         is_inside_one_line = any(each.kind == "{" and not each.spread for each in self.open)
         return last_line > self.tokens[index].place.line or (too_wide and not is_inside_one_line)

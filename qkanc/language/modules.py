@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from qkanc.language.parser import parse
 from qkanc.language.problems import Problems, attempt, quoted
 from qkanc.language.stream import HOMES
 from qkanc.language.syntax_errors import FORMS
-from qkanc.language.tokens import too_large, too_many_tokens
+from qkanc.language.tokens import LINE_BREAK, too_large, too_many_tokens
 
 
 @dataclass(eq=False)
@@ -24,13 +24,21 @@ class Module:
 
     file: str
     folder: Path
-    program: syntax.Program
+    text: str
     is_library: bool = False
     names: "dict[str, tuple[Module, syntax.Definition | syntax.Broken]]" = field(
         default_factory=dict
     )
     models: "dict[str, tuple[Module, syntax.Section]]" = field(default_factory=dict)
     complete: bool = True  # false after a failed import, when any name might have been defined
+
+    @cached_property
+    def program(self) -> syntax.Program:
+        return parse(self.text, self.file)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return LINE_BREAK.split(self.text.removeprefix("\ufeff"))
 
 
 def read_source(path: PathLike) -> str:
@@ -116,7 +124,7 @@ class Loader:
         self._folder = folder
         key = os.path.basename(file)
         self.sources[key] = text
-        return self._module(key, Module(file, folder, parse(text, file)))
+        return self._module(key, Module(file, folder, text))
 
     def _module(self, key: str, module: Module) -> Module:
         self._tokens += module.program.size
@@ -185,11 +193,11 @@ class Loader:
         if len(self.modules) >= limits.FILES:
             self.problems.stop(f"the imports pass the limit of {limits.FILES} files", place)
         if statement.is_library:
-            program = parse(self._library(statement), target)
-            return self._module(key, Module(target, self._folder, program, is_library=True))
+            text = self._library(statement)
+            return self._module(key, Module(target, self._folder, text, is_library=True))
         path = self._folder / key
         text = self.sources[key] = self._file(key, path, statement)
-        return self._module(key, Module(str(path), path.parent, parse(text, str(path))))
+        return self._module(key, Module(str(path), path.parent, text))
 
     def _library(self, statement: syntax.Import) -> str:
         package, _, name = statement.target.partition(".")

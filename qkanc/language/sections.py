@@ -49,7 +49,7 @@ def check_data(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> D
     given = evaluator.settings([_column_as_text(each) for each in section.body], "data", frame)
     attempt(evaluator.build, DataBlock, given, section.place)
     for name, _, value in given:
-        if value is None:
+        if value is None or is_word(value, "auto"):
             continue
         if name == "weight":
             weight = attempt(evaluator.convert, value, Type("located", (_TEXT,)), "`weight`")

@@ -5,7 +5,17 @@ from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from qkanc.base.builtin import Builtin, Option
 from qkanc.base.errors import Located
@@ -33,8 +43,7 @@ class Type:
         return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
 
     def __str__(self) -> str:
-        *others, last = dict.fromkeys(self._choices())
-        return f"{', '.join(others)} or {last}" if others else last
+        return _either(self._choices())
 
     def _choices(self, plural: bool = False) -> list[str]:
         if self.form in ("union", "located"):
@@ -43,8 +52,8 @@ class Type:
             return [f"`{word}`" for word in self.words]
         if self.form in ("list", "tuple"):
             count = f"{len(self.parts)} " if self.form == "tuple" else ""
-            items = dict.fromkeys(choice for part in self.parts for choice in part._choices(True))
-            return [f"{'lists' if plural else 'a list'} of {count}{' or '.join(items)}"]
+            items = [choice for part in self.parts for choice in part._choices(True)]
+            return [f"{'lists' if plural else 'a list'} of {count}{_either(items)}"]
         if self.form == "builtin" and "name" in vars(self.base):
             return [f"`{self.base.name}(...)`"]
         if self.form == "builtin":
@@ -86,6 +95,12 @@ def article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
+def _either(choices: list[str]) -> str:
+    *others, last = dict.fromkeys(choices)
+    comma = "," if others and " or " in others[-1] else ""
+    return f"{', '.join(others)}{comma} or {last}" if others else last
+
+
 def type_of(annotation: Any) -> Type:
     """Read an annotation. `Annotated[Builtin, "solver"]` is any built-in of that family."""
     origin, arguments = get_origin(annotation), get_args(annotation)
@@ -108,9 +123,13 @@ def type_of(annotation: Any) -> Type:
     raise TypeError(f"a built-in's option cannot have the type {annotation}")
 
 
-@cache
-def slots(builtin: Any) -> dict[str, Slot]:
+def slots(builtin: type[Builtin]) -> dict[str, Slot]:
     """The options of a built-in, in the order in which a call gives them."""
+    return _slots(cast(Any, builtin))
+
+
+@cache
+def _slots(builtin: Any) -> dict[str, Slot]:
     hints = get_type_hints(builtin, localns={"ModelSpec": ModelSpec}, include_extras=True)
     return {
         entry.name: Slot(

@@ -14,7 +14,7 @@ HOMES = {
     "edge": "layer",
 }
 OPERANDS = frozenset(["NAME", "NUMBER", "STRING", ")", "]", "}"])
-_CONTINUING = frozenset([",", "+", "-", "/", "^", "=", "~", "->", ":", "<", ">", "<=", ">="])
+CONTINUING = frozenset([",", "+", "-", "/", "^", "=", "~", "->", ":", "<", ">", "<=", ">="])
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _CLOSERS = {opener: closer for closer, opener in _OPENERS.items()}
 _OTHER_WORDS = {"target": "outputs", "features": "inputs", "loss": "minimize", "include": "import"}
@@ -130,7 +130,7 @@ class _Stream:
     def _continues(self) -> bool:
         if self.previous == "*":  # a product, unless the star stands for columns or a width
             return len(self.out) > 1 and self.out[-2].kind in OPERANDS
-        return self.previous in _CONTINUING
+        return self.previous in CONTINUING
 
     def _classify(self, token: Token, upcoming: str) -> None:
         word, previous = token.text, self.previous

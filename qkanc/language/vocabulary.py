@@ -17,8 +17,6 @@ from qkanc.language.problems import quoted
 from qkanc.language.spec import Scale, Shape
 from qkanc.language.values import Value
 
-LARGEST_SEED = 2**64 - 1
-
 
 class Rows(Builtin):
     family = "data set"
@@ -31,7 +29,7 @@ class Table(Rows):
     name = "table"
     path: Path = option(doc="The file, starting from the folder of the model file.")
     columns: tuple[str, ...] | None = option(
-        None, doc="Names for the columns; `auto` takes the header, or else `c1`, `c2`, …"
+        None, doc="Names for the columns; `auto` takes the header, or else `c1`, `c2` and so on."
     )
     skip: int = option(0, doc="Lines to pass over at the start of each file.", low=0)
 
@@ -130,7 +128,7 @@ class DataBlock(Block):
     train: _Set | None = option(None, doc="The rows to fit.")
     validation: _Set | None = option(None, doc="Rows that the objective may also weigh.")
     test: _Set | None = option(None, doc="Rows that are only scored.")
-    weight: Annotated[Value, "a column"] | None = option(None, doc="Each row's weight.")
+    weight: Annotated[Value, "a column"] = option(None, doc="Each row's weight.")
 
 
 @dataclass(frozen=True)
@@ -162,7 +160,7 @@ class SolveBlock(Block):
         None, doc="The cost of an auxiliary variable that disagrees with its bits."
     )
     seed: Located[int] | None = option(
-        None, doc="The seed of every random choice in the run.", low=0, high=LARGEST_SEED
+        None, doc="The seed of every random choice in the run.", low=0
     )
 
 

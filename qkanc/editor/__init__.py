@@ -1,0 +1,1 @@
+"""What editors ask about a model file: errors, completions, hover and layout."""
