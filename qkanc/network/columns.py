@@ -1,0 +1,145 @@
+"""Which columns a model reads, and their domains and levels."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.errors import Diagnostic, InputError, Place, raise_all, suggest
+from qkanc.data import Kind, Level, LevelSummary, NumberSummary, Source, Survey, find_column
+from qkanc.language.spec import ColumnSpec, ModelSpec
+from qkanc.network.network import Input, Target, spell
+
+MOST_LEVELS = 2000
+MOST_CLASSES = 200
+# Text that nobody declared is a name or an id if its levels are this many, and seldom repeat.
+_MANY_LEVELS = 12
+_FEWEST_ROWS_A_LEVEL = 4
+_MOST_UNDECLARED_LEVELS = 300
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The model's columns under the table's own names, each with a kind."""
+
+    inputs: tuple[ColumnSpec, ...]
+    outputs: tuple[ColumnSpec, ...]
+    undeclared: frozenset[str]
+    kinds: dict[str, Kind]
+
+    @property
+    def classes(self) -> set[str]:
+        return {each.name for each in self.inputs + self.outputs if each.kind == "class"}
+
+
+def choose_columns(
+    model: ModelSpec, source: Source, reserved: Collection[str], classify: bool
+) -> Columns:
+    """Match the declared names with the table's. `reserved` columns are never part of `*`."""
+    problems: list[Diagnostic] = []
+
+    def find(name: str, place: Place) -> str:
+        found = find_column(source, name)
+        if found is None:
+            message = f"{source.label} has no column `{name}`"
+            problems.append(Diagnostic(message, place, suggest(name, source.names)))
+        return found or name
+
+    named = [find(each.name, each.place) for each in model.inputs + model.outputs]
+    ignored = {find(each.value, each.place) for each in model.ignored}
+    for index, each in enumerate(model.inputs + model.outputs):
+        if named[index] in (*named[:index], *ignored):
+            message = f"the column `{named[index]}` is used twice"
+            problems.append(Diagnostic(message, each.place, "name it in one place only"))
+    raise_all(problems)
+
+    def complete(column: ColumnSpec, name: str, is_class: bool = False) -> ColumnSpec:
+        worded = any(isinstance(value, str) for value in column.values or ())
+        is_class = is_class or worded or (column.kind is None and source.kind(name) == "text")
+        kind = column.kind or ("class" if is_class else "number")
+        return ColumnSpec(name, kind, column.values, column.place)
+
+    inputs = list(map(complete, model.inputs, named))
+    outputs = [
+        complete(each, name, classify)
+        for each, name in zip(model.outputs, named[len(inputs) :], strict=True)
+    ]
+    others: list[str] = []
+    if model.others_at is not None:
+        taken = {*named, *ignored, *reserved}
+        others = [name for name in source.names if name not in taken]
+        inputs[model.others_at : model.others_at] = [
+            complete(ColumnSpec(name, None, None, model.place), name) for name in others
+        ]
+    kinds = {each.name: _read_as(each, source) for each in inputs + outputs}
+    return Columns(tuple(inputs), tuple(outputs), frozenset(others), kinds)
+
+
+def _read_as(column: ColumnSpec, source: Source) -> Kind:
+    if column.kind != "class":
+        return "number"
+    if column.values:
+        return "text" if any(isinstance(value, str) for value in column.values) else "number"
+    return source.kind(column.name)
+
+
+def looks_like_ids(summary: NumberSummary | LevelSummary, rows: int) -> bool:
+    if isinstance(summary, NumberSummary):
+        return False
+    levels = len(summary.counts)
+    seldom_repeated = levels > _MANY_LEVELS and levels * _FEWEST_ROWS_A_LEVEL > rows - summary.empty
+    return seldom_repeated or levels > _MOST_UNDECLARED_LEVELS or levels == rows > 3
+
+
+def resolve_input(column: ColumnSpec, summary: NumberSummary | LevelSummary) -> Input:
+    if isinstance(summary, LevelSummary):
+        levels = _levels(column, summary, MOST_LEVELS)
+        commonest = np.argmax([summary.counts.get(level, 0) for level in levels])
+        return Input(column.name, "class", 0.0, len(levels) - 1.0, float(commonest), levels)
+    sample = summary.sample
+    low, high = map(float, column.values or (summary.low, summary.high))
+    if column.kind == "periodic" and not column.values:
+        # The last value is one step short of the first, as hour 23 is of hour 0.
+        gaps = np.diff(np.unique(sample))
+        high += float(gaps.min()) if len(gaps) else 1.0
+    median = float(sample[len(sample) // 2]) if len(sample) else low
+    return Input(column.name, column.kind or "number", low, high, median)
+
+
+def resolve_target(outputs: tuple[ColumnSpec, ...], survey: Survey) -> Target:
+    names = tuple(each.name for each in outputs)
+    centres = []
+    for column in outputs:
+        summary = survey.columns[column.name]
+        if isinstance(summary, NumberSummary):
+            centres.append(float(summary.sample[len(summary.sample) // 2]))
+            continue
+        if len(outputs) > 1:
+            raise InputError(
+                f"`{column.name}` holds classes, so it must be the model's only output",
+                column.place,
+                "train one model for each class column",
+            )
+        labels = _levels(column, summary, MOST_CLASSES)
+        if len(labels) < 2:
+            raise InputError(
+                f"every training row has `{column.name}` = {spell(labels[0])}",
+                column.place,
+                "a classifier needs rows of at least two classes",
+            )
+        return Target(names, labels, (0.5,) if len(labels) == 2 else (0.0,) * len(labels))
+    return Target(names, (), tuple(centres))
+
+
+def _levels(column: ColumnSpec, summary: LevelSummary, most: int) -> tuple[Level, ...]:
+    found = column.values or tuple(summary.counts) or ("",)
+    if len(found) > most:
+        raise InputError(
+            f"`{column.name}` has {len(found):,}{' or more' if summary.uncounted else ''} "
+            f"different values, and a class may have {most:,}",
+            column.place,
+            "if it holds numbers, declare it `: number`; otherwise group its values or ignore it",
+        )
+    if any(isinstance(level, str) for level in found):
+        return tuple(sorted(set(map(spell, found))))
+    return tuple(sorted({float(level) for level in found}))

@@ -1,0 +1,60 @@
+"""The values that a network's coordinates may take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.network.wiring import Wiring
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Coordinate p is `low[p] + step[p] * level`, for a level from 0 to `top[p]`.
+
+    A curve that is switched off has the single value 0 for each point. Until a range is chosen,
+    its `low` and `step` are NaN.
+    """
+
+    low: np.ndarray
+    step: np.ndarray
+    top: np.ndarray
+
+    @staticmethod
+    def declared(wiring: Wiring) -> "Lattice":
+        """The lattice as far as the encodings fix it."""
+        spans = np.array([edge.encoding.span or (np.nan, np.nan) for edge in wiring.edges])
+        tops = np.array([edge.encoding.level_count - 1 for edge in wiring.edges])
+        (low, high), top = spans[wiring.edge_of_point].T, tops[wiring.edge_of_point]
+        step = (high - low) / top
+        return Lattice(np.where(wiring.is_rise, step * 0, low), step, top)
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.low + self.step * self.top
+
+    @property
+    def is_open(self) -> np.ndarray:
+        """Which coordinates still lack a range."""
+        return np.isnan(self.step)
+
+    def values(self, levels: np.ndarray) -> np.ndarray:
+        return self.low + self.step * levels
+
+    def nearest(self, coordinates: np.ndarray) -> np.ndarray:
+        """The level nearest to each coordinate."""
+        return np.clip(np.rint((coordinates - self.low) / self.step), 0, self.top).astype(np.int64)
+
+    def bounds(self, wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
+        """The box in which a continuous fit stays."""
+        floor = np.where(wiring.is_rise, 0.0, -np.inf)
+        return np.where(self.is_open, floor, self.low), np.where(self.is_open, np.inf, self.high)
+
+    def without(self, points: np.ndarray) -> "Lattice":
+        """The lattice with these coordinates switched off."""
+        low, step, top = self.low.copy(), self.step.copy(), self.top.copy()
+        low[points], step[points], top[points] = 0.0, 1.0, 0
+        return Lattice(low, step, top)
+
+    def edges_in_use(self, wiring: Wiring) -> np.ndarray:
+        """For each edge, whether it is switched on."""
+        return np.bincount(wiring.edge_of_point, self.top > 0) > 0

@@ -1,0 +1,89 @@
+"""A model file's network, with everything that it left to the training rows filled in."""
+
+from dataclasses import dataclass
+
+from qkanc.data.table import Kind, Level
+from qkanc.language.spec import ColumnKind
+from qkanc.network.scaling import Scaling
+from qkanc.network.wiring import Edge, Wiring
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input column. A class has levels, and then `low`, `high` and `fill` are their indices.
+
+    `fill` stands in for an empty cell or an unknown level: the median, or the commonest level.
+    """
+
+    name: str
+    kind: ColumnKind
+    low: float
+    high: float
+    fill: float
+    levels: tuple[Level, ...] = ()
+
+
+@dataclass(frozen=True)
+class Channel:
+    """An input under one scaling: a source of the first layer."""
+
+    input: int
+    scaling: Scaling
+
+
+@dataclass(frozen=True)
+class Target:
+    """Columns of numbers, or one column with sorted labels.
+
+    Statistics are kept about `centres`, one for each output node, so that little cancels in them.
+    """
+
+    names: tuple[str, ...]
+    labels: tuple[Level, ...]
+    centres: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.centres)
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: tuple[Input, ...]
+    channels: tuple[Channel, ...]
+    target: Target
+    wiring: Wiring
+
+    @property
+    def input_kinds(self) -> dict[str, Kind]:
+        """How to read each input column."""
+        return {each.name: _kind(each.levels) for each in self.inputs}
+
+    @property
+    def target_kinds(self) -> dict[str, Kind]:
+        return dict.fromkeys(self.target.names, _kind(self.target.labels))
+
+    def ends(self, edge: Edge) -> tuple[str, str]:
+        """What a person calls the two ends of an edge."""
+        return (
+            self.node_name(edge.layer, edge.source),
+            self.node_name(edge.layer + 1, edge.target),
+        )
+
+    def node_name(self, level: int, node: int) -> str:
+        """Level 0 holds the channels, and the last level the outputs."""
+        if level == 0:
+            return self.inputs[self.channels[node].input].name
+        if level < self.wiring.depth:
+            return f"h{level}.{node + 1}"
+        names, labels = self.target.names, self.target.labels
+        return f"{names[0]}={spell(labels[node])}" if len(labels) > 2 else names[node]
+
+
+def spell(level: Level) -> str:
+    """A level as it stands in a table."""
+    return level if isinstance(level, str) else repr(float(level)).removesuffix(".0")
+
+
+def _kind(levels: tuple[Level, ...]) -> Kind:
+    return "text" if levels and isinstance(levels[0], str) else "number"

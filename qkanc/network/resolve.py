@@ -1,0 +1,113 @@
+"""A model block and a survey of the training rows, to a Network."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from qkanc.base.errors import Diagnostic, InputError
+from qkanc.curves import Curve, Fourier, Levels
+from qkanc.data import NumberSummary, Survey
+from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
+from qkanc.network import defaults
+from qkanc.network.columns import Columns, looks_like_ids, resolve_input, resolve_target
+from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.network.network import Channel, Input, Network
+from qkanc.network.wiring import Edge, wire
+
+MOST_POINTS = 1_000_000
+
+
+def resolve(
+    model: ModelSpec, columns: Columns, survey: Survey, exact: bool = False
+) -> tuple[Network, list[Diagnostic]]:
+    """The network, and notes on what was left out. `exact` asks for defaults that have a BQM."""
+    ids = {name for name in columns.undeclared if looks_like_ids(survey.columns[name], survey.rows)}
+    kept = [each for each in columns.inputs if each.name not in ids]
+    notes = [
+        Diagnostic(
+            f"`{each.name}` is left out: its text seldom repeats, like names or ids",
+            hint="declare it `: class` under `inputs` to use it, or list it under `ignore`",
+        )
+        for each in columns.inputs
+        if each.name in ids
+    ]
+    if not kept:
+        hint = "give a table with more columns, or name some under `inputs`"
+        raise InputError("no column is left to be an input", model.place, hint, notes)
+    inputs = tuple(resolve_input(each, survey.columns[each.name]) for each in kept)
+    target = resolve_target(columns.outputs, survey)
+    widths = resolve_widths(model, inputs, target)
+    first, *later = edge_options(model, widths, inputs, target)
+
+    spline = defaults.intervals(survey.rows, sum(a * b for a, b in pairwise(widths)))
+    channels: list[Channel] = []
+    edges: list[Edge] = []
+    for index, (column, row) in enumerate(zip(kept, first, strict=True)):
+        summary = survey.columns[column.name]
+        sample = summary.sample if isinstance(summary, NumberSummary) else np.empty(0)
+        by_scale: dict[Scale, list[tuple[int, Curve]]] = {}
+        chooser = _InputDefaults(column, inputs[index], sample, spline)
+        choices = {options: chooser.choose(options) for options in set(row)}
+        for node, options in enumerate(row):
+            scale, curve = choices[options]
+            by_scale.setdefault(scale, []).append((node, curve))
+        for scale, curves in by_scale.items():
+            edges += [_edge(0, len(channels), node, curve, row[node]) for node, curve in curves]
+            channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
+    hidden = defaults.hidden_curve(exact)
+    edges += [
+        _edge(layer, source, node, options.curve.value if options.curve else hidden, options)
+        for layer, rows in enumerate(later, 1)
+        for source, row in enumerate(rows)
+        for node, options in enumerate(row)
+    ]
+    wiring = wire((len(channels), *widths[1:]), tuple(edges))
+    if wiring.size > MOST_POINTS:
+        message = (
+            f"this network has {wiring.size:,} control points, above the {MOST_POINTS:,} allowed"
+        )
+        raise InputError(message, model.place, "use narrower layers or simpler curves")
+    return Network(inputs, tuple(channels), target, wiring), notes
+
+
+@dataclass(frozen=True)
+class _InputDefaults:
+    declared: ColumnSpec
+    column: Input
+    sample: np.ndarray
+    spline: int
+
+    def choose(self, options: EdgeOptions) -> tuple[Scale, Curve]:
+        if self.column.kind == "class":
+            return "minmax", Levels(len(self.column.levels))
+        curve = options.curve.value if options.curve else None
+        # A declared domain may hold values that these rows do not show.
+        seen = np.empty(0) if self.declared.values else self.sample
+        curve = curve or defaults.input_curve(seen, self.spline)
+        if self.column.kind == "periodic":
+            # Only a Fourier curve joins up smoothly, so it stands in for any other of its size.
+            waves = curve if isinstance(curve, Fourier) else Fourier(min(curve.size // 2, 100))
+            return "minmax", replace(waves, period=waves.period or 1.0)
+        if options.scale:
+            return options.scale.value, curve
+        # Whoever asks for a polynomial or for waves means them in the input itself.
+        literal = options.curve and (curve.polynomial_degree or isinstance(curve, Fourier))
+        return "minmax" if literal else defaults.input_scale(self.column, seen), curve
+
+
+def _edge(layer: int, source: int, target: int, curve: Curve, options: EdgeOptions) -> Edge:
+    if options.scale and layer:
+        hint = "move it to the first layer"
+        raise InputError(
+            "`scale` applies to inputs, not to hidden nodes", options.scale.place, hint
+        )
+    if options.shape and not all(part.follows_points for part in curve.parts):
+        raise InputError(
+            f"`{curve}` cannot be held to a shape",
+            options.shape.place,
+            "use bezier, gaussian, or bspline without a base, here and in the layers after it",
+        )
+    encoding = options.encoding.value if options.encoding else defaults.ENCODING
+    shape = options.shape.value if options.shape else None
+    return Edge(layer, source, target, curve, encoding, shape)

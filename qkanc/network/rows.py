@@ -1,0 +1,99 @@
+"""A table's cells as the numbers that a network's kernels read."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from qkanc.base.errors import InputError, suggest
+from qkanc.data import Column, Level, Table, Text, match_levels
+from qkanc.network.network import Network, Target, spell
+
+EMPTY, UNKNOWN = -1, -2
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows there were, and how many were not taken as they came."""
+
+    rows: int = 0
+    clamped: int = 0
+    empty: int = 0
+    unknown_level: int = 0
+    skipped: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+def level_codes(column: Column, levels: Sequence[Level]) -> np.ndarray:
+    """Each cell's index among the sorted levels, or EMPTY or UNKNOWN."""
+    if isinstance(column, Text):
+        return match_levels(column, levels)
+    values = np.array(levels, float)
+    codes = np.minimum(np.searchsorted(values, column), len(values) - 1)
+    return np.where(values[codes] == column, codes, np.where(np.isnan(column), EMPTY, UNKNOWN))
+
+
+def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
+    """For each channel its raw column. A class is its level's index, or NaN if it has none."""
+    columns = []
+    for each in network.inputs:
+        column = table.columns[each.name]
+        if each.levels:
+            codes = level_codes(column, each.levels)
+            column = np.where(codes < 0, np.nan, codes)
+        assert isinstance(column, np.ndarray)
+        columns.append(column)
+    return [columns[channel.input] for channel in network.channels]
+
+
+def target_columns(target: Target, table: Table) -> list[np.ndarray]:
+    """What each output node should be. For a class, that is 1 or 0."""
+    columns = [table.columns[name] for name in target.names]
+    if not target.labels:
+        return [column for column in columns if isinstance(column, np.ndarray)]
+    (column,) = columns
+    if target.labels == (0.0, 1.0) and isinstance(column, np.ndarray):
+        known = np.count_nonzero(column == 0) + np.count_nonzero(column == 1)
+        if known == table.rows:
+            return [column]
+    codes = level_codes(column, target.labels)
+    if codes.min(initial=0) < 0:
+        row = int(np.argmin(codes))
+        label = column.levels[column.codes[row]] if isinstance(column, Text) else spell(column[row])
+        raise InputError(
+            f"`{target.names[0]}` is `{label}` here, which is not one of the model's classes",
+            table.locate(row),
+            f"{suggest(label, map(spell, target.labels))} To add a class, list them all: "
+            f"`outputs {target.names[0]} in [...]: class`",
+        )
+    wanted = [1] if target.width == 1 else range(target.width)
+    return [(codes == code).astype(float) for code in wanted]
+
+
+def weight_column(name: str, table: Table) -> np.ndarray:
+    weights = table.columns[name]
+    assert isinstance(weights, np.ndarray)
+    if not weights.min(initial=0) >= 0:
+        row = int(np.argmin(weights >= 0))
+        found = "empty" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        message = f"the weight `{name}` is {found} here"
+        raise InputError(message, table.locate(row), "give every row a weight of 0 or more")
+    return weights
+
+
+def count_unusual(network: Network, table: Table) -> Tally:
+    """Look at every cell. The kernels tell when there is anything to find."""
+    clamped, empty, unknown = np.zeros((3, table.rows), bool)
+    for each in network.inputs:
+        column = table.columns[each.name]
+        if each.levels:
+            codes = level_codes(column, each.levels)
+            empty |= codes == EMPTY
+            unknown |= codes == UNKNOWN
+        elif isinstance(column, np.ndarray):
+            empty |= np.isnan(column)
+            if each.kind == "number":
+                clamped |= (column < each.low) | (column > each.high)
+    return Tally(table.rows, *(int(np.count_nonzero(rows)) for rows in (clamped, empty, unknown)))

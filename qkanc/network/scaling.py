@@ -1,0 +1,94 @@
+"""From an input's own units to the t of its curves.
+
+Each scaling is one expression graph whose numbers are parameters, so that a compiled kernel
+serves any table.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf, log
+
+import numpy as np
+
+from qkanc.curves.expression import Expr, apply, clamp, lift
+
+RAMPS = 8
+MOST_PARAMETERS = 3 + 3 * RAMPS
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The parameters are the value for an empty cell, the domain's ends, then the kind's own."""
+
+    kind: str
+    parameters: tuple[float, ...]
+
+    def expression(self, x: Expr) -> Expr:
+        """t, with the numbers written in. NaN in `x` is an empty cell."""
+        parameters = [lift(number) for number in self.parameters]
+        return SHAPES[self.kind](admitted(x, parameters), parameters[3:])
+
+
+def admitted(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    """The cell, filled if it is empty and clamped to the domain."""
+    fill, low, high = parameters[:3]
+    return clamp(apply("if_less", x, inf, x, fill), low, high)
+
+
+def _linear(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    return (x - parameters[0]) * parameters[1]
+
+
+def _log(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    return apply("log", _linear(x, parameters) + 1) * parameters[2]
+
+
+def _periodic(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    turns = _linear(x, parameters)
+    return turns - apply("floor", turns)
+
+
+def _ramps(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    triples = zip(parameters[0::3], parameters[1::3], parameters[2::3], strict=True)
+    return sum((clamp(x - start, 0, run) * slope for start, run, slope in triples), lift(0))
+
+
+SHAPES: dict[str, Callable[[Expr, Sequence[Expr]], Expr]] = {
+    "minmax": _linear,
+    "log": _log,
+    "periodic": _periodic,
+    "quantile": _ramps,
+}
+
+
+def shifted(centre: float = 0.0, fill: float = 0.0) -> Scaling:
+    """No scaling and no domain: for targets, weights and the indices of levels."""
+    return Scaling("minmax", (fill, -inf, inf, centre, 1.0))
+
+
+def minmax(fill: float, low: float, high: float) -> Scaling:
+    slope = 1 / (high - low) if high - low > 1e-300 else 0.0
+    return Scaling("minmax", (fill, low, high, low, slope))
+
+
+def periodic(fill: float, low: float, high: float) -> Scaling:
+    return Scaling("periodic", (fill, -inf, inf, low, 1 / (high - low)))
+
+
+def logarithmic(fill: float, low: float, high: float, unit: float) -> Scaling:
+    """In proportion to log(1 + (x - low) / unit), which is log(x / low) if `unit` is `low`."""
+    return Scaling("log", (fill, low, high, low, 1 / unit, 1 / log(1 + (high - low) / unit)))
+
+
+def quantile(fill: float, low: float, high: float, sample: np.ndarray) -> Scaling:
+    """Straight lines between quantiles, averaged with min-max so that gaps keep some room."""
+    inner = np.clip(sample[np.arange(1, RAMPS) * len(sample) // RAMPS], low, high)
+    knots = np.unique([low, *inner, high])
+    ranks = (np.searchsorted(sample, knots) + np.searchsorted(sample, knots, "right")) / 2
+    heights = ranks / len(sample) + (knots - low) / (high - low)
+    runs = np.diff(knots)
+    ramps = np.zeros((RAMPS, 3))
+    ramps[: len(runs)] = np.column_stack(
+        [knots[:-1], runs, np.diff(heights) / runs / (heights[-1] - heights[0])]
+    )
+    return Scaling("quantile", (fill, low, high, *ramps.ravel().tolist()))
