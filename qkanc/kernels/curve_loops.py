@@ -89,11 +89,11 @@ def _forward(function: Function, curve: Curve, width: int) -> None:
 
 def _gradient(function: Function, curve: Curve, width: int) -> None:
     """With derivatives by the nodes, add up the derivatives by the control points."""
-    gradient = function.arguments[8]
+    gradient, stride = function.arguments[8:]
     with _visits(function, curve, width) as visit:
         pull = visit.nodes.vector(0, width)
         for point, value in zip(visit.points, visit.values, strict=True):
-            gradient.add_to(point, pull * value)
+            gradient.add_to(visit.row * stride + point, pull * value)
 
 
 def _pull_back(function: Function, curve: Curve, width: int) -> None:
@@ -118,7 +118,7 @@ def _jacobian(function: Function, curve: Curve, width: int) -> None:
 
 _EMITTERS = {
     "forward": (_forward, "r"),
-    "gradient": (_gradient, "r"),
+    "gradient": (_gradient, "rn"),
     "pull_back": (_pull_back, "rrn"),
     "jacobian": (_jacobian, "rni"),
 }

@@ -230,7 +230,7 @@ class Function:
 
     def compute(self, roots: Sequence[Expr], bindings: Mapping[Expr, Value]) -> list[Value]:
         """Emit an expression graph, over one vector of rows."""
-        operations = {
+        operations: dict[str, Any] = {
             **ARITHMETIC,
             "constant": lambda number: self.widen(number, REALS),
             "maximum": Value.maximum,

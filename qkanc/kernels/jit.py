@@ -43,7 +43,7 @@ def compile_module(module: ir.Module) -> Kernel:
     source = str(module)
     with _llvm_lock:
         engine = _engine(source)
-        functions = {
+        functions: dict[str, Any] = {
             function.name: ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(function.args))(
                 engine.get_function_address(function.name)
             )

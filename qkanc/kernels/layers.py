@@ -69,9 +69,13 @@ class LayerKernel:
         return nodes
 
     def add_gradient(self, inputs: np.ndarray, by_nodes: np.ndarray, gradient: np.ndarray) -> None:
-        """Given derivatives by the nodes, add those by the control points to `gradient`."""
+        """Given derivatives by the nodes, add those by the control points to `gradient`.
+
+        A matrix keeps each row's apart.
+        """
+        stride = gradient.shape[1] if gradient.ndim == 2 else 0
         for group in self.groups:
-            group.call("gradient", inputs, by_nodes, address(gradient))
+            group.call("gradient", inputs, by_nodes, address(gradient), stride)
 
     def pull_back(self, inputs: np.ndarray, points: np.ndarray, by_nodes: np.ndarray) -> np.ndarray:
         """Given derivatives by the nodes, return those by the inputs."""

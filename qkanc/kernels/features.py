@@ -1,0 +1,149 @@
+"""The fixed functions of the inputs in which a network's output is linear, if there are any."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
+from math import comb
+
+from qkanc.curves import Curve, Window
+from qkanc.curves.expression import Expr, lift
+from qkanc.network.wiring import Wiring
+
+MOST_FEATURES = 3000
+
+
+@dataclass(frozen=True)
+class Chebyshev(Curve):
+    """T₁ … Tₙ on [0, 1]: the polynomials of a Bézier curve, but well conditioned."""
+
+    name = "chebyshev"
+
+    degree: int
+
+    @property
+    def size(self) -> int:
+        return self.degree
+
+    def window(self, t: Expr) -> Window:
+        x = t * 2 - 1
+        twice, values = x * 2, [lift(1), x]
+        for _ in range(self.degree - 1):
+            values.append(twice * values[-1] - values[-2])
+        return Window(lift(0), tuple(values[1:]))
+
+
+# One basis function: the index of its curve among `Features.bases`, and its index there.
+Factor = tuple[int, int]
+Feature = tuple[Factor, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Products of up to `degree` of the first layer's basis functions, the constant first.
+
+    `bases` pairs a channel with a curve. A channel's polynomials are one Chebyshev curve that
+    already holds their products. Saved statistics follow the order of `products`.
+    """
+
+    bases: tuple[tuple[int, Curve], ...]
+    degree: int
+    channels: int
+
+    def __len__(self) -> int:
+        return len(self.products)
+
+    @cached_property
+    def _generators(self) -> list[Factor]:
+        """The first layer's functions, without those that the constant makes redundant."""
+        factors = []
+        for index, (_, curve) in enumerate(self.bases):
+            if isinstance(curve, Chebyshev):
+                factors += [(index, k) for k in range(curve.degree // self.degree)]
+                continue
+            in_constant = [k for k, point in enumerate(curve.constant) if point]
+            redundant = in_constant[len(in_constant) // 2] if in_constant else None
+            factors += [(index, k) for k in range(curve.size) if k != redundant]
+        return factors
+
+    def count(self) -> int:
+        """How many products there are, without listing them."""
+        by_grade = [1] + [0] * self.degree
+        others = 0
+        for index, _ in self._generators:
+            others += not isinstance(self.bases[index][1], Chebyshev)
+        for _, curve in self.bases:
+            if isinstance(curve, Chebyshev):
+                each, below, grown = curve.degree // self.degree, 0, []
+                for ways in by_grade:
+                    grown.append(ways + each * below)
+                    below += ways
+                by_grade = grown
+        return sum(
+            ways * comb(others + self.degree - grade, others) for grade, ways in enumerate(by_grade)
+        )
+
+    def grade(self, feature: Feature) -> int:
+        """How many of the first layer's functions it takes to make this one."""
+        return sum(
+            k * self.degree // curve.degree + 1 if isinstance(curve, Chebyshev) else 1
+            for curve, k in ((self.bases[index][1], k) for index, k in feature)
+        )
+
+    def _powers(self, index: int, most: int) -> Iterator[Feature]:
+        curve = self.bases[index][1]
+        if isinstance(curve, Chebyshev):
+            yield from (((index, k),) for k in range(curve.degree // self.degree * most))
+            return
+        own = [factor for factor in self._generators if factor[0] == index]
+        for count in range(1, most + 1):
+            yield from combinations_with_replacement(own, count)
+
+    @cached_property
+    def products(self) -> tuple[Feature, ...]:
+        """Dropping a product's last factor always gives one that is listed earlier."""
+        found: list[Feature] = [()]
+        room: dict[Feature, int] = {(): self.degree}
+        for index in range(len(self.bases)):
+            for feature, left in list(room.items()):
+                for power in self._powers(index, left):
+                    found.append(feature + power)
+                    if spare := left - self.grade(power):
+                        room[feature + power] = spare
+        return tuple(found)
+
+
+@lru_cache(maxsize=64)
+def features_of(wiring: Wiring) -> Features | None:
+    """None if the network has no statistics; `why_no_statistics` then explains."""
+    features = _all_features(wiring)
+    return features if features is not None and features.count() <= MOST_FEATURES else None
+
+
+def why_no_statistics(wiring: Wiring) -> tuple[str, str]:
+    """The cause, and the change that would give the network statistics."""
+    if (features := _all_features(wiring)) is None and wiring.outer_degree is None:
+        return (
+            "a layer after the first has curves that are not Bézier",
+            "set `curve = bezier(2)` in every layer after the first, or use one layer",
+        )
+    count = "far too many" if features is None else f"{features.count():,}"
+    return (
+        f"its output mixes {count} functions of the inputs, and the limit is {MOST_FEATURES:,}",
+        "lower the degrees after the first layer, or use fewer inputs or control points",
+    )
+
+
+def _all_features(wiring: Wiring) -> Features | None:
+    degree = wiring.outer_degree
+    if degree is None or degree > MOST_FEATURES:
+        return None
+    polynomials: dict[int, int] = {}
+    others: dict[tuple[int, Curve], None] = {}
+    for bundle in wiring.bundles[0]:
+        if own := bundle.curve.polynomial_degree:
+            polynomials[bundle.source] = max(own, polynomials.get(bundle.source, 0))
+        else:
+            others[bundle.source, bundle.curve] = None
+    bases = [(source, Chebyshev(own * degree)) for source, own in polynomials.items()]
+    return Features((*bases, *others), degree, wiring.widths[0])

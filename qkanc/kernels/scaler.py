@@ -1,0 +1,59 @@
+"""Raw columns to the values of t."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from llvmlite import ir
+
+from qkanc.kernels.emitter import LANES, Function
+from qkanc.kernels.jit import Kernel, address, compile_module
+from qkanc.kernels.scaling_loop import KINDS, STRIP_ROWS, ScalingLoop
+from qkanc.network.scaling import MOST_PARAMETERS, Scaling
+
+
+@cache
+def scaling_kernel() -> Kernel:
+    module = ir.Module("scale")
+    with Function(module, "scale", "irnnnrni") as function:
+        table, parameters, columns, start, stop, out, stride, tally = function.arguments
+        scaling = ScalingLoop(function, table, parameters, columns)
+        with function.loop(stop, start, STRIP_ROWS) as first:
+            scaling.strip(first, (stop - first).minimum(STRIP_ROWS), out + (first - start), stride)
+        scaling.store_tally(tally)
+    return compile_module(module)
+
+
+class Scaler:
+    """Scales columns, one scaling each."""
+
+    def __init__(self, scalings: Sequence[Scaling]) -> None:
+        self.kinds = [KINDS.index(scaling.kind) for scaling in scalings]
+        self.parameters = np.zeros((len(scalings), MOST_PARAMETERS))
+        for row, scaling in zip(self.parameters, scalings, strict=True):
+            row[: len(scaling.parameters)] = scaling.parameters
+
+    def bind(self, columns: Sequence[np.ndarray]) -> "BoundColumns":
+        return BoundColumns(self, columns)
+
+
+class BoundColumns:
+    """Contiguous float64 columns of one length, ready for a kernel."""
+
+    def __init__(self, scaler: Scaler, columns: Sequence[np.ndarray]) -> None:
+        self.rows = len(columns[0])
+        table = np.array(list(zip(map(address, columns), scaler.kinds, strict=True)), np.int64)
+        self.arguments = address(table), address(scaler.parameters), len(columns)
+        self._owners = scaler, columns, table
+
+    def blocks(self, rows: int) -> list[tuple[int, int]]:
+        return [(start, min(start + rows, self.rows)) for start in range(0, self.rows, rows)]
+
+    def scale(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """t, columns by rows, each row of it padded to whole vectors; and the kernel's tally."""
+        stride = stop - start + -(stop - start) % LANES
+        out, tally = np.empty((self.arguments[2], stride)), np.empty(2, np.uint64)
+        scaling_kernel()["scale"](
+            *self.arguments, start, stop, address(out), stride, address(tally)
+        )
+        return out[:, : stop - start], tally

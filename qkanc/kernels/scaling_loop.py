@@ -1,0 +1,93 @@
+"""The loop that scales raw columns and fingerprints their rows, for kernels to include."""
+
+from qkanc.curves.expression import variable
+from qkanc.kernels.emitter import (
+    INTEGER,
+    INTEGERS,
+    LANES,
+    REAL,
+    Function,
+    Pointer,
+    Value,
+)
+from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, admitted
+
+# Rows scaled at a time, so that the results stay in the first-level cache.
+STRIP_ROWS = 256
+KINDS = tuple(SHAPES)
+_GOLDEN = -0x61C8864680B583EB
+_LOW_HALF = 0xFFFFFFFF
+
+
+class ScalingLoop:
+    """Emits the scaling of strips of rows, and at the end the tally.
+
+    `table` holds each column's address and kind. The tally is whether any cell was filled or
+    clamped, then the sum of the rows' hashes, which is the same in any order of the rows.
+    """
+
+    def __init__(self, function: Function, table: Pointer, parameters: Pointer, columns: Value):
+        self._function, self._table = function, table
+        self._parameters, self._columns = parameters, columns
+        self._hashes = function.scratch(INTEGER, STRIP_ROWS)
+        self._altered = function.variable(INTEGERS)
+        self._fingerprint = function.variable(INTEGERS)
+
+    def strip(self, first: Value, rows: Value, out: Pointer, stride: Value | int) -> None:
+        """Write t for `rows` rows from `first` on, repeating the last to fill a vector."""
+        function = self._function
+        with function.loop(rows, step=LANES) as row:
+            self._hashes[row] = function.widen(0, INTEGERS)
+        with function.loop(self._columns) as column:
+            for index, kind in enumerate(KINDS):
+                with function.when(self._table[column * 2 + 1].compare("==", index)):
+                    self._column(kind, column, first, rows, out + column * stride)
+        with function.loop(rows, step=LANES) as row:
+            hashes = _mix(self._hashes.vector(row))
+            self._fingerprint.value += live_lanes(function, rows - row).choose(hashes, 0)
+
+    def store_tally(self, tally: Pointer) -> None:
+        tally[0] = self._altered.value.total()
+        tally[1] = self._fingerprint.value.total()
+
+    def _column(self, kind: str, column: Value, first: Value, rows: Value, out: Pointer) -> None:
+        function = self._function
+        cells = self._table.reals_at(column * 2) + first
+        x, symbols = variable(), [variable() for _ in range(MOST_PARAMETERS)]
+        inside = admitted(x, symbols)
+        roots = [inside, SHAPES[kind](inside, symbols[3:])]
+        bindings = {
+            symbol: function.pack([self._parameters[column * MOST_PARAMETERS + index]] * LANES)
+            for index, symbol in enumerate(symbols)
+        }
+        key = (column + 1) * _GOLDEN
+
+        def visit(row: Value, raw: Value) -> None:
+            kept, out[row] = function.compute(roots, {x: raw, **bindings})
+            self._altered.value += (
+                kept.compare("==", raw).choose(function.widen(0, INTEGERS), -1)  # NaN counts too
+            )
+            bits = (raw + 0.0).cast("bitcast", INTEGERS)  # adding zero clears the sign of -0
+            self._hashes.add_to(row, _mix(bits.binary("xor", key)))
+
+        whole = rows.binary("and_", -LANES)
+        with function.loop(whole, step=LANES) as row:
+            visit(row, cells.vector(row))
+        with function.when(whole.compare("<", rows)):
+            last = [cells[(whole + lane).minimum(rows - 1)] for lane in range(LANES)]
+            visit(whole, function.pack(last))
+
+
+def strip_scratch(function: Function, columns: int) -> Pointer:
+    return function.scratch(REAL, columns * STRIP_ROWS)
+
+
+def live_lanes(function: Function, rows_left: Value) -> Value:
+    lanes = function.pack([function.widen(lane, INTEGER) for lane in range(LANES)])
+    return lanes.compare("<", rows_left)
+
+
+def _mix(bits: Value) -> Value:
+    """Multiply the two halves, which vector units do in one step, and keep both in the sum."""
+    high = bits.binary("lshr", 32)
+    return bits.binary("and_", _LOW_HALF) * high + bits.binary("xor", high)

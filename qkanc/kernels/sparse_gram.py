@@ -1,0 +1,204 @@
+"""JᵀJ, for a Jacobian whose rows are short runs: one for each bundle, where its window lies.
+
+For a pair of bundles, rows whose windows start at the same places add to the same block of the
+matrix. Sorting the rows by those places lets a tile of the block stay in registers.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+
+import numpy as np
+from llvmlite import ir
+
+from qkanc.kernels.curve_loops import window_length
+from qkanc.kernels.emitter import INTEGER, LANES, REALS, Function, Pointer, Value
+from qkanc.kernels.jit import Kernel, address, compile_module
+from qkanc.kernels.layers import Group
+
+# For each bundle: where its runs start, their padded length, its first line of the matrix, the
+# lines from one window to the next, and how many windows it has.
+_FIELDS = 5
+# With fewer vectors than this in a block, sorting costs more than it saves.
+_SORTED_FROM = 33
+_TILE_LINES = 4
+
+
+class _Side:
+    """One bundle of a pair."""
+
+    def __init__(self, function: Function, index: Value) -> None:
+        table, _, rows, runs, starts = function.arguments[:5]
+        first, self.length, self.line, self.width, self.windows = (
+            table[index * _FIELDS + field] for field in range(_FIELDS)
+        )
+        self.runs: Pointer = runs + first * rows
+        self.starts: Pointer = starts + index * rows
+
+    def run(self, row: Value) -> Pointer:
+        return self.runs + row * self.length
+
+    def first_line(self, row: Value) -> Value:
+        return self.line + self.starts[row] * self.width
+
+
+@cache
+def gram_kernel() -> Kernel:
+    module = ir.Module("gram")
+    with Function(module, "gram", "innrirniii") as function:
+        _, bundles, rows, _, _, _, _, by_left, by_both, _ = function.arguments
+        with function.loop(bundles) as first:
+            left = _Side(function, first)
+            _sort(function, left, None, by_left)
+            with function.loop(bundles, first) as second:
+                right = _Side(function, second)
+                vectors = (left.length * right.length).binary("sdiv", LANES)
+                with function.when(vectors.compare("<", _SORTED_FROM)):
+                    _scatter(function, left, right)
+                with function.when(vectors.compare(">=", _SORTED_FROM)):
+                    _sort(function, right, by_left, by_both)
+                    _cells(function, left, right, by_both, rows)
+    return compile_module(module)
+
+
+def _sort(function: Function, side: _Side, order: Pointer | None, out: Pointer) -> None:
+    """A stable counting sort of the rows, by where this side's window starts."""
+    rows, counts = function.arguments[2], function.arguments[9]
+    with function.loop(side.windows + 1) as window:
+        counts[window] = 0
+    with function.loop(rows) as row:
+        counts.add_to(side.starts[row] + 1, function.widen(1, INTEGER))
+    with function.loop(side.windows) as window:
+        counts.add_to(window + 1, counts[window])
+    with function.loop(rows) as place:
+        row = place if order is None else order[place]
+        key = side.starts[row]
+        out[counts[key]] = row
+        counts.add_to(key, function.widen(1, INTEGER))
+
+
+def _scatter(function: Function, left: _Side, right: _Side) -> None:
+    rows, (matrix, stride) = function.arguments[2], function.arguments[5:7]
+    with (
+        function.loop(left.length, step=_TILE_LINES) as down,
+        function.loop(right.length, step=LANES) as across,
+        function.loop(rows) as row,
+    ):
+        corner = matrix + (left.first_line(row) + down) * stride + right.first_line(row) + across
+        vector, scalars = right.run(row).vector(across), left.run(row) + down
+        for line in range(_TILE_LINES):
+            corner.add_to(stride * line, vector * scalars[line])
+
+
+def _cells(function: Function, left: _Side, right: _Side, order: Pointer, rows: Value) -> None:
+    matrix, stride = function.arguments[5:7]
+    begin = function.variable(INTEGER)
+
+    def key(place: Value) -> Value:
+        row = order[place.minimum(rows - 1)]
+        return place.compare("<", rows).choose(
+            left.starts[row] * right.windows + right.starts[row], -1
+        )
+
+    with function.loop(rows + 1, 1) as end, function.when(key(end).compare("!=", key(end - 1))):
+        row = order[begin.value]
+        corner = matrix + left.first_line(row) * stride + right.first_line(row)
+        with function.loop(left.length, step=_TILE_LINES) as down:
+            # On the diagonal, only the upper triangle is wanted.
+            across = function.variable(INTEGER, left.line.compare("==", right.line).choose(down, 0))
+            for vectors in (3, 2, 1):
+                span = vectors * LANES
+                with function.loop(right.length - (span - 1), across.value, span) as at:
+                    tile = _tile(
+                        function, left, right, order, (begin.value, end), down, at, vectors
+                    )
+                    for (line, vector), total in np.ndenumerate(tile):
+                        corner.add_to((down + line) * stride + at + vector * LANES, total.value)
+                    across.value = at + span
+        begin.value = end
+
+
+def _tile(
+    function: Function,
+    left: _Side,
+    right: _Side,
+    order: Pointer,
+    places: tuple[Value, Value],
+    down: Value,
+    across: Value,
+    vectors: int,
+) -> np.ndarray:
+    tile = np.array(
+        [[function.variable(REALS) for _ in range(vectors)] for _ in range(_TILE_LINES)]
+    )
+    with function.loop(places[1], places[0]) as place:
+        row = order[place]
+        scalars, run = left.run(row) + down, right.run(row) + across
+        loaded = [run.vector(vector * LANES) for vector in range(vectors)]
+        for (line, vector), total in np.ndenumerate(tile):
+            total.value += loaded[vector] * scalars[line]
+    return tile
+
+
+class SparseGram:
+    """The matrix over some groups of bundles. `points` lists the control point of each line."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self._groups = groups
+        bundles = [bundle for group in groups for bundle in group.bundles]
+        self.points = np.concatenate([each.offset + np.arange(each.size) for each in bundles])
+        windows = [window_length(bundle.curve) for bundle in bundles]
+        lengths = [
+            -(-k * each.width // LANES) * LANES for k, each in zip(windows, bundles, strict=True)
+        ]
+        self.run_length = sum(lengths)
+        self._table = np.column_stack(
+            [
+                list(accumulate(lengths[:-1], initial=0)),
+                lengths,
+                list(accumulate((bundle.size for bundle in bundles[:-1]), initial=0)),
+                [bundle.width for bundle in bundles],
+                [each.curve.size - k + 1 for k, each in zip(windows, bundles, strict=True)],
+            ]
+        ).astype(np.int64)
+
+    def empty(self) -> np.ndarray:
+        """A matrix to add to. Its margin takes the zeros that pad the runs."""
+        side = len(self.points) + LANES
+        return np.zeros((side, side + (4 - side) % 8))
+
+    def add(self, matrix: np.ndarray, ends: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Add some rows, given for each group its inputs and the derivatives by its nodes."""
+        rows = len(ends[0][0])
+        runs, starts = (
+            np.zeros(rows * self.run_length),
+            np.empty((len(self._table), rows), np.int64),
+        )
+        first = 0
+        for group, (inputs, by_nodes) in zip(self._groups, ends, strict=True):
+            offset, length = self._table[first, :2].tolist()
+            out = address(runs[offset * rows :]), length, address(starts[first])
+            group.call("jacobian", inputs, by_nodes, *out)
+            first += len(group.bundles)
+        scratch = [np.empty(size, np.int64) for size in (rows, rows, len(self.points) + 1)]
+        gram_kernel()["gram"](
+            address(self._table),
+            len(self._table),
+            rows,
+            address(runs),
+            address(starts),
+            address(matrix),
+            matrix.shape[1],
+            *map(address, scratch),
+        )
+
+    def finish(self, matrix: np.ndarray) -> np.ndarray:
+        """The symmetric matrix, with its lines in the order of the control points."""
+        size = len(self.points)
+        upper = np.triu(matrix[:size, :size])
+        full = upper + upper.T
+        np.fill_diagonal(full, upper.diagonal())
+        if (np.diff(self.points) > 0).all():
+            return full
+        order = np.argsort(self.points)
+        return full.take(order, 0).take(order, 1)
