@@ -1,0 +1,28 @@
+"""What it costs to break a constraint."""
+
+from dataclasses import dataclass
+
+# Any multiple above 1 keeps the ground state exact; samplers do best well above that floor.
+AUTO_MULTIPLE = 8.0
+# The least penalty, as a share of the target's variance, for models that fit almost perfectly.
+_LEAST_SHARE = 1e-6
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A fixed weight, or a multiple of the objective's largest coefficient."""
+
+    value: float
+    times_largest: bool = False
+
+    def weight(self, largest: float) -> float:
+        return self.value * largest if self.times_largest else self.value
+
+
+def provable_penalty(attained: float, variance: float) -> Penalty:
+    """A penalty under which the BQM's ground state is the best model on the lattice.
+
+    Whatever the auxiliaries hold, the objective is a sum of squares, at least some L₀ ≥ 0. If some
+    model attains L₁, a sample that breaks a constraint costing over L₁ - L₀ is worse than it.
+    """
+    return Penalty(max(AUTO_MULTIPLE * attained, _LEAST_SHARE * variance))

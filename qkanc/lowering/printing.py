@@ -1,0 +1,79 @@
+"""The stages of lowering, as text."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qkanc.kernels.features import Chebyshev, Feature, Features, features_of
+from qkanc.lowering.interpolation import interpolation_of
+from qkanc.lowering.polynomial import BITS
+from qkanc.lowering.quadratise import ExactBqm
+from qkanc.network.network import Network
+
+# The squared polynomial has a term for each pair of the output's terms.
+_NOISE = 1e-13
+
+
+def _term(coefficient: float, *factors: str) -> str:
+    return " ".join([f"{coefficient:+.15g}", *filter(None, factors)])
+
+
+def _product(exact: ExactBqm, monomial: int) -> str:
+    return " ".join(exact.layout.labels[bit] for bit in BITS.variables(monomial))
+
+
+def _feature(network: Network, features: Features, feature: Feature) -> str:
+    factors = []
+    for base, k in feature:
+        channel, curve = features.bases[base]
+        name = f"T{k + 1}" if isinstance(curve, Chebyshev) else f"{curve.name}{k}"
+        factors.append(f"{name}({network.node_name(0, channel)})")
+    return " ".join(factors)
+
+
+def polynomial_lines(network: Network, exact: ExactBqm) -> Iterator[str]:
+    """Each control point in bits, then each output as a multilinear polynomial in them."""
+    features, labels = features_of(network.wiring), exact.layout.labels
+    assert features is not None
+    yield "# Control points"
+    for edge, own in zip(network.wiring.edges, exact.layout.variables, strict=True):
+        if own is None:
+            continue
+        yield f"{' -> '.join(network.ends(edge))}: {edge.curve}, {edge.encoding}"
+        for point, (constant, weights) in enumerate(zip(own.constant, own.weights, strict=True)):
+            terms = [_term(weights[k], labels[own.indices[k]]) for k in np.flatnonzero(weights)]
+            yield f"    p{point} = {' '.join([f'{constant:.15g}', *terms])}"
+    yield ""
+    yield "# Outputs. Tk(x) is the Chebyshev polynomial of the scaled input, on [0, 1]."
+    interpolation = interpolation_of(features)
+    names = [_feature(network, features, features.products[k]) for k in interpolation.kept]
+    for node, values in enumerate(exact.expansion.outputs):
+        yield f"{network.node_name(network.wiring.depth, node)} ="
+        for monomial, column in zip(
+            exact.expansion.monomials, interpolation.coefficients(values).T, strict=True
+        ):
+            shown = np.flatnonzero(np.abs(column) > _NOISE * np.abs(column).max())
+            if len(shown):
+                factor = " ".join(_term(column[k], names[k]) for k in shown)
+                yield f"    + ({factor}) {_product(exact, monomial)}".rstrip()
+    yield ""
+    yield f"# Auxiliaries, each held by a penalty of {exact.penalty:.15g}"
+    for auxiliary, left, right in exact.products.tolist():
+        yield f"{exact.labels[auxiliary]} = ({exact.labels[left]}) ({exact.labels[right]})"
+
+
+def hubo_terms(exact: ExactBqm) -> dict[int, float]:
+    """The objective in the bits alone, before any auxiliary stands in for a product."""
+    monomials, terms = exact.expansion.monomials, {0: 0.0}
+    for index, (left, row) in enumerate(zip(monomials, exact.form, strict=True)):
+        terms[left] = terms.get(left, 0.0) + float(row[index])
+        for right, value in zip(monomials[:index], row[:index].tolist(), strict=True):
+            terms[left | right] = terms.get(left | right, 0.0) + 2 * value
+    return terms
+
+
+def hubo_lines(exact: ExactBqm) -> Iterator[str]:
+    yield "# The objective: a coefficient, then the bits that it multiplies."
+    terms = hubo_terms(exact)
+    for monomial in sorted(terms, key=lambda each: (each.bit_count(), each)):
+        yield f"{terms[monomial]!r} {_product(exact, monomial)}".rstrip()

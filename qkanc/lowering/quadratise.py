@@ -1,0 +1,137 @@
+"""The objective as one BQM: an auxiliary variable for each product of bits in the output."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qkanc.base.errors import InputError
+from qkanc.lowering.bits import BitLayout
+from qkanc.lowering.expansion import Expansion
+from qkanc.lowering.penalty import Penalty
+from qkanc.lowering.polynomial import BITS
+
+if TYPE_CHECKING:
+    import dimod
+
+# Couplings this far below their variables' own terms are rounding errors in place of a zero.
+_NEGLIGIBLE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class ExactBqm:
+    """A BQM whose energy is the objective, with the way back from its samples.
+
+    Its variables are the bits, then the auxiliaries. Each row of `products` is an auxiliary and
+    the two variables that it multiplies, and comes after the rows that it builds on.
+    """
+
+    bqm: "dimod.BinaryQuadraticModel"
+    layout: BitLayout
+    expansion: Expansion
+    form: np.ndarray
+    products: np.ndarray
+    penalty: float
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(self.bqm.variables)
+
+    def encode(self, levels: np.ndarray) -> dict[str, int]:
+        """The bits of a model, and auxiliaries that agree with them."""
+        values = self.layout.encode(levels) + [0] * len(self.products)
+        for auxiliary, left, right in self.products.tolist():
+            values[auxiliary] = values[left] * values[right]
+        return dict(zip(self.labels, values, strict=True))
+
+    def decode(self, samples: "dimod.SampleSet | Mapping[str, int]") -> np.ndarray:
+        """The levels of each sample, from its bits alone."""
+        return self.layout.decode(columns_of(samples, self.layout.labels))
+
+    def broken(self, samples: "dimod.SampleSet") -> np.ndarray:
+        """For each sample, whether any auxiliary disagrees with its product."""
+        auxiliary, left, right = (
+            columns_of(samples, self.labels)[:, column] for column in self.products.T
+        )
+        return (auxiliary != left * right).any(axis=1)
+
+
+def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]) -> np.ndarray:
+    """Samples as rows of 0 and 1, with these variables in order. Spins are read as bits."""
+    import dimod
+
+    values, variables = dimod.as_samples(samples)
+    places = {label: place for place, label in enumerate(variables)}
+    if missing := [label for label in labels if label not in places]:
+        raise InputError(
+            f"the sample lacks {len(missing)} of the model's bits, such as `{missing[0]}`",
+            hint="give a sample of this problem's own BQM",
+        )
+    chosen = values[:, [places[label] for label in labels]]
+    if not np.isin(chosen, (-1, 0, 1)).all():
+        raise InputError("the sample holds values that are not bits", hint="give 0 or 1 for each")
+    return (chosen > 0).astype(np.int64)
+
+
+def quadratise(
+    layout: BitLayout, expansion: Expansion, form: np.ndarray, penalty: Penalty
+) -> ExactBqm:
+    """`form` is the objective as a quadratic form in the expansion's monomials."""
+    import dimod
+
+    variables, products = _auxiliaries(expansion.monomials[1:])
+    size, known = len(variables), len(form) - 1
+    linear, couplings = np.zeros(size), np.zeros((size, size))
+    own = form.diagonal()[1:]
+    linear[:known] = own + 2 * form[0, 1:]
+    noise = np.sqrt(own * _NEGLIGIBLE)
+    couplings[:known, :known] = np.where(
+        np.abs(form[1:, 1:]) > noise[:, None] * noise, 2 * form[1:, 1:], 0
+    )
+    np.fill_diagonal(couplings, 0)
+    weight = penalty.weight(max(np.abs(linear).max(initial=0), np.abs(couplings).max(initial=0)))
+
+    def couple(first: np.ndarray, second: np.ndarray, amount: float) -> None:
+        couplings[np.minimum(first, second), np.maximum(first, second)] += amount * weight
+
+    # xy - 2xa - 2ya + 3a is 0 when a = xy, and otherwise at least 1.
+    auxiliary, left, right = products.T
+    couple(left, right, 1)
+    couple(left, auxiliary, -2)
+    couple(right, auxiliary, -2)
+    linear[auxiliary] += 3 * weight
+    # x(1 - y) is 1 when x is set without y.
+    first, second = np.array(layout.implications, int).reshape(-1, 2).T
+    couple(first, second, -1)
+    linear[first] += weight
+
+    if not np.isfinite(linear.sum() + couplings.sum() + form[0, 0]):
+        hint = "narrow the ranges, lower the degrees, or lower the penalty"
+        raise InputError("the BQM's biases overflow", hint=hint)
+    labels = layout.labels + [
+        "*".join(layout.labels[bit] for bit in BITS.variables(monomial))
+        for monomial in variables[len(layout.labels) :]
+    ]
+    bqm = dimod.BinaryQuadraticModel(linear, np.triu(couplings), float(form[0, 0]), "BINARY")
+    bqm.relabel_variables(dict(enumerate(labels)))
+    return ExactBqm(bqm, layout, expansion, form, products, weight)
+
+
+def _auxiliaries(monomials: list[int]) -> tuple[list[int], np.ndarray]:
+    """Split each product into a bit and a shorter product, which is added if need be."""
+    places = {monomial: place for place, monomial in enumerate(monomials)}
+    products: dict[int, tuple[int, int, int]] = {}
+
+    def define(monomial: int) -> int:
+        place = places.setdefault(monomial, len(places))
+        if monomial & (monomial - 1) and monomial not in products:
+            bits = [BITS.monomial(bit) for bit in BITS.variables(monomial)]
+            bit = next((bit for bit in reversed(bits) if monomial ^ bit in places), bits[-1])
+            products[monomial] = place, define(monomial ^ bit), places[bit]
+        return place
+
+    for monomial in monomials:
+        define(monomial)
+    return list(places), np.array(list(products.values()), int).reshape(-1, 3)
