@@ -1,9 +1,15 @@
 """The classical solver's declaration. Its steps are in `rounding` and `annealing`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from qkanc.base.builtin import option
-from qkanc.solvers.contract import Solver
+from qkanc.solvers.contract import Connection, Solver
+from qkanc.solvers.inprocess import InProcess
+
+if TYPE_CHECKING:
+    import dimod
 
 
 @dataclass(frozen=True)
@@ -17,3 +23,25 @@ class LatticeSolver(Solver):
     name = "lattice"
 
     effort: float = option(1.0, doc="multiplies the annealing moves", low=0, high=10_000)
+
+    def connect(self) -> AbstractContextManager[Connection]:
+        """For `strategy = stepwise`: a window's bits are annealed as points with two levels."""
+        return nullcontext(InProcess(str(self), self._solve, jobs=300, window=512, limit=4096))
+
+    def _solve(self, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+        import dimod
+        import numpy as np
+
+        from qkanc.solvers.annealing import Monomials, anneal
+
+        linear, (rows, columns, couplings), _ = bqm.to_numpy_vectors(sort_labels=False)
+        size = len(linear)
+        form = np.zeros((size, size))
+        form[rows, columns] = form[columns, rows] = couplings / 2
+        heat = max(float(np.abs(linear).mean()), 1e-300)
+        start, top = np.zeros(size, np.int64), np.ones(size, np.int64)
+        heats, moves = heat * np.array([0.3, 0.1, 0.03]), max(round(100 * size * self.effort), 1)
+        bits = anneal(
+            Monomials.linear(size), form, linear / 2, start, top, heats, heat / 300, moves, seed
+        )
+        return dimod.SampleSet.from_samples_bqm((bits, list(bqm.variables)), bqm)

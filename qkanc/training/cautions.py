@@ -1,0 +1,88 @@
+"""Warnings about what is legal but unwise, found without training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qkanc.base.errors import Diagnostic
+from qkanc.data import NumberSummary, Survey
+from qkanc.language.spec import Spec
+from qkanc.lowering.size import bqm_variables
+from qkanc.network.lattice import Lattice
+from qkanc.network.network import Network
+from qkanc.training.recipe import Recipe
+from qkanc.training.strategies import Direct
+
+# Past these, a solver fails or does badly on one dense BQM.
+_COMFORTABLE_VARIABLES = {"exact": 24, "qpu": 180, "qpu_sim": 180, "neal": 1000, "tabu": 1000}
+
+
+def cautions(spec: Spec, network: Network, recipe: Recipe, survey: Survey) -> list[Diagnostic]:
+    return [
+        *_out_of_reach(spec, network, survey),
+        *_too_large(spec, network, recipe),
+        *_empty_intervals(spec, network, recipe, survey),
+    ]
+
+
+def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diagnostic]:
+    """Curves that follow their points stay between them, as long as their sources are in [0, 1]."""
+    wiring = network.wiring
+    last = [edge for edge in wiring.edges if edge.layer == wiring.depth - 1]
+    if network.target.labels or not all(edge.encoding.span and not edge.shape for edge in last):
+        return
+    assert spec.model
+    stretch = 1.0
+    if wiring.depth > 1:  # hidden values may leave [0, 1], and carry the output with them
+        stretch = _hidden_stretch(network, Lattice.declared(wiring))
+    for node, name in enumerate(network.target.names):
+        summary = survey.columns[name]
+        assert isinstance(summary, NumberSummary)
+        low, high = np.array([edge.encoding.span for edge in last if edge.target == node]).sum(0)
+        middle, half = (low + high) / 2, (high - low) / 2 * stretch
+        if np.mean(np.abs(summary.sample - middle) > half * 1.001) > 0.2:
+            yield Diagnostic(
+                f"the model can reach about {middle - half:.4g} to {middle + half:.4g}, "
+                f"but `{name}` runs from {summary.low:.4g} to {summary.high:.4g}",
+                spec.model.layers[-1].place,
+                "widen the encoding's range, or use `binary(bits)`, which chooses its own",
+            )
+
+
+def _hidden_stretch(network: Network, lattice: Lattice) -> float:
+    wiring = network.wiring
+    if wiring.depth > 2 or lattice.is_open.any():
+        return np.inf
+    spans = np.zeros((wiring.widths[1], 2))
+    for edge in wiring.edges:
+        if edge.layer == 0:
+            spans[edge.target] += edge.encoding.span
+    return max(float(np.abs(2 * spans - 1).max()), 1.0) ** (wiring.outer_degree or 1)
+
+
+def _too_large(spec: Spec, network: Network, recipe: Recipe) -> Iterator[Diagnostic]:
+    limit = _COMFORTABLE_VARIABLES.get(recipe.solver.name)
+    if not (limit and isinstance(recipe.strategy, Direct) and network.wiring.outer_degree):
+        return
+    if (size := bqm_variables(network.wiring)) > limit:
+        yield Diagnostic(
+            f"the BQM has up to {size:,} variables, and `{recipe.solver.name}` "
+            f"copes with about {limit:,}",
+            spec.solve.strategy.place if spec.solve.strategy else None,
+            "use `strategy = stepwise`, or fewer bits",
+        )
+
+
+def _empty_intervals(
+    spec: Spec, network: Network, recipe: Recipe, survey: Survey
+) -> Iterator[Diagnostic]:
+    smoothed = any(term.kind == "roughness" and term.weight != 0 for term in recipe.terms)
+    largest = max(network.wiring.edges, key=lambda edge: edge.curve.size)
+    if not smoothed and largest.curve.size > survey.rows:
+        assert spec.model
+        yield Diagnostic(
+            f"`{largest.curve}` has more control points than there are rows ({survey.rows}), "
+            "so some of its intervals are empty and nothing settles it there",
+            spec.model.layers[largest.layer].place,
+            "use a simpler curve, or add `auto * roughness` to the objective",
+        )

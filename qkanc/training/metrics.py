@@ -1,0 +1,109 @@
+"""How well a model does on a set of rows."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from qkanc.base.threads import serial_blas
+from qkanc.data import Selection
+from qkanc.kernels.features import features_of
+from qkanc.kernels.stack import stack_of
+from qkanc.kernels.statistics import Statistics
+from qkanc.lowering.interpolation import interpolation_of
+from qkanc.network.rows import Tally, target_columns, weight_column
+from qkanc.training.fitted import Fitted, Metrics
+from qkanc.training.prediction import Predictor
+from qkanc.training.row_loss import log_losses, probabilities
+from qkanc.training.statistics_loss import target_moments
+from qkanc.training.task import Task
+
+FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", "logloss")
+
+
+def all_metrics(fitted: Fitted, task: Task) -> dict[str, Metrics]:
+    """Each set's figures. Statistics spare a pass over the rows, but know nothing of accuracy."""
+    return {
+        name: (
+            score_statistics(fitted, fitted.statistics[name])
+            if name in fitted.statistics and not (fitted.network.target.labels and task.sets)
+            else score_rows(fitted, task.sets[name], task.weight_of(name))
+        )
+        for name in task.sets or fitted.statistics
+    }
+
+
+def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
+    """From each output's mean squared error and variance. Several outputs are averaged."""
+    figures: Metrics = {**dict.fromkeys(FIGURES), **asdict(tally)}
+    if errors is not None and variances is not None:
+        mse = max(float(errors.mean()), 0.0)
+        figures |= {"mse": mse, "rmse": mse**0.5}
+        if (variances > 0).all():
+            figures["r2"] = float(np.mean(1 - errors / variances))
+    return figures
+
+
+def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
+    network = fitted.network
+    features = features_of(network.wiring)
+    if features is None or not statistics.tally.rows or not statistics.weight > 0:
+        return _figures(statistics.tally, None, None)
+    interpolation, width = interpolation_of(features), network.target.width
+    with serial_blas:
+        outputs = stack_of(network.wiring).forward(interpolation.nodes, fitted.points)[-1]
+        misses = np.zeros((len(statistics.matrix), width))
+        misses[interpolation.kept] = interpolation.coefficients(outputs - network.target.centres)
+        misses[-width:] = -np.eye(width)
+        errors = np.sum(misses * (statistics.matrix @ misses), axis=0) / statistics.weight
+    return _figures(statistics.tally, errors, target_moments(network, statistics)[1])
+
+
+def score_rows(fitted: Fitted, rows: Selection, weight: str | None) -> Metrics:
+    target, predictor = fitted.network.target, Predictor(fitted)
+    logistic, classes = fitted.recipe.is_logistic, len(target.labels)
+    tally, mass, log_loss = Tally(), 0.0, 0.0
+    sums, confusion = np.zeros((3, target.width)), np.zeros(classes**2)
+    origin = None
+    for table in rows.batches():
+        if not table.rows:
+            continue
+        outputs, own = predictor.outputs(table)
+        wanted = np.column_stack(target_columns(target, table))
+        weights = weight_column(weight, table) if weight else np.ones(table.rows)
+        origin = wanted[0] if origin is None else origin
+        misses, offsets = (
+            (probabilities(outputs) if logistic else outputs) - wanted,
+            wanted - origin,
+        )
+        sums += [weights @ each for each in (misses**2, offsets, offsets**2)]
+        tally, mass = tally + own, mass + float(weights.sum())
+        if classes:
+            truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
+            pairs = truth * classes + predictor.classes(outputs)
+            confusion += np.bincount(pairs, weights, classes**2)
+            log_loss += float(weights @ log_losses(outputs, wanted)) if logistic else 0.0
+    tally += Tally(skipped=rows.skipped)
+    if not mass > 0:
+        return _figures(tally, None, None)
+    errors, means, squares = sums / mass
+    figures = _figures(tally, errors, squares - means**2)
+    if classes:
+        figures |= _class_figures(confusion.reshape(classes, classes))
+        figures["logloss"] = log_loss / mass if logistic else None
+    return figures
+
+
+def _class_figures(confusion: np.ndarray) -> Metrics:
+    """With two classes, for the last one. With more, averaged over those present or predicted."""
+    hits, present, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    counted = [1] if len(hits) == 2 else np.flatnonzero(present + predicted)
+
+    def mean_share(whole: np.ndarray) -> float:
+        return float(np.mean((hits / np.where(whole > 0, whole, 1))[counted]))
+
+    return {
+        "accuracy": float(hits.sum() / confusion.sum()),
+        "precision": mean_share(predicted),
+        "recall": mean_share(present),
+        "f1": mean_share((present + predicted) / 2),
+    }

@@ -1,0 +1,151 @@
+"""A network and a recipe as plain data, and back. Nothing read here is trusted."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any, get_args
+
+from qkanc.base.builtin import Builtin
+from qkanc.curves import CURVES, Levels
+from qkanc.encodings import ENCODINGS
+from qkanc.language.notation import notation
+from qkanc.language.scope import Scope
+from qkanc.language.spec import ColumnKind, Shape, TermKind
+from qkanc.lowering.penalty import Penalty
+from qkanc.network.network import Channel, Input, Network, Target
+from qkanc.network.resolve import MOST_POINTS
+from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, Scaling, shifted
+from qkanc.network.wiring import Edge, wire
+from qkanc.training.recipe import Holdout, Recipe, Term
+
+
+def expect(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(what)
+
+
+def network_to_json(network: Network) -> dict[str, Any]:
+    def builtin(value: Builtin) -> dict[str, Any]:
+        return {"name": value.name, **asdict(value)}
+
+    def channel(each: Channel) -> dict[str, Any]:
+        # JSON has no infinity, and reads these words back as numbers.
+        numbers = [p if abs(p) < float("inf") else str(p) for p in each.scaling.parameters]
+        return {"input": each.input, "scaling": each.scaling.kind, "parameters": numbers}
+
+    return {
+        "inputs": [asdict(each) for each in network.inputs],
+        "channels": [channel(each) for each in network.channels],
+        "target": asdict(network.target),
+        "widths": network.wiring.widths,
+        "edges": [
+            {**vars(edge), "curve": builtin(edge.curve), "encoding": builtin(edge.encoding)}
+            for edge in network.wiring.edges
+        ],
+    }
+
+
+def _builtin(data: dict[str, Any], kinds: Sequence[Any]) -> Any:
+    options = {key: tuple(v) if isinstance(v, list) else v for key, v in data.items()}
+    name = options.pop("name")
+    kind = {kind.name: kind for kind in kinds}[name]
+    for key, value in options.items():
+        entry = kind.__dataclass_fields__[key]
+        limits = entry.metadata.get("option")
+        expect(entry.type is not int or type(value) is int, f"`{key}` is not a whole number")
+        if limits and limits.high is not None and value is not None:
+            expect(limits.low <= value <= limits.high, f"`{key}` is out of range")
+    return kind(**options)
+
+
+def network_from_json(data: dict[str, Any]) -> Network:
+    inputs = tuple(Input(**{**each, "levels": tuple(each["levels"])}) for each in data["inputs"])
+    channels = tuple(
+        Channel(each["input"], Scaling(each["scaling"], tuple(map(float, each["parameters"]))))
+        for each in data["channels"]
+    )
+    target = Target(**{key: tuple(values) for key, values in data["target"].items()})
+    edges = tuple(
+        Edge(
+            **{
+                **each,
+                "curve": _builtin(each["curve"], (*CURVES, Levels)),
+                "encoding": _builtin(each["encoding"], ENCODINGS),
+            }
+        )
+        for each in data["edges"]
+    )
+    widths = tuple(data["widths"])
+    _verify(inputs, channels, target, widths, edges)
+    return Network(inputs, channels, target, wire(widths, edges))
+
+
+def _verify(
+    inputs: Sequence[Input],
+    channels: Sequence[Channel],
+    target: Target,
+    widths: Sequence[int],
+    edges: Sequence[Edge],
+) -> None:
+    """The kernels index memory by these numbers, unchecked."""
+    expect(len(widths) > 1 and all(type(width) is int and width > 0 for width in widths), "widths")
+    expect((widths[0], widths[-1]) == (len(channels), target.width), "the widths do not fit")
+    wanted = {0: len(target.names), 1: 0, 2: 1}.get(len(target.labels), len(target.labels))
+    expect(target.width == wanted, "the outputs do not fit")
+    expect(
+        all(isinstance(name, str) for name in (*target.names, *(i.name for i in inputs))), "names"
+    )
+    for channel in channels:
+        expect(0 <= channel.input < len(inputs), "a channel has no input")
+        column, scaling = inputs[channel.input], channel.scaling
+        expect(
+            scaling.kind in SHAPES and 5 <= len(scaling.parameters) <= MOST_PARAMETERS, "scaling"
+        )
+        expect(column.kind in get_args(ColumnKind), "an input's kind is unknown")
+        expect((column.kind == "class") == bool(column.levels), "an input's levels do not fit")
+        if column.levels:
+            expect(column.fill in range(len(column.levels)), "a class has no default level")
+            expect(scaling == shifted(fill=column.fill), "a class is scaled")
+    ends = [(edge.layer, edge.source, edge.target) for edge in edges]
+    expect(all(type(end) is int for each in ends for end in each), "an edge's ends are no numbers")
+    expect(all(a < b for a, b in pairwise(ends)), "the edges are out of order")
+    reached = {(layer, node) for layer, _, node in ends}
+    expect(len(reached) == sum(widths[1:]), "a node has no edges")
+    for edge in edges:
+        expect(0 <= edge.layer < len(widths) - 1, "an edge is in no layer")
+        expect(edge.source in range(widths[edge.layer]), "an edge has no source")
+        expect(edge.target in range(widths[edge.layer + 1]), "an edge has no target")
+        expect(edge.shape in (None, *get_args(Shape)), "a shape is unknown")
+        levels = () if edge.layer else inputs[channels[edge.source].input].levels
+        is_class = isinstance(edge.curve, Levels)
+        expect(is_class == bool(levels), "a curve does not fit its input")
+        expect(not is_class or edge.curve.size == len(levels), "a curve does not fit its levels")
+    expect(sum(edge.curve.size for edge in edges) <= MOST_POINTS, "there are too many points")
+
+
+def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
+    return {
+        **vars(recipe),
+        "terms": [asdict(term) for term in recipe.terms],
+        "solver": notation(recipe.solver),
+        "strategy": recipe.strategy and notation(recipe.strategy),
+        "penalty": recipe.penalty and asdict(recipe.penalty),
+        "holdouts": [asdict(each) for each in recipe.holdouts],
+    }
+
+
+def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) -> Recipe:
+    scope = Scope.empty(builtins)
+    terms = tuple(Term(**each) for each in data["terms"])
+    expect(all(term.kind in get_args(TermKind) for term in terms), "a term is unknown")
+    return Recipe(
+        **{
+            **data,
+            "terms": terms,
+            "solver": scope.builtin(data["solver"], "solver"),
+            "strategy": data["strategy"] and scope.builtin(data["strategy"], "strategy"),
+            "penalty": data["penalty"] and Penalty(**data["penalty"]),
+            "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),
+            "table_columns": tuple(data["table_columns"]),
+        }
+    )

@@ -1,0 +1,76 @@
+"""What training minimises, as a function of a network's coordinates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from qkanc.network.wiring import Wiring
+from qkanc.training.blocks import Block
+from qkanc.training.loss import Local, Loss
+from qkanc.training.regularisers import regulariser_of
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The loss plus the regularisers. `weights` holds, for each kind, one weight for each edge.
+
+    The `edges` term is the same for all models on one lattice, so it enters as `constant`.
+    """
+
+    wiring: Wiring
+    loss: Loss
+    weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+    constant: float = 0.0
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each edge, what a squared control point is worth in the loss's units.
+
+        The last layer's points are in the target's units already; hidden ones have none.
+        """
+        last = np.array([edge.layer == self.wiring.depth - 1 for edge in self.wiring.edges])
+        return np.where(last, 1 / self.wiring.widths[-1], self.loss.variance)
+
+    @cached_property
+    def point_units(self) -> np.ndarray:
+        return self.units[self.wiring.edge_of_point]
+
+    def regularisation(self, points: np.ndarray) -> float:
+        return self.constant + sum(
+            float(regulariser_of(kind, self.wiring).by_edge(points) @ (weights * self.units))
+            for kind, weights in self.weights.items()
+        )
+
+    def value(self, coordinates: np.ndarray) -> float:
+        points = self.wiring.to_points(coordinates)
+        value = self.loss.value(points) + self.regularisation(points)
+        return value if value < np.inf else np.inf
+
+    def local(self, coordinates: np.ndarray, block: Block) -> Local:
+        points = self.wiring.to_points(coordinates)
+        local = self.regularised(self.loss.local(points, block), points, block)
+        return self.by_coordinates(local, block)
+
+    def regularised(self, local: Local, points: np.ndarray, block: Block) -> Local:
+        """Add the regularisers to the loss's local model, whose arrays are taken over."""
+        for kind, weights in self.weights.items():
+            regulariser_of(kind, self.wiring).add_to(
+                local.gradient, local.hessian, points, weights * self.units, block.points
+            )
+        return Local(local.value + self.regularisation(points), local.gradient, local.hessian)
+
+    def by_coordinates(self, local: Local, block: Block) -> Local:
+        for derivatives in (local.gradient, local.hessian):
+            self.wiring.by_coordinates(derivatives, block.points)
+        return local
+
+    def roots(self) -> list[np.ndarray] | None:
+        """For each edge R, such that its regularisers are |R·points|²."""
+        kinds = [
+            (regulariser_of(kind, self.wiring).roots, np.sqrt(weights * self.units))
+            for kind, weights in self.weights.items()
+        ]
+        edges = range(len(self.wiring.edges) if kinds else 0)
+        return [np.vstack([roots[e] * scale[e] for roots, scale in kinds]) for e in edges] or None

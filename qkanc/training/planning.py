@@ -1,0 +1,104 @@
+"""The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qkanc.base.seeds import derive
+from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
+from qkanc.training.descent import Descent
+from qkanc.training.evidence import FIRST_WEIGHT
+from qkanc.training.journal import Journal
+from qkanc.training.loss import Loss
+from qkanc.training.monotone import hold_shapes
+from qkanc.training.objective import Objective
+from qkanc.training.pruning import auto_edge_weight, prune
+from qkanc.training.quantise import quantise
+from qkanc.training.recipe import Recipe
+from qkanc.training.starts import random_start
+
+SWEEPS = 60
+_TOLERANCE = 1e-5
+# The way to a good fit is found on this many rows for each control point; all rows finish it.
+_ROUGH_ROWS_A_POINT = 30
+_FEWEST_ROUGH_ROWS = 16_384
+_FINISHING_SWEEPS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A settled objective and lattice, with the continuous fit and its rounding."""
+
+    objective: Objective
+    lattice: Lattice
+    levels: np.ndarray
+    value: float
+    relaxed_value: float
+    journal: Journal
+
+
+def first_objective(wiring: Wiring, loss: Loss, recipe: Recipe) -> Objective:
+    """The objective, with a first guess for each `auto` weight."""
+    weights: dict[str, np.ndarray] = {}
+    for term in recipe.terms:
+        if term.kind in ("roughness", "ridge") and term.weight != 0:
+            weight = FIRST_WEIGHT if term.weight is None else term.weight
+            weights[term.kind] = weights.get(term.kind, 0.0) + np.full(len(wiring.edges), weight)
+    return Objective(wiring, loss, weights)
+
+
+def make_plan(
+    objective: Objective,
+    recipe: Recipe,
+    seed: int,
+    journal: Journal,
+    start: np.ndarray | None = None,
+) -> Plan:
+    """Fit from `start`, or from random curves. Ctrl-C ends the fit, and rounds it as it is."""
+    wiring = objective.wiring
+    lattice = Lattice.declared(wiring)
+    bounds = lattice.bounds(wiring)
+    if start is None:
+        start = random_start(objective, lattice, derive(seed, "start"))
+    descent = Descent(objective, np.clip(start, *bounds), bounds)
+    tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
+    edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
+    edge_weight = sum(filter(None, edge_weights))
+    try:
+        if tuned:
+            descent.tune(tuned, lattice.edges_in_use(wiring))
+        _fit(descent, bool(tuned))
+        if None in edge_weights:
+            edge_weight += auto_edge_weight(descent)
+        if edge_weight:
+            lattice = prune(descent, lattice, edge_weight)
+    except KeyboardInterrupt:
+        journal.interrupted = True
+    descent.low, descent.high = lattice.bounds(wiring)
+    descent.coordinates = np.clip(descent.coordinates, descent.low, descent.high)
+    constant = edge_weight * int(lattice.edges_in_use(wiring).sum())
+    objective = descent.objective = replace(
+        descent.objective, loss=objective.loss, constant=constant
+    )
+    relaxed_value = objective.value(descent.coordinates)
+    journal.record("continuous fit", relaxed_value)
+
+    lattice, levels = quantise(descent, lattice)
+    levels = hold_shapes(wiring, lattice, levels)
+    value = objective.value(lattice.values(levels))
+    journal.record("rounding", value)
+    return Plan(objective, lattice, levels, value, relaxed_value, journal)
+
+
+def _fit(descent: Descent, reweigh: bool) -> None:
+    objective = descent.objective
+    whole = objective.loss
+    rough = whole.thinned(max(_ROUGH_ROWS_A_POINT * objective.wiring.size, _FEWEST_ROUGH_ROWS))
+    descent.objective = replace(objective, loss=rough)
+    descent.run(SWEEPS, _TOLERANCE, reweigh)
+    if rough is not whole:
+        descent.objective = replace(descent.objective, loss=whole)
+        descent.run(_FINISHING_SWEEPS, _TOLERANCE, reweigh)
+    if reweigh:
+        descent.run(3, _TOLERANCE)

@@ -1,0 +1,90 @@
+"""Annealing over levels: on the exact objective where that is small, else on its local model."""
+
+import numpy as np
+
+from qkanc.base.seeds import derive
+from qkanc.lowering.expansion import edge_variables, expand, quadratic_form
+from qkanc.lowering.polynomial import LEVELS
+from qkanc.lowering.size import level_monomials
+from qkanc.network.lattice import Lattice
+from qkanc.solvers.annealing import Monomials, anneal
+from qkanc.training.blocks import blocks_of
+from qkanc.training.monotone import hold_shapes
+from qkanc.training.objective import Objective
+from qkanc.training.statistics_loss import StatisticsLoss
+
+_MOST_MONOMIALS = 400
+RUNS, MOVES_A_POINT = 24, 100
+_LOCAL_MOVES_A_POINT = 60
+
+
+def anneals_exactly(objective: Objective) -> bool:
+    wiring = objective.wiring
+    return isinstance(objective.loss, StatisticsLoss) and level_monomials(wiring) <= _MOST_MONOMIALS
+
+
+def polish(
+    objective: Objective, lattice: Lattice, levels: np.ndarray, effort: float, seed: int
+) -> tuple[np.ndarray, float]:
+    """Levels that are no worse, and their objective."""
+    wiring = objective.wiring
+    value = objective.value(lattice.values(levels))
+    exact = anneals_exactly(objective)
+    for turn, block in enumerate([None] if exact else blocks_of(wiring)):
+        if not effort or not lattice.top.any():
+            break
+        own_seed = derive(seed, "anneal", turn)
+        if block is None:
+            found = _anneal_exactly(objective, lattice, levels, value, effort, own_seed)
+        else:
+            among, found = block.points, levels.copy()
+            local, step = objective.local(lattice.values(levels), block), lattice.step[among]
+            form = local.hessian * step * step[:, None]
+            # Hotter than this, points wander off along flat directions, where the model fails.
+            heat = max(0.02 * float(np.median(form.diagonal())), 1e-300)
+            found[among] = anneal(
+                Monomials.linear(len(among)),
+                form + np.eye(len(among)) * heat * (wiring.depth > 1),
+                local.gradient * step,
+                levels[among],
+                lattice.top[among],
+                np.array([heat]),
+                heat / 30,
+                max(round(effort * _LOCAL_MOVES_A_POINT * len(among)), 1),
+                own_seed,
+            )
+        found = hold_shapes(wiring, lattice, found)
+        if (found_value := objective.value(lattice.values(found))) < value:
+            levels, value = found, found_value
+    return levels, value
+
+
+def _anneal_exactly(
+    objective: Objective,
+    lattice: Lattice,
+    levels: np.ndarray,
+    value: float,
+    effort: float,
+    seed: int,
+) -> np.ndarray:
+    wiring, loss = objective.wiring, objective.loss
+    assert isinstance(loss, StatisticsLoss)
+    edges = [
+        edge_variables(wiring, index, own, lattice.low[own], np.diag(lattice.step[own]))
+        for index, own in enumerate(wiring.points)
+    ]
+    expansion = expand(wiring, loss.squares.interpolation, LEVELS, edges)
+    form = quadratic_form(expansion, loss.squares, objective.roots())
+    monomials = Monomials.of(list(map(LEVELS.variables, expansion.monomials)), wiring.size)
+    # From runs that stay near the start to runs that forget it. Large models get fewer.
+    excess = max(value - objective.constant - loss.squares.lower_bound, 1e-12 * loss.variance)
+    runs = max(round(effort * RUNS * min(1, (16 / wiring.size) ** 2)), 1)
+    heats = (
+        excess * (0.3 * loss.variance / excess + 1) ** np.linspace(0, 1, runs) / wiring.size**0.5
+    )
+    gradient = form @ monomials.values(levels)
+    moves = MOVES_A_POINT * wiring.size
+    cold = 0.1 * excess / wiring.size
+    return anneal(
+        monomials, form, gradient, levels, lattice.top, heats[::-1].copy(), cold, moves, seed
+    )

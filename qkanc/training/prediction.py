@@ -1,0 +1,57 @@
+"""A trained model, run over rows."""
+
+import numpy as np
+
+from qkanc.base.threads import ordered_map
+from qkanc.data import Table
+from qkanc.kernels.scaler import Scaler
+from qkanc.kernels.stack import stack_of
+from qkanc.network.rows import Tally, channel_columns, count_unusual
+from qkanc.training.fitted import Fitted
+from qkanc.training.row_loss import probabilities
+
+# A block goes to one thread, and is run in strips that stay in its cache.
+_BLOCK_ROWS = 1 << 15
+_STRIP_ROWS = 1 << 11
+
+
+class Predictor:
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted, self._network = fitted, fitted.network
+        self._scaler = Scaler([channel.scaling for channel in fitted.network.channels])
+        self._stack = stack_of(fitted.network.wiring)
+
+    def outputs(self, table: Table) -> tuple[np.ndarray, Tally]:
+        """The output nodes, rows by nodes, and a count of the rows that were unusual."""
+        columns = self._scaler.bind(channel_columns(self._network, table))
+        outputs = np.empty((table.rows, self._network.target.width))
+
+        def run(block: tuple[int, int]) -> bool:
+            altered = False
+            for start in range(*block, _STRIP_ROWS):
+                stop = min(start + _STRIP_ROWS, block[1])
+                channels, tally = columns.scale(start, stop)
+                outputs[start:stop] = self._stack.forward(channels.T, self._fitted.points)[-1]
+                altered |= bool(tally[0])
+            return altered
+
+        altered = sum(ordered_map(run, columns.blocks(_BLOCK_ROWS)))
+        return outputs, count_unusual(self._network, table) if altered else Tally(table.rows)
+
+    def classes(self, outputs: np.ndarray) -> np.ndarray:
+        """Each row's index among the labels."""
+        if outputs.shape[1] > 1:
+            return outputs.argmax(axis=1)
+        return (outputs[:, 0] > (0.0 if self._fitted.recipe.is_logistic else 0.5)).astype(int)
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        """Rows by labels. Under `mse` the outputs estimate them, and are cut off at 0 and 1."""
+        logistic = self._fitted.recipe.is_logistic
+        if outputs.shape[1] == 1:
+            positive = probabilities(outputs) if logistic else np.clip(outputs, 0, 1)
+            return np.hstack([1 - positive, positive])
+        if logistic:
+            return probabilities(outputs)
+        shares = np.maximum(outputs, 0)
+        shares[np.arange(len(shares)), outputs.argmax(axis=1)] += shares.sum(axis=1) == 0
+        return shares / shares.sum(axis=1, keepdims=True)

@@ -1,0 +1,83 @@
+"""A checked model file and its tables, to a Task."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from qkanc.base.errors import InputError, Place, suggest
+from qkanc.data import Kind, find_column
+from qkanc.language.spec import HoldoutSpec, Spec
+from qkanc.network.columns import choose_columns
+from qkanc.network.resolve import resolve
+from qkanc.training.cautions import cautions
+from qkanc.training.recipe import Holdout, recipe_of
+from qkanc.training.sets import SET_NAMES, hold_out, labelled_rows, open_sets, weight_in
+from qkanc.training.strategies import Direct
+from qkanc.training.task import Task
+
+
+def prepare(spec: Spec, overrides: Mapping[str, Any], seed: int | None = None) -> Task:
+    """Open the sets and resolve the network. `overrides` replaces sets by name."""
+    model = spec.model
+    if model is None:
+        raise InputError(
+            "this file searches for a circuit, so it has no model to train",
+            Place(spec.file),
+            "use `qkanc run` or `qkanc.search`",
+        )
+    given = {**spec.data.sets, **overrides}
+    holdouts = tuple(
+        Holdout(name, rule.fraction, rule.pick)
+        for name in SET_NAMES
+        if isinstance(rule := given.get(name), HoldoutSpec)
+    )
+    recipe = replace(recipe_of(spec, seed), holdouts=holdouts)
+    for name, place in [
+        ("train", model.place),
+        *((t.set, t.place) for t in spec.objective if t.set),
+    ]:
+        if name not in given or (name == "train" and isinstance(given[name], HoldoutSpec)):
+            hint = f'give `--{name} FILE`, or write `data {{ {name} = table("FILE") }}`'
+            raise InputError(f"there are no rows for `{name}`", place, hint)
+
+    named = [each.name for each in model.inputs + model.outputs]
+    sources = open_sets(spec.data.sets, overrides, recipe.seed, named)
+    whole = sources["train"]
+    recipe = replace(recipe, table_columns=whole.names)
+    weight = recipe.weight and find_column(whole, recipe.weight)
+    if spec.data.weight and not weight:
+        message = f"{whole.label} has no column `{recipe.weight}`"
+        raise InputError(
+            message, spec.data.weight.place, suggest(spec.data.weight.value, whole.names)
+        )
+    columns = choose_columns(model, whole, [weight] if weight else [], recipe.is_logistic)
+    outputs = [each.name for each in columns.outputs]
+    if recipe.is_logistic and columns.outputs[0].kind != "class":
+        hint = "declare it `: class`, or minimize `mse`"
+        raise InputError("`logloss` needs classes as its output", columns.outputs[0].place, hint)
+    sources |= hold_out(whole, holdouts, recipe.seed, list(columns.kinds))
+
+    kinds: dict[str, Kind] = dict(columns.kinds)
+    if recipe.weight:
+        kinds[recipe.weight] = "number"
+    training = sources["train"].select(kinds, outputs)
+    survey = training.survey(columns.classes)
+    if not survey.rows:
+        message = f"no training row has a value for `{'` and `'.join(outputs)}`"
+        raise InputError(message, Place(whole.label), "give rows whose target is filled in")
+    is_direct = isinstance(recipe.strategy, Direct)
+    network, notes = resolve(model, columns, survey, exact=is_direct)
+
+    unweighted = frozenset(
+        ["test"] if "test" in sources and not weight_in(sources["test"], recipe.weight) else []
+    )
+    sets = {"train": training} | {
+        name: labelled_rows(network, sources[name], None if name in unweighted else recipe.weight)
+        for name in SET_NAMES[1:]
+        if name in sources
+    }
+    notes = [*spec.warnings, *notes, *cautions(spec, network, recipe, survey)]
+    task = Task(network, recipe, spec.scope, sets, notes, unweighted=unweighted)
+    if is_direct:
+        task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
+    return task

@@ -1,0 +1,139 @@
+"""From a continuous fit to the lattice, one curve at a time.
+
+The points not yet rounded make up for each error, and an automatic range is chosen only when its
+curve's turn comes, so it fits what the curve has become by then.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtrs
+
+from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
+from qkanc.solvers.rounding import nearest_levels
+from qkanc.training.blocks import Block, blocks_of
+from qkanc.training.descent import Descent
+from qkanc.training.linear_algebra import factor, restricted
+
+# So few coordinates are searched all together, which usually proves the answer best.
+_JOINTLY_UP_TO = 32
+_VISITS_JOINTLY, _VISITS_A_CURVE = 30_000, 300
+ROUNDS_A_LAYER = 3
+REFITS = 2
+
+
+def quantise(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
+    """The lattice with every range chosen, and levels on it. The descent is used up."""
+    wiring = descent.objective.wiring
+    lattice = Lattice(lattice.low.copy(), lattice.step.copy(), lattice.top)
+    levels = np.zeros(wiring.size, np.int64)
+    waiting = lattice.top > 0
+    descent.low, descent.high = descent.low.copy(), descent.high.copy()
+    blocks = blocks_of(wiring)
+    pieces = ROUNDS_A_LAYER if len(blocks) == 1 and wiring.depth > 1 else 1
+    for layer in range(wiring.depth):
+        for block in blocks:
+            for left in range(pieces, 0, -1):
+                if not (waiting & (wiring.layer_of_point == layer))[block.points].any():
+                    break
+                done = _round_some(descent, block, lattice, levels, waiting, layer, left)
+                waiting[done] = False
+                descent.low[done] = descent.high[done] = descent.coordinates[done]
+                if waiting.any() and wiring.depth > 1 and len(blocks) == 1:
+                    descent.run(REFITS, tolerance=1e-4)  # what the local model did not foresee
+            if len(blocks) > 1:
+                descent.step(blocks[(blocks.index(block) + 1) % len(blocks)])
+    return lattice, levels
+
+
+def _round_some(
+    descent: Descent,
+    block: Block,
+    lattice: Lattice,
+    levels: np.ndarray,
+    waiting: np.ndarray,
+    layer: int,
+    rounds_left: int,
+) -> np.ndarray:
+    """Round a share of the layer's waiting curves, and move the block's other points to suit."""
+    wiring = descent.objective.wiring
+    local, fit = descent.local(block), descent.coordinates
+    places = np.flatnonzero(waiting[block.points])
+    points = block.points[places]
+    owners = wiring.edge_of_point[points]
+
+    # The points whose errors would cost most go first, while most others can make up for them.
+    harm = local.hessian.diagonal()[places] * _likely_steps(wiring, lattice, fit)[points] ** 2
+    jointly = len(points) <= _JOINTLY_UP_TO and not lattice.is_open[points].any()
+    if jointly:
+        order = np.argsort(harm)
+        turns = [len(points)]
+    else:
+        in_turn = wiring.layer_of_point[points] == layer
+        order = np.lexsort((harm, owners, np.bincount(owners, harm)[owners], in_turn))
+        starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
+        sizes = np.diff(starts, append=len(points))[in_turn[order][starts]][::-1]
+        turns = sizes[: -(-len(sizes) // rounds_left)].tolist()
+    places, points = places[order], points[order]
+
+    damping = descent.objective.point_units[points] * descent.damping
+    triangle = factor(restricted(local.hessian, places), damping)
+    here = fit[points]
+    at_edge = (here <= descent.low[points]) | (here >= descent.high[points])
+    slopes = local.gradient[places] * at_edge
+    pull, stop, moved = np.zeros(len(points)), len(points), fit.copy()
+    for size in turns:
+        turn = slice(stop - size, stop)
+        own, corner = points[turn], triangle[turn, turn]
+        centre = here[turn] - dtrtrs(corner, pull[turn])[0]
+        if lattice.is_open[own[0]]:
+            moved[own] = centre
+            _choose_range(wiring, lattice, int(wiring.edge_of_point[own[0]]), moved, descent)
+        low, step = lattice.low[own], lattice.step[own]
+        visits = _VISITS_JOINTLY if jointly else _VISITS_A_CURVE
+        levels[own] = nearest_levels(
+            np.ascontiguousarray(corner * step),
+            (centre - low) / step,
+            slopes[turn] * step,
+            lattice.top[own],
+            visits,
+        )
+        moved[own] = low + step * levels[own]
+        stop -= size
+        pull[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])
+    if stop:
+        rest = points[:stop]
+        shift = dtrtrs(triangle[:stop, :stop], pull[:stop])[0]
+        moved[rest] = np.clip(here[:stop] - shift, descent.low[rest], descent.high[rest])
+    descent.coordinates = moved
+    return points[stop:]
+
+
+def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> np.ndarray:
+    if not lattice.is_open.any():
+        return lattice.step
+    owners, points = wiring.edge_of_point, wiring.to_points(coordinates)
+    low, high = np.full(len(wiring.edges), np.inf), np.full(len(wiring.edges), -np.inf)
+    np.minimum.at(low, owners, points)
+    np.maximum.at(high, owners, points)
+    return np.where(
+        lattice.is_open, (high - low)[owners] / np.maximum(lattice.top, 1), lattice.step
+    )
+
+
+def _choose_range(
+    wiring: Wiring, lattice: Lattice, edge: int, coordinates: np.ndarray, descent: Descent
+) -> None:
+    """Span the curve's coordinates. One that only sets its height gets a range of its own."""
+    own = wiring.points[edge]
+    values, top = coordinates[own], lattice.top[own[0]]
+    is_rise = wiring.is_rise[own]
+    carries_height = ~is_rise if is_rise.any() else np.array(wiring.edges[edge].curve.constant) > 0
+    lone = carries_height if carries_height.sum() == 1 else np.zeros(len(own), bool)
+    spread = values[~lone] if not lone.all() else values
+    low, high = 0.0 if is_rise.any() else spread.min(), spread.max()
+    # A flat curve still needs steps that survive being added to its height.
+    objective = descent.objective
+    least = 1e-4 * np.sqrt(objective.loss.variance / objective.units[edge]) + 1e-12 * abs(high)
+    step = max(high - low, least) / top
+    lattice.step[own] = step
+    lattice.low[own] = np.where(lone, values - step * (top // 2), low)

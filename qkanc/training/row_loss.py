@@ -1,0 +1,163 @@
+"""The error from a pass over the rows, for networks and losses that have no statistics."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from qkanc.base.threads import ordered_map
+from qkanc.data import Selection
+from qkanc.kernels.scaler import Scaler
+from qkanc.kernels.stack import stack_of
+from qkanc.network.network import Network
+from qkanc.network.rows import channel_columns, target_columns, weight_column
+from qkanc.training.blocks import Block
+from qkanc.training.loss import Local, squared_error_noise, usable_variance
+
+_BLOCK_ROWS = 8192
+_GRAM_ROWS = 1024
+# Curvature is an average, which this many rows for each control point pin down well enough.
+_CURVATURE_ROWS_A_POINT = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Scaled channels (channels by rows), targets (rows by outputs), and weights."""
+
+    channels: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+def load_rows(network: Network, selection: Selection, weight: str | None) -> Rows:
+    scaler = Scaler([channel.scaling for channel in network.channels])
+    table = selection.whole()
+    return Rows(
+        scaler.bind(channel_columns(network, table)).scale(0, table.rows)[0],
+        np.column_stack(target_columns(network.target, table)),
+        weight_column(weight, table) if weight else np.ones(table.rows),
+    )
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    """For each output node, the chance of its class."""
+    if logits.shape[1] == 1:
+        return np.exp(-np.logaddexp(0, -logits))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def log_losses(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if logits.shape[1] == 1 else -np.inf)
+    return normaliser - np.sum(logits * targets, axis=1)
+
+
+class RowLoss:
+    """The sum of weight × mean error over some sets: the squared error, or else the log loss."""
+
+    lower_bound: float | None = None
+
+    def __init__(self, network: Network, sets: Sequence[tuple[float, Rows]], logistic: bool):
+        self._stack, self._logistic = stack_of(network.wiring), logistic
+        outputs, first = network.target.width, sets[0][1]
+        share = 1 if logistic else 1 / outputs
+        self._rows = Rows(
+            first.channels if len(sets) == 1 else np.hstack([each.channels for _, each in sets]),
+            np.concatenate([each.targets for _, each in sets]),
+            np.concatenate([each.weights * (w * share / each.weights.sum()) for w, each in sets]),
+        )
+        self.rows = len(self._rows.weights)
+        self.means = np.average(first.targets, axis=0, weights=first.weights)
+        spread = np.average((first.targets - self.means) ** 2, axis=0, weights=first.weights)
+        self.variance = usable_variance(float(spread.mean()))
+        if logistic:
+            self.means, self.variance = np.zeros(outputs), 1.0
+        self._thinned: dict[int, RowLoss] = {}
+
+    def _blocks(self) -> list[slice]:
+        return [slice(start, start + _BLOCK_ROWS) for start in range(0, self.rows, _BLOCK_ROWS)]
+
+    def _error(self, outputs: np.ndarray, rows: slice) -> float:
+        targets, weights = self._rows.targets[rows], self._rows.weights[rows]
+        if self._logistic:
+            return float(weights @ log_losses(outputs, targets))
+        return float((weights @ np.square(outputs - targets)).sum())
+
+    def value(self, points: np.ndarray) -> float:
+        def error(rows: slice) -> float:
+            return self._error(self._stack.forward(self._rows.channels.T[rows], points)[-1], rows)
+
+        return sum(ordered_map(error, self._blocks()))
+
+    def local(self, points: np.ndarray, block: Block) -> Local:
+        likeness = self.thinned(max(_CURVATURE_ROWS_A_POINT * len(block.points), 2 * _BLOCK_ROWS))
+        value, gradient, matrix = self._pass(points, block if likeness is self else None)
+        if likeness is not self:
+            matrix = likeness._pass(points, block)[2]
+        return Local(value, gradient[block.points], block.gram.finish(matrix))
+
+    def _pass(
+        self, points: np.ndarray, block: Block | None
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        parts = ordered_map(partial(self._part, points, block), self._blocks())
+        value, gradient, matrix = next(parts)
+        for more_value, more_gradient, more_matrix in parts:
+            value += more_value
+            gradient += more_gradient
+            matrix += more_matrix
+        return value, gradient, matrix
+
+    def _part(
+        self, points: np.ndarray, block: Block | None, rows: slice
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        values = self._stack.forward(self._rows.channels.T[rows], points)
+        outputs, weights = values[-1], self._rows.weights[rows, None]
+        misses = (probabilities(outputs) if self._logistic else outputs) - self._rows.targets[rows]
+        pull = misses * (weights / 2 if self._logistic else weights)
+        gradient = np.zeros(len(points))
+        self._stack.add_gradient(values, self._stack.backward(values, points, pull), gradient)
+        matrix = block.gram.empty() if block else np.zeros(0)
+        for root in self._curvature_roots(outputs, weights) if block else ():
+            assert block
+            pulls = self._stack.backward(values, points, root)
+            for start in range(0, len(outputs), _GRAM_ROWS):
+                some = slice(start, start + _GRAM_ROWS)
+                ends = [(values[layer][some], pulls[layer][some]) for layer, _ in block.groups]
+                block.gram.add(matrix, ends)
+        return self._error(outputs, rows), gradient, matrix
+
+    def _curvature_roots(self, outputs: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
+        """Vectors for each row, whose squares add up to half the loss's second derivative."""
+        count = outputs.shape[1]
+        if not self._logistic:
+            yield from (np.sqrt(weights) * unit for unit in np.eye(count))
+            return
+        chances = probabilities(outputs)
+        if count == 1:
+            yield np.sqrt(weights / 2 * chances * (1 - chances))
+            return
+        for index, unit in enumerate(np.eye(count)):
+            yield np.sqrt(weights / 2 * chances[:, index, None]) * (unit - chances)
+
+    def noise(self, value: float, freedom: float) -> float:
+        if self._logistic:
+            return float(self._rows.weights.sum()) / (2 * self.rows)
+        return squared_error_noise(value, self._rows.targets.size, freedom)
+
+    def thinned(self, rows: int) -> "RowLoss":
+        if self.rows <= 1.5 * rows:
+            return self
+        if rows not in self._thinned:
+            whole = self._rows
+            # Drawing by weight loses the least, and leaves rows that all count the same.
+            marks = (np.arange(rows) + np.random.default_rng(0).random(rows)) / rows
+            running = np.cumsum(whole.weights)
+            chosen = np.minimum(np.searchsorted(running, marks * running[-1]), self.rows - 1)
+            likeness = self._thinned[rows] = copy(self)
+            likeness.rows, likeness._thinned = rows, {}
+            likeness._rows = Rows(
+                whole.channels[:, chosen], whole.targets[chosen], np.full(rows, running[-1] / rows)
+            )
+        return self._thinned[rows]

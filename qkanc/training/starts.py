@@ -1,0 +1,65 @@
+"""Where a search begins: small random curves, and ranges that need no fit."""
+
+from functools import cache
+
+import numpy as np
+
+from qkanc.curves import Curve, Levels
+from qkanc.curves.basis import basis_matrix
+from qkanc.network.lattice import Lattice
+from qkanc.training.objective import Objective
+
+# Slopes, in proportion to 1/√(curves that meet), that spread a node over its curves' domain.
+HIDDEN_SLOPE = 0.5
+OUTPUT_SLOPE = 0.5
+# How far a control point may go from its share of the node's middle, in the same proportion.
+_HIDDEN_REACH = 1.5
+_OUTPUT_REACH = 5.0
+
+
+@cache
+def _line(curve: Curve) -> np.ndarray:
+    """Control points that come close to t - ½."""
+    t = np.linspace(0, 1, 4 * curve.size)
+    basis = basis_matrix(curve, t)
+    return np.linalg.solve(basis.T @ basis + 1e-6 * np.eye(curve.size), basis.T @ (t - 0.5))
+
+
+def _middles(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+    """For each control point, its share of its node's middle; for each edge, a scale."""
+    wiring, loss = objective.wiring, objective.loss
+    middles, scales = np.zeros(wiring.size), np.zeros(len(wiring.edges))
+    for index, (edge, points) in enumerate(zip(wiring.edges, wiring.points, strict=True)):
+        meeting, is_last = wiring.widths[edge.layer], edge.layer == wiring.depth - 1
+        middle = loss.means[edge.target] if is_last else 0.5
+        middles[points] = np.multiply(edge.curve.constant, middle / meeting)
+        scales[index] = np.sqrt((loss.variance if is_last else 1) / meeting)
+    return middles, scales
+
+
+def random_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
+    """Coordinates of straight lines with random slopes, within the lattice's ranges."""
+    wiring, random = objective.wiring, np.random.default_rng(seed)
+    points, scales = _middles(objective)
+    slopes = random.standard_normal(len(wiring.edges)) * scales
+    for edge, own, slope in zip(wiring.edges, wiring.points, slopes, strict=True):
+        slope *= OUTPUT_SLOPE if edge.layer == wiring.depth - 1 else HIDDEN_SLOPE
+        if edge.shape:
+            slope = abs(slope) if edge.shape == "increasing" else -abs(slope)
+        is_class = isinstance(edge.curve, Levels)
+        points[own] += slope * (random.random(len(own)) - 0.5 if is_class else _line(edge.curve))
+    return np.clip(wiring.to_coordinates(points), *lattice.bounds(wiring))
+
+
+def blind_ranges(objective: Objective, lattice: Lattice) -> Lattice:
+    """Fill the open ranges from the target's mean and spread alone."""
+    wiring = objective.wiring
+    middles, scales = _middles(objective)
+    is_last = wiring.layer_of_point == wiring.depth - 1
+    reach = scales[wiring.edge_of_point] * np.where(is_last, _OUTPUT_REACH, _HIDDEN_REACH)
+    low = np.where(wiring.is_rise, 0, middles - reach)
+    step = np.where(wiring.is_rise, reach, 2 * reach) / np.maximum(lattice.top, 1)
+    is_open = lattice.is_open
+    return Lattice(
+        np.where(is_open, low, lattice.low), np.where(is_open, step, lattice.step), lattice.top
+    )

@@ -1,0 +1,68 @@
+"""The squared error from statistics alone, at a cost that does not depend on the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qkanc.kernels.stack import stack_of
+from qkanc.kernels.statistics import Statistics
+from qkanc.lowering.least_squares import least_squares
+from qkanc.network.network import Network
+from qkanc.training.blocks import Block
+from qkanc.training.loss import Local, squared_error_noise, usable_variance
+
+
+def target_moments(network: Network, statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:
+    """Each output's mean and variance."""
+    matrix, outputs = statistics.matrix, network.target.width
+    offsets = matrix[0, -outputs:] / statistics.weight
+    variances = matrix.diagonal()[-outputs:] / statistics.weight - offsets**2
+    return offsets + network.target.centres, np.maximum(variances, 0)
+
+
+class StatisticsLoss:
+    """The sum of weight × mean squared error over some sets."""
+
+    def __init__(self, network: Network, sets: Sequence[tuple[float, Statistics]]) -> None:
+        self.squares = least_squares(network, [(weight, each.matrix) for weight, each in sets])
+        self.lower_bound: float | None = self.squares.lower_bound
+        self.rows = sum(each.tally.rows for _, each in sets)
+        self.means, variances = target_moments(network, sets[0][1])
+        self.variance = usable_variance(float(variances.mean()))
+        self._stack, self._nodes = stack_of(network.wiring), self.squares.interpolation.nodes
+        self._is_linear = network.wiring.depth == 1
+        self._last: tuple[Block, np.ndarray] | None = None
+
+    def _total(self, residuals: np.ndarray) -> float:
+        return max(float(np.vdot(residuals, residuals)) + self.squares.remainder, 0.0)
+
+    def value(self, points: np.ndarray) -> float:
+        return self._total(self.squares.residuals(self._stack.forward(self._nodes, points)[-1]))
+
+    def local(self, points: np.ndarray, block: Block) -> Local:
+        values = self._stack.forward(self._nodes, points)
+        residuals = self.squares.residuals(values[-1])
+        gradient = np.zeros(len(points))
+        pulls = self._stack.backward(values, points, self.squares.factor.T @ residuals)
+        self._stack.add_gradient(values, pulls, gradient)
+        if not (self._is_linear and self._last and self._last[0] is block):
+            self._last = block, self._hessian(values, points, block)
+        return Local(self._total(residuals), gradient[block.points], self._last[1].copy())
+
+    def _hessian(self, values: list[np.ndarray], points: np.ndarray, block: Block) -> np.ndarray:
+        hessian = np.zeros((len(block.points),) * 2)
+        for output in range(len(self.means)):
+            by_outputs = np.zeros(values[-1].shape)
+            by_outputs[:, output] = 1
+            jacobian = np.zeros((len(self._nodes), len(points)))
+            pulls = self._stack.backward(values, points, by_outputs)
+            self._stack.add_gradient(values, pulls, jacobian)
+            weighted = self.squares.factor @ jacobian[:, block.points]
+            hessian += weighted.T @ weighted
+        return hessian
+
+    def noise(self, value: float, freedom: float) -> float:
+        return squared_error_noise(value, self.rows * len(self.means), freedom)
+
+    def thinned(self, rows: int) -> "StatisticsLoss":
+        return self
