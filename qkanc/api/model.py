@@ -1,0 +1,126 @@
+"""A trained model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qkanc.api.checking import as_data
+from qkanc.api.vocabulary import BUILTINS
+from qkanc.base.errors import InputError
+from qkanc.base.files import PathLike
+from qkanc.data import Selection, Source
+from qkanc.network.rows import Tally
+from qkanc.training import model_file
+from qkanc.training.fitted import Fitted, Metrics
+from qkanc.training.journal import Stage
+from qkanc.training.metrics import score_rows
+from qkanc.training.prediction import Predictor
+from qkanc.training.sets import labelled_rows, open_for, weight_in
+
+
+def load(path: PathLike) -> "Model":
+    """Read a `.qkm` file."""
+    return Model(model_file.load(path, BUILTINS))
+
+
+@dataclass(frozen=True)
+class ObjectiveValue:
+    value: float
+    lower_bound: float | None
+
+
+class Model:
+    """A network with its control points on the lattice. It never changes.
+
+    `data` is a path, a data frame, a dict of arrays, or an array with the inputs in order.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+
+    def __repr__(self) -> str:
+        widths = list(self.fitted.network.wiring.widths)
+        return f"<qkanc.Model {widths} of {', '.join(self.outputs)}>"
+
+    @property
+    def inputs(self) -> list[str]:
+        return [each.name for each in self.fitted.network.inputs]
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.fitted.network.target.names)
+
+    @cached_property
+    def classes(self) -> np.ndarray | None:
+        """The sorted labels, or None for a regression."""
+        if not (labels := self.fitted.network.target.labels):
+            return None
+        whole = all(
+            not isinstance(each, str) and abs(each) < 2**53 and each % 1 == 0 for each in labels
+        )
+        return np.array(
+            labels, np.int64 if whole else object if isinstance(labels[0], str) else float
+        )
+
+    @property
+    def objective(self) -> ObjectiveValue:
+        return ObjectiveValue(self.fitted.outcome.value, self.fitted.outcome.lower_bound)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """What each step of training contributed."""
+        return self.fitted.outcome.stages
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.fitted)
+
+    def open(self, data: Any) -> Source:
+        """Open a table as this model reads it."""
+        fitted = self.fitted
+        return open_for(fitted.network, fitted.recipe, as_data(fitted.scope, data))
+
+    def input_rows(self, data: Any) -> Selection:
+        return self.open(data).select(self.fitted.network.input_kinds)
+
+    def _outputs(self, data: Any) -> np.ndarray:
+        parts = [self.predictor.outputs(table)[0] for table in self.input_rows(data).batches()]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate([np.empty((0, self.fitted.network.target.width)), *parts])
+
+    def predict(self, data: Any) -> np.ndarray:
+        """For each row its label, its value, or a row of values if there are several outputs."""
+        outputs = self._outputs(data)
+        if self.classes is not None:
+            return self.classes[self.predictor.classes(outputs)]
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict_proba(self, data: Any) -> np.ndarray:
+        """Rows by `classes`."""
+        self.require_classes()
+        return self.predictor.probabilities(self._outputs(data))
+
+    def require_classes(self) -> None:
+        if self.classes is None:
+            raise InputError(
+                f"`{self.outputs[0]}` is a number, so it has no probabilities",
+                hint="declare the output `: class`, and train again",
+            )
+
+    def count_unusual(self, data: Any) -> Tally:
+        """How many rows are clamped to the domains, have empty cells, or have unknown levels."""
+        tables = self.input_rows(data).batches()
+        return sum((self.predictor.outputs(table)[1] for table in tables), Tally())
+
+    def score(self, data: Any) -> Metrics:
+        """Errors, and for classes accuracy, precision, recall and F1; with counts of the rows."""
+        source = self.open(data)
+        weight = weight_in(source, self.fitted.recipe.weight)
+        return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.qkm` file, whole or not at all."""
+        model_file.save(self.fitted, path)

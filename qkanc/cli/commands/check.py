@@ -1,0 +1,31 @@
+"""Check a model file, and its tables if it has any, without training."""
+
+import argparse
+
+from qkanc.cli import options
+from qkanc.report.text import plain, tell
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_file(parser)
+    options.add_solver(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    spec = options.spec_of(arguments)
+    warnings, line = list(spec.warnings), f"{spec.file} is fine."
+    if spec.model and (arguments.train or "train" in spec.data.sets):
+        task = options.task_of(spec, arguments)
+        wiring, warnings = task.network.wiring, task.notes
+        widths = [len(task.network.inputs), *wiring.widths[1:]]
+        line = f"{spec.file} is fine: {widths}, {wiring.size:,} points, {wiring.bit_count:,} bits."
+    else:
+        for warning in warnings:
+            tell("warning", warning)
+        if spec.model:
+            line += " Give --train DATA to check its columns too."
+    if arguments.json:
+        options.print_json({"file": spec.file, "warnings": list(map(str, warnings))})
+    else:
+        print(plain(line))
+    return 0

@@ -1,0 +1,40 @@
+"""Train a model and save it, or search for a circuit."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+
+from qkanc.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_file(parser)
+    options.add_solver(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", help="default: FILE's name here, ending in .qkm or .qasm"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    began = perf_counter()
+    spec = options.spec_of(arguments)
+    if spec.search:
+        from qkanc.cli.circuits import run_search
+
+        return run_search(spec, arguments)
+    output = arguments.output or Path(spec.file).stem + ".qkm"
+    options.check_output(output, options.input_files(spec, arguments))
+    task = options.task_of(spec, arguments)
+
+    from qkanc.cli.results import announce, conclude
+    from qkanc.training.metrics import all_metrics
+    from qkanc.training.train import train
+
+    if not arguments.json:
+        announce(task)
+    for name in task.sets:  # a bad cell is better found before training than after it
+        task.read(name)
+    fitted = train(task)
+    fitted = replace(fitted, metrics=all_metrics(fitted, task))
+    return conclude(fitted, task, output, began, arguments.json)

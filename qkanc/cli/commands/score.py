@@ -1,0 +1,30 @@
+"""Measure a saved model on a table that has the target."""
+
+import argparse
+
+from qkanc.base.errors import InputError, Place
+from qkanc.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .qkm file")
+    parser.add_argument("data", metavar="DATA", help="a file, a glob, or language text")
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from qkanc.api.model import load
+    from qkanc.report.results import count_lines, metrics_table
+
+    model = load(arguments.model)
+    metrics = model.score(arguments.data)
+    if not metrics["rows"]:
+        message = f"no row has a value for `{model.outputs[0]}`"
+        raise InputError(message, Place(arguments.data), "use `qkanc predict` for such a table")
+    if arguments.json:
+        options.print_json(metrics)
+        return 0
+    from qkanc.report.terminal import show
+
+    show(metrics_table({arguments.data: metrics}, model.classes is not None), *count_lines(metrics))
+    return 0

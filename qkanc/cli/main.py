@@ -1,0 +1,74 @@
+"""Find the command, run it, and turn what goes wrong into a message and an exit status."""
+
+import argparse
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from qkanc.base import progress
+from qkanc.base.errors import Diagnostic, Place, QkancError
+from qkanc.base.threads import using_threads
+from qkanc.cli import commands
+from qkanc.report.progress_bars import Bars
+from qkanc.report.text import tell
+
+_INTERRUPTED = 130
+
+
+def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser. Only the command that `words` names is imported, if they name one."""
+    parser = argparse.ArgumentParser(
+        prog="qkanc",
+        description="Compile Kolmogorov-Arnold networks to BQMs, and train them.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    choices = parser.add_subparsers(dest="command", metavar="COMMAND")
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [word for word in words[:1] if word in names] or names:
+        module = import_module(f"{commands.__name__}.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        own = choices.add_parser(name, help=summary, description=module.__doc__)
+        module.add_arguments(own)
+        own.set_defaults(run=module.run)
+    return parser
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    if words is None:
+        words = sys.argv[1:]
+        # Our own threads do the parallel work; BLAS's would only spin, and slow the start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    parser = parser_for(words)
+    arguments = parser.parse_args(words)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print("qkanc", version("qkanc"))
+        return 0
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        with progress.shown_on(Bars()), using_threads(getattr(arguments, "threads", None)):
+            status = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return status
+    except QkancError as error:
+        for diagnostic in error.diagnostics:
+            tell("error", diagnostic)
+        return error.exit_status
+    except KeyboardInterrupt:
+        tell("note", "interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except MemoryError:
+        tell("error", Diagnostic("out of memory", hint="use a smaller model, or fewer rows"))
+        return 1
+    except OSError as error:
+        place = Place(os.fsdecode(error.filename)) if error.filename else None
+        tell("error", Diagnostic(error.strerror or str(error), place))
+        return 1

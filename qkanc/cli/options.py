@@ -1,0 +1,120 @@
+"""The options that commands share."""
+
+import argparse
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qkanc.base.errors import InputError, Place
+from qkanc.report.text import tell
+
+if TYPE_CHECKING:
+    from qkanc.language.spec import Spec
+    from qkanc.training.task import Task
+
+SETS = ("train", "validation", "test")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number above 0")
+    return int(text)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"`{text}` is not NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def add_common(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=positive, metavar="N", help="default: one for each core")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_model_file(parser: argparse.ArgumentParser) -> None:
+    """FILE, its sets, its params and its seed."""
+    parser.add_argument(
+        "file", nargs="?", metavar="FILE", help="default: model.qkan, or the only .qkan file here"
+    )
+    for name in SETS:
+        words = f"the {name} rows: a file, a glob, or language text"
+        parser.add_argument(f"--{name}", metavar="DATA", help=words)
+    parser.add_argument(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="override a `param`",
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="default: the file's, or 0")
+    add_common(parser)
+
+
+def add_solver(parser: argparse.ArgumentParser) -> None:
+    from qkanc.solvers.catalogue import SOLVERS
+    from qkanc.training.strategies import STRATEGIES
+
+    for family, kinds in (("solver", SOLVERS), ("strategy", STRATEGIES)):
+        summaries = (f"{kind.name}: {str(kind.__doc__).splitlines()[0]}" for kind in kinds)
+        words = "a name, or a call with options. " + " ".join(summaries)
+        parser.add_argument(f"--{family}", help=words.replace("%", "%%"))
+
+
+def model_file(arguments: argparse.Namespace) -> Path:
+    if arguments.file:
+        return Path(arguments.file)
+    found = sorted(Path().glob("*.qkan"))
+    if Path("model.qkan") in found or len(found) == 1:
+        return found[0] if len(found) == 1 else Path("model.qkan")
+    if found:
+        hint = f"name one: qkanc {arguments.command} {found[0]}"
+        raise InputError(f"there are {len(found)} .qkan files here, and no model.qkan", hint=hint)
+    hint = "name one, or write one with `qkanc init DATA --target COLUMN`"
+    raise InputError("there is no .qkan file here", hint=hint)
+
+
+def spec_of(arguments: argparse.Namespace) -> "Spec":
+    from qkanc.api.checking import read_spec, with_solve
+    from qkanc.language import Expression
+
+    params = {name: Expression(text) for name, text in arguments.set}
+    spec = read_spec(model_file(arguments), None, params)
+    texts = {family: getattr(arguments, family, None) for family in ("solver", "strategy")}
+    return with_solve(spec, **texts)
+
+
+def task_of(spec: "Spec", arguments: argparse.Namespace) -> "Task":
+    """Meet the file with its rows, and tell the warnings."""
+    from qkanc.api import checking
+
+    task = checking.task_of(spec, {name: getattr(arguments, name) for name in SETS}, arguments.seed)
+    for note in task.notes:
+        tell("warning", note)
+    return task
+
+
+def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy an input."""
+    place, target = Place(str(path)), Path(path)
+    if target.is_dir():
+        raise InputError("this is a folder", place, "name a file to write")
+    if not target.parent.is_dir():
+        raise InputError(f"there is no folder `{target.parent}`", place, "create it first")
+    for each in inputs:
+        if each and target.is_file() and os.path.isfile(each) and target.samefile(each):
+            raise InputError("this file is also an input", place, "name another file to write")
+
+
+def input_files(spec: "Spec", arguments: argparse.Namespace) -> list[str | Path | None]:
+    declared = (getattr(each, "path", None) for each in spec.data.sets.values())
+    return [spec.file, *declared, *(getattr(arguments, name) for name in SETS)]
+
+
+def print_json(value: Any) -> None:
+    """Infinities and NaN, which JSON lacks, are null."""
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2))

@@ -1,0 +1,80 @@
+"""A network and its BQM, described in the terminal."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rich.table import Table
+
+from qkanc.network.network import Input, Network, spell
+from qkanc.network.wiring import Edge
+from qkanc.report.terminal import table
+
+_MOST_INPUTS_SHOWN = 40
+
+
+def _some(words: Iterable[str], most: int = 4) -> str:
+    listed = list(words)
+    return ", ".join(listed[:most]) + (f", … ({len(listed)})" if len(listed) > most else "")
+
+
+def _domain(column: Input) -> str:
+    if column.levels:
+        return _some(map(spell, column.levels))
+    return f"[{column.low:.6g}, {column.high:.6g}]"
+
+
+def _curves(edges: list[Edge]) -> list[str]:
+    if not edges:
+        return ["switched off", ""]
+    curves = Counter(f"{edge.curve}{f', {edge.shape}' if edge.shape else ''}" for edge in edges)
+    return [_some(curves), _some(Counter(str(edge.encoding) for edge in edges))]
+
+
+def network_table(network: Network, in_use: list[Edge] | None = None) -> Table:
+    """Every default that was chosen shows here."""
+    wiring = network.wiring
+    edges = list(wiring.edges) if in_use is None else in_use
+    rows = []
+    for index, column in enumerate(network.inputs[:_MOST_INPUTS_SHOWN]):
+        channels = [k for k, channel in enumerate(network.channels) if channel.input == index]
+        scales = (
+            "class" if column.levels else _some(network.channels[k].scaling.kind for k in channels)
+        )
+        own = [edge for edge in edges if edge.layer == 0 and edge.source in channels]
+        rows.append([column.name, _domain(column), scales, *_curves(own)])
+    if len(network.inputs) > _MOST_INPUTS_SHOWN:
+        rows.append([f"… {len(network.inputs) - _MOST_INPUTS_SHOWN} more", "", "", "", ""])
+    for layer in range(1, wiring.depth):
+        own = [edge for edge in edges if edge.layer == layer]
+        rows.append([f"layer {layer + 1}", "", "", *_curves(own)])
+    target = network.target
+    outputs = _some(target.names) + (
+        f" ({_some(map(spell, target.labels))})" if target.labels else ""
+    )
+    points = sum(edge.curve.size for edge in edges)
+    bits = sum(edge.curve.size * len(edge.encoding.weights) for edge in edges)
+    widths = [len(network.inputs), *wiring.widths[1:]]
+    title = f"Model {widths} of {outputs}: {len(edges):,} curves, {points:,} points, {bits:,} bits"
+    return table(title, ["from", "domain", "scale", "curve", "encoding"], rows)
+
+
+def size_table(title: str, size: Mapping[str, Any]) -> Table:
+    variables, coefficients = size["variables"], size["coefficients"]
+    rows = [
+        ("bits", variables["bits"]),
+        ("auxiliaries", variables["auxiliary"]),
+        ("couplings", size["interactions"]),
+        ("coefficients", f"{coefficients['smallest']:.3g} to {coefficients['largest']:.3g}"),
+    ]
+    if size.get("penalty") is not None:
+        rows.append(("penalty", size["penalty"]))
+    return table(title, [], rows)
+
+
+def retraining_line(reason: tuple[str, str] | None) -> str:
+    if reason is None:
+        return "The saved model can be retrained without its rows."
+    return (
+        f"The saved model cannot be retrained without its rows: {reason[0]}. For that, {reason[1]}."
+    )

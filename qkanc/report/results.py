@@ -1,0 +1,103 @@
+"""What a run achieved: as tables, and as JSON."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qkanc.training.fitted import Fitted, Metrics
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_COUNTS = {
+    "clamped": "outside the domains, and clamped to them",
+    "empty": "with empty input cells, filled with the median or the commonest level",
+    "unknown_level": "with an unknown level, taken as the commonest",
+    "skipped": "with no target, and skipped",
+}
+
+
+def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
+    outcome = fitted.outcome
+    return {
+        "metrics": fitted.metrics,
+        "objective": {
+            "value": outcome.value,
+            "lower_bound": outcome.lower_bound,
+            "continuous": outcome.relaxed,
+        },
+        "stages": [asdict(stage) for stage in outcome.stages],
+        "seconds": {"total": seconds},
+        "model": path,
+        "solver": outcome.solver,
+        "sampling": dict(outcome.usage) or None,
+        "interrupted": outcome.interrupted,
+        "retrainable": bool(fitted.statistics),
+        "inputs": [each.name for each in fitted.network.inputs],
+        "curves": [
+            dict(zip(("from", "to"), fitted.network.ends(edge), strict=True))
+            for edge, _ in fitted.curves
+        ],
+    }
+
+
+def count_lines(counts: Mapping[str, Any], name: str = "") -> Iterator[str]:
+    """A line for each kind of unusual row that occurred."""
+    for key, words in _COUNTS.items():
+        if number := counts.get(key):
+            yield f"{name}{': ' if name else ''}{number:,} row{'s' * (number != 1)} {words}"
+
+
+def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
+    from qkanc.report.terminal import table
+
+    keys = (
+        ["accuracy", "precision", "recall", "f1", "logloss", "mse"]
+        if classes
+        else ["rmse", "mse", "r2"]
+    )
+    keys = [
+        "rows",
+        *(key for key in keys if any(each[key] is not None for each in metrics.values())),
+    ]
+    rows = [[name, *(each[key] for key in keys)] for name, each in metrics.items()]
+    title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
+    return table(title, ["set", *keys], rows)
+
+
+def objective_line(fitted: Fitted) -> str:
+    terms = []
+    for term in fitted.recipe.terms:
+        name = f"{term.kind}({term.set})" if term.set else term.kind
+        weight = (
+            ""
+            if term.weight == 1
+            else f"{term.weight:g} * "
+            if term.weight is not None
+            else "auto * "
+        )
+        if term.weight is None and term.kind in fitted.weights:
+            chosen = fitted.weights[term.kind]
+            ends = dict.fromkeys(f"{each:.2g}" for each in (np.min(chosen), np.max(chosen)))
+            weight = f"auto ({' to '.join(ends)}) * "
+        terms.append(weight + name)
+    outcome = fitted.outcome
+    line = f"Objective: {' + '.join(terms)} = {outcome.value:.6g}"
+    if outcome.lower_bound is None:
+        return line
+    gap = max(outcome.value - outcome.lower_bound, 0)
+    return f"{line}, which is {gap:.3g} above the lower bound of {outcome.lower_bound:.6g}"
+
+
+def show_result(fitted: Fitted) -> None:
+    from qkanc.report.terminal import show, table
+
+    stages = [(each.name, each.objective, f"{each.seconds:.3f}") for each in fitted.outcome.stages]
+    show(
+        table("Stages", ["stage", "objective", "seconds"], stages),
+        metrics_table(fitted.metrics, bool(fitted.network.target.labels)),
+        *(line for name, each in fitted.metrics.items() for line in count_lines(each, name)),
+        objective_line(fitted),
+    )

@@ -1,0 +1,58 @@
+"""Tables for the terminal. Users' text goes in as text, never as markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from qkanc.report.text import plain
+
+
+def console() -> Console:
+    # Without a terminal there is no width to fit, and a cut cell would lose its meaning.
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def figure(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return "–" if value is None else f"{value:,}" if type(value) is int else plain(str(value))
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Columns of numbers are set to the right. With no header, the first column names the rows."""
+    rows = list(rows)
+    made = Table(
+        title=Text(plain(title), "bold", no_wrap=True, overflow="ignore"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD if header else None,
+        show_header=bool(header),
+        show_edge=False,
+        header_style="dim",
+        min_width=len(title),
+    )
+    for index, cells in enumerate(zip(*rows, strict=True)):
+        numeric = header and all(isinstance(cell, int | float | None) for cell in cells)
+        made.add_column(
+            Text(plain(header[index])) if header else "",
+            justify="right" if numeric else "left",
+            overflow="fold",
+        )
+    for row in rows:
+        made.add_row(*(Text(figure(cell)) for cell in row))
+    return made
+
+
+def show(*parts: Table | str | None) -> None:
+    """Print to standard output, with an empty line after each table."""
+    out = console()
+    for part in parts:
+        if isinstance(part, str):
+            out.print(plain(part), soft_wrap=True)
+        elif part is not None:
+            out.print(part)
+            out.print()
