@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,7 @@ INTEGER = ir.IntType(64)
 REALS = ir.VectorType(REAL, LANES)
 INTEGERS = ir.VectorType(INTEGER, LANES)
 _LANE = ir.IntType(32)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first ends in zero bits
 
 
 def _element(kind: ir.Type) -> ir.Type:
@@ -102,6 +104,20 @@ class Value:
             module, ir.FunctionType(kind, [kind]), full_name
         )
         return Value(self.function, self.function.builder.call(callee, [self.ir]))
+
+    def exp(self) -> Value:
+        """2^k times a short series, in all lanes at once. LLVM's own calls libm for each lane."""
+        inside = self.maximum(-708).minimum(709)
+        twos = (inside * (1 / math.log(2)) + 0.5).intrinsic("floor")
+        rest = inside - twos * _LN2_HIGH - twos * _LN2_LOW
+        series = self.function.widen(1 / math.factorial(13), REALS)
+        for power in reversed(range(13)):
+            series = series * rest + 1 / math.factorial(power)
+        exponent = (twos + (2.0**52 + 1023)).cast("bitcast", INTEGERS).binary("shl", 52)
+        result = series * exponent.cast("bitcast", REALS)
+        # Beyond the range this gives 0 or infinity, and NaN stays NaN.
+        beyond = self.compare("<", 0).choose(self.function.widen(0, REALS), self * math.inf)
+        return self.compare("==", inside).choose(result, beyond)
 
 
 class Pointer:
@@ -238,7 +254,8 @@ class Function:
             "if_less": lambda a, b, then, otherwise: a.compare("<", b).choose(then, otherwise),
             **{
                 name: lambda value, name=name: value.intrinsic(name)
-                for name in ("floor", "exp", "log", "sin", "cos")
+                for name in ("floor", "log", "sin", "cos")
             },
+            "exp": Value.exp,
         }
         return evaluate(roots, bindings, operations)
