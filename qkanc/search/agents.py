@@ -1,0 +1,132 @@
+"""Which methods a search runs, and in what order."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Located, Place
+from qkanc.base.seeds import derive
+from qkanc.search.clifford import Cliffords
+from qkanc.search.episodes import Game, Learning, train
+from qkanc.search.findings import Findings
+from qkanc.search.gate_game import GateGame, horizon
+from qkanc.search.meeting import beam, exhaust
+from qkanc.search.network import DEFAULT_CURVE, Design, Kan, QNetwork, design_of
+from qkanc.search.problem import EXACT
+from qkanc.search.skeleton_game import SkeletonGame
+from qkanc.search.skeletons import search_skeletons
+from qkanc.search.untangling import Untangler
+from qkanc.search.untangling_beam import cheapest_routes, realise
+from qkanc.search.untangling_game import UntanglingGame
+from qkanc.search.vocabulary import Agent, Ddqn, Exhaustive
+
+_SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
+_BEAM = 256
+_CHECKING_STATES, _RESCUING_STATES = 300_000, 20_000_000
+DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
+
+
+class Run:
+    """One search. It leaves its circuits in `findings`."""
+
+    def __init__(self, findings: Findings, seed: int) -> None:
+        self.findings, self.problem = findings, findings.problem
+        self.random = np.random.default_rng(derive(seed, "search"))
+        self.learning: Learning | None = None
+        self.notes: list[str] = []
+        cliffords = Cliffords(self.problem)
+        is_stabiliser = self.problem.tableau is not None
+        self._rules = Untangler(cliffords) if is_stabiliser and cliffords.entangle else None
+
+    def follow(self, agent: Located[Agent] | None, design: Design | None = None) -> "Run":
+        """`design` takes the place of the agent's network."""
+        if agent is None:
+            self._default()
+        elif isinstance(agent.value, Exhaustive):
+            self._exhaustive(agent.value, agent.place)
+        elif isinstance(agent.value, Ddqn):
+            self._ddqn(agent.value, agent.place, design)
+        return self
+
+    def _default(self) -> None:
+        findings, problem = self.findings, self.problem
+        if problem.target.given is not None:
+            findings.offer(problem.target.given.gates, "given circuit")
+        if findings.best.reached and not findings.best.circuit.gates:
+            return
+        if problem.has_rotations and not self._rules:
+            search_skeletons(findings, self.random)
+            return
+        self._ddqn(Ddqn(), None, None)
+        if not problem.has_rotations:
+            # Under noise or with some slack, a cheaper circuit is likelier to have been missed.
+            is_open = not findings.best.reached or findings.best.method == "given circuit"
+            is_open = is_open or (problem.tableau is None and problem.allowed > EXACT)
+            states = _RESCUING_STATES if is_open else _CHECKING_STATES
+            exhaust(findings, round(states * problem.effort))
+
+    def _exhaustive(self, settings: Exhaustive, place: Place) -> None:
+        if self.problem.has_rotations:
+            hint = "list `gates` without rx, ry and rz, or leave `agent` out"
+            raise InputError("exhaustive search cannot try every angle", place, hint)
+        if not exhaust(self.findings, settings.states):
+            self.notes.append(
+                f"Exhaustive search stopped at its limit of {settings.states:,} states, "
+                "so there may be a better circuit."
+            )
+
+    def game(self, settings: Ddqn, place: Place | None) -> Game:
+        problem, moves = self.problem, settings.moves
+        if moves is None and settings.observation == "amplitudes" and settings.reward == "success":
+            is_large = problem.qubits > _SINGLE_GATES_UP_TO or problem.has_rotations
+            moves = "entanglers" if self._rules and is_large else None
+        if moves == "entanglers" and self._rules:
+            return UntanglingGame(self.findings, self._rules, settings, self.random)
+        if moves != "gates" and problem.has_rotations and problem.entanglers:
+            return SkeletonGame(self.findings, settings, self.random)
+        if moves == "entanglers":
+            message = (
+                "`moves = entanglers` needs two-qubit gates, and rotations or a Clifford target"
+            )
+            raise InputError(message, place, "write `moves = gates`")
+        return GateGame(self.findings, settings, self.random)
+
+    def _ddqn(self, settings: Ddqn, place: Place | None, design: Design | None) -> None:
+        findings, problem = self.findings, self.problem
+        game = self.game(settings, place)
+        design = design or design_of(settings.network or DEFAULT_KAN, game.ports)
+        network = QNetwork(design, game.ports).initialise(self.random)
+        episodes = self._episodes(game) if settings.episodes is None else settings.episodes
+        with np.errstate(over="ignore", invalid="ignore"):  # a diverging network only guides badly
+            self.learning = train(game, network, episodes)
+            network = self.learning.network
+            width = (
+                max(round(_BEAM * problem.effort), 1) if settings.beam is None else settings.beam
+            )
+            if not width:
+                return
+            method = "Q-guided beam" if episodes else "beam with an untrained network"
+            if isinstance(game, UntanglingGame):
+                routes = cheapest_routes(game.rules, network, width)
+                realise(findings, game.rules, routes, round(_BEAM * max(problem.effort, 1)), method)
+            elif isinstance(game, GateGame):
+                beam(findings, partial(game.guide, network), width, horizon(problem), method)
+        is_clifford = isinstance(game, UntanglingGame) and problem.allowed <= EXACT
+        if problem.has_rotations and not (is_clifford and findings.best.reached):
+            search_skeletons(findings, self.random)
+        elif isinstance(game, GateGame) and self._rules and settings.moves is None:
+            if not findings.best.reached:
+                self._ddqn(replace(settings, moves="entanglers"), place, design)
+
+    def _episodes(self, game: Game) -> int:
+        """More for more qubits, until each episode is so dear that the time would grow."""
+        qubits = self.problem.qubits
+        if isinstance(game, UntanglingGame):
+            work = game.rules.actions * game.ports.inputs * qubits
+            episodes = min(60 * qubits**2, 4e8 / work)
+        elif isinstance(game, GateGame):
+            episodes = min(700 * qubits**2, 4e6 / (2**qubits * min(horizon(self.problem), 99)))
+        else:
+            episodes = min(100 * qubits**2, 4e5 / 2**qubits / qubits**2)
+        return max(round(episodes * self.problem.effort), 1)

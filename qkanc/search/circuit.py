@@ -1,0 +1,111 @@
+"""Gates and circuits, with Qiskit's matrices and bit order, and their OpenQASM 2 text."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from math import cos, pi, sin
+from typing import NamedTuple
+
+import numpy as np
+
+PAULIS = {
+    "x": np.array([[0, 1], [1, 0]], complex),
+    "y": np.array([[0, -1j], [1j, 0]]),
+    "z": np.array([[1, 0], [0, -1]], complex),
+}
+ROTATIONS = ("rx", "ry", "rz")
+ENTANGLERS = ("cx", "cz")
+
+
+def controlled(matrix: np.ndarray) -> np.ndarray:
+    """The gate with one more qubit, its first, as the control."""
+    return np.kron(np.eye(len(matrix)), np.diag([1, 0])) + np.kron(matrix, np.diag([0, 1]))
+
+
+FIXED = {
+    **PAULIS,
+    "h": (PAULIS["x"] + PAULIS["z"]) / np.sqrt(2),
+    "s": np.diag([1, 1j]),
+    "sdg": np.diag([1, -1j]),
+    "sx": np.array([[1 + 1j, 1 - 1j], [1 - 1j, 1 + 1j]]) / 2,
+    "t": np.diag([1, np.exp(0.25j * pi)]),
+    "tdg": np.diag([1, np.exp(-0.25j * pi)]),
+    "cx": controlled(PAULIS["x"]),
+    "cz": controlled(PAULIS["z"]),
+}
+
+
+class Gate(NamedTuple):
+    """A gate on some qubits, control first. Only rotations have an angle."""
+
+    name: str
+    qubits: tuple[int, ...]
+    angle: float = 0.0
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Bit k of a row or a column is `qubits[k]`."""
+        if self.name not in ROTATIONS:
+            return FIXED[self.name]
+        return cos(self.angle / 2) * np.eye(2) - 1j * sin(self.angle / 2) * PAULIS[self.name[1]]
+
+    def on(self, *qubits: int) -> "Gate":
+        return Gate(self.name, qubits, self.angle)
+
+    def label(self, digits: int | None = None) -> str:
+        """The name and any angle, which is exact unless it is cut to `digits` places."""
+        if self.name not in ROTATIONS:
+            return self.name
+        turns = Fraction(self.angle / pi).limit_denominator(16)
+        if turns and abs(turns * pi - self.angle) < 1e-14:
+            factor = {1: "", -1: "-"}.get(turns.numerator, f"{turns.numerator}*")
+            divisor = f"/{turns.denominator}" if turns.denominator > 1 else ""
+            return f"{self.name}({factor}pi{divisor})"
+        return f"{self.name}({np.format_float_positional(self.angle, digits, trim='0')})"
+
+    def __str__(self) -> str:
+        return f"{self.label(4)} {','.join(map(str, self.qubits))}"
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Gates in the order in which they act on |0…0⟩."""
+
+    qubits: int
+    gates: tuple[Gate, ...] = ()
+
+    @cached_property
+    def layers(self) -> tuple[tuple[Gate, ...], ...]:
+        """Each gate as early as it can be. Circuits with the same layers are the same circuit."""
+        clocks = [0] * self.qubits
+        layers: list[list[Gate]] = []
+        for gate in self.gates:
+            moment = max(clocks[qubit] for qubit in gate.qubits)
+            if moment == len(layers):
+                layers.append([])
+            layers[moment].append(gate)
+            for qubit in gate.qubits:
+                clocks[qubit] = moment + 1
+        return tuple(tuple(sorted(layer, key=lambda gate: gate.qubits)) for layer in layers)
+
+    @property
+    def depth(self) -> int:
+        return len(self.layers)
+
+    @cached_property
+    def cx(self) -> int:
+        """How many two-qubit gates there are."""
+        return sum(len(gate.qubits) == 2 for gate in self.gates)
+
+    def qasm(self) -> str:
+        """The circuit as an OpenQASM 2 program."""
+        lines = ["OPENQASM 2.0;", 'include "qelib1.inc";']
+        if any(gate.name == "sx" for gate in self.gates):  # the standard qelib1.inc lacks it
+            lines.append("gate sx a { h a; s a; h a; }")
+        lines.append(f"qreg q[{self.qubits}];")
+        for gate in self.gates:
+            lines.append(f"{gate.label()} {','.join(f'q[{qubit}]' for qubit in gate.qubits)};")
+        return "\n".join(lines) + "\n"
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.gates)) or "no gates"

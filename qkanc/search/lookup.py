@@ -1,0 +1,102 @@
+"""A first layer whose inputs take only the values 0, 1, 2, …, computed from a table.
+
+An observation lists codes, `input * levels + value`, and may leave out the inputs that are 0.
+Code 0 adds nothing, so it also serves as padding.
+"""
+
+import numpy as np
+
+from qkanc.search.compiled import compiled
+from qkanc.search.layers import Layer
+
+
+@compiled
+def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
+    """Each input's rise from 0 to each level. The table's last row sums the values at 0."""
+    inputs, levels, size = basis.shape
+    for source in range(inputs):
+        for level in range(levels):
+            row = source * levels + level if level else inputs * levels
+            for k in range(size):
+                weight = basis[source, level, k]
+                if weight != 0:
+                    for node in range(points.shape[2]):
+                        table[row, node] += weight * points[source, k, node]
+
+
+@compiled
+def _untabulate(basis: np.ndarray, by_table: np.ndarray, by_points: np.ndarray) -> None:
+    inputs, levels, size = basis.shape
+    for source in range(inputs):
+        for level in range(levels):
+            row = source * levels + level if level else inputs * levels
+            for k in range(size):
+                weight = basis[source, level, k]
+                if weight != 0:
+                    for node in range(by_table.shape[1]):
+                        by_points[source, k, node] += weight * by_table[row, node]
+
+
+@compiled
+def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
+    last = len(table) - 1
+    for row in range(len(codes)):
+        for node in range(table.shape[1]):
+            nodes[row, node] = table[last, node]
+        for index in range(codes.shape[1]):
+            code = codes[row, index]
+            if code:
+                for node in range(table.shape[1]):
+                    nodes[row, node] += table[code, node]
+
+
+@compiled
+def _spread_rows(codes: np.ndarray, by_nodes: np.ndarray, by_table: np.ndarray) -> None:
+    last = len(by_table) - 1
+    for row in range(len(codes)):
+        for node in range(by_table.shape[1]):
+            by_table[last, node] += by_nodes[row, node]
+        for index in range(codes.shape[1]):
+            code = codes[row, index]
+            if code:
+                for node in range(by_table.shape[1]):
+                    by_table[code, node] += by_nodes[row, node]
+
+
+CODE = np.uint16
+
+
+class Lookup:
+    """Gives what its layer would give for the same inputs written out in full."""
+
+    def __init__(self, layer: Layer, levels: int) -> None:
+        self.layer, self.levels = layer, levels
+        self._table = np.zeros((layer.inputs * levels + 1, layer.outputs))
+        self.rebase()
+
+    def rebase(self) -> None:
+        """Call this after the layer's grids have moved."""
+        values = np.repeat(np.arange(float(self.levels))[:, None], self.layer.inputs, axis=1)
+        self.basis = self.layer.basis(values).copy()
+        self.basis[:, 1:] -= self.basis[:, :1]
+
+    def refresh(self) -> None:
+        self._table[:] = 0
+        self._table[-1] = getattr(self.layer, "bias", 0)
+        _tabulate(self.basis, self.layer.points, self._table)
+
+    def forward(self, codes: np.ndarray) -> np.ndarray:
+        nodes = np.empty((len(codes), self.layer.outputs))
+        _sum_rows(codes, self._table, nodes)
+        return nodes
+
+    def differentiate(self, codes: np.ndarray, by_nodes: np.ndarray) -> None:
+        by_table = np.zeros(self._table.shape)
+        _spread_rows(codes, by_nodes, by_table)
+        self.layer.by_points[:] = 0
+        _untabulate(self.basis, by_table, self.layer.by_points)
+
+    def highest(self, codes: np.ndarray) -> np.ndarray:
+        """Each input's greatest value in some observations."""
+        seen = np.bincount(codes.ravel(), minlength=len(self._table) - 1) > 0
+        return (seen.reshape(-1, self.levels) * np.arange(float(self.levels))).max(axis=1)

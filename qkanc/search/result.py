@@ -1,0 +1,140 @@
+"""What a search hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from qkanc.base.files import PathLike, write_text
+from qkanc.search.agents import Run
+from qkanc.search.circuit import Circuit
+from qkanc.search.drawing import draw
+from qkanc.search.episodes import Learning
+from qkanc.search.findings import Findings, Found
+from qkanc.search.network import Design
+from qkanc.search.problem import Problem, resolve
+from qkanc.search.vocabulary import Search
+
+CURVE_POINTS = 40
+LISTED_CIRCUITS = 50
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The best circuit found, whether or not it reaches the target, and how the search went."""
+
+    problem: Problem = field(repr=False)
+    best: Found
+    successful: list[Found] = field(repr=False)  # the distinct circuits that reach the target
+    learning: Learning | None = field(repr=False)
+    seed: int
+    seconds: float
+    notes: tuple[str, ...]
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.best.circuit
+
+    @property
+    def reached(self) -> bool:
+        return self.best.reached
+
+    @property
+    def fidelity(self) -> float:
+        """Under the search's noise, if it has any."""
+        return self.best.fidelity
+
+    @property
+    def energy(self) -> float | None:
+        return self.best.energy
+
+    @property
+    def method(self) -> str:
+        return self.best.method
+
+    @property
+    def qasm(self) -> str:
+        return self.circuit.qasm()
+
+    @property
+    def episodes(self) -> int:
+        return len(self.learning.episodes) if self.learning else 0
+
+    @property
+    def shortest(self) -> list[Found]:
+        """The successful circuits with the fewest gates."""
+        fewest = min((len(found.circuit.gates) for found in self.successful), default=0)
+        return [found for found in self.successful if len(found.circuit.gates) == fewest]
+
+    def save(self, path: PathLike) -> None:
+        """Write the circuit as OpenQASM 2."""
+        write_text(path, self.qasm)
+
+    def __str__(self) -> str:
+        return draw(self.circuit)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, ready for JSON."""
+        spectrum, learning = self.problem.target.spectrum, self.learning
+        return {
+            "reached": self.reached,
+            "circuit": figures(self.best),
+            "ground_energy": spectrum and spectrum.lowest,
+            "gate_set": list(self.problem.gates),
+            "episodes": self.episodes,
+            "learning": learning and _learning_figures(learning),
+            "distinct": {
+                "successful": len(self.successful),
+                "shortest": len(self.shortest),
+                "circuits": [str(found.circuit) for found in self.shortest[:LISTED_CIRCUITS]],
+            },
+            "notes": list(self.notes),
+            "seed": self.seed,
+            "seconds": {"total": self.seconds},
+        }
+
+
+def figures(found: Found) -> dict[str, Any]:
+    return {
+        "fidelity": found.fidelity,
+        "noiseless_fidelity": found.noiseless_fidelity,
+        "energy": found.energy,
+        "qubits": found.circuit.qubits,
+        "gates": len(found.circuit.gates),
+        "cx": found.circuit.cx,
+        "depth": found.circuit.depth,
+        "method": found.method,
+    }
+
+
+def _learning_figures(learning: Learning) -> dict[str, Any]:
+    greedy, measures = learning.greedy, ("success", "steps", "fidelity")
+    return {
+        "network": str(learning.network),
+        "parameters": len(learning.network.parameters),
+        "moves": learning.description,
+        "updates": learning.updates,
+        "success_rate": learning.success_rate,
+        "late_share": learning.late_share,
+        "greedy": greedy and {**figures(greedy), "method": "Q-learning", "reached": greedy.reached},
+        "curves": {name: learning.curve(name, CURVE_POINTS) for name in measures},
+    }
+
+
+def run(
+    search: Search,
+    seed: int | None = None,
+    design: Design | None = None,
+    result: Callable[..., SearchResult] = SearchResult,
+) -> SearchResult:
+    """Carry out a `search` block. `seed` and `design` override its seed and its network."""
+    start = perf_counter()
+    seed = seed if seed is not None else search.seed or 0
+    # The matrices are small, and one thread gives the same sums on any machine.
+    with threadpool_limits(1):
+        findings = Findings(resolve(search))
+        done = Run(findings, seed).follow(search.agent, design)
+    found = findings.problem, findings.best, findings.successful
+    return result(*found, done.learning, seed, perf_counter() - start, tuple(done.notes))
