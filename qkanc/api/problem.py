@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+from warnings import warn
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from qkanc.api.model import Model
 from qkanc.base.errors import Diagnostic, InputError
 from qkanc.base.files import PathLike
 from qkanc.base.threads import serial_blas, using_threads
+from qkanc.solvers.recording import with_recording
 from qkanc.training.direct import best_of
 from qkanc.training.fitted import Metrics
 from qkanc.training.metrics import all_metrics
@@ -65,12 +67,27 @@ class Problem:
         """The exact BQM: the energy of a model's sample is its objective."""
         return self.task.exact.bqm
 
-    def solve(self, solver: Any = None, *, strategy: Any = None, seed: int | None = None) -> Model:
-        """Train. `solver` is text such as "neal(reads = 200)", or any dimod sampler."""
+    def solve(
+        self,
+        solver: Any = None,
+        *,
+        strategy: Any = None,
+        seed: int | None = None,
+        record: PathLike | None = None,
+        replay: PathLike | None = None,
+    ) -> Model:
+        """Train. `solver` is text such as "neal(reads = 200)", or any dimod sampler.
+
+        `record` names a new file for every BQM, sample set and seed; `replay` reads one.
+        """
         scope = self.task.scope
-        chosen = as_builtin(scope, solver, "solver"), as_builtin(scope, strategy, "strategy")
+        solver = as_builtin(scope, solver, "solver") or self.task.recipe.solver
+        chosen = with_recording(solver, record, replay), as_builtin(scope, strategy, "strategy")
         with using_threads(self._threads):
-            return Model(train(self.task, *chosen, as_seed(seed)))
+            fitted = train(self.task, *chosen, as_seed(seed))
+        if failure := fitted.outcome.usage.get("failure"):
+            warn(f"{failure}; this is the best model so far", RuntimeWarning, stacklevel=2)
+        return Model(fitted)
 
     def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> Model:
         """The model in a sample of `bqm`, or the best in a sample set. Only its bits are read."""

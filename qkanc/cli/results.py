@@ -25,9 +25,10 @@ def conclude(fitted: Fitted, task: Task, output: str, began: float, as_json: boo
         tell("note", note)
     if fitted.outcome.interrupted:
         tell("note", f"interrupted: the best model so far is kept in {output}")
+    status = int("failure" in fitted.outcome.usage)
     if as_json:
         print_json(result_json(fitted, output, perf_counter() - began))
-        return 0
+        return status
     from qkanc.backends.bqm_files import size_of
     from qkanc.report.networks import network_table, size_table
     from qkanc.report.terminal import show
@@ -39,4 +40,4 @@ def conclude(fitted: Fitted, task: Task, output: str, began: float, as_json: boo
         show(size_table("BQM", size))
     show_result(fitted)
     show(f"Saved {output} after {perf_counter() - began:.2f} s.")
-    return 0
+    return status

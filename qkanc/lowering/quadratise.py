@@ -52,10 +52,16 @@ class ExactBqm:
 
     def broken(self, samples: "dimod.SampleSet") -> np.ndarray:
         """For each sample, whether any auxiliary disagrees with its product."""
-        auxiliary, left, right = (
-            columns_of(samples, self.labels)[:, column] for column in self.products.T
-        )
-        return (auxiliary != left * right).any(axis=1)
+        return broken_products(self.products, self.labels, samples)
+
+
+def broken_products(
+    products: np.ndarray, labels: list[str], samples: "dimod.SampleSet"
+) -> np.ndarray:
+    """As `ExactBqm.broken`, for a BQM that was read from a file."""
+    bits = columns_of(samples, labels)
+    auxiliary, left, right = (bits[:, column] for column in products.T)
+    return (auxiliary != left * right).any(axis=1)
 
 
 def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]) -> np.ndarray:

@@ -19,11 +19,16 @@ class Window:
     points: np.ndarray
     moves: np.ndarray
 
+    def shifts(self, samples: "dimod.SampleSet", among: np.ndarray) -> np.ndarray:
+        """For each sample, how many levels each of these coordinates moves."""
+        bits = columns_of(samples, list(self.bqm.variables))
+        return bits @ ((self.points[:, None] == among) * self.moves[:, None])
+
     def decode(self, samples: "dimod.SampleSet", levels: np.ndarray) -> np.ndarray:
         """The levels after each sample's move."""
-        bits = columns_of(samples, list(self.bqm.variables))
-        moved = np.tile(levels, (len(bits), 1))
-        np.add.at(moved.T, self.points, (bits * self.moves).T)
+        among = np.unique(self.points)
+        moved = np.tile(levels, (len(samples), 1))
+        moved[:, among] += self.shifts(samples, among)
         return moved
 
 
@@ -31,26 +36,25 @@ def window(
     points: np.ndarray,
     up: np.ndarray,
     down: np.ndarray,
-    step: np.ndarray,
     value: float,
     gradient: np.ndarray,
     hessian: np.ndarray,
 ) -> Window:
-    """The BQM of value + 2·gradient·δ + δ·hessian·δ, for these coordinates.
+    """The BQM of value + 2·gradient·δ + δ·hessian·δ, for a move of δ levels in these coordinates.
 
-    Each may rise by `up` or fall by `down` levels of size `step`; a move of 0 gets no variable.
+    Each may rise by `up` or fall by `down` levels; a move of 0 gets no variable.
     """
     import dimod
 
     moves = np.column_stack([up, -down]).ravel()
     owners = np.repeat(np.arange(len(points)), 2)[moves != 0]
     moves = moves[moves != 0]
-    sizes = moves * step[owners]
-    form = hessian[np.ix_(owners, owners)] * np.outer(sizes, sizes)
-    linear = 2 * gradient[owners] * sizes + form.diagonal()
+    form = hessian[np.ix_(owners, owners)] * moves * moves[:, None]
+    linear = 2 * gradient[owners] * moves + form.diagonal()
     bqm = dimod.BinaryQuadraticModel(linear, 2 * np.triu(form, 1), value, "BINARY")
     labels = (
-        f"p{p}.{'up' if m > 0 else 'down'}" for p, m in zip(points[owners], moves, strict=True)
+        f"p{point}.{'up' if move > 0 else 'down'}"
+        for point, move in zip(points[owners].tolist(), moves.tolist(), strict=True)
     )
     bqm.relabel_variables(dict(enumerate(labels)))
     return Window(bqm, points[owners], moves)

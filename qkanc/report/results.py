@@ -92,11 +92,13 @@ def objective_line(fitted: Fitted) -> str:
 
 
 def show_result(fitted: Fitted) -> None:
+    from qkanc.report.sampling import sampling_tables
     from qkanc.report.terminal import show, table
 
     stages = [(each.name, each.objective, f"{each.seconds:.3f}") for each in fitted.outcome.stages]
     show(
         table("Stages", ["stage", "objective", "seconds"], stages),
+        *sampling_tables(fitted.outcome.solver, fitted.outcome.usage),
         metrics_table(fitted.metrics, bool(fitted.network.target.labels)),
         *(line for name, each in fitted.metrics.items() for line in count_lines(each, name)),
         objective_line(fitted),

@@ -4,9 +4,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from qkanc.base import progress
 from qkanc.base.builtin import option
+from qkanc.base.seeds import derive
 from qkanc.solvers.contract import Connection, Sampler
 from qkanc.solvers.inprocess import InProcess
+from qkanc.solvers.samples import joined
 
 if TYPE_CHECKING:
     import dimod
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 JOBS_DOC = "the most BQMs that one run may solve"
 # The inverse temperatures of a window's anneal, times its largest coupling.
 HOT, COLD = 2.0, 2000.0
+BATCH_WORK = 10**9  # couplings times sweeps
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,10 @@ class Neal(Sampler):
     name = "neal"
 
     reads: int | None = option(
-        None, doc="anneals of each BQM; auto: 100, and 8 for a window", low=1, high=100_000
+        None,
+        doc="anneals of each BQM; auto: 100, fewer for a large one, and 8 for a window",
+        low=1,
+        high=100_000,
     )
     sweeps: int | None = option(
         None, doc="passes in one anneal; auto: 1000, and 100 for a window", low=1, high=10_000_000
@@ -36,9 +43,24 @@ class Neal(Sampler):
         sampler = SimulatedAnnealingSampler()
 
         def solve(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
-            return sampler.sample(
-                bqm, num_reads=self.reads or 100, num_sweeps=self.sweeps or 1000, seed=seed
-            )
+            # The annealer cannot be interrupted, so it gets a second or so of work at a time.
+            sweeps, batches, betas = self.sweeps or 1000, [], None
+            at_once = max(BATCH_WORK // (sweeps * (bqm.num_interactions + 10 * len(bqm.linear))), 1)
+            reads = self.reads or min(100, 3 * at_once)
+            with progress.task("Annealing", reads) as advance:
+                for done in range(0, reads, at_once):
+                    count = min(at_once, reads - done)
+                    batch = sampler.sample(
+                        bqm,
+                        num_reads=count,
+                        num_sweeps=sweeps,
+                        beta_range=betas,
+                        seed=derive(seed, done),
+                    )
+                    batches.append(batch)
+                    betas = batch.info["beta_range"]
+                    advance(count)
+            return joined(batches)
 
         def solve_window(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
             # A window's couplings are of one scale. Working out temperatures from each of them,

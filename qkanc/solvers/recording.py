@@ -13,13 +13,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from qkanc.base.errors import InputError, Place, QkancError
-from qkanc.solvers.contract import Connection, Sampler, WindowPlan
+from qkanc.base.files import PathLike
+from qkanc.solvers.contract import Connection, Sampler, Solver, WindowPlan
 
 if TYPE_CHECKING:
     import dimod
 
 FORMAT, VERSION = "qkanc recording", 1
-SAME_RUN = "give the model file, data, `--set` and `--seed` of the recorded run"
+SAME_RUN = "give the model file, data, `--set`, `--strategy` and `--seed` of the recorded run"
+
+
+def with_recording(solver: Solver, record: PathLike | None, replay: PathLike | None) -> Solver:
+    """The solver as it is, or recorded, or replaced by a recording."""
+    if replay is not None:
+        solver = Replayed(Path(replay))
+    if record is None:
+        return solver
+    if not isinstance(solver, Sampler):
+        raise InputError(f"`{solver}` has no BQMs to record", hint="use a sampler, such as `neal`")
+    return Recorded(solver, Path(record))
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,12 @@ class Recorded(Sampler):
                     Place(str(self.path)),
                     "name a new file in a writable folder; a recording is never overwritten",
                 ) from None
-            with file:
-                yield _Recorder(connection, file)
+            try:
+                with file:
+                    yield _Recorder(connection, file)
+            finally:
+                if not connection.usage()["jobs"]:  # it would only be in the next run's way
+                    self.path.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Checks and small conversions that every sampler needs."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError
@@ -33,3 +34,10 @@ def any_sample(bqm: "dimod.BinaryQuadraticModel") -> "dimod.SampleSet":
     return dimod.SampleSet.from_samples_bqm(
         [dict.fromkeys(bqm.variables, min(bqm.vartype.value))], bqm
     )
+
+
+def joined(parts: "Sequence[dimod.SampleSet]") -> "dimod.SampleSet":
+    """The samples of one BQM from several calls."""
+    import dimod
+
+    return parts[0] if len(parts) == 1 else dimod.concatenate(parts)

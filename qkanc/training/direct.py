@@ -29,7 +29,8 @@ def best_of(
     objective: Objective, lattice: Lattice, candidates: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The row of levels with the lowest true objective, whatever a sampler made of them."""
-    held = [hold_shapes(objective.wiring, lattice, row) for row in np.unique(candidates, axis=0)]
+    distinct = {row.tobytes(): row for row in candidates}.values()
+    held = [hold_shapes(objective.wiring, lattice, row) for row in distinct]
     values = [objective.value(lattice.values(levels)) for levels in held]
     best = int(np.argmin(values))
     return held[best], values[best]

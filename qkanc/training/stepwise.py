@@ -5,98 +5,83 @@ from itertools import count
 
 import numpy as np
 
-from qkanc.base import progress
 from qkanc.base.seeds import derive
-from qkanc.lowering.windows import Window, window
+from qkanc.lowering.windows import Window
 from qkanc.network.lattice import Lattice
 from qkanc.solvers.contract import Connection
-from qkanc.training.blocks import blocks_of
-from qkanc.training.direct import best_of
-from qkanc.training.journal import Journal
 from qkanc.training.monotone import hold_shapes
 from qkanc.training.objective import Objective
 from qkanc.training.starts import random_start
+from qkanc.training.walker import Walker
 
-_CANDIDATES = 5
-_MOST_RESTARTS = 8
-_DAMPING = 0.01
+# The search ends early once this many descents have stopped at the best objective.
+_AGREEING = 8
+# With so few points any levels are a fair start. Small curves may all round to the same model.
+_FEW_POINTS = 32
 
 
 def random_levels(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
+    """Small random curves."""
     levels = lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
     return hold_shapes(objective.wiring, lattice, levels)
 
 
-def first_stride(lattice: Lattice) -> int:
-    return max(int(lattice.top.max() + 1) // 8, 1)
-
-
-def window_at(
-    objective: Objective, lattice: Lattice, levels: np.ndarray, stride: int, size: int, seed: int
+def first_window(
+    objective: Objective, lattice: Lattice, levels: np.ndarray, variables: int, seed: int
 ) -> Window:
-    """A move of up to `size` coordinates of one block, by `stride` levels each."""
-    random = np.random.default_rng(seed)
-    blocks = blocks_of(objective.wiring)
-    block = blocks[random.integers(len(blocks))]
-    local = objective.local(lattice.values(levels), block)
-    places = np.sort(random.permutation(np.flatnonzero(lattice.top[block.points]))[:size])
-    points = block.points[places]
-    hessian = local.hessian[np.ix_(places, places)]
-    hessian += np.diag(hessian.diagonal() * _DAMPING * (objective.wiring.depth > 1))
-    strides = np.maximum(stride * lattice.top[points] // lattice.top.max(), 1)
-    up = np.minimum(strides, lattice.top[points] - levels[points])
-    down = np.minimum(strides, levels[points])
-    return window(
-        points, up, down, lattice.step[points], local.value, local.gradient[places], hessian
-    )
+    """The first window of a search that starts from the rounded fit."""
+    walker = Walker(objective, lattice, levels, derive(seed, "walker", 0), near=True)
+    return walker.ask(1, variables).windows[0]
 
 
 def stepwise(
     objective: Objective,
     lattice: Lattice,
     levels: np.ndarray,
-    stride: int,
-    connection: Connection,
-    seed: int,
-    journal: Journal,
-) -> tuple[np.ndarray, float]:
-    """The best levels found within the connection's budget, and their objective."""
-    best = levels, objective.value(lattice.values(levels))
-    try:
-        with progress.task(f"Windows on {connection.label}", connection.jobs_left) as advance:
-            for found in _search(objective, lattice, levels, stride, connection, seed):
-                best = min(best, found, key=lambda pair: pair[1])
-                advance(1)
-    except KeyboardInterrupt:
-        journal.interrupted = True
-    journal.record(f"windows: {connection.label}", best[1])
-    return best
-
-
-def _search(
-    objective: Objective,
-    lattice: Lattice,
-    levels: np.ndarray,
-    stride: int,
+    near: bool,
     connection: Connection,
     seed: int,
 ) -> Iterator[tuple[np.ndarray, float]]:
-    movable = int(np.count_nonzero(lattice.top))
-    size = max(connection.plan_windows(2 * movable).variables // 2, 1)
-    patience = -(-movable // size)
-    jobs = count()
-    for restart in range(_MOST_RESTARTS):
-        value, failures = objective.value(lattice.values(levels)), 0
-        while stride and connection.jobs_left:
-            job = derive(seed, "window", next(jobs))
-            asked = window_at(objective, lattice, levels, stride, size, job)
-            (samples,) = connection.sample([asked.bqm], job)
-            moves = asked.decode(samples.aggregate().truncate(_CANDIDATES), levels)
-            found, found_value = best_of(objective, lattice, moves)
-            if found_value < value:
-                levels, value, failures = found, found_value, 0
-            elif (failures := failures + 1) >= patience:
-                stride, failures = stride // 2, 0
-            yield levels, value
-        levels = random_levels(objective, lattice, derive(seed, "restart", restart))
-        stride = first_stride(lattice)
+    """After each job, the best levels so far and their objective.
+
+    A large model takes all the windows of a job. A small one leaves room for other descents.
+    """
+    if not (variables := 2 * int(np.count_nonzero(lattice.top))) or not connection.jobs_left:
+        return
+    plan = connection.plan_windows(variables)
+    each = min(-(-variables // max(plan.variables // 2 * 2, 2)), plan.side_by_side)
+    seeds = (derive(seed, "walker", number) for number in count())
+    walkers = [Walker(objective, lattice, levels, next(seeds), near)]
+    best, lowest, agreeing = levels, walkers[0].value, 0
+    walkers += [
+        _restarted(objective, lattice, best, next(seeds))
+        for _ in range(plan.side_by_side // each - 1)
+    ]
+    for job in count():
+        if not connection.jobs_left or agreeing >= _AGREEING:
+            return
+        questions = [walker.ask(each, plan.variables) for walker in walkers]
+        bqms = [window.bqm for question in questions for window in question.windows]
+        answers = iter(connection.sample(bqms, derive(seed, "job", job)))
+        for place, (walker, question) in enumerate(zip(walkers, questions, strict=True)):
+            walker.tell(question, [next(answers) for _ in question.windows])
+            if walker.value < lowest:
+                agreeing *= walker.value > lowest * (1 - 1e-9)
+                best, lowest = walker.levels, walker.value
+            if walker.is_stuck:
+                agreeing += walker.value <= lowest * (1 + 1e-9)
+                walkers[place] = _restarted(objective, lattice, best, next(seeds))
+        yield best, lowest
+
+
+def _restarted(objective: Objective, lattice: Lattice, best: np.ndarray, seed: int) -> Walker:
+    """A descent from a random model, or as often from a blind jump away from the best one."""
+    random = np.random.default_rng(derive(seed, "restart"))
+    if random.random() < 0.5:
+        reach = np.maximum((lattice.top + 1) // 8, 1)
+        levels = np.clip(best + random.integers(-reach, reach + 1), 0, lattice.top)
+    elif np.count_nonzero(lattice.top) <= _FEW_POINTS:
+        levels = random.integers(0, lattice.top + 1)
+    else:
+        levels = random_levels(objective, lattice, seed)
+    return Walker(objective, lattice, hold_shapes(objective.wiring, lattice, levels), seed, False)

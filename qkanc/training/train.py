@@ -1,22 +1,15 @@
 """One run: a task, a solver and a strategy, to a trained model."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from qkanc.base.errors import InputError
-from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
-from qkanc.network.lattice import Lattice
-from qkanc.solvers.contract import TOO_LARGE_HINT, Connection, Sampler, Solver
+from qkanc.solvers.contract import Sampler, Solver
 from qkanc.solvers.lattice import LatticeSolver
-from qkanc.training.direct import best_of
 from qkanc.training.fitted import Fitted, Outcome
 from qkanc.training.journal import Journal
 from qkanc.training.planning import Plan
 from qkanc.training.polish import polish
-from qkanc.training.starts import blind_ranges
-from qkanc.training.stepwise import first_stride, random_levels, stepwise
+from qkanc.training.sampling import SamplerRun
 from qkanc.training.strategies import Direct, Stepwise, Strategy
 from qkanc.training.task import Task
 
@@ -46,41 +39,12 @@ def train(
     assert isinstance(solver, Sampler | LatticeSolver)
     with solver.connect() as connection:
         plan = task.plan_for(seed)
+        if plan.journal.interrupted:
+            return finish(task, plan, plan.levels, "lattice", plan.journal.continued())
+        run = SamplerRun(task, plan, connection, seed)
         with serial_blas:
-            return _sample(task, plan, connection, strategy, seed)
-
-
-def _sample(
-    task: Task, plan: Plan, connection: Connection, strategy: Strategy | None, seed: int
-) -> Fitted:
-    objective, journal = plan.objective, plan.journal.continued()
-    levels, stride = plan.levels, 1
-    if journal.interrupted:
-        return finish(task, plan, levels, "lattice", journal)
-    refusal = (
-        task.why_no_bqm() or isinstance(strategy, Stepwise) or connection.refusal(task.exact.bqm)
-    )
-    if isinstance(strategy, Direct) and refusal:
-        raise InputError(str(refusal), hint=TOO_LARGE_HINT)
-    from_random = isinstance(strategy, Stepwise) and strategy.start == "random"
-    if from_random or not refusal:
-        journal = journal.without_results()
-        stride = first_stride(plan.lattice)
-    if from_random:
-        if task.why_no_bqm():
-            unused = np.flatnonzero(plan.lattice.top == 0)
-            lattice = blind_ranges(objective, Lattice.declared(objective.wiring).without(unused))
-            plan = replace(plan, lattice=lattice)
-        levels = random_levels(objective, plan.lattice, seed)
-        journal.record("random start", objective.value(plan.lattice.values(levels)))
-    elif not refusal:
-        journal.record("lowering", None)
-        (samples,) = connection.sample([task.exact.bqm], derive(seed, "direct"))
-        levels, value = best_of(objective, plan.lattice, task.exact.decode(samples))
-        journal.record(f"direct BQM: {connection.label}", value)
-    if not isinstance(strategy, Direct):
-        levels, _ = stepwise(objective, plan.lattice, levels, stride, connection, seed, journal)
-    return finish(task, plan, levels, connection.label, journal, connection.usage())
+            run.run(strategy)
+    return finish(task, run.plan, run.levels, connection.label, run.journal, run.figures)
 
 
 def finish(

@@ -13,11 +13,13 @@ from qkanc.cli import options
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.lowering.windows import Window
+    from qkanc.solvers.dwave.declarations import Annealing
     from qkanc.training.task import Task
 
 # For each --emit, the end of its file's name.
-ENDINGS = {"ir": "ir", "hubo": "hubo", "llvm": "ll", "bqm": "bqm", "qubo": "qubo"}
-_WINDOW_POINTS = 64
+ENDINGS = {"ir": "ir", "hubo": "hubo", "llvm": "ll", "bqm": "bqm", "qubo": "qubo", "job": "job"}
+_WINDOW_VARIABLES = 128
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="also write the output's polynomial (ir), the objective in bits alone (hubo), "
-        "the kernels (llvm) or the BQM as text (qubo)",
+        "the kernels (llvm), the BQM as text (qubo) or a bundle for `qkanc job` (job)",
+    )
+    parser.add_argument(
+        "--topology", choices=("zephyr", "pegasus"), help="tell whether the BQM fits such a chip"
     )
 
 
@@ -45,15 +50,27 @@ def run(arguments: argparse.Namespace) -> int:
 
     from qkanc.backends.bqm_files import write_bqm
 
-    bqm, variables, report = _lower(task)
+    chip = _chip(task, arguments)
+    window = _first_window(task, chip) if task.why_no_bqm() else None
+    bqm, variables, report = _describe(task, window)
+    if arguments.topology:
+        from qkanc.solvers.dwave.fit import topology_report
+
+        points = int((task.plan.lattice.top > 0).sum())
+        assert chip
+        report["topology"] = topology_report(bqm, arguments.topology, chip, 2 * points)
     folder.mkdir(parents=True, exist_ok=True)
     stem = Path(spec.file).stem + ("" if report["exact"] else ".window")
     paths = {kind: str(folder / f"{stem}.{ENDINGS[kind]}") for kind in ["bqm", *arguments.emit]}
     paths |= {kind: str(folder / f"{stem}.{kind}.json") for kind in ("map", "size")}
+    if "job" in paths:  # first, since it may refuse
+        from qkanc.backends.job_bundle import write_bundle
+
+        write_bundle(Path(paths["job"]), task, variables, window)
     write_bqm(bqm, paths["bqm"])
     write_text(paths["map"], json.dumps(variables, indent=1) + "\n")
     write_text(paths["size"], json.dumps(report, indent=2) + "\n")
-    for kind in set(arguments.emit) - {"bqm"}:
+    for kind in set(arguments.emit) - {"bqm", "job"}:
         with replacing(paths[kind]) as file:
             file.writelines(f"{line}\n".encode() for line in _lines(kind, task, bqm))
     if arguments.json:
@@ -62,39 +79,56 @@ def run(arguments: argparse.Namespace) -> int:
 
     from qkanc.cli.results import announce
     from qkanc.report.networks import size_table
+    from qkanc.report.sampling import fit_table
     from qkanc.report.terminal import show
 
     announce(task)
     if reason := task.why_no_bqm():
         show(f"This model has no exact BQM: {reason[0]}.", "")
     title = "BQM" if report["exact"] else "The first window of the stepwise strategy"
-    show(size_table(title, report), f"Wrote {', '.join(paths.values())}.")
+    fit = fit_table(report["topology"]) if arguments.topology else None
+    show(size_table(title, report), fit, f"Wrote {', '.join(paths.values())}.")
     return 0
 
 
-def _lower(task: "Task") -> tuple["dimod.BinaryQuadraticModel", dict[str, Any], dict[str, Any]]:
-    """The exact BQM if there is one, or else the first window; its variables; and its size."""
-    from qkanc.backends.bqm_files import exact_variables, size_of, window_variables
+def _chip(task: "Task", arguments: argparse.Namespace) -> "Annealing | None":
+    """The options of the annealer that the BQM is meant for, if it is meant for one."""
+    from qkanc.solvers.dwave.declarations import Annealing, Hybrid, Qpu
+
+    if isinstance(solver := task.recipe.solver, Annealing):
+        return solver
+    for_qpu = "job" in arguments.emit and not isinstance(solver, Hybrid)
+    return Qpu() if arguments.topology or for_qpu else None
+
+
+def _first_window(task: "Task", chip: "Annealing | None") -> "Window":
     from qkanc.base.threads import serial_blas
-    from qkanc.training.stepwise import window_at
+    from qkanc.training.stepwise import first_window
+
+    plan, variables = task.plan, chip.window if chip else _WINDOW_VARIABLES
+    if not plan.lattice.top.any():
+        raise InputError("`edges` has switched every curve off", hint="lower its weight")
+    with serial_blas:
+        return first_window(plan.objective, plan.lattice, plan.levels, variables, task.recipe.seed)
+
+
+def _describe(
+    task: "Task", window: "Window | None"
+) -> tuple["dimod.BinaryQuadraticModel", dict[str, Any], dict[str, Any]]:
+    """The window's BQM, or else the exact one; its variables; and its size."""
+    from qkanc.backends.bqm_files import exact_variables, size_of, window_variables
 
     facts = {
         "objective": {"lower_bound": task.loss.lower_bound},
         "retrainable": task.has_statistics,
     }
-    if not task.why_no_bqm():
+    if window is None:
         exact = task.exact
         size = size_of(exact.bqm, len(exact.products)) | {"penalty": exact.penalty, "exact": True}
         return exact.bqm, exact_variables(task.network, exact), size | facts
-    plan = task.plan
-    with serial_blas:
-        window = window_at(plan.objective, plan.lattice, plan.levels, 1, _WINDOW_POINTS, 0)
     size = size_of(window.bqm, 0) | {"penalty": None, "exact": False}
-    return (
-        window.bqm,
-        window_variables(task.network, plan.lattice, plan.levels, window),
-        size | facts,
-    )
+    variables = window_variables(task.network, task.plan.lattice, task.plan.levels, window)
+    return window.bqm, variables, size | facts
 
 
 def _lines(kind: str, task: "Task", bqm: "dimod.BinaryQuadraticModel") -> Iterable[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
+from qkanc.base.errors import InputError, Place
 from qkanc.cli import options
 
 
@@ -14,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", help="default: FILE's name here, ending in .qkm or .qasm"
     )
+    parser.add_argument("--record", metavar="FILE", help="keep every BQM, sample set and seed")
+    parser.add_argument("--replay", metavar="FILE", help="take the samples from a recording")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -24,10 +27,13 @@ def run(arguments: argparse.Namespace) -> int:
 
         return run_search(spec, arguments)
     output = arguments.output or Path(spec.file).stem + ".qkm"
-    options.check_output(output, options.input_files(spec, arguments))
+    options.check_output(output, [*options.input_files(spec, arguments), arguments.replay])
+    if arguments.record and Path(arguments.record).resolve() == Path(output).resolve():
+        raise InputError("the model would replace the recording", Place(output), "name two files")
     task = options.task_of(spec, arguments)
 
     from qkanc.cli.results import announce, conclude
+    from qkanc.solvers.recording import with_recording
     from qkanc.training.metrics import all_metrics
     from qkanc.training.train import train
 
@@ -35,6 +41,6 @@ def run(arguments: argparse.Namespace) -> int:
         announce(task)
     for name in task.sets:  # a bad cell is better found before training than after it
         task.read(name)
-    fitted = train(task)
+    fitted = train(task, with_recording(task.recipe.solver, arguments.record, arguments.replay))
     fitted = replace(fitted, metrics=all_metrics(fitted, task))
     return conclude(fitted, task, output, began, arguments.json)

@@ -50,14 +50,10 @@ class Annealer(Metered):
 
     def plan_windows(self, wanted_variables: int) -> WindowPlan:
         before = self._embedder.seconds
-        size = max(min(wanted_variables, self.settings.window), 2)
-        while not (tiles := self._embedder.cliques(size, self.settings.side_by_side)):
-            if size == 2:
-                raise InputError(f"{self.label} has no two coupled qubits")
-            size = max(size * 3 // 4, 2)
-        self._tiles = tiles
+        size = min(wanted_variables, self.settings.window)
+        self._tiles = tiles = self._embedder.windows(size, self.settings.side_by_side)
         self._planning_seconds += self._embedder.seconds - before
-        return WindowPlan(size, len(tiles))
+        return WindowPlan(len(tiles[0]), len(tiles))
 
     def refusal(self, bqm: dimod.BinaryQuadraticModel) -> str | None:
         if self._fits_tile(bqm) or not bqm.num_variables:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qkanc.base.errors import QkancError
+from qkanc.base.errors import InputError, QkancError
 from qkanc.base.files import cache_folder, write_text
 from qkanc.base.progress import task
 from qkanc.solvers.dwave.device import Device, ideal_graph
@@ -49,6 +49,15 @@ class Embedder:
     def cliques(self, size: int, count: int) -> list[Chains]:
         """Up to `count` cliques that share no qubit."""
         return self._cached(f"cliques-{size}-{count}", lambda: self._cliques(size, count))
+
+    def windows(self, size: int, count: int) -> list[Chains]:
+        """As `cliques`, but smaller ones if the device has none of this size."""
+        size = max(size, 2)
+        while not (tiles := self.cliques(size, count)):
+            if size == 2:
+                raise InputError(f"{self.device.name} has no two coupled qubits")
+            size = max(size * 3 // 4, 2)
+        return tiles
 
     def _cliques(self, size: int, count: int) -> list[Chains]:
         if not self.device.family:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
-from time import monotonic, sleep
+from time import monotonic, sleep, time
 from typing import Any
 
 import dimod
@@ -98,7 +98,7 @@ class Entry:
         if (answer := self.answer()) is None:
             answer = service.answer(self.fields["id"], deadline, self.future)
             if answer is not None:
-                self.note(answer=answer.to_serializable())
+                self.note(answer=answer.to_serializable(), answered=time())
         return answer
 
     def withdraw(self, service: Service) -> bool:

@@ -12,7 +12,7 @@ import dimod
 from qkanc.base.errors import InputError
 from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection
 from qkanc.solvers.dwave.physical import Ising
-from qkanc.solvers.samples import any_sample, is_flat, require_finite
+from qkanc.solvers.samples import any_sample, is_flat, joined, require_finite
 
 Bqms = Sequence[dimod.BinaryQuadraticModel]
 
@@ -142,8 +142,3 @@ class Metered(Connection):
                 "charged_for": self.budget.unit,
             }
         return figures
-
-
-def joined(parts: Sequence[dimod.SampleSet]) -> dimod.SampleSet:
-    """The samples of one BQM from several jobs."""
-    return parts[0] if len(parts) == 1 else dimod.concatenate(parts)
