@@ -121,6 +121,12 @@ class Model:
         weight = weight_in(source, self.fitted.recipe.weight)
         return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
 
+    def to_torch(self) -> Any:
+        """A new `torch.nn.Module` that takes raw inputs, as one tensor in declared order."""
+        from qkanc.backends.torch_module import torch_module, trained
+
+        return torch_module(*trained(self.fitted))
+
     def save(self, path: PathLike) -> None:
         """Write a `.qkm` file, whole or not at all."""
         model_file.save(self.fitted, path)

@@ -1,0 +1,120 @@
+"""Expression graphs as the statements of some language, and what else generated code shares."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+
+from qkanc.curves import Curve
+from qkanc.curves.expression import Expr, ordered
+
+LINE_WIDTH = 100
+# How tightly a piece of text binds.
+_SUM, _PRODUCT, _ATOM = range(3)
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+# A longer piece gets a statement of its own.
+_LONGEST_PIECE = 50
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`calls` has a format for each operation but the four of arithmetic, and one for `clamp`."""
+
+    calls: Mapping[str, str]
+    assignment: str
+    number: Callable[[float], str]
+
+
+def python_number(number: float) -> str:
+    if math.isinf(number):
+        return "-" * (number < 0) + "math.inf"
+    return repr(float(number))
+
+
+def statements(
+    roots: Sequence[Expr], names: Mapping[Expr, str], dialect: Dialect, prefix: str = "v"
+) -> tuple[list[str], list[str]]:
+    """Assignments, and the text of each root after them. What is used twice is computed once."""
+    nodes = ordered(roots, names)
+    uses = Counter([*roots, *(operand for node in nodes for operand in node.operands)])
+    pieces = {node: (name, _ATOM) for node, name in names.items()}
+    fused = {node.operands[0] for node in nodes if _is_clamp(node, uses, names)}
+    lines: list[str] = []
+    for node in nodes:
+        if node in fused:
+            continue
+        operation, operands = node.operation, node.operands
+        if operands and operands[0] in fused:
+            operation, operands = "clamp", (*operands[0].operands, operands[1])
+        if node.value is not None:
+            pieces[node] = dialect.number(node.value), _ATOM
+            continue
+        if operation in _SIGNS:
+            text, binding = _arithmetic(operation, *(pieces[each] for each in operands))
+        else:
+            text = dialect.calls[operation].format(*(pieces[each][0] for each in operands))
+            binding = _ATOM
+        if uses[node] > 1 or len(text) > _LONGEST_PIECE:
+            name = f"{prefix}{len(lines) + 1}"
+            lines.append(dialect.assignment.format(name, text))
+            text, binding = name, _ATOM
+        pieces[node] = text, binding
+    return lines, [pieces[root][0] for root in roots]
+
+
+def _is_clamp(node: Expr, uses: Counter[Expr], names: Mapping[Expr, str]) -> bool:
+    if node.operation != "minimum":
+        return False
+    inner, high = node.operands
+    if inner.operation != "maximum" or uses[inner] > 1 or inner in names:
+        return False
+    return (inner.operands[1].value is None) == (high.value is None)  # torch takes no mixture
+
+
+def _arithmetic(operation: str, left: tuple[str, int], right: tuple[str, int]) -> tuple[str, int]:
+    """Brackets keep the graph's order of operations, and so its rounding."""
+    binding = _SUM if operation in ("add", "subtract") else _PRODUCT
+    first = left[0] if left[1] >= binding else f"({left[0]})"
+    second, sign = right[0] if right[1] > binding else f"({right[0]})", _SIGNS[operation]
+    if binding == _SUM and right[1] == _ATOM and second.startswith("-"):
+        second, sign = second[1:], "-" if sign == "+" else "+"
+    return f"{first} {sign} {second}", binding
+
+
+def function_name(curve: Curve) -> str:
+    """An identifier for one part of a curve, such as `bspline_5_3`."""
+    numbers = [each for each in vars(curve).values() if isinstance(each, int | float)]
+    words = [repr(each).removesuffix(".0") for each in numbers]
+    return re.sub(r"\W", "p", "_".join([curve.name, *words]))
+
+
+def quoted(value: str | float) -> str:
+    """A Python literal in ASCII, which no text can break out of."""
+    if not isinstance(value, str):
+        return python_number(value).removesuffix(".0")
+    return json.dumps(value) if value.isascii() else ascii(value)
+
+
+def listed(opening: str, items: Iterable[str], closing: str, indent: int = 0) -> str:
+    """Items between brackets: on one line if they fit, and otherwise filled into lines."""
+    words, margin = list(items), " " * indent
+    line = margin + opening + ", ".join(words) + closing
+    if len(line) <= LINE_WIDTH and "\n" not in line:
+        return line
+    rows, inner = [""], margin + "    "
+    for word in words:
+        if rows[-1] and ("\n" in word + rows[-1] or len(rows[-1] + word) + 2 > LINE_WIDTH):
+            rows.append("")
+        rows[-1] += f"{' ' if rows[-1] else inner}{word.lstrip()},"
+    return "\n".join([margin + opening, *rows, margin + closing])
+
+
+def paragraph(text: str, margin: str = "") -> str:
+    return "\n".join(wrap(text, LINE_WIDTH, initial_indent=margin, subsequent_indent=margin))
+
+
+def indented(lines: Iterable[str], levels: int = 1) -> str:
+    return "\n".join("    " * levels + line for line in lines)

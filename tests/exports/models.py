@@ -1,0 +1,130 @@
+"""Models with every curve, scaling and kind of column, and rows that try them hard."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+import qkanc
+from qkanc.api.model import Model
+from qkanc.network.lattice import Lattice
+
+NASTY = ["<script>", "[red]", "a*/b", "=1+1", "lambda", 'q"\\', "größe??/"]
+COLOURS = ["red", "dark green", "dark-green", "blå", "*/", "<b>"]
+
+EVERYTHING = """
+model {{
+    inputs a, b, c, d, e, hour in [0, 24]: periodic, colour, size in [1, 2, 5]: class
+    outputs {outputs}
+    layer * -> 3 {{
+        curve = bspline(intervals = 3); scale = minmax; encoding = binary(5)
+        edge a -> 2 {{ curve = bezier(3); scale = quantile }}
+        edge b -> * {{ curve = gaussian(4); scale = log }}
+        edge c -> * {{ curve = bspline(intervals = 4, degree = 2, base = silu); scale = quantile }}
+        edge d -> 1, 3 {{ curve = fourier(2); encoding = binary(10) }}
+        edge e -> * {{ curve = bspline(intervals = 2, degree = 1) }}
+    }}
+    layer 3 -> 2 {{
+        curve = bspline(intervals = 3, base = silu); encoding = radix2(-2, 0, signed = true)
+        edge 2 -> * {{ curve = gaussian(3) }}
+        edge 3 -> 1 {{ curve = fourier(1) }}
+    }}
+    layer 2 -> * {{ curve = bezier(2); encoding = binary(6) }}
+}}
+minimize {loss}(train)
+"""
+
+SHAPED = """
+model {{
+    inputs a, b, colour
+    outputs {outputs}
+    layer * -> 2 {{
+        curve = bspline(intervals = 3); scale = minmax; encoding = binary(4)
+        edge a -> * {{ shape = increasing }}
+        edge b -> * {{ shape = decreasing }}
+    }}
+    layer 2 -> * {{ curve = bspline(intervals = 3); encoding = unary(5) }}
+}}
+minimize {loss}(train)
+"""
+
+CASES = {
+    "regression": (EVERYTHING, "y", "mse"),
+    "two outputs": (SHAPED, "y, z", "mse"),
+    "two classes": (SHAPED, "sign: class", "mse"),
+    "two classes, logloss": (SHAPED, "kind: class", "logloss"),
+    "three classes": (SHAPED, "third: class", "mse"),
+    "three classes, logloss": (EVERYTHING, "third: class", "logloss"),
+}
+
+
+def rows_of(count=120, seed=0, wild=False):
+    """Wild rows leave the domains, have empty cells, and hold levels that were never seen."""
+    rng = np.random.default_rng(seed)
+    reach = 3 if wild else 1
+    rows = {
+        "a": rng.normal(size=count) * reach,
+        "b": rng.lognormal(3, reach, count) - 30 * wild,
+        "c": 1e-4 * rng.exponential(reach, count),
+        "d": 20_000 + rng.uniform(-50, 50, count) * reach,
+        "e": rng.uniform(-1, 1, count) * reach,
+        "hour": rng.uniform(0, 24, count) * reach - 24 * wild,
+        "size": rng.choice([1.0, 2.0, 5.0] + [3.0, 9.0] * wild, count),
+        "colour": rng.choice(COLOURS + ["mauve", ""] * wild, count),
+    }
+    y = np.sin(rows["a"]) + rows["e"] * rows["size"]
+    if wild:
+        for name in list(rows)[:-1]:
+            rows[name][rng.random(count) < 0.1] = np.nan
+    third = np.array(["high", "low", "*/ mid"])[np.digitize(y, [-0.5, 0.5])]
+    labels = {"sign": np.where(y > 0, 7, -1), "kind": np.where(y > 0, "yes", "no"), "third": third}
+    return rows | {"y": y, "z": y**2} | labels
+
+
+def random_model(source, rows, seed=0, off=()):
+    """A model with random control points and no training. Edges in `off` are switched off."""
+    task = qkanc.compile(source=source, train=rows).task
+    wiring, rng = task.network.wiring, np.random.default_rng(seed)
+    top = Lattice.declared(wiring).top
+    fan_in = np.array(wiring.widths)[wiring.layer_of_point]
+    span = (rng.uniform(2, 4, len(wiring.edges))[wiring.edge_of_point]) / np.sqrt(fan_in)
+    step = span / top / np.where(wiring.is_rise, 5, 1)
+    lattice = Lattice(np.where(wiring.is_rise, 0, -span / 2.2), step, top)
+    for index in off:
+        lattice = lattice.without(wiring.points[index])
+    levels = rng.integers(0, lattice.top + 1)
+    changes = {"network": task.network, "recipe": task.recipe, "statistics": {}, "metrics": {}}
+    return Model(replace(_any_model().fitted, lattice=lattice, levels=levels, **changes))
+
+
+@cache
+def _any_model():
+    source = "model { outputs y; layer * -> 1 { curve = bezier(1) } }\nminimize mse(train)"
+    return qkanc.compile(source=source, train={"x": [0, 1, 2], "y": [0, 1, 3]}).solve()
+
+
+@cache
+def case(name, seed=0):
+    source, outputs, loss = CASES[name]
+    return random_model(source.format(outputs=outputs, loss=loss), rows_of(), seed, off=[4])
+
+
+@cache
+def nasty_model():
+    """Every name is one that some output could mistake for code or markup."""
+    rows = rows_of()
+    columns = dict(zip(NASTY, [rows[key] for key in [*"abcde", "colour", "hour"]], strict=True))
+    columns["</title>*/ $y_1$"] = rows["third"]
+    source = """model {
+        outputs "</title>*/ $y_1$"
+        layer * -> * { curve = bspline(intervals = 3); scale = minmax }
+    }"""
+    return random_model(source, columns), columns
+
+
+def nodes_of(model, rows):
+    return model.predictor.outputs(model.input_rows(rows).whole())[0]
+
+
+def assert_close(found, wanted, tolerance=1e-9):
+    np.testing.assert_allclose(found, wanted, rtol=tolerance, atol=tolerance)
