@@ -31,7 +31,7 @@ from qkanc.training.journal import Journal
 from qkanc.training.metrics import all_metrics
 from qkanc.training.monotone import hold_shapes
 from qkanc.training.objective import Objective
-from qkanc.training.sampling import error_split, note_broken_chains, soundness
+from qkanc.training.sampling import error_split, note_broken_chains, soundness, yardsticks
 from qkanc.training.task import Task
 
 if TYPE_CHECKING:
@@ -54,20 +54,19 @@ def write_bundle(
     folder: Path, task: Task, variables: Mapping[str, Any], window: Window | None
 ) -> None:
     """Bundle the task's exact BQM, or else this window around its rounded fit."""
-    from qkanc.training.polish import polish
     from qkanc.training.train import finish
 
     check_unsent(folder)
     plan, solver = task.plan, task.recipe.solver
     frame = finish(task, plan, plan.levels, "lattice", plan.journal)
     with serial_blas:
-        _, yardstick = polish(plan.objective, plan.lattice, plan.levels, 1.0, task.recipe.seed)
+        known = yardsticks(plan, task.recipe.seed)
     description = {
         "format": FORMAT,
         "solver": str(solver if isinstance(solver, Remote) else Qpu()),
         "seed": task.recipe.seed,
         "constant": plan.objective.constant,
-        "on_lattice": yardstick,
+        "yardsticks": known,
         "products": [] if window else task.exact.products.tolist(),
         "window": window and {"points": window.points.tolist(), "moves": window.moves.tolist()},
     }
@@ -89,7 +88,7 @@ class Bundle:
     solver: Builtin
     seed: int
     constant: float
-    on_lattice: float
+    yardsticks: tuple[float, float]
     products: np.ndarray
     window: Window | None
 
@@ -117,7 +116,7 @@ class Bundle:
         journal.record(f"{'one window' if self.window else 'direct BQM'}: {label}", value)
         if not self.window:
             usage |= soundness(self.products, list(self.bqm.variables), samples)
-        usage["error"] = error_split(frame.outcome.relaxed or 0.0, self.on_lattice, value)
+        usage["error"] = error_split(*self.yardsticks, value)
         note_broken_chains(usage, journal)
         outcome = replace(
             frame.outcome,
@@ -150,7 +149,7 @@ def read_bundle(folder: Path, builtins: Sequence[type[Builtin]]) -> Bundle:
             frame.scope.builtin(description["solver"], "solver"),
             int(description["seed"]),
             float(description["constant"]),
-            float(description["on_lattice"]),
+            (float(description["yardsticks"][0]), float(description["yardsticks"][1])),
             np.array(description["products"], np.int64).reshape(-1, 3),
             moves and Window(bqm, np.array(moves["points"]), np.array(moves["moves"])),
         )

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 # Any multiple above 1 keeps the ground state exact; samplers do best well above that floor.
-AUTO_MULTIPLE = 8.0
+# `python -m benchmarks.samplers penalty` measures it.
+AUTO_MULTIPLE = 32.0
 # The least penalty, as a share of the target's variance, for models that fit almost perfectly.
 _LEAST_SHARE = 1e-6
 

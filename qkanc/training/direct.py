@@ -11,6 +11,7 @@ from qkanc.network.lattice import Lattice
 from qkanc.training.monotone import hold_shapes
 from qkanc.training.objective import Objective
 from qkanc.training.planning import Plan
+from qkanc.training.polish import polish
 from qkanc.training.statistics_loss import StatisticsLoss
 
 
@@ -21,8 +22,16 @@ def exact_bqm(plan: Plan, penalty: Penalty | None) -> ExactBqm:
     expansion = expand(objective.wiring, loss.squares.interpolation, BITS, layout.variables)
     form = quadratic_form(expansion, loss.squares, objective.roots())
     form[0, 0] += objective.constant
-    penalty = penalty or provable_penalty(plan.value - objective.constant, loss.variance)
+    penalty = penalty or provable_penalty(_attained(plan), loss.variance)
     return quadratise(layout, expansion, form, penalty)
+
+
+def _attained(plan: Plan) -> float:
+    """The objective of a good model on the lattice. A poor one would inflate the penalty."""
+    objective, value = plan.objective, plan.value
+    if objective.wiring.depth > 1 and value > 2 * (objective.loss.lower_bound or 0.0):
+        _, value = polish(objective, plan.lattice, plan.levels, effort=1.0, seed=0)
+    return value - objective.constant
 
 
 def best_of(

@@ -12,6 +12,7 @@ from qkanc.base.seeds import derive
 from qkanc.lowering.quadratise import broken_products
 from qkanc.network.lattice import Lattice
 from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection
+from qkanc.training.descent import Descent
 from qkanc.training.direct import best_of
 from qkanc.training.journal import Journal
 from qkanc.training.planning import Plan
@@ -53,14 +54,12 @@ class SamplerRun:
             self._direct()
             if strategy is None:
                 self._windows(near=False)
-        yardstick = classical.value
+        known = classical.relaxed_value, classical.value
         if not self.journal.interrupted:
             with suppress(KeyboardInterrupt):
-                _, yardstick = polish(
-                    classical.objective, classical.lattice, classical.levels, 1.0, self.seed
-                )
+                known = yardsticks(classical, self.seed)
         self.figures |= self.connection.usage()
-        self.figures["error"] = error_split(classical.relaxed_value, yardstick, self.value)
+        self.figures["error"] = error_split(*known, self.value)
         note_broken_chains(self.figures, self.journal)
 
     def _random_start(self) -> None:
@@ -123,6 +122,18 @@ def soundness(
         breaks = np.average(samples.record.chain_break_fraction, weights=counts)
         figures["direct_chain_break_fraction"] = float(breaks)
     return figures
+
+
+def yardsticks(plan: Plan, seed: int) -> tuple[float, float]:
+    """The objectives that the classical solver reaches: continuous, and on the lattice."""
+    objective, lattice, continuous = plan.objective, plan.lattice, plan.relaxed_value
+    levels, on_lattice = polish(objective, lattice, plan.levels, 1.0, seed)
+    if on_lattice < continuous:  # the continuous fit had stopped in a poorer valley
+        bounds = Lattice.declared(objective.wiring).bounds(objective.wiring)
+        descent = Descent(objective, lattice.values(levels), bounds)
+        descent.run(sweeps=10, tolerance=1e-5)
+        continuous = objective.value(descent.coordinates)
+    return continuous, on_lattice
 
 
 def error_split(continuous: float, on_lattice: float, attained: float) -> dict[str, float]:

@@ -1,6 +1,22 @@
-"""Small BQMs, and their ground states by brute force."""
+"""Small BQMs with their ground states by brute force, and two models for samplers."""
 
 import dimod
+
+FOUR_BIT_REG3 = """
+import std.datasets
+data { train = reg3(5000); test = reg3_grid(30) }
+model {
+    inputs x in [0, 1], y in [0, 1]
+    outputs z
+    layer 2 -> 1 { curve = bezier(2); encoding = binary(4, range = [0, 1]) }
+    layer 1 -> 1 { curve = bezier(1); encoding = binary(4, range = [1, 4]) }
+}
+minimize mse(train)
+"""
+CONCRETE = """
+data { test = holdout(0.2, pick = every) }
+model { outputs strength; layer * -> 3; layer 3 -> 1 }
+"""
 
 
 def dense(size, seed=0, vartype="BINARY"):

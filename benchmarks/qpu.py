@@ -1,0 +1,139 @@
+"""`qpu` through Ocean's client and the fake service. No real hardware is involved.
+
+python -m benchmarks.qpu [paper] [noisy] [embedding] [plot]
+"""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+import qkanc
+from benchmarks.common import EXAMPLES, PAPER_DEGREES, print_table, tables_folder
+from qkanc.solvers.dwave.device import model_device
+from qkanc.solvers.dwave.embedding import Embedder
+from tests.dwave.fake_service import FakeService
+from tests.solvers.problems import CONCRETE, FOUR_BIT_REG3
+
+RANDOM = "stepwise(start = random)"
+PICTURE = EXAMPLES.parent / "docs" / "images" / "noise.png"
+
+
+@contextmanager
+def fake_service():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        FakeService() as fake,
+        patch.dict(os.environ, fake.environment(Path(folder)), clear=True),
+    ):
+        yield
+
+
+def solved(problem, solver, strategy=None, seed=0):
+    """The model, its figures, and this thread's CPU milliseconds for each job."""
+    problem.task.plan_for(seed)
+    with fake_service():
+        began = time.thread_time()
+        model = problem.solve(solver, strategy=strategy, seed=seed)
+        seconds = time.thread_time() - began
+    usage = model.fitted.outcome.usage
+    return model, usage, 1000 * seconds / usage["jobs"]
+
+
+def paper():
+    def rows():
+        for name in PAPER_DEGREES:
+            problem = qkanc.compile(EXAMPLES / f"{name}.qkan")
+            optimum = problem.solve("lattice(10)").objective.value
+            for solver in ("qpu", "hybrid"):
+                model, usage, own = solved(problem, solver)
+                test = problem.metrics(model)["test"]
+                score, ratio = test["accuracy"] or test["r2"], model.objective.value / optimum
+                yield name, solver, score, ratio, usage["jobs"], usage["charged_seconds"], own
+
+    header = ["task", "solver", "accuracy or R²", "objective over the optimum", "jobs"]
+    print_table([*header, "seconds charged", "own ms a job"], rows())
+
+
+def noisy():
+    def row(name, problem, jobs, seeds, figure):
+        runs = [solved(problem, f"qpu(jobs = {jobs})", RANDOM, seed) for seed in range(seeds)]
+        errors = [problem.metrics(model)["test"][figure] for model, _, _ in runs]
+        own = float(np.median([run[2] for run in runs]))
+        return name, jobs, seeds, figure, float(np.median(errors)), max(errors), own
+
+    def rows():
+        yield row("reg3, 4 bits", qkanc.compile(source=FOUR_BIT_REG3), 40, 10, "mse")
+        table = tables_folder() / "concrete.csv"
+        yield row("concrete, [8,3,1]", qkanc.compile(source=CONCRETE, train=table), 60, 5, "rmse")
+
+    print_table(["model", "jobs", "seeds", "test", "median", "worst", "own ms a job"], rows())
+
+
+def embedding():
+    def row(name):
+        problem, cells = qkanc.compile(EXAMPLES / f"{name}.qkan", params={"rows": 5000}), []
+        bqm, points = problem.bqm, problem.task.network.wiring.size
+        for topology in ("zephyr", "pegasus"):
+            embedder = Embedder(model_device.__wrapped__(topology, 0.03))
+            with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, QKANC_CACHE=cache):
+                began = time.process_time()
+                chains = embedder.embed(bqm)
+                embedder.windows(2 * points, 16)
+                cells += [time.process_time() - began, max(map(len, chains))]
+        return name, bqm.num_variables, *cells
+
+    header = ["task", "variables", "Zephyr: CPU s", "chain", "Pegasus: CPU s", "chain"]
+    print_table(header, map(row, PAPER_DEGREES))
+
+
+def plot():
+    """Each method gets 300 reads, on about as many qubits."""
+    from matplotlib.figure import Figure
+
+    source, noises = (EXAMPLES / "reg3b.qkan").read_text(), [0.0, 0.01, 0.02, 0.04, 0.08]
+    methods = {
+        "one BQM, the paper's penalty": ("penalty = 20 * largest", "300", "direct"),
+        "one BQM, the tight penalty": ("penalty = auto", "300", "direct"),
+        "stepwise from a random start": ("penalty = auto", "20, jobs = 15", RANDOM),
+    }
+    figure = Figure((7, 4.2), layout="constrained")
+    axes, rows = figure.subplots(), []
+    for name, (penalty, effort, strategy) in methods.items():
+        problem = qkanc.compile(source=f"{source}\nsolve {{ {penalty} }}")
+        errors = [
+            [
+                problem.metrics(problem.solve(solver, strategy=strategy, seed=seed))["test"]["mse"]
+                for seed in range(5)
+            ]
+            for solver in (f"qpu_sim({effort}, noise = {noise})" for noise in noises)
+        ]
+        low, middle, high = np.quantile(errors, [0, 0.5, 1], axis=1)
+        axes.plot(noises, middle, "o-", label=name)
+        axes.fill_between(noises, low, high, alpha=0.15)
+        rows.append((name, *middle))
+    best = problem.metrics(problem.solve())["test"]
+    for level, words in [
+        (best["mse"] / (1 - best["r2"]), "predicting the mean"),
+        (best["mse"], "the best model on the lattice"),
+    ]:
+        axes.axhline(level, color="grey", linestyle=":", zorder=0)
+        axes.annotate(words, (0.06, level), (0, -11), textcoords="offset points", ha="center")
+    axes.set(yscale="log", ylim=(5e-4, None), ylabel="test MSE: median and range of 5 seeds")
+    axes.set_xlabel("noise on each bias, where couplings span ±1")
+    axes.set_title("reg3b on a simulated Zephyr chip, 300 reads for each method")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
+    PICTURE.parent.mkdir(exist_ok=True)
+    figure.savefig(PICTURE, dpi=110)
+    print_table(["median test MSE at noise", *map(str, noises)], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (paper, noisy, embedding, plot)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()

@@ -1,0 +1,154 @@
+"""`qkanc run`, `compile` and `job` against the fake service."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dimod
+import pytest
+
+import qkanc
+from qkanc.cli.main import main
+from tests.dwave.fake_service import TOKEN
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FEW_ROWS = ("--set", "rows=2000")
+
+
+@pytest.fixture
+def command(fake, tmp_path, monkeypatch, capsys):
+    """Run a command beside the `sph` task. Gives its JSON, or else all that it printed."""
+    shutil.copy(EXAMPLES / "sph.qkan", tmp_path / "model.qkan")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        returned, (out, err) = main(words), capsys.readouterr()
+        assert returned == status, err
+        assert TOKEN not in out + err
+        return json.loads(out) if "--json" in words else out + err
+
+    yield run
+    for path in tmp_path.rglob("*"):
+        assert path.is_dir() or TOKEN.encode() not in path.read_bytes()
+
+
+def statuses(report):
+    return [job["status"] for job in report["jobs"]]
+
+
+@pytest.mark.parametrize("solver", ["qpu(4, jobs = 10)", "hybrid(jobs = 10)"])
+@pytest.mark.parametrize("name", ["circle", "moon", "reg1", "sph", "reg3b"])
+def test_the_papers_tasks_train(command, fake, name, solver):
+    shutil.copy(EXAMPLES / f"{name}.qkan", "model.qkan")
+    report = command("run", "--solver", solver, "--json", *FEW_ROWS)
+    test = report["metrics"]["test"]
+    assert (test["accuracy"] or test["r2"]) > 0.93
+    assert report["sampling"]["jobs"] == len(fake.jobs) <= 10
+
+
+def test_the_report_shows_the_budget_the_costs_and_the_error_split(command):
+    shown = command("run", "--solver", "qpu(5, jobs = 2)", *FEW_ROWS)
+    for words in ("at most 2 jobs and 3 s", "QPU time", "of embedding", "broken chains", "sampler"):
+        assert words in shown
+
+
+def test_a_later_failure_keeps_the_model_and_the_next_run_carries_on(command, fake):
+    words = ("run", "--solver", "qpu(5, jobs = 5)", *FEW_ROWS)
+    fake.failing_from = 3
+    assert "best model so far is kept" in command(*words, status=1)
+    assert qkanc.load("model.qkm").objective.value > 0
+    fake.heal()
+    assert command(*words, "--json")["sampling"]["reused_jobs"] == 3
+    assert len(fake.charged) == 5
+
+
+def test_a_run_that_got_no_answer_saves_nothing(command, fake):
+    fake.failing_from = 0
+    words = ("run", "--solver", "qpu", "--strategy", "stepwise", *FEW_ROWS)
+    assert "Calibration lost" in command(*words, status=1)
+    assert not Path("model.qkm").exists()
+
+
+def test_a_recorded_run_replays_with_no_service(command, fake):
+    words = ("run", "--solver", "qpu(5, jobs = 3)", "--json", *FEW_ROWS)
+    first = command(*words, "--record", "run.jsonl")
+    fake.requests.clear()
+    assert command(*words, "--replay", "run.jsonl")["metrics"] == first["metrics"]
+    assert not fake.requests
+
+
+@pytest.mark.parametrize("solver", ["qpu(20, gauges = 2)", "hybrid"])
+def test_a_job_is_submitted_in_one_process_and_fetched_in_another(command, fake, solver):
+    bundle = command("compile", "--emit", "job", "--solver", solver, "--json", *FEW_ROWS)["job"]
+    problem = qkanc.compile("model.qkan", params={"rows": 2000})
+    Path("model.qkan").unlink()
+    fake.holding = True
+    entry = "import sys, qkanc.cli.main as cli; sys.exit(cli.main())"
+    subprocess.run([sys.executable, "-c", entry, "job", "submit"], check=True, capture_output=True)
+    sent = len(fake.jobs)
+    assert statuses(command("job", "submit", "--json")) == ["ALREADY_SUBMITTED"] * sent
+    assert statuses(command("job", "status", bundle, "--json")) == ["PENDING"] * sent
+    assert "stays in the queue" in command("job", "fetch", "--timeout", "0.3", status=1)
+
+    fake.heal()
+    fake.solvers.clear()  # an answer outlives the graph that it was computed on
+    report = command("job", "fetch", "--json")
+    model = qkanc.load(report["model"])
+    assert report["objective"]["value"] == pytest.approx(problem.bqm.energy(problem.encode(model)))
+    assert report["sampling"]["charged_seconds"] == pytest.approx(sum(fake.charged))
+    fake.requests.clear()
+    assert "Saved again.qkm" in command("job", "fetch", "-o", "again.qkm")
+    assert not fake.requests and len(fake.jobs) == sent
+
+
+def test_a_cancelled_job_can_be_sent_again_but_not_compiled_over(command, fake):
+    compiling = ("compile", "--emit", "job", "--solver", "qpu(5)", *FEW_ROWS)
+    command(*compiling)
+    assert "not been submitted" in command("job", "fetch", status=2)
+    assert "no jobs to submit" in command("job", "submit", "--solver", "qpu_sim", status=2)
+    fake.holding = True
+    command("job", "submit")
+    assert "would lose its answer" in command(*compiling, status=2)
+    assert statuses(command("job", "cancel", "--json")) == ["CANCELLED"]
+    assert "was cancelled" in command("job", "fetch", status=1)
+    fake.heal()
+    command("job", "submit")
+    assert "Saved model.qkm" in command("job", "fetch")
+
+
+def test_a_model_with_no_exact_bqm_sends_its_first_window(command):
+    source = Path("model.qkan").read_text().partition("model sph")[0]
+    Path("model.qkan").write_text(source + "model { outputs z; layer * -> 2; layer 2 -> 1 }")
+    report = command("compile", "--emit", "job", "--json", *FEW_ROWS)
+    assert not report["exact"] and report["variables"]["total"] <= 16
+    command("job", "submit")
+    stages = command("job", "fetch", "-o", "model.qkm", "--json")["stages"]
+    assert stages[-1]["name"].startswith("one window")
+    assert stages[-1]["objective"] <= stages[-2]["objective"]
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("job.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("job.json", lambda data: data[:20], "not a whole job"),
+        ("problem.bqm", lambda data: data[:200], "not a whole job"),
+    ],
+)
+def test_a_damaged_or_newer_bundle_is_refused(command, fake, name, spoil, message):
+    path = Path(command("compile", "--emit", "job", "--json", *FEW_ROWS)["job"], name)
+    path.write_bytes(spoil(path.read_bytes()))
+    assert message in command("job", "submit", status=2)
+    assert not fake.requests
+
+
+def test_the_topology_fit_needs_no_account(command, fake):
+    report = command("compile", "--topology", "zephyr", "--json", *FEW_ROWS)
+    with open(report["bqm"], "rb") as file:
+        size = dimod.BinaryQuadraticModel.from_file(file).num_variables
+    fit = report["topology"]
+    assert size < fit["physical_qubits"] <= size * fit["longest_chain"]
+    assert fit["precision_bits"] > fit["device_bits"] and not fake.requests
+    assert "longest chain" in command("compile", "--topology", "zephyr", *FEW_ROWS)
