@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from qkanc.backends.source_text import indented, listed, statements
-from qkanc.backends.torch_layers import TORCH, assembled, layers_code, layers_of, point_places
+from qkanc.backends.torch_layers import (
+    TORCH,
+    Layers,
+    assembled,
+    layers_code,
+    layers_of,
+    layers_source,
+    point_places,
+)
 from qkanc.base.extras import require
 from qkanc.curves.expression import variable
 from qkanc.network.network import Network
@@ -196,9 +204,17 @@ def torch_module(
     network: Network, points: np.ndarray, in_use: np.ndarray | None = None, logistic: bool = False
 ) -> Any:
     """An instance of the class that `torch_source` writes. The tables go in as values, not text."""
-    require("torch", "torch")
     definitions, tables = _code(network, points, in_use, logistic)
-    code = assembled(_DOCSTRING, definitions, {})
+    return _instance(assembled(_DOCSTRING, definitions, {}), tables)
+
+
+def layers_module(layers: Layers) -> Any:
+    """An instance of the class that `layers_source` writes."""
+    return _instance(layers_source(layers), {})
+
+
+def _instance(code: str, tables: dict[str, Any]) -> Any:
+    require("torch", "torch")
     # Under a name of its own, the class can be found again by pickle, and read by a debugger.
     name = f"qkanc_torch_{blake2b(code.encode(), digest_size=8).hexdigest()}"
     if name not in sys.modules:
