@@ -22,7 +22,7 @@ from qkanc.search.untangling_game import UntanglingGame
 from qkanc.search.vocabulary import Agent, Ddqn, Exhaustive
 
 _SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
-_BEAM = 256
+_BEAM, _DEPTH_BEAM = 256, 1024
 _CHECKING_STATES, _RESCUING_STATES = 300_000, 20_000_000
 DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
 
@@ -108,8 +108,8 @@ class Run:
                 return
             method = "Q-guided beam" if episodes else "beam with an untrained network"
             if isinstance(game, UntanglingGame):
-                routes = cheapest_routes(game.rules, network, width)
-                realise(findings, game.rules, routes, round(_BEAM * max(problem.effort, 1)), method)
+                if (routes := cheapest_routes(game.rules, network, width)) is not None:
+                    realise(findings, game.rules, routes, _DEPTH_BEAM, method)
             elif isinstance(game, GateGame):
                 beam(findings, partial(game.guide, network), width, horizon(problem), method)
         is_clifford = isinstance(game, UntanglingGame) and problem.allowed <= EXACT
@@ -124,9 +124,11 @@ class Run:
         qubits = self.problem.qubits
         if isinstance(game, UntanglingGame):
             work = game.rules.actions * game.ports.inputs * qubits
-            episodes = min(60 * qubits**2, 4e8 / work)
+            episodes = min(80 * qubits**2, 4e8 / work)
         elif isinstance(game, GateGame):
-            episodes = min(700 * qubits**2, 4e6 / (2**qubits * min(horizon(self.problem), 99)))
+            episodes = min(
+                2000 * max(qubits - 0.5, 1), 4e6 / (2**qubits * min(horizon(self.problem), 99))
+            )
         else:
             episodes = min(100 * qubits**2, 4e5 / 2**qubits / qubits**2)
         return max(round(episodes * self.problem.effort), 1)

@@ -77,6 +77,14 @@ class Ansatz:
             list(gates[i : i + size]) for i in range(first, len(gates), size)
         ]
 
+    def shuffled(self, skeleton: Skeleton) -> Skeleton:
+        """With each gate pointing either way."""
+        flips = self.random.random(len(skeleton)) < 0.5
+        return tuple(
+            gate.on(*gate.qubits[::-1]) if flip and gate.name == "cx" else gate
+            for gate, flip in zip(skeleton, flips, strict=True)
+        )
+
     def fresh(self, skeleton: Skeleton) -> Fit:
         """Fitted from random angles."""
         opening = (g for qubit in range(self.problem.qubits) for g in self._near_rest(qubit, pi))

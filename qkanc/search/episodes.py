@@ -13,6 +13,7 @@ from qkanc.search.network import Ports, QNetwork
 from qkanc.search.vocabulary import Ddqn
 
 _EXPLORING_SHARE = 0.5  # of the episodes, over which exploration falls to its least
+_RATES = (0.5, 0.75, 1), (1, 0.35, 0.1)  # at these shares of the episodes, of the learning rate
 _CHECKS = 20  # of the greedy policy, in one run
 
 
@@ -90,7 +91,7 @@ def train(game: Game, network: QNetwork, episodes: int) -> Learning:
         while (played := len(game.episodes)) < episodes:
             if settings.epsilon_decay is None:
                 epsilon = 1 - played / episodes / _EXPLORING_SHARE
-                learner.rate = settings.learning_rate * min(1, 2.1 - 2 * played / episodes)
+                learner.rate = settings.learning_rate * np.interp(played / episodes, *_RATES)
             else:
                 epsilon = settings.epsilon_decay**learner.updates
             learner.remember(*game.play(network, max(epsilon, settings.epsilon_min)))

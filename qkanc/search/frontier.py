@@ -35,22 +35,33 @@ class Level:
         return present, places[present]
 
 
-class Frontier:
-    """A state comes back at a later level only if it is cheaper there.
+class ChildKeys:
+    """For some states, the key of what each action makes of them, and last their own.
 
-    A state's key is its overlap with two fixed random states, which ignores the global phase.
+    A key comes from the overlaps with two fixed random states, so it ignores the global phase.
+    Undoing each action on those two gives every child's key by one matrix product.
     """
+
+    def __init__(self, problem: Problem, backward: bool) -> None:
+        probes = np.random.default_rng(0).normal(0, 0.3, (2, 2 << problem.qubits)).view(complex)
+        undo = Operators(unitary(gate, not backward) for gate in problem.actions)
+        choices = np.arange(undo.count + 1)
+        self._probes = [undo.apply(probes, choices, choices * 0 + k).conj().T for k in (0, 1)]
+
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        high, low = ((np.abs(states @ p) * _KEY_UNIT + 0.5).astype(np.int64) for p in self._probes)
+        return high << 31 ^ low
+
+
+class Frontier:
+    """A state comes back at a later level only if it is cheaper there."""
 
     def __init__(self, problem: Problem, backward: bool) -> None:
         self.backward, self.actions = backward, len(problem.actions)
         self._operators = Operators(unitary(gate, backward) for gate in problem.actions)
         self._costs = np.array([in_cost_units(problem.cost(g)) for g in problem.actions])
         start = problem.target.state if backward else zero_state(problem.qubits)
-        probes = np.random.default_rng(0).normal(0, 0.3, (2, 2 * len(start))).view(complex)
-        # Undoing each gate on the probes gives the keys of all children by one matrix product.
-        undo = Operators(unitary(gate, not backward) for gate in problem.actions)
-        choices = np.arange(self.actions + 1)
-        self._probes = [undo.apply(probes, choices, choices * 0 + k).conj().T for k in (0, 1)]
+        self._keys = ChildKeys(problem, backward)
         self._parents = start[None].copy()
         key = self._keys(self._parents)[:, -1]
         self.levels = [Level(key, np.zeros(1, int), np.arange(2), np.array([self.actions]))]
@@ -64,10 +75,6 @@ class Frontier:
     @property
     def next_work(self) -> int:
         return len(self.levels[-1]) * self.actions
-
-    def _keys(self, states: np.ndarray) -> np.ndarray:
-        high, low = ((np.abs(states @ p) * _KEY_UNIT + 0.5).astype(np.int64) for p in self._probes)
-        return high << 31 ^ low
 
     def states(self, which: slice | np.ndarray = np.s_[:]) -> np.ndarray:
         """Some of the last level's states. Only the level before it is held in full."""

@@ -6,6 +6,7 @@ from qkanc.base.errors import InputError
 from qkanc.search.circuit import Gate
 from qkanc.search.episodes import Episode, Game
 from qkanc.search.findings import Findings, Found
+from qkanc.search.frontier import ChildKeys
 from qkanc.search.lookup import CODE
 from qkanc.search.network import Ports, QNetwork
 from qkanc.search.problem import Problem
@@ -46,6 +47,7 @@ class Builders:
         self.states = np.tile(zero_state(problem.qubits), (count, 1))
         self.history = np.zeros((count, self.steps), int)
         self.lengths = np.zeros(count, int)
+        self.visited = np.full((count, self.steps), -1)  # the keys of the states so far
         self.latest = np.full((count, problem.qubits), -1)  # the last action on each qubit
         self.clocks = np.zeros((count, problem.qubits), int)
         self.codes = np.zeros((count, self.steps), CODE)
@@ -73,7 +75,7 @@ class Builders:
         self.lengths += actions < self.operators.count
 
     def restart(self, row: int, state: np.ndarray) -> None:
-        self.states[row], self.latest[row] = state, -1
+        self.states[row], self.latest[row], self.visited[row] = state, -1, -1
         self.lengths[row] = self.clocks[row] = self.codes[row] = 0
 
     def gates(self, row: int) -> list[Gate]:
@@ -90,6 +92,7 @@ class GateGame(Game):
         self.findings, self.problem = findings, (problem := findings.problem)
         self.board = board = Builders(problem, settings.environments)
         self._lone = Builders(problem, 1)
+        self._child_keys = ChildKeys(problem, backward=False)
         self._zero = zero_state(problem.qubits)
         self.sees_circuit = settings.observation == "circuit"
         self.ports = Ports(2 << problem.qubits, len(problem.actions) + settings.stop)
@@ -131,13 +134,29 @@ class GateGame(Game):
         return board.codes.copy() if self.sees_circuit else amplitude_features(board.states)
 
     def _act(self, board: Builders, values: np.ndarray, epsilon: float) -> np.ndarray:
-        return self.choose(values, board.legal()[:, : self.ports.outputs], epsilon)
+        """An agent that sees the state may not go back to one that its circuit has been in."""
+        if self.sees_circuit:
+            legal = board.legal()
+        else:
+            keys = self._child_keys(board.states)
+            board.visited[board.rows, board.lengths] = keys[:, -1]
+            legal = (keys != board.visited.T[: board.lengths.max() + 1, :, None]).all(axis=0)
+            legal[:, -1] = True
+        return self.choose(values, legal[:, : self.ports.outputs], epsilon)
+
+    def _effective(self, states: np.ndarray) -> np.ndarray:
+        """The actions that change each state, and stopping. Only these are ever learned."""
+        keys = self._child_keys(states)
+        effective = keys != keys[:, -1:]
+        effective[:, -1] = True
+        return effective[:, : self.ports.outputs]
 
     def play(self, network: QNetwork, epsilon: float) -> tuple[np.ndarray, ...]:
         board, problem, seen = self.board, self.problem, self._seen
         actions = self._act(board, network(seen), epsilon)
         board.place(actions)
         self._seen = following = self._observe(board)
+        open_next = None if self.sees_circuit else self._effective(board.states)
         errors = problem.target.errors(board.states)
         won = reached = errors <= problem.allowed
         fidelities = 1 - errors
@@ -165,7 +184,8 @@ class GateGame(Game):
             self._restart(row)
         if ended.any():
             self._seen = self._observe(board)
-        return seen, actions, rewards, discounts, following
+        transitions = seen, actions, rewards, discounts, following
+        return transitions if open_next is None else (*transitions, open_next)
 
     def _restart(self, row: int) -> None:
         self._whole[row] = whole = self.random.random() >= self._share_near

@@ -36,7 +36,7 @@ class Learner:
         self._memory: list[np.ndarray] = []
 
     def remember(self, *columns: np.ndarray) -> None:
-        """Keep observations, actions, rewards, discounts and the observations that followed."""
+        """Keep some transitions, given as the arguments of `update`."""
         capacity, count = self.settings.memory, len(columns[0])
         if not self._memory:
             self._memory = [np.empty((capacity, *each.shape[1:]), each.dtype) for each in columns]
@@ -65,9 +65,13 @@ class Learner:
         rewards: np.ndarray,
         discounts: np.ndarray,
         following: np.ndarray,
+        legal: np.ndarray | None = None,
     ) -> None:
         network, rows = self.network, np.arange(len(actions))
-        chosen = network(following).argmax(axis=1) if network.ports.outputs > 1 else actions
+        chosen = actions
+        if network.ports.outputs > 1:
+            hopes = network(following)
+            chosen = (hopes if legal is None else np.where(legal, hopes, -np.inf)).argmax(axis=1)
         wanted = rewards + discounts * self.target(following)[rows, chosen]
         values = network.trace(seen)
         by_outputs = np.zeros(values[-1].shape)

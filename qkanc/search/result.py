@@ -1,13 +1,11 @@
 """What a search hands back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from qkanc.base.files import PathLike, write_text
+from qkanc.base.threads import serial_blas
 from qkanc.search.agents import Run
 from qkanc.search.circuit import Circuit
 from qkanc.search.drawing import draw
@@ -22,7 +20,7 @@ LISTED_CIRCUITS = 50
 
 
 @dataclass(frozen=True)
-class SearchResult:
+class Outcome:
     """The best circuit found, whether or not it reaches the target, and how the search went."""
 
     problem: Problem = field(repr=False)
@@ -123,18 +121,12 @@ def _learning_figures(learning: Learning) -> dict[str, Any]:
     }
 
 
-def run(
-    search: Search,
-    seed: int | None = None,
-    design: Design | None = None,
-    result: Callable[..., SearchResult] = SearchResult,
-) -> SearchResult:
+def run(search: Search, seed: int | None = None, design: Design | None = None) -> Outcome:
     """Carry out a `search` block. `seed` and `design` override its seed and its network."""
     start = perf_counter()
     seed = seed if seed is not None else search.seed or 0
-    # The matrices are small, and one thread gives the same sums on any machine.
-    with threadpool_limits(1):
+    with serial_blas:
         findings = Findings(resolve(search))
         done = Run(findings, seed).follow(search.agent, design)
     found = findings.problem, findings.best, findings.successful
-    return result(*found, done.learning, seed, perf_counter() - start, tuple(done.notes))
+    return Outcome(*found, done.learning, seed, perf_counter() - start, tuple(done.notes))

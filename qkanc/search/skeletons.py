@@ -19,7 +19,7 @@ from qkanc.search.findings import Findings
 _WORK = 2.5e9  # of `Fitter`, at an effort of 1
 _MAX_ANGLES = 1500
 _WIDTHS = (2, 8, 32)
-_FINALISTS = 8
+_FINALISTS, _TIDYINGS = 12, 100
 _WALK = 100  # moves without a shorter circuit, for each two-qubit gate, before giving up
 
 
@@ -131,9 +131,13 @@ class SkeletonSearch:
             skeleton = skeleton_of(entry[0].gates)
             return round(sum(map(problem.cost, skeleton)), 9), self._circuit(skeleton).depth
 
-        for fit, method in sorted(self.reached.values(), key=promise)[:_FINALISTS]:
-            fit = tidied(self.fitter, fit, problem.allowed, problem.longest, until)
-            self.findings.offer(fit.gates, method)
+        finalists = sorted(self.reached.values(), key=promise)[:_FINALISTS]
+        for attempt, (fit, method) in enumerate(islice(cycle(finalists), _TIDYINGS)):
+            if attempt >= len(finalists):  # other angles may spare other turns
+                fit = self.ansatz.fresh(self.ansatz.shuffled(skeleton_of(fit.gates)))
+            if fit.error <= problem.allowed:
+                fit = tidied(self.fitter, fit, problem.allowed, problem.longest, until)
+                self.findings.offer(fit.gates, method)
             if self.fitter.work > until:
                 break
         if not self.findings.best.reached:

@@ -15,7 +15,7 @@ Steps = list[tuple[Move, Sequence[int]]]  # in the order of the circuit
 _POLISHED = 6
 
 
-def cheapest_routes(rules: Untangler, network: QNetwork, width: int) -> list[np.ndarray]:
+def cheapest_routes(rules: Untangler, network: QNetwork, width: int) -> list[np.ndarray] | None:
     """For each step from the target, the keys of the states on the cheapest routes found."""
     assert rules.problem.tableau is not None
     tableaux, costs = rules.problem.tableau[None], np.zeros(1)
@@ -23,7 +23,11 @@ def cheapest_routes(rules: Untangler, network: QNetwork, width: int) -> list[np.
     levels, best, length = [], np.inf, 0
     while len(levels) < rules.steps and len(costs):
         outlook = rules.outlook(tableaux)
+        if not outlook.seen.any():
+            return []
         parents, actions = np.nonzero(outlook.useful)
+        if not len(parents):
+            break
         outcomes = outlook.outcomes[parents, actions]
         totals = (costs[parents] + rules.costs[actions]).round(9)
         least = np.full(len(outlook.keys), np.inf)
@@ -51,7 +55,7 @@ def cheapest_routes(rules: Untangler, network: QNetwork, width: int) -> list[np.
         routes.append(keys[wanted])
         if index:
             wanted = np.unique(levels[index - 1][1][parents[np.isin(outcomes, wanted)]])
-    return routes[::-1]
+    return routes[::-1] or None
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ def realise(
         if not len(tails.costs):
             return None
     finalists = []
-    for history in tails.moves[: max(width // 8, 4)]:
+    for history in tails.moves[: max(width // 16, 4)]:
         numbers = (divmod(int(number), len(cliffords.moves)) for number in history[::-1])
         steps: Steps = [(cliffords.moves[move], problem.pairs[pair]) for pair, move in numbers]
         if circuit := cliffords.circuit(steps):

@@ -66,8 +66,8 @@ class UntanglingGame(Game):
         return outlook.seen, rows * 0, -rules.costs[best] * entangled, discounts, following
 
     def greedy(self, network: QNetwork) -> Found | None:
-        if not (routes := cheapest_routes(self.rules, network, 1)):
+        if (routes := cheapest_routes(self.rules, network, 1)) is None:
             return None
-        if (key := np.concatenate(routes).tobytes()) not in self._greedy:
+        if (key := b"".join(keys.tobytes() for keys in routes)) not in self._greedy:
             self._greedy[key] = realise(self.findings, self.rules, routes, 16, METHOD)
         return self._greedy[key]

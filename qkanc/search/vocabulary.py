@@ -150,12 +150,12 @@ class Ddqn(Agent):
         "success", doc="for reaching the target only, or the paper's fidelity at every step"
     )
     stop: bool = option(True, doc="whether there is an action that ends the circuit")
-    near_target: float = option(0.5, doc="share of episodes that start part way", low=0, high=0.9)
-    environments: int = option(16, doc="episodes played side by side", low=1, high=1024)
+    near_target: float = option(0.6, doc="share of episodes that start part way", low=0, high=0.9)
+    environments: int = option(32, doc="episodes played side by side", low=1, high=1024)
     batch: int = option(128, doc="transitions in each update", low=1, high=8192)
     memory: int = option(10_000, doc="transitions kept for replay", low=1, high=1_000_000)
-    learning_rate: float = option(5e-3, doc="Adam's step", low=0, high=1)
-    sync: int = option(25, doc="updates between copies to the target network", low=1)
+    learning_rate: float = option(8e-3, doc="Adam's step", low=0, high=1)
+    sync: int = option(15, doc="updates between copies to the target network", low=1)
     grid_updates: bool = option(False, doc="move the curves' grids to the data at each copy")
     final_discount: float | None = option(
         None, doc="the discount over `max_gates` steps; auto: by each gate's cost", low=0, high=1
@@ -163,7 +163,7 @@ class Ddqn(Agent):
     epsilon_decay: float | None = option(
         None, doc="factor on exploration at each update; auto: by episode", low=0, high=1
     )
-    epsilon_min: float = option(0.01, doc="the least share of random actions", low=0, high=1)
+    epsilon_min: float = option(0.002, doc="the least share of random actions", low=0, high=1)
     beam: int | None = option(None, doc="the beam's width; 0 for no beam", low=0, high=100_000)
 
     def __post_init__(self) -> None:

@@ -1,0 +1,82 @@
+"""Circuit search from Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qkanc.api.checking import as_seed, read_spec
+from qkanc.base.errors import InputError, Place
+from qkanc.base.extras import require
+from qkanc.base.files import PathLike
+from qkanc.language.spec import Spec
+from qkanc.search.episodes import Learning
+from qkanc.search.layers import Curves, Dense
+from qkanc.search.network import QNetwork
+from qkanc.search.result import Outcome, run
+from qkanc.search.vocabulary import Search
+
+
+def search(
+    path: PathLike | None = None,
+    *,
+    source: str | None = None,
+    params: Mapping[str, object] | None = None,
+    seed: int | None = None,
+) -> "SearchResult":
+    """Carry out the `search` block of a file, or of its `source`.
+
+    A target that is not reached is no error: see the result's `reached` and `fidelity`.
+    """
+    block = search_block(read_spec(path, source, params))
+    return SearchResult(**vars(run(block, as_seed(seed))))
+
+
+def search_block(spec: Spec) -> Search:
+    if spec.search is None or not isinstance(spec.search.value, Search):
+        hint = "a file that trains a model goes to `qkanc.compile`"
+        raise InputError("this file has no `search` block", Place(spec.file), hint)
+    return spec.search.value
+
+
+@dataclass(frozen=True)
+class SearchResult(Outcome):
+    """What `qkanc.search` returns."""
+
+    def _learned(self) -> Learning:
+        if self.learning is None:
+            raise InputError("this search trained no Q-network", hint="write `agent = ddqn()`")
+        return self.learning
+
+    def to_torch(self) -> Any:
+        """The Q-network as a float64 torch module, from observations to each action's value."""
+        return torch_network(self._learned().network)
+
+    def plot(self, path: PathLike) -> None:
+        """Draw the learning curves. The name's ending chooses the format."""
+        from qkanc.search.plots import plot_learning
+
+        learning = self._learned()
+        plot_learning({str(learning.network): [learning]}, path)
+
+
+def torch_network(network: QNetwork) -> Any:
+    torch = require("torch", "torch")
+    if curves := [layer for layer in network.layers if isinstance(layer, Curves)]:
+        from qkanc.backends.torch_layers import full_layer
+        from qkanc.backends.torch_module import layers_module
+
+        return layers_module(
+            [full_layer(c.curve, c.points, np.array([c.low, c.stretch])) for c in curves]
+        )
+    activations = {"relu": torch.nn.ReLU, "leaky_relu": torch.nn.LeakyReLU, "elu": torch.nn.ELU}
+    modules = []
+    for layer in network.layers:
+        assert isinstance(layer, Dense)
+        linear = torch.nn.Linear(layer.inputs, layer.outputs, dtype=torch.float64)
+        linear.load_state_dict(
+            {"weight": torch.tensor(layer.points[:, 0].T), "bias": torch.tensor(layer.bias)}
+        )
+        modules += [activations[layer.activation](), linear] if layer.activation else [linear]
+    return torch.nn.Sequential(*modules)

@@ -1,0 +1,148 @@
+"""`run` and `compare` for a file with a `search` block."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from time import perf_counter
+
+from qkanc.api.searching import search_block
+from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.cli import options
+from qkanc.language.spec import Spec
+from qkanc.report.text import tell
+from qkanc.search.drawing import draw, sparkline
+from qkanc.search.episodes import Learning
+from qkanc.search.result import CURVE_POINTS, Outcome, run
+from qkanc.search.vocabulary import Search
+
+_SEEDS = 5
+_SHOWN_CIRCUITS = 12
+_TRAINING_OPTIONS = (*options.SETS, "solver", "strategy", "record", "replay")
+
+Rows = Iterator[tuple[str, object]]
+
+
+def _block(spec: Spec, arguments: argparse.Namespace) -> Search:
+    for name in _TRAINING_OPTIONS:
+        if getattr(arguments, name, None):
+            message = f"--{name} has no meaning for a circuit search"
+            raise InputError(message, Place(spec.file), "leave it out")
+    for warning in spec.warnings:
+        tell("warning", warning)
+    return search_block(spec)
+
+
+def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
+    """The best circuit is written even if it falls short, and then the status is 1."""
+    began, block = perf_counter(), _block(spec, arguments)
+    output = arguments.output or Path(spec.file).stem + ".qasm"
+    files = [each for each in vars(block.target.value).values() if isinstance(each, Path)]
+    if not arguments.output and any(each.resolve() == Path(output).resolve() for each in files):
+        output = Path(spec.file).stem + ".found.qasm"
+    options.check_output(output, [spec.file, *files])
+    outcome = run(block, arguments.seed)
+    outcome.save(output)
+    if arguments.json:
+        summary = outcome.summary()
+        summary["circuit"]["qasm"], summary["seconds"]["total"] = (
+            str(output),
+            perf_counter() - began,
+        )
+        options.print_json(summary)
+    else:
+        _show(outcome, f"Saved {output} after {perf_counter() - began:.2f} s.")
+    for note in outcome.notes:
+        tell("note", note)
+    if not outcome.reached:
+        message = f"the target was not reached: the best fidelity is {outcome.fidelity:.6g}"
+        hint = "allow more gates or other gates, join more qubits, raise `effort`, or ask for less"
+        tell("error", Diagnostic(message, Place(spec.file), hint))
+    return int(not outcome.reached)
+
+
+def _show(outcome: Outcome, closing: str) -> None:
+    from qkanc.report.terminal import console, show, table
+
+    show(draw(outcome.circuit, min(console().width, 120)), "")
+    title = "Circuit" if outcome.reached else "Nearest circuit: the target was not reached"
+    show(table(title, (), _circuit_rows(outcome)))
+    if outcome.learning and outcome.episodes:
+        show(table("Learning", (), _learning_rows(outcome.learning)))
+    if shortest := outcome.shortest:
+        count = len(shortest[0].circuit.gates)
+        show(
+            f"Distinct circuits found: {len(outcome.successful):,} reach the target, "
+            f"and {len(shortest):,} of them with just {count} gate{'s' * (count != 1)}."
+        )
+        if count <= _SHOWN_CIRCUITS:
+            show(*(f"  {found.circuit}" for found in shortest[:_SHOWN_CIRCUITS]))
+            show(*["  …"] * (len(shortest) > _SHOWN_CIRCUITS), "")
+    show(closing)
+
+
+def _circuit_rows(outcome: Outcome) -> Rows:
+    best, problem = outcome.best, outcome.problem
+    yield "found by", best.method
+    yield "gate set", ", ".join(problem.gates)
+    yield "gates", len(best.circuit.gates)
+    yield "two-qubit gates", best.circuit.cx
+    yield "depth", best.circuit.depth
+    yield "fidelity", f"{best.fidelity:.8g}"
+    if problem.noise:
+        yield "without noise", f"{best.noiseless_fidelity:.8g}"
+    if spectrum := problem.target.spectrum:
+        yield "energy", f"{best.energy:.9g}"
+        yield "ground energy", f"{spectrum.lowest:.9g}"
+
+
+def _learning_rows(learning: Learning) -> Rows:
+    yield "network", str(learning.network)
+    yield "moves", learning.description
+    yield "episodes", f"{len(learning.episodes):,}, with {learning.updates:,} updates"
+    if learning.success_rate is not None:
+        bars = sparkline(learning.curve("success", CURVE_POINTS), 1)
+        yield "success", f"{bars}  {learning.success_rate:.1%} in the last quarter"
+        steps = learning.curve("steps", CURVE_POINTS)
+        bars = sparkline(steps, max(filter(None, steps), default=1))
+        yield "steps", f"{bars}  {learning.curve('steps', 4)[-1]:.1f} in the last quarter"
+    if learning.late_share is not None:
+        yield "late share", f"{learning.late_share:.1%} of all successes came in the last quarter"
+    greedy, words = learning.greedy, "does not reach the target"
+    if greedy and greedy.reached:
+        words = f"{len(greedy.circuit.gates)} gates, {greedy.circuit.cx} of them on two qubits"
+    yield "greedy circuit", words
+
+
+def compare_search(spec: Spec, arguments: argparse.Namespace) -> int:
+    from qkanc.search.comparison import compare
+
+    block = _block(spec, arguments)
+    first = arguments.seed if arguments.seed is not None else block.seed or 0
+    seeds = range(first, first + (arguments.seeds or _SEEDS))
+    rows = compare(block, seeds)
+    if arguments.json:
+        options.print_json({"seeds": list(seeds), "networks": rows})
+        return 0
+    from qkanc.report.terminal import show, table
+
+    header = ("network", "size", "parameters", "success", "range", "late share", "greedy")
+    cells = (
+        (
+            f"{row['kind']} {row['widths']}",
+            row["size"],
+            row["parameters"],
+            f"{row['success_rate']['mean']:.1%}",
+            f"{row['success_rate']['least']:.0%}–{row['success_rate']['greatest']:.0%}",
+            None if row["late_share"] is None else f"{row['late_share']:.1%}",
+            f"{row['greedy_reached']}/{len(seeds)}",
+            *(round(row[key], 4) for key in ("fidelity", "shortest", "seconds")),
+        )
+        for row in rows
+    )
+    title = f"KAN against MLP, by learning alone: means over {len(seeds)} seeds"
+    show(
+        table(title, (*header, "fidelity", "shortest", "seconds"), cells),
+        "success: of the last quarter's episodes. late share: that quarter's share of all successes.",
+        "greedy: seeds whose policy reaches the target. shortest: distinct shortest circuits found.",
+    )
+    return 0
