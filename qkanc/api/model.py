@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,12 @@ from qkanc.training import model_file
 from qkanc.training.fitted import Fitted, Metrics
 from qkanc.training.journal import Stage
 from qkanc.training.metrics import score_rows
+from qkanc.training.one_row import OneRow
 from qkanc.training.prediction import Predictor
 from qkanc.training.sets import labelled_rows, open_for, weight_in
+
+if TYPE_CHECKING:
+    from qkanc.api.problem import Problem
 
 
 def load(path: PathLike) -> "Model":
@@ -85,7 +89,13 @@ class Model:
     def input_rows(self, data: Any) -> Selection:
         return self.open(data).select(self.fitted.network.input_kinds)
 
+    @cached_property
+    def _one_row(self) -> OneRow:
+        return OneRow(self.fitted)
+
     def _outputs(self, data: Any) -> np.ndarray:
+        if (outputs := self._one_row.outputs(data)) is not None:
+            return outputs
         parts = [self.predictor.outputs(table)[0] for table in self.input_rows(data).batches()]
         if len(parts) == 1:
             return parts[0]
@@ -121,11 +131,47 @@ class Model:
         weight = weight_in(source, self.fitted.recipe.weight)
         return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
 
+    def formula(self, clamped: bool = True) -> Any:
+        """A SymPy expression in the columns' names and units; a dict of them for several nodes.
+
+        Without `clamped` it is simpler, and holds for full rows inside the domains.
+        """
+        from qkanc.backends.formula import formula
+
+        return formula(self.fitted, clamped)
+
+    def equations(self) -> list[Any]:
+        """The formula in small steps, as SymPy (symbol, expression) pairs. Outputs come last."""
+        from qkanc.backends.formula import equations
+
+        return equations(self.fitted)
+
     def to_torch(self) -> Any:
         """A new `torch.nn.Module` that takes raw inputs, as one tensor in declared order."""
         from qkanc.backends.torch_module import torch_module, trained
 
         return torch_module(*trained(self.fitted))
+
+    def update(
+        self, add: Any = None, remove: Any = None, decay: float = 1.0, **options: Any
+    ) -> "Model":
+        """A new model, retrained without the old rows: decay, then remove, then add, then solve.
+
+        `add_validation` and `remove_validation` change the validation rows, and `validation`
+        replaces them. `params`, `file` or `source` change bits, ranges and objective weights.
+        `clamp` accepts rows far outside the domains, and `again` rows that came or went before.
+        `solver`, `strategy`, `seed`, `threads` and `cluster` are as in `compile` and `solve`.
+        """
+        from qkanc.api.retraining import updated
+
+        return updated(self, add, remove, decay, **options)
+
+    def problem(self) -> "Problem":
+        """The objective of the rows that this model holds, on its own lattice and weights."""
+        from qkanc.api.problem import Problem
+        from qkanc.training.updating import standing_task
+
+        return Problem(standing_task(self.fitted))
 
     def save(self, path: PathLike) -> None:
         """Write a `.qkm` file, whole or not at all."""

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from textwrap import wrap
+from typing import Any
 
 from qkanc.curves import Curve
 from qkanc.curves.expression import Expr, ordered
@@ -112,9 +112,25 @@ def listed(opening: str, items: Iterable[str], closing: str, indent: int = 0) ->
     return "\n".join([margin + opening, *rows, margin + closing])
 
 
-def paragraph(text: str, margin: str = "") -> str:
-    return "\n".join(wrap(text, LINE_WIDTH, initial_indent=margin, subsequent_indent=margin))
-
-
 def indented(lines: Iterable[str], levels: int = 1) -> str:
     return "\n".join("    " * levels + line for line in lines)
+
+
+def literal(value: Any, opening: str = "", indent: int = 0) -> str:
+    """Nested lists and dicts of numbers and text, as Python."""
+    if isinstance(value, Mapping):
+        items = (literal(own, f"{quoted(key)}: ", indent + 4) for key, own in value.items())
+        return listed(opening + "{", map(str.lstrip, items), "}", indent)
+    if isinstance(value, list | tuple):
+        items = (literal(own, "", indent + 4) for own in value)
+        return listed(opening + "[", map(str.lstrip, items), "]", indent)
+    return opening + ("None" if value is None else quoted(value))
+
+
+def python_file(
+    docstring: str, imports: str, definitions: Iterable[str], tables: Mapping[str, Any]
+) -> str:
+    """The tables come last, since they are long and dull."""
+    data = "\n\n".join(literal(value, f"{name} = ") for name, value in tables.items())
+    blocks = [f'"""{docstring}"""\n\n{imports}', *definitions, data]
+    return "\n\n\n".join(block.strip("\n") for block in blocks if block) + "\n"

@@ -1,6 +1,6 @@
 """Layers of curves as torch source. Nothing here knows of columns or of their scalings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ from qkanc.backends.source_text import (
     function_name,
     indented,
     listed,
+    python_file,
     python_number,
-    quoted,
     statements,
 )
 from qkanc.curves import Curve
@@ -189,27 +189,9 @@ def layers_code(layers: Layers) -> tuple[list[str], dict[str, Any]]:
     return [_CLASSES, *map(_basis_source, parts), builder], tables
 
 
-def literal(value: Any, opening: str = "", indent: int = 0) -> str:
-    """Nested lists and dicts of numbers and text, as Python."""
-    if isinstance(value, Mapping):
-        items = (literal(own, f"{quoted(key)}: ", indent + 4) for key, own in value.items())
-        return listed(opening + "{", map(str.lstrip, items), "}", indent)
-    if isinstance(value, list | tuple):
-        items = (literal(own, "", indent + 4) for own in value)
-        return listed(opening + "[", map(str.lstrip, items), "]", indent)
-    return opening + ("None" if value is None else quoted(value))
-
-
-def assembled(docstring: str, definitions: Iterable[str], tables: Mapping[str, Any]) -> str:
-    """A file. The tables come last, since they are long and dull."""
-    data = "\n\n".join(literal(value, f"{name} = ") for name, value in tables.items())
-    blocks = [f'"""{docstring}"""\n\n{IMPORTS}', *definitions, data]
-    return "\n\n\n".join(block.strip("\n") for block in blocks if block) + "\n"
-
-
 def layers_source(layers: Layers, docstring: str = "A Kolmogorov-Arnold network.") -> str:
     """A stand-alone file whose class `KAN` is just these layers."""
     definitions, tables = layers_code(layers)
     inputs = 1 + max(max(group.sources) for group in layers[0])
     network = _PLAIN_NETWORK.format(inputs, layers[-1][0].points.shape[2])
-    return assembled(docstring, [*definitions, network], tables)
+    return python_file(docstring, IMPORTS, [*definitions, network], tables)

@@ -8,22 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from qkanc.backends.source_text import indented, listed, statements
+from qkanc.backends.classes import LEVEL_INDEX, class_codes, holds_text
+from qkanc.backends.source_text import indented, listed, python_file, statements
 from qkanc.backends.torch_layers import (
+    IMPORTS,
     TORCH,
     Layers,
-    assembled,
     layers_code,
     layers_of,
     layers_source,
     point_places,
 )
 from qkanc.base.extras import require
+from qkanc.base.seeds import derive
 from qkanc.curves.expression import variable
+from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
 from qkanc.network.scaling import SHAPES, admitted
 from qkanc.network.wiring import Wiring
 from qkanc.training.fitted import Fitted
+from qkanc.training.starts import random_start
+from qkanc.training.task import Task
 
 _DOCSTRING = """\
 A Kolmogorov-Arnold network, written by qkanc. It needs only torch.
@@ -84,8 +89,9 @@ class KAN(nn.Module):
         def numbers(name):
             if name not in self.levels:
                 return [math.nan if cell is None else float(cell) for cell in columns[name]]
-            codes = {{level: index for index, level in enumerate(self.levels[name])}}
-            return [codes.get(str(cell).strip(), math.nan) for cell in columns[name]]
+            cells = list(columns[name])
+            codes = {{cell: level_index(self.levels[name], cell) for cell in set(cells)}}
+            return [codes[cell] for cell in cells]
 
         return tensor([numbers(name) for name in self.inputs]).T.contiguous()
 
@@ -153,8 +159,7 @@ def _scaling_code(network: Network) -> tuple[list[str], list[str], dict[str, Any
         channels, name = [network.channels[index] for index in indices], f"SCALE_{key.upper()}"
         column = network.inputs[channels[0].input]
         if column.levels:
-            is_text = isinstance(column.levels[0], str)
-            codes = list(range(len(column.levels)) if is_text else column.levels)
+            codes = class_codes(column)
             tables[name] = {"input": channels[0].input, "codes": codes, "usual": int(column.fill)}
             definitions.append(_LEVEL)
             calls.append(f"Level(**{name})")
@@ -181,23 +186,20 @@ def _code(
     scalings = listed("self.scalings = nn.ModuleList([", calls, "])", 8)
     names = {
         "INPUTS": [each.name for each in network.inputs],
-        "LEVELS": {
-            each.name: list(each.levels)
-            for each in network.inputs
-            if network.input_kinds[each.name] == "text"
-        },
+        "LEVELS": {each.name: list(each.levels) for each in network.inputs if holds_text(each)},
         "OUTPUTS": list(target.names),
         "CLASSES": list(target.labels) or None,
     }
     whole = _NETWORK.format(scalings=scalings, predictions=predictions)
-    return [whole, *layer_definitions, *scale_definitions], names | scale_tables | layer_tables
+    definitions = [whole, *layer_definitions, *scale_definitions, LEVEL_INDEX]
+    return definitions, names | scale_tables | layer_tables
 
 
 def torch_source(
     network: Network, points: np.ndarray, in_use: np.ndarray | None = None, logistic: bool = False
 ) -> str:
     """A stand-alone file. `points` is in the wiring's order; `in_use` has a truth for each edge."""
-    return assembled(_DOCSTRING, *_code(network, points, in_use, logistic))
+    return python_file(_DOCSTRING, IMPORTS, *_code(network, points, in_use, logistic))
 
 
 def torch_module(
@@ -205,7 +207,7 @@ def torch_module(
 ) -> Any:
     """An instance of the class that `torch_source` writes. The tables go in as values, not text."""
     definitions, tables = _code(network, points, in_use, logistic)
-    return _instance(assembled(_DOCSTRING, definitions, {}), tables)
+    return _instance(python_file(_DOCSTRING, IMPORTS, definitions, {}), tables)
 
 
 def layers_module(layers: Layers) -> Any:
@@ -231,6 +233,15 @@ def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, bool]:
     """The arguments of `torch_source` and `torch_module` for a trained model."""
     in_use = fitted.lattice.edges_in_use(fitted.network.wiring)
     return fitted.network, fitted.points, in_use, fitted.recipe.is_logistic
+
+
+def untrained(task: Task) -> tuple[Network, np.ndarray, None, bool]:
+    """The same for a model that has yet to be trained: it begins where the solvers begin."""
+    wiring, start = task.network.wiring, task.start
+    if start is None:
+        seed = derive(task.recipe.seed, "start")
+        start = random_start(task.first_objective, Lattice.declared(wiring), seed)
+    return task.network, wiring.to_points(start), None, task.recipe.is_logistic
 
 
 def point_order(wiring: Wiring) -> np.ndarray:

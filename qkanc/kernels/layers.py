@@ -23,7 +23,11 @@ class Group:
     table: np.ndarray
 
     def call(self, name: str, inputs: np.ndarray, nodes: np.ndarray, *more: int) -> None:
-        curve_kernel(self.curve, self.width, name)[name](
+        curve_kernel(self.curve, self.width, name)[name](*self.arguments(inputs, nodes), *more)
+
+    def arguments(self, inputs: np.ndarray, nodes: np.ndarray) -> tuple[int, ...]:
+        """Those that all the curve's kernels begin with."""
+        return (
             address(self.table),
             len(self.bundles),
             len(inputs),
@@ -32,7 +36,6 @@ class Group:
             inputs.strides[1] // _REAL_BYTES,
             address(nodes),
             nodes.shape[1],
-            *more,
         )
 
 

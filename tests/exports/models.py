@@ -7,6 +7,7 @@ import numpy as np
 
 import qkanc
 from qkanc.api.model import Model
+from qkanc.curves import Fourier
 from qkanc.network.lattice import Lattice
 
 NASTY = ["<script>", "[red]", "a*/b", "=1+1", "lambda", 'q"\\', "größe??/"]
@@ -70,7 +71,7 @@ def rows_of(count=120, seed=0, wild=False):
         "e": rng.uniform(-1, 1, count) * reach,
         "hour": rng.uniform(0, 24, count) * reach - 24 * wild,
         "size": rng.choice([1.0, 2.0, 5.0] + [3.0, 9.0] * wild, count),
-        "colour": rng.choice(COLOURS + ["mauve", ""] * wild, count),
+        "colour": rng.choice(COLOURS + ["mauve", "", " Dark  Green"] * wild, count),
     }
     y = np.sin(rows["a"]) + rows["e"] * rows["size"]
     if wild:
@@ -88,8 +89,11 @@ def random_model(source, rows, seed=0, off=()):
     top = Lattice.declared(wiring).top
     fan_in = np.array(wiring.widths)[wiring.layer_of_point]
     span = (rng.uniform(2, 4, len(wiring.edges))[wiring.edge_of_point]) / np.sqrt(fan_in)
-    step = span / top / np.where(wiring.is_rise, 5, 1)
-    lattice = Lattice(np.where(wiring.is_rise, 0, -span / 2.2), step, top)
+    shaped = np.array([bool(edge.shape) for edge in wiring.edges])[wiring.edge_of_point]
+    low = np.where(wiring.is_rise, 0, -span / 2.2)
+    for edge, own in zip(wiring.edges, wiring.points, strict=True):
+        low[own[0]] += 0.3 * isinstance(edge.curve, Fourier)  # its height has a range of its own
+    lattice = Lattice(low, span / top / np.where(shaped, 4, 1), top)
     for index in off:
         lattice = lattice.without(wiring.points[index])
     levels = rng.integers(0, lattice.top + 1)

@@ -18,13 +18,22 @@ if TYPE_CHECKING:
     from qkanc.training.task import Task
 
 # For each --emit, the end of its file's name.
-ENDINGS = {"ir": "ir", "hubo": "hubo", "llvm": "ll", "bqm": "bqm", "qubo": "qubo", "job": "job"}
+ENDINGS = {
+    "ir": "ir",
+    "hubo": "hubo",
+    "llvm": "ll",
+    "bqm": "bqm",
+    "qubo": "qubo",
+    "job": "job",
+    "torch": "torch.py",
+}
 _WINDOW_VARIABLES = 128
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_file(parser)
     options.add_solver(parser)
+    options.add_cluster(parser)
     parser.add_argument("-o", "--output", metavar="DIR", default="build", help="default: build")
     parser.add_argument(
         "--emit",
@@ -32,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="also write the output's polynomial (ir), the objective in bits alone (hubo), "
-        "the kernels (llvm), the BQM as text (qubo) or a bundle for `qkanc job` (job)",
+        "the kernels (llvm), the BQM as text (qubo), an untrained nn.Module (torch) "
+        "or a bundle for `qkanc job` (job)",
     )
     parser.add_argument(
         "--topology", choices=("zephyr", "pegasus"), help="tell whether the BQM fits such a chip"
@@ -40,10 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    spec = options.spec_of(arguments)
-    task = options.task_of(spec, arguments)
+    file = options.model_file(arguments)
+    if file.suffix == ".qkm":
+        task = options.saved_task(arguments)
+    else:
+        task = options.task_of(options.spec_of(arguments), arguments)
     if {"ir", "hubo"} & set(arguments.emit):
-        task.require_bqm(Place(spec.file))
+        task.require_bqm(Place(str(file)))
     folder = Path(arguments.output)
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file", Place(str(folder)), "name a folder to write into")
@@ -60,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
         assert chip
         report["topology"] = topology_report(bqm, arguments.topology, chip, 2 * points)
     folder.mkdir(parents=True, exist_ok=True)
-    stem = Path(spec.file).stem + ("" if report["exact"] else ".window")
+    stem = file.stem + ("" if report["exact"] else ".window")
     paths = {kind: str(folder / f"{stem}.{ENDINGS[kind]}") for kind in ["bqm", *arguments.emit]}
     paths |= {kind: str(folder / f"{stem}.{kind}.json") for kind in ("map", "size")}
     if "job" in paths:  # first, since it may refuse
@@ -136,6 +149,10 @@ def _lines(kind: str, task: "Task", bqm: "dimod.BinaryQuadraticModel") -> Iterab
     from qkanc.backends.llvm_listing import kernel_listing
     from qkanc.lowering.printing import hubo_lines, polynomial_lines
 
+    if kind == "torch":
+        from qkanc.backends.torch_module import torch_source, untrained
+
+        return [torch_source(*untrained(task)).rstrip()]
     if kind == "ir":
         return polynomial_lines(task.network, task.exact)
     if kind == "hubo":

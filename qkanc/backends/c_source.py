@@ -1,0 +1,333 @@
+"""A trained model as one C99 file that needs only libm, and allocates nothing.
+
+In the templates `@` stands for the model's name and `$` for its type of number. Neither is
+replaced in the user's text, which is only ever put into what has been filled in already.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from qkanc.backends import c_names
+from qkanc.backends.c_tables import LayerTable, layer_tables
+from qkanc.backends.classes import chances, choice
+from qkanc.backends.source_text import Dialect, function_name, indented, listed, statements
+from qkanc.base.errors import InputError
+from qkanc.curves import Curve
+from qkanc.curves.expression import Expr, variable
+from qkanc.data import Level
+from qkanc.network.network import Input, spell
+from qkanc.training.fitted import Fitted
+
+_OPENING = """\
+// A Kolmogorov-Arnold network, written by qkanc. C99: it needs only libm, allocates nothing and
+// keeps no state. Compile it without -ffast-math, which loses NaN.
+//
+// To call it from another file, #define @_DECLARATIONS there and #include this one.
+//
+// `in` holds the raw inputs in the order below, with NAN for a missing value. A class of numbers
+// is given as the number itself, and a class of text as its level's enum. Values outside the
+// domains are clamped; a missing value or an unknown level is taken as the usual value.
+
+#ifndef @_INCLUDED
+#define @_INCLUDED
+"""
+
+_CURVES = """\
+// Control point k of a curve is low + step * @_levels[first + k].
+struct @_curve {{
+    $ low, step;
+    {first} first;
+    {node} source, node;
+    {kind} kind;
+}};
+
+// Adds each curve, at its source's value, to its node.
+static void @_layer(const struct @_curve *curves, long count, const $ *from, $ *to)
+{{
+    $ weights[{longest}] = {{0}};
+    int start = 0, length = 0;
+    for (long i = 0; i < count; i++) {{
+        const struct @_curve *curve = curves + i;
+        $ sum = 0;
+        if (i == 0 || curve->source != curve[-1].source || curve->kind != curve[-1].kind) {{
+            const $ t = from[curve->source];
+            switch (curve->kind) {{
+{cases}
+            }}
+        }}
+        const {level} *levels = @_levels + curve->first + start;
+        for (int k = 0; k < length; k++)
+            sum += weights[k] * (curve->low + curve->step * ($)levels[k]);
+        to[curve->node] += sum;
+    }}
+}}
+"""
+
+_BOUNDS = """\
+// A NaN gives the second operand, so that a clamped value is always safe as an index.
+static inline $ @_max($ a, $ b) { return a > b ? a : b; }
+static inline $ @_min($ a, $ b) { return a < b ? a : b; }
+"""
+
+_INDEX = """\
+// The index of a code among a class's, or NAN if it is none of them.
+static $ @_index($ code, const $ *codes, int count)
+{
+    for (int k = 0; k < count; k++)
+        if (codes[k] == code)
+            return ($)k;
+    return NAN;
+}
+"""
+
+_TEXTS = """\
+$ @_code(const char *text)
+{{
+    for (long k = 0; text && k < {count}; k++) {{
+        const char *a = text, *b = @_texts[k].text;
+        while (*a && *a == *b)
+            a++, b++;
+        if (*a == *b)
+            return @_texts[k].code;
+    }}
+    return NAN;
+}}
+
+const char *@_text($ code)
+{{
+    for (long k = 0; k < {count}; k++)
+        if (@_texts[k].code == code)
+            return @_texts[k].text;
+    return 0;
+}}
+"""
+
+
+def c_name(stem: str) -> str:
+    """A name for a model's functions, from its file's."""
+    word = c_names.word(stem)
+    return word if word[:1].isalpha() else f"model_{word}".rstrip("_")
+
+
+def c_source(fitted: Fitted, name: str = "model", precision: str = "double") -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        hint = "use letters, digits and _, and begin with a letter"
+        raise InputError(f"`{name}` cannot begin the name of a C function", hint=hint)
+    writer = _Writer(fitted, name, precision)
+    blocks = [*writer.declarations(), *writer.definitions(), "#endif\n#endif"]
+    return "\n\n".join(block.strip("\n") for block in blocks) + "\n"
+
+
+def _unsigned(largest: int) -> str:
+    return f"uint{next(bits for bits in (8, 16, 32, 64) if largest < 2**bits)}_t"
+
+
+class _Writer:
+    def __init__(self, fitted: Fitted, name: str, real: str) -> None:
+        self.network, self.logistic = fitted.network, fitted.recipe.is_logistic
+        self.name, self.real, self.layers = name, real, layer_tables(fitted)
+        self.parts = list(dict.fromkeys(run.part for layer in self.layers for run in layer.runs))
+        suffix = "f" * (real == "float")
+        calls = {each: f"{each}{suffix}({{}})" for each in ("floor", "exp", "log", "sin", "cos")}
+        calls |= {"maximum": "@_max({}, {})", "minimum": "@_min({}, {})"}
+        calls |= {"clamp": "@_min(@_max({}, {}), {})", "if_less": "({} < {} ? {} : {})"}
+        self.dialect = Dialect(calls, "const $ {} = {};", self.number)
+
+        inputs, target = self.network.inputs, self.network.target
+        classes = {each.name: each.levels for each in inputs} | {target.names[0]: target.labels}
+        self.texts = {
+            column: [level for level in levels if isinstance(level, str)]
+            for column, levels in classes.items()
+        }
+        self.codes = c_names.codes_of(text for own in self.texts.values() for text in own)
+        wanted = {("in", each.name, ""): ("in", each.name) for each in inputs}
+        wanted |= {("out", each, ""): ("out", each) for each in target.names}
+        for column, texts in self.texts.items():
+            wanted |= {("level", column, text): (column, text) for text in texts}
+        words = c_names.identifiers(wanted, list(map(function_name, self.parts)))
+        self.enums = {key: f"{name}_{word}" for key, word in words.items()}
+
+    def fill(self, template: str) -> str:
+        return template.replace("@", self.name).replace("$", self.real)
+
+    def number(self, number: float) -> str:
+        if math.isinf(number):
+            return "-" * (number < 0) + "INFINITY"
+        if self.real == "double":
+            return repr(float(number))
+        if abs(number) > float(np.finfo(np.float32).max):
+            message = f"this model holds the number {number:g}, which is too large for a float"
+            raise InputError(message, hint="export it with `--precision double`")
+        return f"{np.float32(number)!s}f"
+
+    def level(self, column: str, level: Level) -> str:
+        return self.enums["level", column, level] if isinstance(level, str) else self.number(level)
+
+    def declarations(self) -> Iterable[str]:
+        inputs, target = self.network.inputs, self.network.target
+        yield self.fill(_OPENING)
+        counts = {"INPUTS": len(inputs), "OUTPUTS": len(target.names)}
+        counts |= {"CLASSES": len(target.labels)} if target.labels else {}
+        yield self.fill(listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };"))
+        yield _enum(
+            "Places in `in` and in `out`.",
+            [
+                (self.enums["in", each.name, ""], index, _about(each))
+                for index, each in enumerate(inputs)
+            ]
+            + [
+                (self.enums["out", each, ""], index, c_names.string(each))
+                for index, each in enumerate(target.names)
+            ],
+        )
+        if self.codes:
+            yield _enum(
+                "Levels. A value is a hash of the text, so it stays when retraining adds others.",
+                [
+                    (self.level(column, text), self.codes[text], c_names.string(text))
+                    for column, texts in self.texts.items()
+                    for text in texts
+                ],
+            )
+        yield '#ifdef __cplusplus\nextern "C" {\n#endif'
+        what = "The label, coded as a class input is" if target.labels else "Each output's value"
+        yield self.fill(f"// {what}.\nvoid @_predict(const $ *in, $ *out);")
+        if target.labels:
+            order = ", ".join(c_names.string(spell(label)) for label in target.labels)
+            yield f"// The chance of each class, in this order: {order}\n" + self.fill(
+                "void @_probabilities(const $ *in, $ *out);"
+            )
+        if self.codes:
+            yield self.fill(
+                "// From a level's text, in UTF-8, to its enum, and back. NAN or null if unknown.\n"
+                "$ @_code(const char *text);\nconst char *@_text($ code);"
+            )
+        yield self.fill("#ifdef __cplusplus\n}\n#endif\n\n#ifndef @_DECLARATIONS")
+
+    def definitions(self) -> Iterable[str]:
+        yield "#include <math.h>\n#include <stdint.h>"
+        code = [*self._curves(), self._nodes(), *self._predictions()]
+        for helper, call in (_BOUNDS, "@_m"), (_INDEX, "@_index"):
+            if any(call in block for block in code):  # an unused one would draw a warning
+                yield self.fill(helper)
+        yield from map(self.fill, code)
+        if self.codes:
+            rows = (f"{{{code}, {c_names.string(text)}}}" for text, code in self.codes.items())
+            opening = "static const struct { $ code; const char *text; } @_texts[] = {"
+            yield listed(self.fill(opening), rows, "};")
+            yield self.fill(_TEXTS.format(count=len(self.codes)))
+
+    def _stores(self, roots: Sequence[Expr], names: dict[Expr, str], array: str) -> list[str]:
+        lines, texts = statements(roots, names, self.dialect)
+        return lines + [f"{array}[{index}] = {text};" for index, text in enumerate(texts)]
+
+    def _basis(self, part: Curve) -> str:
+        t = variable()
+        window = part.window(t)
+        lines, (start, *texts) = statements([window.start, *window.values], {t: "t"}, self.dialect)
+        lines += [f"weights[{index}] = {text};" for index, text in enumerate(texts)]
+        return _function(
+            f"// {part}: the weights of the points with a say at t. Returns the first of them.\n"
+            f"static int @_{function_name(part)}($ t, $ *weights)",
+            [*lines, f"return (int){start};"],
+        )
+
+    def _curves(self) -> Iterable[str]:
+        if not (runs := [run for layer in self.layers for run in layer.runs]):
+            return
+        levels = [level for run in runs for level in run.levels]
+        level_type = _unsigned(max(levels))
+        yield listed(f"static const {level_type} @_levels[] = {{", map(str, levels), "};")
+        yield from map(self._basis, self.parts)
+        lengths = [len(part.window(variable()).values) for part in self.parts]
+        cases = (
+            f"case {kind}: start = @_{function_name(part)}(t, weights); length = {length}; break;"
+            for kind, (part, length) in enumerate(zip(self.parts, lengths, strict=True))
+        )
+        yield _CURVES.format(
+            first=_unsigned(len(levels)),
+            node=_unsigned(max(self.network.wiring.widths)),
+            kind=_unsigned(len(self.parts)),
+            longest=max(lengths),
+            cases=indented(cases, 3),
+            level=level_type,
+        )
+        rows = (
+            f"{{{self.number(run.low)}, {self.number(run.step)}, {first}, {run.source}, "
+            f"{run.target}, {self.parts.index(run.part)}}},"
+            for run, first in zip(
+                runs, accumulate((len(run.levels) for run in runs), initial=0), strict=False
+            )
+        )
+        yield f"static const struct @_curve @_curves[] = {{\n{indented(rows)}\n}};"
+
+    def _nodes(self) -> str:
+        inputs, channels = self.network.inputs, self.network.channels
+        cells = [variable() for _ in inputs]
+        names, lines = {cell: f"in[{index}]" for index, cell in enumerate(cells)}, []
+        for index, each in enumerate(inputs):
+            if each.levels:
+                codes = (self.level(each.name, level) for level in each.levels)
+                lines += listed(f"static const $ codes{index}[] = {{", codes, "};").split("\n")
+                call = f"@_index(in[{index}], codes{index}, {len(each.levels)})"
+                lines.append(f"const $ level{index} = {call};")
+                names[cells[index]] = f"level{index}"
+        lines.append(f"$ layer0[{len(channels)}];")
+        roots = [each.scaling.expression(cells[each.input]) for each in channels]
+        lines += self._stores(roots, names, "layer0")
+        lines += self._layer_calls(self.layers)
+        last, width = len(self.layers), self.network.target.width
+        lines += [f"for (int k = 0; k < {width}; k++)", f"    out[k] = layer{last}[k];"]
+        if not any("in[" in line for line in lines):
+            lines.append("(void)in;")
+        return _function("static void @_nodes(const $ *in, $ *out)", lines)
+
+    def _layer_calls(self, layers: Sequence[LayerTable]) -> list[str]:
+        lines, first = [], 0
+        for number, layer in enumerate(layers, 1):
+            heights = map(self.number, layer.heights)
+            lines += listed(f"$ layer{number}[] = {{", heights, "};").split("\n")
+            count, source = len(layer.runs), f"layer{number - 1}"
+            call = f"@_layer(@_curves + {first}, {count}, {source}, layer{number});"
+            lines.append(call if count else f"(void){source};")
+            first += count
+        return lines
+
+    def _predictions(self) -> Iterable[str]:
+        target, predict = self.network.target, "void @_predict(const $ *in, $ *out)"
+        if not target.labels:
+            yield _function(predict, ["@_nodes(in, out);"])
+            return
+        nodes = [variable() for _ in range(target.width)]
+        names = {node: f"y[{index}]" for index, node in enumerate(nodes)}
+        first = [f"$ y[{target.width}];", "@_nodes(in, y);"]
+        labels = (self.level(target.names[0], label) for label in target.labels)
+        table = listed("static const $ labels[] = {", labels, "};").split("\n")
+        lines, (index,) = statements([choice(nodes, self.logistic)], names, self.dialect)
+        yield _function(predict, [*table, *first, *lines, f"out[0] = labels[(int){index}];"])
+        shares = self._stores(chances(nodes, self.logistic), names, "out")
+        yield _function("void @_probabilities(const $ *in, $ *out)", first + shares)
+
+
+def _function(head: str, lines: Iterable[str]) -> str:
+    return f"{head}\n{{\n{indented(lines)}\n}}"
+
+
+def _enum(comment: str, members: Sequence[tuple[str, int, str]]) -> str:
+    lines = [f"{name} = {value}," for name, value, _ in members]
+    width = max(map(len, lines))
+    noted = (f"{line:{width}} // {own[2]}" for line, own in zip(lines, members, strict=True))
+    return f"// {comment}\nenum {{\n{indented(noted)}\n}};"
+
+
+def _about(column: Input) -> str:
+    name = c_names.string(column.name)
+    if not column.levels:
+        return f"{name}, {column.kind} in [{column.low:g}, {column.high:g}]"
+    if isinstance(column.levels[0], str):
+        return f"{name}, one of its levels below"
+    return f"{name}, one of {', '.join(map(spell, column.levels))}"

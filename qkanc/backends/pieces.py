@@ -1,0 +1,77 @@
+"""The polynomials that Bézier curves and B-splines are made of, read off their own graphs."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import floor
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from qkanc.curves import BSpline, Curve
+from qkanc.curves.expression import Operations, evaluate, variable
+
+# Above this degree, powers of t itself cancel too much, and those of t - ½ are used.
+_HIGHEST_PLAIN_DEGREE = 5
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Row j of `coefficients` is in powers of t - origins[j], the lowest first.
+
+    A spline has a piece from each knot on, of which the last is straight; `slope_before` is that
+    of the straight line before the first. A polynomial has one piece, which holds everywhere.
+    """
+
+    origins: np.ndarray
+    coefficients: np.ndarray
+    slope_before: float | None = None
+
+
+def pieces_of(part: Curve, points: np.ndarray) -> Pieces | None:
+    """None if the curve is not made of polynomials."""
+    if (degree := part.polynomial_degree) is not None:
+        origin = 0.5 * (degree > _HIGHEST_PLAIN_DEGREE)
+        _, basis = _local_basis(part, origin, 0.0, degree)
+        return Pieces(np.array([origin]), (points @ basis)[None])
+    if not isinstance(part, BSpline):
+        return None
+    starts, bases = _spline_bases(part)
+    windows = points[starts[:, None] + np.arange(bases.shape[1])]
+    before, *others = np.einsum("jk,jkp->jp", windows, bases)
+    return Pieces(np.arange(part.intervals + 1) / part.intervals, np.array(others), before[1])
+
+
+@lru_cache(maxsize=64)
+def _spline_bases(part: BSpline) -> tuple[np.ndarray, np.ndarray]:
+    """Before the first knot, then after each."""
+    count = part.intervals
+    places = [(0.0, -1.0), *((knot / count, 0.5 / count) for knot in range(count + 1))]
+    starts, bases = zip(*(_local_basis(part, *each, part.degree) for each in places), strict=True)
+    return np.array(starts), np.array(bases)
+
+
+def _local_basis(part: Curve, origin: float, probe: float, degree: int) -> tuple[int, np.ndarray]:
+    """The window at t = origin + probe: its start, and its functions in powers of t - origin."""
+    t = variable()
+    window = part.window(t)
+    bindings = {t: np.array([origin, 1.0])}
+    start, *values = evaluate([window.start, *window.values], bindings, _near(probe))
+    return int(start[0]), np.array([np.pad(each, (0, degree + 1 - len(each))) for each in values])
+
+
+def _near(probe: float) -> Operations:
+    """Operations on polynomials, with every choice made as it is at the probe."""
+
+    def at(value: np.ndarray) -> float:
+        return float(polynomial.polyval(probe, value))
+
+    return {
+        "constant": lambda number: np.array([number]),
+        "add": polynomial.polyadd,
+        "subtract": polynomial.polysub,
+        "multiply": polynomial.polymul,
+        "floor": lambda value: np.array([floor(at(value))], float),
+        "maximum": lambda a, b: max(a, b, key=at),
+        "minimum": lambda a, b: min(a, b, key=at),
+        "if_less": lambda a, b, then, otherwise: then if at(a) < at(b) else otherwise,
+    }

@@ -1,0 +1,78 @@
+"""Write a saved model as C, PyTorch, plain Python or LaTeX."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qkanc.base.errors import InputError
+from qkanc.base.files import write_text
+from qkanc.cli import options
+
+if TYPE_CHECKING:
+    from qkanc.training.fitted import Fitted
+
+_BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex"}
+_OWN_OPTIONS = {"name": "c", "precision": "c", "digits": "latex"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .qkm file")
+    parser.add_argument(
+        "--to",
+        choices=("c", "torch", "python", "latex"),
+        help="may be left out if OUT ends in .c or .tex",
+    )
+    parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
+    parser.add_argument("--name", help="for C, the NAME in NAME_predict (default: OUT's own)")
+    parser.add_argument("--precision", choices=("double", "float"), help="for C (default: double)")
+    parser.add_argument(
+        "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 6)"
+    )
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from qkanc.api.model import load
+
+    kind = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
+    if kind is None:
+        raise InputError("nothing says what to write", hint="add --to c, torch, python or latex")
+    for option, owner in _OWN_OPTIONS.items():
+        if getattr(arguments, option) is not None and kind != owner:
+            raise InputError(f"--{option} is for `--to {owner}`", hint="leave it out")
+    if arguments.output:
+        options.check_output(arguments.output, [arguments.model])
+    elif arguments.json:
+        raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
+    text = _source(load(arguments.model).fitted, kind, arguments)
+    if not arguments.output:
+        sys.stdout.buffer.write(text.encode())
+        return 0
+    write_text(arguments.output, text)
+    if arguments.json:
+        options.print_json({"to": kind, "output": arguments.output})
+    else:
+        from qkanc.report.text import plain
+
+        print(plain(f"Wrote {arguments.output}."))
+    return 0
+
+
+def _source(fitted: "Fitted", kind: str, arguments: argparse.Namespace) -> str:
+    if kind == "c":
+        from qkanc.backends.c_source import c_name, c_source
+
+        name = arguments.name or c_name(Path(arguments.output or arguments.model).stem)
+        return c_source(fitted, name, arguments.precision or "double")
+    if kind == "torch":
+        from qkanc.backends.torch_module import torch_source, trained
+
+        return torch_source(*trained(fitted))
+    if kind == "python":
+        from qkanc.backends.python_source import python_source
+
+        return python_source(fitted)
+    from qkanc.backends.formula_text import latex_source
+
+    return latex_source(fitted, arguments.digits or 6)
