@@ -9,6 +9,9 @@ _HOMES = {
     "Problem": "qkanc.api.problem",
     "load": "qkanc.api.model",
     "Model": "qkanc.api.model",
+    "update": "qkanc.api.retraining",
+    "merge": "qkanc.api.retraining",
+    "RowsWarning": "qkanc.api.retraining",
     "InputError": "qkanc.base.errors",
     "QkancError": "qkanc.base.errors",
 }

@@ -16,6 +16,7 @@ from qkanc.language import Scope, check_file, check_text
 from qkanc.language.spec import Spec
 
 if TYPE_CHECKING:
+    from qkanc.training.cluster import Cluster
     from qkanc.training.task import Task
 
 _CALL = re.compile(r"\s*[^\W\d]\w*\s*\(.*\)\s*", re.DOTALL)
@@ -55,6 +56,15 @@ def as_seed(seed: object) -> int | None:
     return None if seed is None else int(seed)
 
 
+def as_cluster(given: Any) -> "Cluster | None":
+    """A Dask scheduler, from its address or from a client."""
+    if given is None:
+        return None
+    from qkanc.training.cluster import Cluster
+
+    return Cluster(given)
+
+
 def with_solve(spec: Spec, **texts: str | None) -> Spec:
     """The file, as if its `solve` block said these things."""
     given: dict[str, Any] = {
@@ -65,12 +75,14 @@ def with_solve(spec: Spec, **texts: str | None) -> Spec:
     return replace(spec, solve=replace(spec.solve, **given))
 
 
-def task_of(spec: Spec, sets: Mapping[str, Any], seed: int | None = None) -> "Task":
+def task_of(
+    spec: Spec, sets: Mapping[str, Any], seed: int | None = None, cluster: Any = None
+) -> "Task":
     """Sets that are None are left as the file declares them."""
     from qkanc.training.preparation import prepare
 
     given = {name: as_data(spec.scope, rows) for name, rows in sets.items() if rows is not None}
-    return prepare(spec, given, as_seed(seed))
+    return prepare(spec, given, as_seed(seed), as_cluster(cluster))
 
 
 def check(spec: Spec) -> list[Diagnostic]:

@@ -32,14 +32,17 @@ def compile(
     params: Mapping[str, object] | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    cluster: Any = None,
 ) -> "Problem":
     """Check a model file, or its `source`, and read its rows.
 
     A set given here replaces the file's: a path, a data frame, a dict of arrays, or language text.
+    `cluster` is the address of a Dask scheduler, or a client, on which to read the rows.
     """
     spec = read_spec(path, source, params)
     with using_threads(threads):
-        task = task_of(spec, {"train": train, "validation": validation, "test": test}, seed)
+        sets = {"train": train, "validation": validation, "test": test}
+        task = task_of(spec, sets, seed, cluster)
         _ = task.loss  # the rows are read now, so the caller is free to change them afterwards
     return Problem(task, threads)
 

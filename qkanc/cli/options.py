@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,14 +36,7 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_model_file(parser: argparse.ArgumentParser) -> None:
-    """FILE, its sets, its params and its seed."""
-    parser.add_argument(
-        "file", nargs="?", metavar="FILE", help="default: model.qkan, or the only .qkan file here"
-    )
-    for name in SETS:
-        words = f"the {name} rows: a file, a glob, or language text"
-        parser.add_argument(f"--{name}", metavar="DATA", help=words)
+def add_params(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",
         type=_assignment,
@@ -51,6 +45,21 @@ def add_model_file(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="override a `param`",
     )
+
+
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cluster", metavar="ADDRESS", help="work on this Dask scheduler")
+
+
+def add_model_file(parser: argparse.ArgumentParser) -> None:
+    """FILE, its sets, its params and its seed."""
+    parser.add_argument(
+        "file", nargs="?", metavar="FILE", help="default: model.qkan, or the only .qkan file here"
+    )
+    for name in SETS:
+        words = f"the {name} rows: a file, a glob, or language text"
+        parser.add_argument(f"--{name}", metavar="DATA", help=words)
+    add_params(parser)
     parser.add_argument("--seed", type=int, metavar="N", help="default: the file's, or 0")
     add_common(parser)
 
@@ -92,9 +101,26 @@ def task_of(spec: "Spec", arguments: argparse.Namespace) -> "Task":
     """Meet the file with its rows, and tell the warnings."""
     from qkanc.api import checking
 
-    task = checking.task_of(spec, {name: getattr(arguments, name) for name in SETS}, arguments.seed)
+    sets = {name: getattr(arguments, name) for name in SETS}
+    task = checking.task_of(spec, sets, arguments.seed, getattr(arguments, "cluster", None))
     for note in task.notes:
         tell("warning", note)
+    return task
+
+
+def saved_task(arguments: argparse.Namespace) -> "Task":
+    """The objective that the model in FILE was saved with."""
+    from qkanc.api.checking import as_builtin
+    from qkanc.api.model import load
+    from qkanc.training.updating import standing_task
+
+    place = Place(arguments.file)
+    if arguments.set or any(getattr(arguments, name) for name in SETS):
+        hint = "change its rows or params with `qkanc update`, and then compile it"
+        raise InputError("a saved model is compiled as it is", place, hint)
+    task = standing_task(load(arguments.file).fitted, place)
+    if solver := as_builtin(task.scope, arguments.solver, "solver"):
+        task.recipe = replace(task.recipe, solver=solver)
     return task
 
 

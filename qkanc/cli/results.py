@@ -18,7 +18,14 @@ def announce(task: Task) -> None:
     show(network_table(task.network), retraining_line(reason), "")
 
 
-def conclude(fitted: Fitted, task: Task, output: str, began: float, as_json: bool) -> int:
+def conclude(
+    fitted: Fitted,
+    task: Task,
+    output: str,
+    began: float,
+    as_json: bool,
+    more_json: dict[str, object] | None = None,
+) -> int:
     """Save the model, then report on it."""
     model_file.save(fitted, output)
     for note in fitted.outcome.notes:
@@ -27,7 +34,7 @@ def conclude(fitted: Fitted, task: Task, output: str, began: float, as_json: boo
         tell("note", f"interrupted: the best model so far is kept in {output}")
     status = int("failure" in fitted.outcome.usage)
     if as_json:
-        print_json(result_json(fitted, output, perf_counter() - began))
+        print_json(result_json(fitted, output, perf_counter() - began) | (more_json or {}))
         return status
     from qkanc.backends.bqm_files import size_of
     from qkanc.report.networks import network_table, size_table

@@ -9,7 +9,7 @@ from qkanc.data.parquet import RowGroups
 from qkanc.data.rows import join
 from qkanc.data.selection import Streamed, Wanted
 from qkanc.data.summaries import Extent, NumberTally
-from qkanc.data.table import LevelSummary, NumberSummary, Survey
+from qkanc.data.table import LevelSummary, NumberSummary, Spread, Survey
 
 _PIECES_SAMPLED = 5
 _ROWS_SAMPLED = 4096
@@ -22,13 +22,13 @@ class FooterSurveyed(Streamed):
         super().__init__(groups, wanted, required)
         self._groups = groups
 
-    def survey(self, classes: Collection[str] = ()) -> Survey:
+    def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
         rows = sum(group.rows for group in self._groups)
         summaries = self._from_footers(rows, classes) if rows else {}
         if rest := {key: column for key, column in self._wanted.items() if key not in summaries}:
-            read = Streamed(self._groups, rest, self._required).survey(classes)
+            read = Streamed(self._groups, rest, self._required).survey(classes, spread)
             if read.rows < rows and summaries:  # the footers count rows that are left out
-                return super().survey(classes)
+                return super().survey(classes, spread)
             rows, summaries = read.rows, summaries | dict(read.columns)
         return Survey(rows, {key: summaries[key] for key in self._wanted})
 
@@ -60,7 +60,7 @@ class FooterSurveyed(Streamed):
                 continue
             if key not in classes:
                 tally = NumberTally()
-                tally.add(values, extent, rows)
+                tally.add(tally.condense(values, extent), rows)
                 summaries[key] = tally.summary()
             elif extent[1] - extent[0] == 1 and self._is_whole(key):
                 summaries[key] = _two_levels(values, extent, rows)

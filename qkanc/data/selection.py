@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
 from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure
-from qkanc.data.table import Column, Kind, Selection, Survey, Table, Text
+from qkanc.data.table import Column, Kind, Selection, Spread, Survey, Table, Text
 
 # Squares and sums of anything larger overflow.
 LARGEST = 1e150
@@ -17,6 +19,7 @@ LARGEST = 1e150
 # For each key of the tables to be made: the source's name for the column, and how to read it.
 Wanted = Mapping[str, tuple[str, Kind]]
 Checked = tuple[Table, dict[str, Extent]]
+Condensed = tuple[int, dict[str, Any]]
 
 
 class Piece(ABC):
@@ -70,21 +73,31 @@ def check(table: Table, required: Collection[str], bounded: Collection[str] = ()
     return table, extents
 
 
-def summarise(checked: Iterable[Checked], wanted: Wanted, classes: Collection[str]) -> Survey:
-    """Survey some checked tables."""
-    tallies = {
+def _tallies(wanted: Wanted, classes: Collection[str]) -> dict[str, Any]:
+    return {
         key: LevelTally() if kind == "text" or key in classes else NumberTally()
         for key, (_, kind) in wanted.items()
     }
-    rows = 0
+
+
+def _condense(
+    checked: Iterable[Checked], wanted: Wanted, classes: Collection[str]
+) -> Iterator[Condensed]:
+    tallies = _tallies(wanted, classes).items()
     for table, extents in checked:
-        rows += table.rows
+        columns = {
+            key: each.condense(table.columns[key], extents.get(key)) for key, each in tallies
+        }
+        yield table.rows, columns
+
+
+def _summarise(tables: Iterable[Condensed], wanted: Wanted, classes: Collection[str]) -> Survey:
+    tallies, total = _tallies(wanted, classes), 0
+    for rows, columns in tables:
+        total += rows
         for key, tally in tallies.items():
-            if isinstance(tally, LevelTally):
-                tally.add(table.columns[key], extents.get(key))
-            else:
-                tally.add(np.asarray(table.columns[key]), extents[key], table.rows)
-    return Survey(rows, {key: tally.summary() for key, tally in tallies.items()})
+            tally.add(columns[key], rows)
+    return Survey(total, {key: tally.summary() for key, tally in tallies.items()})
 
 
 @dataclass(frozen=True)
@@ -124,8 +137,8 @@ class Resident:
         for start in range(0, table.rows, size):
             yield take(table, range(start, min(start + size, table.rows)))
 
-    def survey(self, classes: Collection[str] = ()) -> Survey:
-        return summarise([self._load()], self._wanted, classes)
+    def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
+        return _summarise(_condense([self._load()], self._wanted, classes), self._wanted, classes)
 
     def parts(self) -> list[Selection]:
         tables = list(self.batches()) or [no_rows(self._wanted)]
@@ -158,8 +171,19 @@ class Streamed:
     def whole(self) -> Table:
         return join(list(self.batches()) or [no_rows(self._wanted)])
 
-    def survey(self, classes: Collection[str] = ()) -> Survey:
-        return summarise(self._checked(measured=True), self._wanted, classes)
+    def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
+        if spread is None:
+            return _summarise(self.condensed(classes), self._wanted, classes)
+        tables = chain.from_iterable(spread(_condense_part, self.parts(), classes))
+        return _summarise(tables, self._wanted, classes)
+
+    def condensed(self, classes: Collection[str]) -> Iterator[Condensed]:
+        """What a survey needs of each batch."""
+        return _condense(self._checked(measured=True), self._wanted, classes)
 
     def parts(self) -> list[Selection]:
         return [Streamed([piece], self._wanted, self._required) for piece in self._pieces]
+
+
+def _condense_part(part: Streamed, classes: Collection[str]) -> list[Condensed]:
+    return list(part.condensed(classes))

@@ -17,6 +17,8 @@ _SPREAD = np.sort((np.arange(_SAMPLE) * _GOLDEN + 0.5) % 1)
 
 # The least value, the greatest, and the number of empty cells. No values give (inf, -inf).
 Extent = tuple[float, float, int]
+# Levels, how often each occurs, and the number of empty cells.
+_Counted = tuple[tuple[str, ...] | np.ndarray, np.ndarray, int]
 
 
 def measure(column: np.ndarray) -> Extent:
@@ -47,18 +49,21 @@ class NumberTally:
         self.low, self.high, self.empty = math.inf, -math.inf, 0
         self._samples: list[tuple[np.ndarray, float]] = []
 
-    def add(self, column: np.ndarray, extent: Extent, rows: int) -> None:
-        """Take in `rows` rows of this extent, of which `column` may be only some."""
-        low, high, empty = extent
+    @staticmethod
+    def condense(column: np.ndarray, extent: Extent) -> tuple[np.ndarray, Extent]:
+        """All that `add` needs of a column, which is small enough to send."""
+        if extent[2]:
+            column = column[~np.isnan(column)]
+        return column[_sampled_rows(len(column))] if len(column) > _WHOLE else column, extent
+
+    def add(self, condensed: tuple[np.ndarray, Extent], rows: int) -> None:
+        """Take in `rows` rows, of which the condensed column may have been only some."""
+        column, (low, high, empty) = condensed
         self.low, self.high, self.empty = (
             min(self.low, low),
             max(self.high, high),
             self.empty + empty,
         )
-        if empty:
-            column = column[~np.isnan(column)]
-        if len(column) > _WHOLE:
-            column = column[_sampled_rows(len(column))]
         if len(column):
             self._samples.append((np.sort(column), (rows - empty) / len(column)))
         if len(self._samples) > 64:
@@ -88,18 +93,18 @@ class LevelTally:
         self._counts: dict[Level, int] = {}
         self._empty = self._uncounted = 0
 
-    def add(self, column: Column, extent: Extent | None) -> None:
-        """Take in a column of text, or one of numbers with its extent."""
+    @staticmethod
+    def condense(column: Column, extent: Extent | None) -> _Counted:
+        """All that `add` needs of a column of text, or of one of numbers with its extent."""
         if isinstance(column, Text):
             counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)
-            self._empty += int(counts[0])
-            self._count(column.levels, counts[1:])
-        else:
-            extent = extent or measure(column)
-            self._empty += extent[2]
-            self._count(*_count_numbers(column, extent))
+            return column.levels, counts[1:], int(counts[0])
+        extent = extent or measure(column)
+        return *_count_numbers(column, extent), extent[2]
 
-    def _count(self, levels: tuple[str, ...] | np.ndarray, counts: np.ndarray) -> None:
+    def add(self, condensed: _Counted, rows: int) -> None:
+        levels, counts, empty = condensed
+        self._empty += empty
         known = self._counts
         present = np.flatnonzero(counts)
         values = levels.tolist() if isinstance(levels, np.ndarray) else levels

@@ -1,8 +1,8 @@
 """Rows in memory, and the interfaces through which the compiler reads all others."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from qkanc.base.errors import Place
 
 Kind = Literal["number", "text"]
 Level = float | str
+# `spread(work, parts, *common)` gives `work(part, *common)` for each part, in order.
+Spread = Callable[..., Iterable[Any]]
 
 # A survey counts at most this many levels of a column.
 LEVEL_LIMIT = 10_000
@@ -79,8 +81,11 @@ class Selection(Protocol):
     def batches(self) -> Iterator[Table]:
         """The rows in order, in bounded memory, cut at the same places every time."""
 
-    def survey(self, classes: Collection[str] = ()) -> Survey:
-        """Summarise each column: by its levels if it is text or among `classes`."""
+    def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
+        """Summarise each column: by its levels if it is text or among `classes`.
+
+        A pass over files is shared out by `spread`, if it is given, with the same result.
+        """
 
     def whole(self) -> Table:
         """All the rows at once."""

@@ -17,6 +17,7 @@ STRIP_ROWS = 256
 KINDS = tuple(SHAPES)
 _GOLDEN = -0x61C8864680B583EB
 _LOW_HALF = 0xFFFFFFFF
+_EMPTY = -1e300
 
 
 class ScalingLoop:
@@ -67,8 +68,10 @@ class ScalingLoop:
             self._altered.value += (
                 kept.compare("==", raw).choose(function.widen(0, INTEGERS), -1)  # NaN counts too
             )
-            bits = (raw + 0.0).cast("bitcast", INTEGERS)  # adding zero clears the sign of -0
-            self._hashes.add_to(row, _mix(bits.binary("xor", key)))
+            # Adding zero clears the sign of -0, and the maximum makes all NaNs alike.
+            bits = (raw + 0.0).maximum(_EMPTY).cast("bitcast", INTEGERS)
+            # Each cell is mixed with all before it: hashes summed over columns would cancel.
+            self._hashes[row] = _mix(self._hashes.vector(row) + bits.binary("xor", key))
 
         whole = rows.binary("and_", -LANES)
         with function.loop(whole, step=LANES) as row:

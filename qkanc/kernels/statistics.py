@@ -1,7 +1,7 @@
 """One pass over the rows, to the sums from which the squared error follows for any model."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from qkanc.base.errors import InputError
 from qkanc.base.threads import ordered_map, serial_blas
 from qkanc.data import Selection, Table
 from qkanc.kernels.dense_gram import DenseGram
+from qkanc.kernels.exact_sums import two_sum
 from qkanc.kernels.features import Features, features_of
 from qkanc.kernels.moments import moment_kernel
 from qkanc.kernels.scaler import BoundColumns, Scaler
@@ -35,6 +36,11 @@ class Statistics:
     @property
     def weight(self) -> float:
         return float(self.matrix[0, 0])
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows' worth of evidence they hold."""
+        return self.tally.rows
 
 
 class GramKernel(Protocol):
@@ -65,42 +71,81 @@ def gram_kernel_of(network: Network, weighted: bool) -> GramKernel:
     return _gram_kernel(features, network.target.width, weighted)
 
 
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A kernel's sums over some rows, with what adding them lost.
+
+    Keeping that makes the rounded total the same however the rows are shared out.
+    """
+
+    total: np.ndarray | None = None
+    lost: np.ndarray | float = 0.0
+    tally: Tally = field(default_factory=Tally)
+    fingerprint: int = 0
+
+    def __add__(self, other: "Sums") -> "Sums":
+        total, lost = other.total if self.total is None else self.total, self.lost + other.lost
+        if self.total is not None and other.total is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                total, more = two_sum(self.total, other.total)
+            lost = lost + more
+        return Sums(total, lost, self.tally + other.tally, self.fingerprint + other.fingerprint)
+
+
 def collect(network: Network, rows: Selection, weight: str | None = None) -> Statistics:
     """The statistics of these rows. They are the same to the bit on any number of threads."""
-    statistics = collect_tables(network, rows.batches(), weight)
-    return replace(statistics, tally=replace(statistics.tally, skipped=rows.skipped))
+    return statistics_from(network, weight, sum_rows(network, rows, weight))
 
 
-def collect_tables(network: Network, tables: Iterable[Table], weight: str | None) -> Statistics:
+def sum_rows(network: Network, rows: Selection, weight: str | None) -> Sums:
     kernel = gram_kernel_of(network, weight is not None)
     scalings = [channel.scaling for channel in network.channels]
     scalings += [*map(shifted, network.target.centres), *[shifted()] * (weight is not None)]
     scaler = Scaler(scalings)
 
     def blocks() -> Iterator[tuple[Table, BoundColumns, int, int]]:
-        for table in tables:
+        for table in rows.batches():
             columns = channel_columns(network, table) + target_columns(network.target, table)
             bound = scaler.bind(columns + ([weight_column(weight, table)] if weight else []))
             for start, stop in bound.blocks(kernel.block_rows):
                 yield table, bound, start, stop
 
-    total, rows, fingerprint = None, 0, 0
-    unusual, counted = Tally(), None
-    with serial_blas, progress.task("Summing rows") as advance:
+    total: np.ndarray | None = None
+    lost: np.ndarray | float = 0.0
+    count, fingerprint, unusual, counted = 0, 0, Tally(), None
+    quiet = np.errstate(over="ignore", invalid="ignore")  # an overflow is refused at the end
+    with serial_blas, quiet, progress.task("Summing rows") as advance:
         for (table, _, start, stop), (sums, tally) in ordered_map(
             lambda block: (block, kernel.sums(*block[1:])), blocks()
         ):
-            total = sums if total is None else total + sums
+            total, more = (sums, 0.0) if total is None else two_sum(total, sums)
             altered, hashes = tally.tolist()
-            rows, fingerprint = rows + stop - start, fingerprint + hashes
+            lost, count, fingerprint = lost + more, count + stop - start, fingerprint + hashes
             if altered and table is not counted:
                 unusual, counted = unusual + count_unusual(network, table), table
             advance(stop - start)
-        side = len(features_of(network.wiring) or ()) + network.target.width
-        matrix = np.zeros((side, side)) if total is None else kernel.gram(total)
-    if not np.isfinite(matrix).all():
+    return Sums(total, lost, replace(unusual, rows=count, skipped=rows.skipped), fingerprint)
+
+
+def statistics_from(network: Network, weight: str | None, sums: Sums) -> Statistics:
+    if sums.total is None:
+        matrix = np.zeros((side_of(network),) * 2)
+    else:
+        with serial_blas:
+            matrix = gram_kernel_of(network, weight is not None).gram(sums.total + sums.lost)
+    require_finite(matrix)
+    return Statistics(matrix, sums.tally, sums.fingerprint % 2**64)
+
+
+def side_of(network: Network) -> int:
+    """How many rows and columns the network's statistics have."""
+    return len(features_of(network.wiring) or ()) + network.target.width
+
+
+def require_finite(sums: np.ndarray) -> None:
+    """Room is left for adding many such sums."""
+    if not np.abs(sums).max() < 1e305:
         raise InputError(
             "the targets or the weights are so large that their sums overflow",
             hint="express them in larger units",
         )
-    return Statistics(matrix, replace(unusual, rows=rows), fingerprint % 2**64)

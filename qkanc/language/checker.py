@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -70,6 +71,16 @@ def check_text(
         _remembered.cache_clear()
         spec, _ = _remembered(*key)
     return spec
+
+
+def check_scope(scope: Scope, params: Mapping[str, object] | None = None) -> Spec:
+    """Check a saved source again, with more `params`. Its imports are the saved ones."""
+    written = {str(name): _written(name, value) for name, value in (params or {}).items()}
+    scope, problems = replace(scope, params={**scope.params, **written}), Problems()
+    with problems.raised():
+        loader = Loader(problems, scope.sources)
+        root = loader.load(scope.sources[os.path.basename(scope.file)], scope.file, scope.folder)
+        return _check(start(loader, root, scope.params, scope.builtins), scope, False)
 
 
 @lru_cache(maxsize=32)

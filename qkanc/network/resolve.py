@@ -53,11 +53,11 @@ def resolve(
             scale, curve = choices[options]
             by_scale.setdefault(scale, []).append((node, curve))
         for scale, curves in by_scale.items():
-            edges += [_edge(0, len(channels), node, curve, row[node]) for node, curve in curves]
+            edges += [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
             channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
     hidden = defaults.hidden_curve(exact)
     edges += [
-        _edge(layer, source, node, options.curve.value if options.curve else hidden, options)
+        edge_of(layer, source, node, options.curve.value if options.curve else hidden, options)
         for layer, rows in enumerate(later, 1)
         for source, row in enumerate(rows)
         for node, options in enumerate(row)
@@ -96,7 +96,7 @@ class _InputDefaults:
         return "minmax" if literal else defaults.input_scale(self.column, seen), curve
 
 
-def _edge(layer: int, source: int, target: int, curve: Curve, options: EdgeOptions) -> Edge:
+def edge_of(layer: int, source: int, target: int, curve: Curve, options: EdgeOptions) -> Edge:
     if options.scale and layer:
         hint = "move it to the first layer"
         raise InputError(

@@ -1,6 +1,8 @@
 """How well a model does on a set of rows."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from qkanc.kernels.stack import stack_of
 from qkanc.kernels.statistics import Statistics
 from qkanc.lowering.interpolation import interpolation_of
 from qkanc.network.rows import Tally, target_columns, weight_column
+from qkanc.training.cluster import Cluster
 from qkanc.training.fitted import Fitted, Metrics
 from qkanc.training.prediction import Predictor
 from qkanc.training.row_loss import log_losses, probabilities
@@ -26,7 +29,7 @@ def all_metrics(fitted: Fitted, task: Task) -> dict[str, Metrics]:
         name: (
             score_statistics(fitted, fitted.statistics[name])
             if name in fitted.statistics and not (fitted.network.target.labels and task.sets)
-            else score_rows(fitted, task.sets[name], task.weight_of(name))
+            else score_rows(fitted, task.sets[name], task.weight_of(name), task.cluster)
         )
         for name in task.sets or fitted.statistics
     }
@@ -58,38 +61,67 @@ def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
     return _figures(statistics.tally, errors, target_moments(network, statistics)[1])
 
 
-def score_rows(fitted: Fitted, rows: Selection, weight: str | None) -> Metrics:
+class _Scores(NamedTuple):
+    """Weighted sums over one batch. `spreads` are the targets' squares about their `means`."""
+
+    tally: Tally
+    mass: float
+    errors: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+    confusion: np.ndarray
+    log_loss: float
+
+
+def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
     target, predictor = fitted.network.target, Predictor(fitted)
     logistic, classes = fitted.recipe.is_logistic, len(target.labels)
-    tally, mass, log_loss = Tally(), 0.0, 0.0
-    sums, confusion = np.zeros((3, target.width)), np.zeros(classes**2)
-    origin = None
-    for table in rows.batches():
-        if not table.rows:
-            continue
-        outputs, own = predictor.outputs(table)
+    nothing, confusion, log_loss = np.zeros(target.width), np.zeros(classes**2), 0.0
+    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, confusion, 0.0)
+    for table in filter(lambda each: each.rows, rows.batches()):
+        outputs, tally = predictor.outputs(table)
         wanted = np.column_stack(target_columns(target, table))
         weights = weight_column(weight, table) if weight else np.ones(table.rows)
-        origin = wanted[0] if origin is None else origin
-        misses, offsets = (
-            (probabilities(outputs) if logistic else outputs) - wanted,
-            wanted - origin,
-        )
-        sums += [weights @ each for each in (misses**2, offsets, offsets**2)]
-        tally, mass = tally + own, mass + float(weights.sum())
+        mass = float(weights.sum())
+        errors = weights @ ((probabilities(outputs) if logistic else outputs) - wanted) ** 2
+        means = wanted[0] + weights @ (wanted - wanted[0]) / (mass or 1)
         if classes:
             truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
             pairs = truth * classes + predictor.classes(outputs)
-            confusion += np.bincount(pairs, weights, classes**2)
-            log_loss += float(weights @ log_losses(outputs, wanted)) if logistic else 0.0
-    tally += Tally(skipped=rows.skipped)
-    if not mass > 0:
-        return _figures(tally, None, None)
-    errors, means, squares = sums / mass
-    figures = _figures(tally, errors, squares - means**2)
-    if classes:
-        figures |= _class_figures(confusion.reshape(classes, classes))
-        figures["logloss"] = log_loss / mass if logistic else None
+            confusion = np.bincount(pairs, weights, classes**2)
+            log_loss = float(weights @ log_losses(outputs, wanted)) if logistic else 0.0
+        spreads = weights @ (wanted - means) ** 2
+        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, confusion, log_loss))
+    return _pooled(total, blank._replace(tally=Tally(skipped=rows.skipped)))
+
+
+def _pooled(a: _Scores, b: _Scores) -> _Scores:
+    share, gap = b.mass / (a.mass + b.mass or 1), b.means - a.means
+    return _Scores(
+        a.tally + b.tally,
+        a.mass + b.mass,
+        a.errors + b.errors,
+        a.means + share * gap,
+        a.spreads + b.spreads + a.mass * share * gap**2,
+        a.confusion + b.confusion,
+        a.log_loss + b.log_loss,
+    )
+
+
+def score_rows(
+    fitted: Fitted, rows: Selection, weight: str | None, cluster: Cluster | None = None
+) -> Metrics:
+    if cluster is None:
+        scores = _score_batches(rows, fitted, weight)
+    else:
+        light = replace(fitted, statistics={})
+        scores = reduce(_pooled, cluster.map(_score_batches, rows.parts(), light, weight))
+    if not scores.mass > 0:
+        return _figures(scores.tally, None, None)
+    figures = _figures(scores.tally, scores.errors / scores.mass, scores.spreads / scores.mass)
+    if classes := len(fitted.network.target.labels):
+        figures |= _class_figures(scores.confusion.reshape(classes, classes))
+        figures["logloss"] = scores.log_loss / scores.mass if fitted.recipe.is_logistic else None
     return figures
 
 

@@ -1,5 +1,6 @@
 """A network and a recipe as plain data, and back. Nothing read here is trusted."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
@@ -7,6 +8,7 @@ from typing import Any, get_args
 
 from qkanc.base.builtin import Builtin
 from qkanc.curves import CURVES, Levels
+from qkanc.data import Pick
 from qkanc.encodings import ENCODINGS
 from qkanc.language.notation import notation
 from qkanc.language.scope import Scope
@@ -22,6 +24,19 @@ from qkanc.training.recipe import Holdout, Recipe, Term
 def expect(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(what)
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def is_count(value: Any, above: int = 2**62) -> bool:
+    return type(value) is int and 0 <= value < above
+
+
+def _are_levels(levels: Sequence[Any]) -> bool:
+    is_one_kind = all(map(is_number, levels)) or all(isinstance(each, str) for each in levels)
+    return is_one_kind and all(a < b for a, b in pairwise(levels))
 
 
 def network_to_json(network: Network) -> dict[str, Any]:
@@ -92,15 +107,21 @@ def _verify(
     expect((widths[0], widths[-1]) == (len(channels), target.width), "the widths do not fit")
     wanted = {0: len(target.names), 1: 0, 2: 1}.get(len(target.labels), len(target.labels))
     expect(target.width == wanted, "the outputs do not fit")
-    expect(
-        all(isinstance(name, str) for name in (*target.names, *(i.name for i in inputs))), "names"
-    )
+    names = [*target.names, *(each.name for each in inputs)]
+    expect(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "names")
+    expect(len(target.names) == 1 or not target.labels, "classes are not the only output")
+    expect(all(map(is_number, target.centres)) and _are_levels(target.labels), "the target")
+    for each in inputs:
+        expect(all(map(is_number, (each.low, each.high, each.fill))), "a domain is no numbers")
+        expect(each.low <= each.high and _are_levels(each.levels), "a domain is out of order")
+    expect({each.input for each in channels} == set(range(len(inputs))), "an input is not read")
     for channel in channels:
-        expect(0 <= channel.input < len(inputs), "a channel has no input")
         column, scaling = inputs[channel.input], channel.scaling
         expect(
             scaling.kind in SHAPES and 5 <= len(scaling.parameters) <= MOST_PARAMETERS, "scaling"
         )
+        fill, low, high, *own = scaling.parameters
+        expect(low <= high and all(map(is_number, (fill, *own))), "a scale is no numbers")
         expect(column.kind in get_args(ColumnKind), "an input's kind is unknown")
         expect((column.kind == "class") == bool(column.levels), "an input's levels do not fit")
         if column.levels:
@@ -136,16 +157,35 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
 
 def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) -> Recipe:
     scope = Scope.empty(builtins)
-    terms = tuple(Term(**each) for each in data["terms"])
-    expect(all(term.kind in get_args(TermKind) for term in terms), "a term is unknown")
-    return Recipe(
+    recipe = Recipe(
         **{
             **data,
-            "terms": terms,
+            "terms": tuple(Term(**each) for each in data["terms"]),
             "solver": scope.builtin(data["solver"], "solver"),
-            "strategy": data["strategy"] and scope.builtin(data["strategy"], "strategy"),
-            "penalty": data["penalty"] and Penalty(**data["penalty"]),
+            "strategy": scope.builtin(data["strategy"], "strategy") if data["strategy"] else None,
+            "penalty": Penalty(**data["penalty"]) if data["penalty"] else None,
             "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),
             "table_columns": tuple(data["table_columns"]),
+            "hashed_columns": tuple(data["hashed_columns"]),
         }
     )
+    _verify_recipe(recipe)
+    return recipe
+
+
+def _verify_recipe(recipe: Recipe) -> None:
+    for term in recipe.terms:
+        sets = ("train", "validation") if term.kind in ("mse", "logloss") else (None,)
+        expect(term.kind in get_args(TermKind) and term.set in sets, "a term is unknown")
+        expect(term.weight is None or (is_number(term.weight) and term.weight >= 0), "a weight")
+    expect(recipe.errors, "the objective has no error")
+    for each in recipe.holdouts:
+        is_known = each.set in ("validation", "test") and each.pick in get_args(Pick)
+        expect(is_known and is_number(each.fraction) and 0 < each.fraction < 1, "a holdout")
+    expect(len({each.set for each in recipe.holdouts}) == len(recipe.holdouts), "a holdout")
+    penalty = recipe.penalty
+    expect(not penalty or (is_number(penalty.value) and penalty.value >= 0), "the penalty")
+    expect(type(recipe.seed) is int, "the seed is no whole number")
+    weights = [] if recipe.weight is None else [recipe.weight]
+    columns = [*weights, *recipe.table_columns, *recipe.hashed_columns]
+    expect(all(isinstance(name, str) and name for name in columns), "a column has no name")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data import Kind, find_column
@@ -15,8 +15,16 @@ from qkanc.training.sets import SET_NAMES, hold_out, labelled_rows, open_sets, w
 from qkanc.training.strategies import Direct
 from qkanc.training.task import Task
 
+if TYPE_CHECKING:
+    from qkanc.training.cluster import Cluster
 
-def prepare(spec: Spec, overrides: Mapping[str, Any], seed: int | None = None) -> Task:
+
+def prepare(
+    spec: Spec,
+    overrides: Mapping[str, Any],
+    seed: int | None = None,
+    cluster: "Cluster | None" = None,
+) -> Task:
     """Open the sets and resolve the network. `overrides` replaces sets by name."""
     model = spec.model
     if model is None:
@@ -55,13 +63,14 @@ def prepare(spec: Spec, overrides: Mapping[str, Any], seed: int | None = None) -
     if recipe.is_logistic and columns.outputs[0].kind != "class":
         hint = "declare it `: class`, or minimize `mse`"
         raise InputError("`logloss` needs classes as its output", columns.outputs[0].place, hint)
-    sources |= hold_out(whole, holdouts, recipe.seed, list(columns.kinds))
+    recipe = replace(recipe, hashed_columns=tuple(columns.kinds))
+    sources |= hold_out(whole, holdouts, recipe.seed, recipe.hashed_columns)
 
     kinds: dict[str, Kind] = dict(columns.kinds)
     if recipe.weight:
         kinds[recipe.weight] = "number"
     training = sources["train"].select(kinds, outputs)
-    survey = training.survey(columns.classes)
+    survey = training.survey(columns.classes, cluster.map if cluster else None)
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
         raise InputError(message, Place(whole.label), "give rows whose target is filled in")
@@ -78,6 +87,7 @@ def prepare(spec: Spec, overrides: Mapping[str, Any], seed: int | None = None) -
     }
     notes = [*spec.warnings, *notes, *cautions(spec, network, recipe, survey)]
     task = Task(network, recipe, spec.scope, sets, notes, unweighted=unweighted)
+    task.cluster, task.training_rows = cluster, survey.rows
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task

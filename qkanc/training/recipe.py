@@ -32,6 +32,7 @@ class Recipe:
     """`weight` is the column of row weights. A penalty of None is `auto`.
 
     `table_columns` are the training table's, by which a later table without a header is read.
+    A random holdout goes by the values in `hashed_columns`.
     """
 
     terms: tuple[Term, ...]
@@ -42,6 +43,7 @@ class Recipe:
     weight: str | None
     holdouts: tuple[Holdout, ...] = ()
     table_columns: tuple[str, ...] = ()
+    hashed_columns: tuple[str, ...] = ()
 
     @property
     def errors(self) -> list[Term]:

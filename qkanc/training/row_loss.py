@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from qkanc.base.threads import ordered_map
-from qkanc.data import Selection
+from qkanc.data import Selection, Table
 from qkanc.kernels.scaler import Scaler
 from qkanc.kernels.stack import stack_of
 from qkanc.network.network import Network
@@ -32,13 +32,20 @@ class Rows:
 
 
 def load_rows(network: Network, selection: Selection, weight: str | None) -> Rows:
+    return rows_of(network, selection.whole(), weight)
+
+
+def rows_of(network: Network, table: Table, weight: str | None) -> Rows:
     scaler = Scaler([channel.scaling for channel in network.channels])
-    table = selection.whole()
     return Rows(
         scaler.bind(channel_columns(network, table)).scale(0, table.rows)[0],
         np.column_stack(target_columns(network.target, table)),
         weight_column(weight, table) if weight else np.ones(table.rows),
     )
+
+
+def curvature_rows(block: Block) -> int:
+    return max(_CURVATURE_ROWS_A_POINT * len(block.points), 2 * _BLOCK_ROWS)
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
@@ -91,8 +98,12 @@ class RowLoss:
 
         return sum(ordered_map(error, self._blocks()))
 
+    def gradient(self, points: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value, and half its gradient."""
+        return self._pass(points, None)[:2]
+
     def local(self, points: np.ndarray, block: Block) -> Local:
-        likeness = self.thinned(max(_CURVATURE_ROWS_A_POINT * len(block.points), 2 * _BLOCK_ROWS))
+        likeness = self.thinned(curvature_rows(block))
         value, gradient, matrix = self._pass(points, block if likeness is self else None)
         if likeness is not self:
             matrix = likeness._pass(points, block)[2]

@@ -26,7 +26,7 @@ class StatisticsLoss:
     def __init__(self, network: Network, sets: Sequence[tuple[float, Statistics]]) -> None:
         self.squares = least_squares(network, [(weight, each.matrix) for weight, each in sets])
         self.lower_bound: float | None = self.squares.lower_bound
-        self.rows = sum(each.tally.rows for _, each in sets)
+        self.rows = max(round(sum(each.effective_rows for _, each in sets)), 1)
         self.means, variances = target_moments(network, sets[0][1])
         self.variance = usable_variance(float(variances.mean()))
         self._stack, self._nodes = stack_of(network.wiring), self.squares.interpolation.nodes

@@ -20,9 +20,13 @@ from qkanc.training.recipe import Recipe
 if TYPE_CHECKING:
     from qkanc.kernels.statistics import Statistics
     from qkanc.lowering.quadratise import ExactBqm
+    from qkanc.training.cluster import Cluster
     from qkanc.training.loss import Loss
     from qkanc.training.objective import Objective
     from qkanc.training.planning import Plan
+
+# Without statistics, scaled rows are kept in memory up to this many cells, and else read again.
+MOST_CELLS_KEPT = 1 << 26
 
 
 def why_no_exact_statistics(network: Network, recipe: Recipe) -> tuple[str, str] | None:
@@ -48,6 +52,8 @@ class Task:
     start: np.ndarray | None = None
     unweighted: frozenset[str] = frozenset()
     journal: Journal = field(default_factory=Journal)
+    cluster: "Cluster | None" = None
+    training_rows: int = 0
 
     @property
     def has_statistics(self) -> bool:
@@ -71,10 +77,11 @@ class Task:
             raise InputError(f"this model cannot be one BQM: {reason[0]}", place, hint)
 
     def statistics_of(self, name: str) -> "Statistics":
-        from qkanc.kernels.statistics import collect
+        from qkanc.training.cluster import collect_on
 
         if name not in self.statistics:
-            self.statistics[name] = collect(self.network, self.sets[name], self.weight_of(name))
+            rows, weight = self.sets[name], self.weight_of(name)
+            self.statistics[name] = collect_on(self.cluster, self.network, rows, weight)
         return self.statistics[name]
 
     def read(self, name: str) -> None:
@@ -96,14 +103,21 @@ class Task:
     @cached_property
     def loss(self) -> "Loss":
         from qkanc.training.row_loss import RowLoss, load_rows
+        from qkanc.training.spread_loss import SpreadLoss, SpreadRows
         from qkanc.training.statistics_loss import StatisticsLoss
 
         self.journal = self.journal.continued()
         terms = sorted(self.recipe.errors, key=lambda term: term.set != "train")
         parts: list[Any]
+        cells = self.training_rows * (len(self.network.channels) + self.network.target.width + 1)
+        is_spread = self.cluster is not None or cells > MOST_CELLS_KEPT
         if self.has_statistics:
             parts = [self.statistics_of(str(term.set)) for term in terms]
             masses = [each.weight if each.tally.rows else 0 for each in parts]
+        elif is_spread:
+            rows = [self.sets[str(term.set)] for term in terms]
+            parts = [SpreadRows(self.network, r, self.recipe.weight, self.cluster) for r in rows]
+            masses = [each.mass for each in parts]
         else:
             weight = self.recipe.weight
             parts = [load_rows(self.network, self.sets[str(term.set)], weight) for term in terms]
@@ -126,7 +140,7 @@ class Task:
             loss: Loss = (
                 StatisticsLoss(self.network, sets)
                 if self.has_statistics
-                else RowLoss(self.network, sets, self.recipe.is_logistic)
+                else (SpreadLoss if is_spread else RowLoss)(self.network, sets, self.recipe.is_logistic)
             )
         self.journal.record("statistics" if self.has_statistics else "reading rows", None)
         return loss

@@ -12,6 +12,7 @@ from qkanc.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_file(parser)
     options.add_solver(parser)
+    options.add_cluster(parser)
     parser.add_argument(
         "-o", "--output", metavar="OUT", help="default: FILE's name here, ending in .qkm or .qasm"
     )

@@ -1,0 +1,127 @@
+"""A trained model under another model file, as far as its statistics allow."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
+from qkanc.data.source import fold
+from qkanc.language.checker import check_scope
+from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
+from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.network.network import Input, Network, spell
+from qkanc.network.resolve import edge_of
+from qkanc.network.wiring import Edge, wire
+from qkanc.training.fitted import Fitted
+from qkanc.training.recipe import Recipe, recipe_of
+from qkanc.training.task import why_no_exact_statistics
+
+_NEEDS_ROWS = (
+    "encodings, shapes, the objective and `solve` can change without the rows; "
+    "for this, train again with `qkanc run`"
+)
+
+
+def adapted(fitted: Fitted, spec: Spec) -> tuple[Network, Recipe]:
+    """What the file leaves to the rows, such as domains and default curves, stays as it is."""
+    if spec.model is None:
+        raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
+    raise_all(list(_column_changes(fitted.network, spec.model)))
+    network = _rewired(fitted.network, spec.model)
+    return network, _recipe(network, fitted, spec)
+
+
+def _column_changes(network: Network, model: ModelSpec) -> Iterator[Diagnostic]:
+    def change(message: str, place: Place) -> Diagnostic:
+        return Diagnostic(message, place, _NEEDS_ROWS)
+
+    target, inputs = network.target, {fold(each.name): each for each in network.inputs}
+    if [fold(each.name) for each in model.outputs] != list(map(fold, target.names)):
+        yield change(f"the model predicts `{'`, `'.join(target.names)}`", model.place)
+    for each in model.outputs:
+        saved = Input(each.name, "class" if target.labels else "number", 0, 0, 0, target.labels)
+        if not _agrees(each if target.labels else replace(each, values=None), saved):
+            yield change(f"the model has `{each.name}` as other classes or numbers", each.place)
+    for each in model.inputs:
+        if fold(each.name) not in inputs:
+            yield change(f"the model has no input `{each.name}`", each.place)
+        elif not _agrees(each, inputs[fold(each.name)]):
+            yield change(f"the model has another domain or kind of `{each.name}`", each.place)
+    named = [fold(each.name) for each in model.inputs if fold(each.name) in inputs]
+    if named != [name for name in inputs if name in named or model.others_at is None]:
+        names = ", ".join(each.name for each in network.inputs[:12])
+        yield change(f"the model's inputs are, in this order: {names}", model.place)
+    for ignored in model.ignored:
+        if fold(ignored.value) in inputs:
+            yield change(f"`{ignored.value}` is one of the model's inputs", ignored.place)
+
+
+def _agrees(declared: ColumnSpec, saved: Input) -> bool:
+    if declared.kind not in (None, saved.kind):
+        return False
+    if declared.values and saved.levels:
+        return set(map(spell, declared.values)) == set(map(spell, saved.levels))
+    return declared.values in (None, (saved.low, saved.high))
+
+
+def _rewired(network: Network, model: ModelSpec) -> Network:
+    wiring = network.wiring
+    widths = resolve_widths(model, network.inputs, network.target)
+    if widths[1:] != wiring.widths[1:]:
+        message = f"the model's widths are {[widths[0], *wiring.widths[1:]]}, not {list(widths)}"
+        raise InputError(message, model.place, _NEEDS_ROWS)
+    grid = edge_options(model, widths, network.inputs, network.target)
+    edges = []
+    for edge in wiring.edges:
+        source = edge.source if edge.layer else network.channels[edge.source].input
+        options = grid[edge.layer][source][edge.target]
+        _require_same_curve(network, edge, options)
+        edges.append(edge_of(edge.layer, edge.source, edge.target, edge.curve, options))
+    return replace(network, wiring=wire(wiring.widths, tuple(edges)))
+
+
+def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> None:
+    curve, scale, ends = options.curve, options.scale, " -> ".join(network.ends(edge))
+    if not edge.layer:
+        channel = network.channels[edge.source]
+        column = network.inputs[channel.input]
+        if column.kind == "class":
+            return
+        # A Fourier curve of the same size stands in for any other on a periodic input.
+        if column.kind == "periodic" and curve and curve.value.size // 2 == edge.curve.size // 2:
+            return
+        is_scaled = column.kind == "number" and column.low < column.high
+        if scale and is_scaled and scale.value != channel.scaling.kind:
+            message = f"the model's statistics are for `scale = {channel.scaling.kind}` on {ends}"
+            raise InputError(message, scale.place, _NEEDS_ROWS)
+    if curve and curve.value != edge.curve:
+        message = f"the model's statistics are for `{edge.curve}` on {ends}, not `{curve.value}`"
+        raise InputError(message, curve.place, _NEEDS_ROWS)
+
+
+def _recipe(network: Network, fitted: Fitted, spec: Spec) -> Recipe:
+    saved, new, old_spec = fitted.recipe, recipe_of(spec), check_scope(fitted.scope)
+    if reason := why_no_exact_statistics(network, new):
+        raise InputError(f"this needs the rows: {reason[0]}", spec.objective[0].place, reason[1])
+    if fold(new.weight or "") != fold(saved.weight or ""):
+        weights = f"weighted by `{saved.weight}`" if saved.weight else "not weighted"
+        raise InputError(f"the model's rows are {weights}", Place(spec.file), _NEEDS_ROWS)
+    rules = [{each.set: (each.fraction, each.pick) for each in saved.holdouts}, _holdouts(old_spec)]
+    if _holdouts(spec) and _holdouts(spec) not in rules:
+        message = "the model's rows were divided by other holdouts"
+        raise InputError(message, Place(spec.file), _NEEDS_ROWS)
+    # A solver that was named on the command line gives way only to a change in the file.
+    old = recipe_of(old_spec)
+    return replace(
+        saved,
+        terms=new.terms,
+        penalty=new.penalty,
+        solver=saved.solver if new.solver == old.solver else new.solver,
+        strategy=saved.strategy if new.strategy == old.strategy else new.strategy,
+    )
+
+
+def _holdouts(spec: Spec) -> dict[str, tuple[float, str]]:
+    sets = spec.data.sets.items()
+    return {
+        name: (each.fraction, each.pick) for name, each in sets if isinstance(each, HoldoutSpec)
+    }

@@ -1,0 +1,123 @@
+"""Models trained on different rows, to one task over all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.network.network import Input, Network, spell
+from qkanc.training.batches import FINGERPRINT
+from qkanc.training.fitted import Fitted
+from qkanc.training.journal import Journal
+from qkanc.training.ledger import Ledger, require_retrainable, sets_fed_by
+from qkanc.training.task import Task
+from qkanc.training.updating import task_from
+
+_ONE_START = (
+    "start every site from one model: `qkanc update base.qkm --decay 0 --add ROWS -o site.qkm`; "
+    "or declare the domains, levels and curves in the model file"
+)
+
+
+def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Task:
+    """Each model comes with its name. The first gives the encodings, objective and solver."""
+    for label, fitted in models:
+        require_retrainable(fitted, Place(label))
+    (first_label, first), *others = models
+    journal, ledger = Journal(), Ledger.of(first)
+    for label, fitted in others:
+        other, place = Ledger.of(fitted), Place(label)
+        for difference in _differences(ledger, other):
+            message = f"this model cannot be merged with {first_label}: {difference}"
+            raise InputError(message, place, _ONE_START)
+        if _has_filled_cells(other):
+            mine = ledger.network
+            ledger.network = replace(other.network, target=mine.target, wiring=mine.wiring)
+        for name in other.batches:
+            _join(ledger, other, name, again, place)
+    ledger.recentre()
+    return task_from(ledger, first, journal, Place(first_label))
+
+
+def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> None:
+    if name not in ledger.batches:
+        ledger.clear(name)
+    mine, theirs = (each.batches[name].marks[FINGERPRINT] for each in (ledger, other))
+    shared = np.isin(theirs, mine)
+    if shared.any() and name != "train" and not again:
+        # Sites that began from one model all hold its validation and test rows, which count once.
+        if shared.all():
+            return
+        if np.isin(mine, theirs).all():
+            ledger.clear(name)
+            shared[:] = False
+    if shared.any() and not again:
+        raise InputError(
+            f"{shared.sum():,} of this model's `{name}` batches {'is' if shared.sum() == 1 else 'are'} "
+            "in an earlier one too, and would count twice",
+            place,
+            "remove them from one model, or start each site with `--decay 0`; "
+            "if you mean it, give `--again` (`again=True`)",
+        )
+    for part in sets_fed_by(name, ledger.recipe):
+        ledger.totals[part] = ledger.totals[part].plus(other.totals[part])
+    ledger.batches[name] = ledger.batches[name].joined(other.batches[name])
+
+
+def _has_filled_cells(ledger: Ledger) -> bool:
+    """Without any, the statistics do not depend on what stands in for an empty cell."""
+    return any(each.tally.empty or each.tally.unknown_level for each in ledger.totals.values())
+
+
+def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
+    """The first of these is all that is asked for, so each may count on those before it."""
+    for (what, theirs), (_, mine) in zip(_traits(other), _traits(first), strict=True):
+        if theirs != mine:
+            yield f"{what} {theirs} here, and {mine} there"
+    columns = zip(first.network.inputs, other.network.inputs, strict=True)
+    if _has_filled_cells(first) and _has_filled_cells(other):
+        yield from (
+            f"an empty `{a.name}` is taken as {_fill(b)} here, and as {_fill(a)} there"
+            for a, b in columns
+            if a.fill != b.fill
+        )
+    for mine_, theirs_ in zip(first.network.channels, other.network.channels, strict=True):
+        if mine_.scaling.parameters[1:] != theirs_.scaling.parameters[1:]:
+            name = first.network.inputs[mine_.input].name
+            yield f"the {mine_.scaling.kind} scale of `{name}` was fitted to other rows"
+
+
+def _fill(column: Input) -> str:
+    return spell(column.levels[int(column.fill)] if column.levels else column.fill)
+
+
+def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
+    network, recipe = ledger.network, ledger.recipe
+    yield "the outputs are", list(network.target.names)
+    yield "the classes are", list(network.target.labels)
+    yield "the inputs are", [each.name for each in network.inputs]
+    for each in network.inputs:
+        yield f"`{each.name}` is a", each.kind
+        what = "levels" if each.levels else "domain"
+        yield f"`{each.name}` has the {what}", list(each.levels or (each.low, each.high))
+    yield (
+        "the scales are",
+        [f"{_name(network, at)}: {each.scaling.kind}" for at, each in enumerate(network.channels)],
+    )
+    yield "the widths are", list(network.wiring.widths)
+    for edge in network.wiring.edges:
+        yield "a curve joins", (edge.layer, edge.source, edge.target)
+        yield f"the curve {' -> '.join(network.ends(edge))} is", edge.curve
+    yield "the column of weights is", recipe.weight
+    yield (
+        "the holdouts are",
+        [f"{each.set}: {each.fraction} {each.pick}" for each in recipe.holdouts],
+    )
+    is_random = any(each.pick == "random" for each in recipe.holdouts)
+    yield "the holdout's seed is", is_random and recipe.seed
+    yield "the holdout goes by", is_random and sorted(recipe.hashed_columns)
+
+
+def _name(network: Network, channel: int) -> str:
+    return network.node_name(0, channel)

@@ -1,0 +1,133 @@
+"""The error from passes over rows that are not held here: they stream, or lie on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from qkanc.data import Selection
+from qkanc.network.network import Network
+from qkanc.training.blocks import Block
+from qkanc.training.cluster import Cluster, as_text, from_text
+from qkanc.training.loss import Local, squared_error_noise, usable_variance
+from qkanc.training.row_loss import RowLoss, Rows, curvature_rows, rows_of
+
+Work = Callable[..., Any]
+
+
+class SpreadRows:
+    """One set, in chunks. A cluster keeps them scaled; otherwise each pass reads them again."""
+
+    def __init__(
+        self, network: Network, rows: Selection, weight: str | None, cluster: Cluster | None
+    ) -> None:
+        self._network, self._rows, self._weight = network, rows, weight
+        self._cluster, self._text = cluster, as_text(network)
+        self._kept = cluster.keep(_load, rows.parts(), self._text, weight) if cluster else []
+        counts, masses, means, squares = zip(*self.map(_summary), (0, 0.0, 0.0, 0.0), strict=True)
+        self.count, self.mass = sum(counts), sum(masses)
+        shares = [mass / (self.mass or 1) for mass in masses]
+        self.means = sum(share * mean for share, mean in zip(shares, means, strict=True))
+        self.variances = sum(
+            share * (spread + (mean - self.means) ** 2)
+            for share, mean, spread in zip(shares, means, squares, strict=True)
+        )
+
+    def map(self, work: Work, *arguments: Any) -> Iterator[Any]:
+        """`work(network, chunk, *arguments)` for each chunk that has any weight, in order."""
+        if self._cluster is None:
+            chunks = _chunks(self._rows, self._network, self._weight)
+            return (work(self._network, chunk, *arguments) for chunk in chunks)
+        results = self._cluster.map(_each, self._kept, self._text, work, *arguments)
+        return (result for some in results for result in some)
+
+
+def _chunks(rows: Selection, network: Network, weight: str | None) -> Iterator[Rows]:
+    chunks = (rows_of(network, table, weight) for table in rows.batches())
+    return (chunk for chunk in chunks if chunk.weights.any())
+
+
+def _load(part: Selection, network: str, weight: str | None) -> list[Rows]:
+    return list(_chunks(part, from_text(network), weight))
+
+
+def _each(chunks: Iterable[Rows], network: str, work: Work, *arguments: Any) -> list[Any]:
+    return [work(from_text(network), chunk, *arguments) for chunk in chunks]
+
+
+def _summary(network: Network, rows: Rows) -> tuple[int, float, np.ndarray, np.ndarray]:
+    means = np.average(rows.targets, axis=0, weights=rows.weights)
+    spread = np.average((rows.targets - means) ** 2, axis=0, weights=rows.weights)
+    return len(rows.weights), float(rows.weights.sum()), means, spread
+
+
+def _error(
+    network: Network, rows: Rows, scale: float, logistic: bool, points: np.ndarray, slope: bool
+) -> tuple[float, np.ndarray | float]:
+    loss = RowLoss(network, [(scale * float(rows.weights.sum()), rows)], logistic)
+    return loss.gradient(points) if slope else (loss.value(points), 0.0)
+
+
+def _draw(network: Network, rows: Rows, spacing: float) -> Rows:
+    """One row from each `spacing` of weight, by chances that are the same in every run."""
+    running = np.cumsum(rows.weights)
+    random = np.random.default_rng(np.abs(rows.channels[:, :64]).view(np.uint64).sum())
+    count = int(running[-1] / spacing) + 1
+    marks = (np.arange(count) + random.random(count)) * spacing
+    chosen = np.searchsorted(running, marks[marks < running[-1]], "right")
+    return Rows(rows.channels[:, chosen], rows.targets[chosen], np.ones(len(chosen)))
+
+
+def _all(network: Network, rows: Rows) -> Rows:
+    return rows
+
+
+class SpreadLoss:
+    """As RowLoss. Values and gradients come from all rows, and curvature from a sample."""
+
+    lower_bound: float | None = None
+
+    def __init__(self, network: Network, sets: Sequence[tuple[float, SpreadRows]], logistic: bool):
+        self._network, self._sets, self._logistic = network, sets, logistic
+        first, outputs = sets[0][1], network.target.width
+        self.rows = sum(each.count for _, each in sets)
+        self.means = np.zeros(outputs) if logistic else first.means
+        self.variance = 1.0 if logistic else usable_variance(float(np.mean(first.variances)))
+        self._thinned: dict[int, RowLoss] = {}
+
+    def _pass(self, points: np.ndarray, slope: bool) -> tuple[float, np.ndarray]:
+        value, gradient = 0.0, np.zeros(len(points))
+        for weight, rows in self._sets:
+            for more, pull in rows.map(_error, weight / rows.mass, self._logistic, points, slope):
+                value, gradient = value + more, gradient + pull
+        return value, gradient
+
+    def value(self, points: np.ndarray) -> float:
+        return self._pass(points, slope=False)[0]
+
+    def local(self, points: np.ndarray, block: Block) -> Local:
+        value, gradient = self._pass(points, slope=True)
+        hessian = self.thinned(curvature_rows(block)).local(points, block).hessian
+        return Local(value, gradient[block.points], hessian)
+
+    def noise(self, value: float, freedom: float) -> float:
+        if self._logistic:
+            return sum(weight for weight, _ in self._sets) / (2 * self.rows)
+        return squared_error_noise(value, self.rows * len(self.means), freedom)
+
+    def thinned(self, rows: int) -> RowLoss:
+        if rows not in self._thinned:
+            sets = [(weight, _sample(each, rows / self.rows)) for weight, each in self._sets]
+            likeness = self._thinned[rows] = RowLoss(self._network, sets, self._logistic)
+            likeness.means, likeness.variance = self.means, self.variance
+        return self._thinned[rows]
+
+
+def _sample(rows: SpreadRows, share: float) -> Rows:
+    wanted = max(share * rows.count, 1000)
+    drawn = list(rows.map(_all) if wanted > rows.count / 2 else rows.map(_draw, rows.mass / wanted))
+    return Rows(
+        np.hstack([each.channels for each in drawn]),
+        np.concatenate([each.targets for each in drawn]),
+        np.concatenate([each.weights for each in drawn]),
+    )
