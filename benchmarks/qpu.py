@@ -17,6 +17,7 @@ import qkanc
 from benchmarks.common import EXAMPLES, PAPER_DEGREES, print_table, tables_folder
 from qkanc.solvers.dwave.device import model_device
 from qkanc.solvers.dwave.embedding import Embedder
+from qkanc.solvers.dwave.journal import Journalled
 from tests.dwave.fake_service import FakeService
 from tests.solvers.problems import CONCRETE, FOUR_BIT_REG3
 
@@ -35,14 +36,19 @@ def fake_service():
 
 
 def solved(problem, solver, strategy=None, seed=0):
-    """The model, its figures, and this thread's CPU milliseconds for each job."""
-    problem.task.plan_for(seed)
-    with fake_service():
-        began = time.thread_time()
+    """The model, its figures, and the median CPU milliseconds from one job to the next.
+
+    That is this thread's time: qkanc's own work, and the client's encoding of the job.
+    """
+    times, run = [], Journalled.__call__
+
+    def noted(machine, order):
+        times.append(time.thread_time())
+        return run(machine, order)
+
+    with fake_service(), patch.object(Journalled, "__call__", noted):
         model = problem.solve(solver, strategy=strategy, seed=seed)
-        seconds = time.thread_time() - began
-    usage = model.fitted.outcome.usage
-    return model, usage, 1000 * seconds / usage["jobs"]
+    return model, model.fitted.outcome.usage, 1000 * float(np.median(np.diff(times)))
 
 
 def paper():

@@ -14,8 +14,9 @@ from qkanc.training.objective import Objective
 from qkanc.training.starts import random_start
 from qkanc.training.walker import Walker
 
-# The search ends early once this many descents have stopped at the best objective.
-_AGREEING = 8
+# The search ends early once this many descents have stopped at the best objective, and one more
+# for each that runs at a time: side by side, those that end first are the quickest, not the best.
+_AGREEING = 7
 # With so few points any levels are a fair start. Small curves may all round to the same model.
 _FEW_POINTS = 32
 
@@ -58,7 +59,7 @@ def stepwise(
         for _ in range(plan.side_by_side // each - 1)
     ]
     for job in count():
-        if not connection.jobs_left or agreeing >= _AGREEING:
+        if not connection.jobs_left or agreeing >= _AGREEING + len(walkers):
             return
         questions = [walker.ask(each, plan.variables) for walker in walkers]
         bqms = [window.bqm for question in questions for window in question.windows]

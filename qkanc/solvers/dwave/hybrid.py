@@ -11,7 +11,7 @@ from qkanc.base.errors import InputError
 from qkanc.solvers.contract import WindowPlan
 from qkanc.solvers.dwave.metered import Bqms, Budget, Machine, Metered, Order
 
-WINDOW, SIDE_BY_SIDE = 512, 8
+WINDOW, SIDE_BY_SIDE = 512, 16
 
 
 class HybridConnection(Metered):
