@@ -93,7 +93,7 @@ def _run(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def as_text(network: Network) -> str:
-    """The form in which a network travels, so that a worker knows it again and keeps its kernels."""
+    """How a network travels, so that a worker knows it again and keeps its kernels."""
     return json.dumps(network_to_json(network))
 
 

@@ -1,4 +1,4 @@
-"""New rows for a trained model: divided by its holdouts, summed, and checked against its domains."""
+"""New rows for a trained model: divided by its holdouts, summed, and held to its domains."""
 
 from collections.abc import Iterator
 from dataclasses import replace

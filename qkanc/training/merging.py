@@ -54,8 +54,8 @@ def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -
             shared[:] = False
     if shared.any() and not again:
         raise InputError(
-            f"{shared.sum():,} of this model's `{name}` batches {'is' if shared.sum() == 1 else 'are'} "
-            "in an earlier one too, and would count twice",
+            f"an earlier model holds {shared.sum():,} of this one's `{name}` batches too, and "
+            "those rows would count twice",
             place,
             "remove them from one model, or start each site with `--decay 0`; "
             "if you mean it, give `--again` (`again=True`)",

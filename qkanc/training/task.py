@@ -136,11 +136,12 @@ class Task:
             raise InputError(
                 "no error in the objective has a weight above 0", hint="add mse(train)"
             )
+        by_rows = SpreadLoss if is_spread else RowLoss
         with serial_blas:
             loss: Loss = (
                 StatisticsLoss(self.network, sets)
                 if self.has_statistics
-                else (SpreadLoss if is_spread else RowLoss)(self.network, sets, self.recipe.is_logistic)
+                else by_rows(self.network, sets, self.recipe.is_logistic)
             )
         self.journal.record("statistics" if self.has_statistics else "reading rows", None)
         return loss

@@ -107,7 +107,7 @@ class Update:
             raise InputError("a holdout is not rows", given.place, "give a table or a sample")
         seed = self.changes.seed
         recipe = ledger.recipe if seed is None else replace(ledger.recipe, seed=seed)
-        source = open_for(ledger.network, recipe, given, f"new {name}")
+        source = open_for(ledger.network, recipe, given, f"given {name}")
         return Intake(ledger, name, source, self.cluster)
 
     def _add(self, ledger: Ledger, name: str, intake: Intake) -> None:
