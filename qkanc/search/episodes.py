@@ -8,7 +8,7 @@ import numpy as np
 
 from qkanc.base import progress
 from qkanc.search.findings import Found
-from qkanc.search.learner import Learner
+from qkanc.search.learner import Learner, Transitions
 from qkanc.search.network import Ports, QNetwork
 from qkanc.search.vocabulary import Ddqn
 
@@ -37,8 +37,8 @@ class Game(ABC):
         self.episodes: list[Episode] = []
 
     @abstractmethod
-    def play(self, network: QNetwork, epsilon: float) -> tuple[np.ndarray, ...]:
-        """Take one step in each episode, and return the transitions for `Learner.remember`."""
+    def play(self, network: QNetwork, epsilon: float) -> Transitions:
+        """Take one step in each episode."""
 
     @abstractmethod
     def greedy(self, network: QNetwork) -> Found | None:
@@ -94,7 +94,7 @@ def train(game: Game, network: QNetwork, episodes: int) -> Learning:
                 learner.rate = settings.learning_rate * np.interp(played / episodes, *_RATES)
             else:
                 epsilon = settings.epsilon_decay**learner.updates
-            learner.remember(*game.play(network, max(epsilon, settings.epsilon_min)))
+            learner.remember(game.play(network, max(epsilon, settings.epsilon_min)))
             ended = len(game.episodes) - played
             if ended < settings.environments or ended > 1:  # as the paper: not after a last step
                 learner.replay()

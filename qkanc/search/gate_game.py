@@ -7,6 +7,7 @@ from qkanc.search.circuit import Gate
 from qkanc.search.episodes import Episode, Game
 from qkanc.search.findings import Findings, Found
 from qkanc.search.frontier import ChildKeys
+from qkanc.search.learner import Transitions
 from qkanc.search.lookup import CODE
 from qkanc.search.network import Ports, QNetwork
 from qkanc.search.problem import Problem
@@ -16,7 +17,7 @@ from qkanc.search.vocabulary import Ddqn
 METHOD = "Q-learning"
 PAPER_REWARD = 50  # times the fidelity, on reaching the target
 _STOP_REWARD = 0.05  # times the fidelity: worth having only where the target is out of reach
-_STEP_PRICE, _COST_PRICE = 0.15, 0.1  # a gate's discount is exp(-step - cost × its cost)
+_STEP_PRICE, _COST_PRICE = 0.2, 0.1  # a gate's discount is exp(-step - cost × its cost)
 _MAX_TENSOR = 32_000
 _START_AMPLITUDES = 1 << 16
 
@@ -47,7 +48,7 @@ class Builders:
         self.states = np.tile(zero_state(problem.qubits), (count, 1))
         self.history = np.zeros((count, self.steps), int)
         self.lengths = np.zeros(count, int)
-        self.visited = np.full((count, self.steps), -1)  # the keys of the states so far
+        self.visited = np.full((count, self.steps + 1), -1)  # the keys of the states so far
         self.latest = np.full((count, problem.qubits), -1)  # the last action on each qubit
         self.clocks = np.zeros((count, problem.qubits), int)
         self.codes = np.zeros((count, self.steps), CODE)
@@ -133,30 +134,23 @@ class GateGame(Game):
     def _observe(self, board: Builders) -> np.ndarray:
         return board.codes.copy() if self.sees_circuit else amplitude_features(board.states)
 
-    def _act(self, board: Builders, values: np.ndarray, epsilon: float) -> np.ndarray:
+    def _legal(self, board: Builders) -> np.ndarray:
         """An agent that sees the state may not go back to one that its circuit has been in."""
         if self.sees_circuit:
-            legal = board.legal()
-        else:
-            keys = self._child_keys(board.states)
-            board.visited[board.rows, board.lengths] = keys[:, -1]
-            legal = (keys != board.visited.T[: board.lengths.max() + 1, :, None]).all(axis=0)
-            legal[:, -1] = True
-        return self.choose(values, legal[:, : self.ports.outputs], epsilon)
+            return board.legal()[:, : self.ports.outputs]
+        keys = self._child_keys(board.states)
+        board.visited[board.rows, board.lengths] = keys[:, -1]
+        legal = (keys != board.visited.T[: board.lengths.max() + 1, :, None]).all(axis=0)
+        legal[:, -1] = True
+        return legal[:, : self.ports.outputs]
 
-    def _effective(self, states: np.ndarray) -> np.ndarray:
-        """The actions that change each state, and stopping. Only these are ever learned."""
-        keys = self._child_keys(states)
-        effective = keys != keys[:, -1:]
-        effective[:, -1] = True
-        return effective[:, : self.ports.outputs]
-
-    def play(self, network: QNetwork, epsilon: float) -> tuple[np.ndarray, ...]:
+    def play(self, network: QNetwork, epsilon: float) -> Transitions:
         board, problem, seen = self.board, self.problem, self._seen
-        actions = self._act(board, network(seen), epsilon)
+        actions = self.choose(network(seen), self._legal(board), epsilon)
         board.place(actions)
         self._seen = following = self._observe(board)
-        open_next = None if self.sees_circuit else self._effective(board.states)
+        # As in the paper, an agent that sees the circuit learns from every action that follows.
+        open_next = self.sees_circuit or self._legal(board)
         errors = problem.target.errors(board.states)
         won = reached = errors <= problem.allowed
         fidelities = 1 - errors
@@ -184,8 +178,7 @@ class GateGame(Game):
             self._restart(row)
         if ended.any():
             self._seen = self._observe(board)
-        transitions = seen, actions, rewards, discounts, following
-        return transitions if open_next is None else (*transitions, open_next)
+        return Transitions(seen, following, actions, rewards, discounts, open_next)
 
     def _restart(self, row: int) -> None:
         self._whole[row] = whole = self.random.random() >= self._share_near
@@ -200,7 +193,7 @@ class GateGame(Game):
         for step in range(board.steps):
             if board.lengths[0] < step or problem.target.errors(board.states)[0] <= problem.allowed:
                 break
-            board.place(self._act(board, network(self._observe(board)), 0))
+            board.place(self.choose(network(self._observe(board)), self._legal(board), 0))
         return self.findings.offer(board.gates(0), METHOD)
 
     def guide(self, network: QNetwork, states: np.ndarray, paths: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cache
 from math import sqrt
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from qkanc.curves import Curve
 from qkanc.curves.basis import basis_matrix
 from qkanc.curves.bspline import Silu
-from qkanc.kernels.layers import LayerKernel
+from qkanc.kernels.jit import address
+from qkanc.kernels.layers import grouped
 from qkanc.network.bundle import Bundle
 from qkanc.search.compiled import compiled
 
@@ -123,6 +125,22 @@ def _unscale(stored: np.ndarray, by_points: np.ndarray, by_stored: np.ndarray) -
             by_stored[source, last + 1, node] = total
 
 
+@compiled
+def _rescale(values: np.ndarray, low: np.ndarray, stretch: np.ndarray, results: np.ndarray) -> None:
+    """NumPy broadcasts slowly over rows as short as these."""
+    for column in range(values.shape[1]):
+        start, factor = low[column], stretch[column]
+        for row in range(len(values)):
+            results[row, column] = (values[row, column] - start) * factor
+
+
+@cache
+def _interpolation(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+    """Places in the domain, and the matrix that fits control points to values there."""
+    places = np.linspace(0, 1, 4 * curve.size)
+    return places, np.linalg.pinv(basis_matrix(curve, places))
+
+
 class Curves(Layer):
     """A curve on every edge. Each input's grid spans `low` to `low + 1 / stretch`.
 
@@ -136,14 +154,14 @@ class Curves(Layer):
         self.size = inputs * (curve.size + self.has_base) * outputs
         self.low = np.full(inputs, float(span[0]))
         self.stretch = np.full(inputs, 1 / (span[1] - span[0]))
-        self._gridded, *base = curve.parts
-        self._kernel = self._kernel_of(self._gridded, 0)
-        self._base_kernel = self._kernel_of(base[0], self._gridded.size) if base else None
-
-    def _kernel_of(self, part: Curve, first: int) -> LayerKernel:
-        starts = (np.arange(self.inputs) * self.curve.size + first) * self.outputs
-        bundles = [Bundle(part, i, 0, self.outputs, int(start)) for i, start in enumerate(starts)]
-        return LayerKernel(bundles, self.outputs)
+        self._gridded, self._zeros = curve.parts[0], np.zeros(inputs)
+        self._groups = grouped(
+            [
+                Bundle(part, source, 0, outputs, (source * curve.size + first) * outputs)
+                for part, first in zip(curve.parts, (0, self._gridded.size), strict=False)
+                for source in range(inputs)
+            ]
+        )
 
     def bind(self, parameters: np.ndarray, gradient: np.ndarray) -> None:
         self.stored = self.points = parameters.reshape(self.inputs, -1, self.outputs)
@@ -168,10 +186,9 @@ class Curves(Layer):
             _unscale(self.stored, self.by_points, self._by_stored)
 
     def _on_grid(self, values: np.ndarray) -> np.ndarray:
-        """Computed column by column, which is the order in which the kernels read."""
-        places = np.subtract(values.T, self.low[:, None], order="C")
-        places *= self.stretch[:, None]
-        return places.T
+        places = np.empty(values.shape)
+        _rescale(values, self.low, self.stretch, places)
+        return places
 
     def basis(self, values: np.ndarray) -> np.ndarray:
         seen = self._on_grid(values), values
@@ -179,23 +196,23 @@ class Curves(Layer):
         return np.hstack(parts).reshape(self.inputs, len(values), -1)
 
     def forward(self, values: np.ndarray) -> np.ndarray:
-        nodes = self._kernel.forward(self._on_grid(values), self.points)
-        if self._base_kernel:
-            nodes += self._base_kernel.forward(values, self.points)
+        nodes = np.zeros((len(values), self.outputs))
+        for group, seen in zip(self._groups, (self._on_grid(values), values), strict=False):
+            group.call("forward", seen, nodes, address(self.points))
         return nodes
 
     def differentiate(self, values: np.ndarray, by_nodes: np.ndarray) -> None:
-        flat = self.by_points.reshape(-1)
-        flat[:] = 0
-        self._kernel.add_gradient(self._on_grid(values), by_nodes, flat)
-        if self._base_kernel:
-            self._base_kernel.add_gradient(values, by_nodes, flat)
+        self.by_points[:] = 0
+        for group, seen in zip(self._groups, (self._on_grid(values), values), strict=False):
+            group.call("gradient", seen, by_nodes, address(self.by_points), 0)
 
     def pull_back(self, values: np.ndarray, by_nodes: np.ndarray) -> np.ndarray:
-        by_values = self._kernel.pull_back(self._on_grid(values), self.points, by_nodes)
-        by_values *= self.stretch
-        if self._base_kernel:
-            by_values += self._base_kernel.pull_back(values, self.points, by_nodes)
+        by_values = np.zeros(values.shape)
+        results = address(self.points), address(by_values), self.inputs
+        self._groups[0].call("pull_back", self._on_grid(values), by_nodes, *results)
+        _rescale(by_values, self._zeros, self.stretch, by_values)
+        if self.has_base:
+            self._groups[1].call("pull_back", values, by_nodes, *results)
         return by_values
 
     def regrid(self, low: np.ndarray, high: np.ndarray) -> None:
@@ -204,9 +221,8 @@ class Curves(Layer):
         if not moved.any():
             return
         size = self._gridded.size
-        places = np.linspace(0, 1, 4 * size)
+        places, refit = _interpolation(self._gridded)
         old = self._on_grid(low + places[:, None] * (high - low))[:, moved]
         before = basis_matrix(self._gridded, old.T.ravel()).reshape(-1, len(places), size)
-        refit = np.linalg.pinv(basis_matrix(self._gridded, places))
         self.stored[moved, :size] = refit @ before @ self.stored[moved, :size]
         self.low[moved], self.stretch[moved] = low[moved], 1 / (high - low)[moved]

@@ -1,6 +1,7 @@
 """Double Q-learning: a replay memory, a target network, the smooth L1 loss and Adam."""
 
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from qkanc.search.compiled import compiled
 from qkanc.search.network import QNetwork
 from qkanc.search.vocabulary import Ddqn
 
+_BARRED = np.array([-np.inf, 0.0])  # by legality; a branch here would be mispredicted
 _DECAY, _SQUARE_DECAY = 0.9, 0.999
 
 
@@ -24,8 +26,38 @@ def _adam(
         parameters[index] -= rate * means[index] / (np.sqrt(squares[index]) + floor)
 
 
+class Transitions(NamedTuple):
+    """Steps of some episodes. The discount is 0 where nothing follows."""
+
+    seen: np.ndarray
+    following: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray
+    legal: np.ndarray | bool = True  # which actions may follow
+
+
+@compiled
+def _loss_slopes(
+    rows: np.ndarray, memory: tuple, values: np.ndarray, later: np.ndarray, slopes: np.ndarray
+) -> None:
+    """The network picks the next action and the target network values it.
+
+    `values` has the network's outputs for what was seen, then for what followed.
+    """
+    actions, rewards, discounts, legal = memory
+    for index, row in enumerate(rows):
+        best, highest = 0, -np.inf
+        hopes, allowed = values[len(rows) + index], legal[row]
+        for action in range(len(hopes)):
+            hope = hopes[action] + _BARRED[np.uint8(allowed[action])]
+            best, highest = max(best, action * (hope > highest)), max(highest, hope)
+        miss = values[index, actions[row]] - rewards[row] - discounts[row] * later[index, best]
+        slopes[index, actions[row]] = max(-1.0, min(miss, 1.0)) / len(rows)
+
+
 class Learner:
-    """A transition's discount is 0 where it ends an episode."""
+    """Trains a network on the transitions that it is given."""
 
     def __init__(self, network: QNetwork, settings: Ddqn, random: np.random.Generator) -> None:
         self.network, self.target = network, network.copy()
@@ -33,15 +65,19 @@ class Learner:
         self.rate = settings.learning_rate
         self.stored = self.updates = 0
         self._moments = np.zeros((2, len(network.parameters)))
-        self._memory: list[np.ndarray] = []
+        size = settings.memory
+        self._observations = np.empty(0)  # what was seen, and what followed
+        legal = np.empty((size, network.ports.outputs), bool)
+        self._memory = np.empty(size, np.int64), np.empty(size), np.empty(size), legal
 
-    def remember(self, *columns: np.ndarray) -> None:
-        """Keep some transitions, given as the arguments of `update`."""
-        capacity, count = self.settings.memory, len(columns[0])
-        if not self._memory:
-            self._memory = [np.empty((capacity, *each.shape[1:]), each.dtype) for each in columns]
-        places = np.arange(self.stored, self.stored + count) % capacity
-        for kept, column in zip(self._memory, columns, strict=True):
+    def remember(self, steps: Transitions) -> None:
+        size, (count, width) = self.settings.memory, steps.seen.shape
+        if not self.stored:
+            self._observations = np.empty((2, size, width), steps.seen.dtype)
+        start = self.stored % size
+        wraps = start + count > size
+        places = np.arange(start, start + count) % size if wraps else slice(start, start + count)
+        for kept, column in zip((*self._observations, *self._memory), steps, strict=True):
             kept[places] = column
         self.stored += count
 
@@ -50,33 +86,28 @@ class Learner:
         settings = self.settings
         if self.stored < settings.batch:
             return
-        rows = self.random.integers(min(self.stored, settings.memory), size=settings.batch)
-        batch = [kept.take(rows, axis=0) for kept in self._memory]
+        held = min(self.stored, settings.memory)
+        rows = (self.random.random(settings.batch) * held).astype(np.int64)
         if self.updates % settings.sync == 0:
             if settings.grid_updates and self.updates:
-                self.network.regrid(batch[0])
+                self.network.regrid(self._observations[0, rows])
             self.target.copy_from(self.network)
-        self.update(*batch)
+        self.update(rows)
 
-    def update(
-        self,
-        seen: np.ndarray,
-        actions: np.ndarray,
-        rewards: np.ndarray,
-        discounts: np.ndarray,
-        following: np.ndarray,
-        legal: np.ndarray | None = None,
-    ) -> None:
-        network, rows = self.network, np.arange(len(actions))
-        chosen = actions
+    def update(self, rows: np.ndarray) -> None:
+        """One step of Adam, on these transitions in the memory."""
+        network, count = self.network, len(rows)
+        both = self._observations.take(rows, axis=1).reshape(2 * count, -1)
+        later = self.target(both[count:])
         if network.ports.outputs > 1:
-            hopes = network(following)
-            chosen = (hopes if legal is None else np.where(legal, hopes, -np.inf)).argmax(axis=1)
-        wanted = rewards + discounts * self.target(following)[rows, chosen]
-        values = network.trace(seen)
-        by_outputs = np.zeros(values[-1].shape)
-        by_outputs[rows, actions] = (values[-1][rows, actions] - wanted).clip(-1, 1) / len(rows)
-        network.differentiate(values, by_outputs)
+            trace = network.trace(both)
+            values = trace[-1]
+        else:  # there is no action to pick
+            trace = network.trace(both[:count])
+            values = np.vstack([trace[-1], later])
+        slopes = np.zeros(later.shape)
+        _loss_slopes(rows, self._memory, values, later, slopes)
+        network.differentiate([level[:count] for level in trace], slopes)
         self.updates += 1
         correction = sqrt(1 - _SQUARE_DECAY**self.updates)
         rate = self.rate * correction / (1 - _DECAY**self.updates)

@@ -39,28 +39,29 @@ def _untabulate(basis: np.ndarray, by_table: np.ndarray, by_points: np.ndarray) 
 
 @compiled
 def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
-    last = len(table) - 1
-    for row in range(len(codes)):
-        for node in range(table.shape[1]):
-            nodes[row, node] = table[last, node]
-        for index in range(codes.shape[1]):
-            code = codes[row, index]
-            if code:
-                for node in range(table.shape[1]):
-                    nodes[row, node] += table[code, node]
+    """Two nodes at a time, so that the sums stay in registers. An odd last one is done twice."""
+    last, width = len(table) - 1, table.shape[1]
+    for first in range(0, width, 2):
+        left, right = np.uint64(first), np.uint64(min(first + 1, width - 1))
+        for row in range(len(codes)):
+            one, other = table[last, left], table[last, right]
+            for index in range(codes.shape[1]):
+                one += table[codes[row, index], left]
+                other += table[codes[row, index], right]
+            nodes[row, left], nodes[row, right] = one, other
 
 
 @compiled
 def _spread_rows(codes: np.ndarray, by_nodes: np.ndarray, by_table: np.ndarray) -> None:
-    last = len(by_table) - 1
-    for row in range(len(codes)):
-        for node in range(by_table.shape[1]):
-            by_table[last, node] += by_nodes[row, node]
-        for index in range(codes.shape[1]):
-            code = codes[row, index]
-            if code:
-                for node in range(by_table.shape[1]):
-                    by_table[code, node] += by_nodes[row, node]
+    for node in range(by_table.shape[1]):
+        total = 0.0
+        for row in range(len(codes)):
+            slope = by_nodes[row, node]
+            total += slope
+            for index in range(codes.shape[1]):
+                if codes[row, index]:
+                    by_table[codes[row, index], node] += slope
+        by_table[len(by_table) - 1, node] = total
 
 
 CODE = np.uint16

@@ -7,6 +7,7 @@ from qkanc.search.ansatz import Ansatz, tidied, turns
 from qkanc.search.episodes import Episode, Game
 from qkanc.search.findings import Findings, Found
 from qkanc.search.gate_game import METHOD, PAPER_REWARD
+from qkanc.search.learner import Transitions
 from qkanc.search.lookup import CODE
 from qkanc.search.network import Ports, QNetwork
 from qkanc.search.vocabulary import Ddqn
@@ -53,7 +54,7 @@ class SkeletonGame(Game):
             self._offered[choices] = self.findings.offer(fit.gates, METHOD)
         return self._offered[choices]
 
-    def play(self, network: QNetwork, epsilon: float) -> tuple[np.ndarray, ...]:
+    def play(self, network: QNetwork, epsilon: float) -> Transitions:
         seen = self._observe(self._chosen)
         actions = self.choose(network(seen), np.ones(self.count, bool), epsilon)
         chosen = [
@@ -75,7 +76,7 @@ class SkeletonGame(Game):
             rewards = (1 - errors) * np.where(won, PAPER_REWARD, 1)
         final = self.settings.final_discount
         discount = _DISCOUNT if final is None else final ** (1 / self.steps)
-        return seen, actions, rewards, ~ended * discount, self._observe(chosen)
+        return Transitions(seen, self._observe(chosen), actions, rewards, ~ended * discount)
 
     def greedy(self, network: QNetwork) -> Found | None:
         choices: Choices = ()

@@ -5,6 +5,7 @@ import numpy as np
 from qkanc.search.episodes import Episode, Game
 from qkanc.search.findings import Findings, Found
 from qkanc.search.gate_game import METHOD
+from qkanc.search.learner import Transitions
 from qkanc.search.network import QNetwork
 from qkanc.search.untangling import Untangler
 from qkanc.search.untangling_beam import cheapest_routes, realise
@@ -43,7 +44,7 @@ class UntanglingGame(Game):
             tableaux[going] = rules.moved(tableaux[going], pairs, columns)
         return tableaux
 
-    def play(self, network: QNetwork, epsilon: float) -> tuple[np.ndarray, ...]:
+    def play(self, network: QNetwork, epsilon: float) -> Transitions:
         """Every move's outcome is in view, so the best one is learned from, whichever is taken."""
         rules, rows = self.rules, np.arange(len(self._tableaux))
         outlook = rules.outlook(self._tableaux)
@@ -63,7 +64,7 @@ class UntanglingGame(Game):
         outcomes = outlook.outcomes[rows, best]
         discounts = 1.0 * (entangled & (outlook.keys[outcomes] != 0))
         following = rules.codes(outlook.entropies[outcomes])
-        return outlook.seen, rows * 0, -rules.costs[best] * entangled, discounts, following
+        return Transitions(outlook.seen, following, rows * 0, -rules.costs[best] * entangled, discounts)
 
     def greedy(self, network: QNetwork) -> Found | None:
         if (routes := cheapest_routes(self.rules, network, 1)) is None:
