@@ -58,7 +58,21 @@ def gram_kernel() -> Kernel:
                 with function.when(vectors.compare(">=", _SORTED_FROM)):
                     _sort(function, right, by_left, by_both)
                     _cells(function, left, right, by_both, rows)
+    with Function(module, "mirror", "rninr") as function:
+        _mirror(function)
     return compile_module(module)
+
+
+def _mirror(function: Function) -> None:
+    """Copy an upper triangle to both halves of a matrix, moving each line to its place."""
+    upper, stride, places, size, full = function.arguments
+    # A cache line's worth of rows at a time, so that the transposed stores fall together.
+    with function.loop(size, step=8) as first, function.loop(size, first) as column:
+        place = places[column]
+        with function.loop((first + 8).minimum(column + 1), first) as row:
+            value = upper[row * stride + column]
+            full[places[row] * size + place] = value
+            full[place * size + places[row]] = value
 
 
 def _sort(function: Function, side: _Side, order: Pointer | None, out: Pointer) -> None:
@@ -147,6 +161,7 @@ class SparseGram:
         self._groups = groups
         bundles = [bundle for group in groups for bundle in group.bundles]
         self.points = np.concatenate([each.offset + np.arange(each.size) for each in bundles])
+        self._places = np.argsort(np.argsort(self.points)).astype(np.int64)
         windows = [window_length(bundle.curve) for bundle in bundles]
         lengths = [
             -(-k * each.width // LANES) * LANES for k, each in zip(windows, bundles, strict=True)
@@ -195,10 +210,8 @@ class SparseGram:
     def finish(self, matrix: np.ndarray) -> np.ndarray:
         """The symmetric matrix, with its lines in the order of the control points."""
         size = len(self.points)
-        upper = np.triu(matrix[:size, :size])
-        full = upper + upper.T
-        np.fill_diagonal(full, upper.diagonal())
-        if (np.diff(self.points) > 0).all():
-            return full
-        order = np.argsort(self.points)
-        return full.take(order, 0).take(order, 1)
+        full, places = np.empty((size, size)), self._places
+        gram_kernel()["mirror"](
+            address(matrix), matrix.shape[1], address(places), size, address(full)
+        )
+        return full

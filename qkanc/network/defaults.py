@@ -13,7 +13,7 @@ ENCODING = Binary(8)
 # Up to this many different values, a polynomial through them has fewer points than a spline.
 _FEW_VALUES = 4
 # How far an input's distribution may be from even before it is rescaled (Kolmogorov's distance).
-_UNEVEN = 0.25
+_SKEWED, _UNEVEN = 0.15, 0.25
 
 
 def intervals(rows: int, edges: int) -> int:
@@ -29,9 +29,9 @@ def input_curve(sample: np.ndarray, spline: int) -> Curve:
     return BSpline(spline)
 
 
-def hidden_curve(exact: bool) -> Curve:
+def hidden_curve(spline: int, exact: bool) -> Curve:
     """Splines fit better, but only polynomials have an exact BQM."""
-    return Bezier(2) if exact else BSpline(5)
+    return Bezier(2) if exact else BSpline(max(spline // 2, 3))
 
 
 def input_scale(column: Input, sample: np.ndarray) -> Scale:
@@ -39,8 +39,16 @@ def input_scale(column: Input, sample: np.ndarray) -> Scale:
     if column.high <= column.low or len(sample) < 2:
         return "minmax"
     ranks = (np.searchsorted(sample, sample) + np.searchsorted(sample, sample, "right")) / 2
-    gap = np.abs(ranks / len(sample) - (sample - column.low) / (column.high - column.low)).max()
-    return "quantile" if gap > _UNEVEN else "minmax"
+
+    def unevenness(values: np.ndarray, low: float, high: float) -> float:
+        return float(np.abs(ranks / len(sample) - (values - low) / (high - low)).max())
+
+    plain = unevenness(sample, column.low, column.high)
+    if plain > _SKEWED and 0 < 2 * column.low < column.high < 1e100 * column.low:
+        logged = unevenness(np.log(sample), np.log(column.low), np.log(column.high))
+        if logged < min(0.7 * plain, _UNEVEN):
+            return "log"
+    return "quantile" if plain > _UNEVEN else "minmax"
 
 
 def scaling_of(column: Input, scale: Scale, sample: np.ndarray) -> Scaling:

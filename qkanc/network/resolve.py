@@ -55,7 +55,7 @@ def resolve(
         for scale, curves in by_scale.items():
             edges += [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
             channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
-    hidden = defaults.hidden_curve(exact)
+    hidden = defaults.hidden_curve(spline, exact)
     edges += [
         edge_of(layer, source, node, options.curve.value if options.curve else hidden, options)
         for layer, rows in enumerate(later, 1)

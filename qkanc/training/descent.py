@@ -12,7 +12,7 @@ from qkanc.training.loss import Local
 from qkanc.training.monotone import overshoot_cost, with_overshoots
 from qkanc.training.objective import Objective
 
-FIRST_DAMPING = 1e-2
+FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-13
 _MOST_DAMPING = 1e6
 REWEIGH_EVERY = 3
@@ -46,8 +46,10 @@ class Descent:
                 for block in blocks:
                     gain += self.step(block, observe, block is blocks[-1])
                     advance(1)
-                settled = not reweigh or (self.evidence is not None and self.evidence.change < 0.1)
-                calm = calm + 1 if gain <= tolerance and settled else 0
+                settled = not reweigh or (self.evidence is not None and self.evidence.change < 0.2)
+                # With one layer a step all but solves the problem, so only the weights can move it.
+                solved = reweigh and len(blocks) == every == 1 and gain < 0.01
+                calm = calm + 1 if settled and (gain <= tolerance or solved) else 0
                 if calm >= min(every, 2):
                     break
 
@@ -93,7 +95,7 @@ class Descent:
             if gained > 0:
                 # Nielsen's rule: the better the model foretold the gain, the less damping.
                 foretold = min(gained / promised, 1) if promised > 0 else 0
-                easing = max(1 / 3, 1 - (2 * foretold - 1) ** 3)
+                easing = max(0.1, 1 - (2 * foretold - 1) ** 3)
                 self.coordinates, self.damping = moved, max(self.damping * easing, _LEAST_DAMPING)
                 return gained / scale
             self.damping = min(max(self.damping * 4, 1e-9), _MOST_DAMPING)

@@ -3,16 +3,18 @@
 import numpy as np
 
 from qkanc.lowering.bits import BitLayout
-from qkanc.lowering.expansion import expand, quadratic_form
+from qkanc.lowering.expansion import Expansion, expand, quadratic_form
 from qkanc.lowering.penalty import Penalty, provable_penalty
 from qkanc.lowering.polynomial import BITS
 from qkanc.lowering.quadratise import ExactBqm, quadratise
 from qkanc.network.lattice import Lattice
+from qkanc.solvers.annealing import Monomials, anneal
 from qkanc.training.monotone import hold_shapes
 from qkanc.training.objective import Objective
 from qkanc.training.planning import Plan
-from qkanc.training.polish import polish
 from qkanc.training.statistics_loss import StatisticsLoss
+
+_MOST_MONOMIALS = 600
 
 
 def exact_bqm(plan: Plan, penalty: Penalty | None) -> ExactBqm:
@@ -22,16 +24,24 @@ def exact_bqm(plan: Plan, penalty: Penalty | None) -> ExactBqm:
     expansion = expand(objective.wiring, loss.squares.interpolation, BITS, layout.variables)
     form = quadratic_form(expansion, loss.squares, objective.roots())
     form[0, 0] += objective.constant
-    penalty = penalty or provable_penalty(_attained(plan), loss.variance)
+    penalty = penalty or provable_penalty(_attained(plan, layout, expansion, form), loss.variance)
     return quadratise(layout, expansion, form, penalty)
 
 
-def _attained(plan: Plan) -> float:
-    """The objective of a good model on the lattice. A poor one would inflate the penalty."""
-    objective, value = plan.objective, plan.value
-    if objective.wiring.depth > 1 and value > 2 * (objective.loss.lower_bound or 0.0):
-        _, value = polish(objective, plan.lattice, plan.levels, effort=1.0, seed=0)
-    return value - objective.constant
+def _attained(plan: Plan, layout: BitLayout, expansion: Expansion, form: np.ndarray) -> float:
+    """The objective of a good model on the lattice. A poor one would inflate the penalty.
+
+    Annealing the bits, with their products worked out and not guessed, only ever meets models.
+    """
+    value, loss = plan.value, plan.objective.loss
+    if len(form) <= _MOST_MONOMIALS and value > 2 * (loss.lower_bound or 0.0) and layout.bits:
+        bits = np.array(layout.encode(plan.levels))
+        monomials = Monomials.of(list(map(BITS.variables, expansion.monomials)), len(bits))
+        heats, top = np.full(6, loss.variance), np.ones(len(bits), np.int64)
+        gradient, cold = form @ monomials.values(bits), 3e-3 * loss.variance
+        bits = anneal(monomials, form, gradient, bits, top, heats, cold, 20 * len(bits), seed=0)
+        value = float(monomials.values(bits) @ form @ monomials.values(bits))
+    return value - plan.objective.constant
 
 
 def best_of(

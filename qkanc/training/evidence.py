@@ -13,10 +13,11 @@ from qkanc.training.loss import Local
 from qkanc.training.objective import Objective
 from qkanc.training.regularisers import regulariser_of
 
-FIRST_WEIGHT = 1e-5
+FIRST_WEIGHT = 1e-4
 _WEIGHT_RANGE = 1e-13, 1e3
-_MOST_CHANGE = 4.0
-# A source's own weight is drawn to its layer's, as if by this many well-determined points.
+# A deep fit is still on its way when it is weighed, so it follows the evidence slowly.
+_MOST_CHANGE, _MOST_CHANGE_IF_LINEAR = 4.0, 100.0
+# An input's own weight is drawn to its layer's, as if by this many determined points an edge.
 POOLING = 2.0
 
 
@@ -32,6 +33,7 @@ class Evidence:
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
         self._groups = sources_of(wiring)
+        self._pooling = POOLING * np.bincount(self._groups)[self._groups]
         self._layers = np.array([edge.layer for edge in wiring.edges])
         self._determined = {kind: np.zeros(len(wiring.edges)) for kind in kinds}
         self._freedom = np.zeros(wiring.size)
@@ -67,23 +69,30 @@ class Evidence:
 
     def reweigh(self, objective: Objective, points: np.ndarray, loss: float) -> Objective:
         """Weights under which each group's term is as large as its determined points predict."""
+        rows, is_deep = objective.loss.rows, self._wiring.depth > 1
         noise = objective.loss.noise(max(loss, 1e-15 * objective.loss.variance), self.freedom)
+        # As generalised cross-validation does, distrust a fit that uses up most of the rows.
+        noise /= max(1 - self.freedom / (rows * self._wiring.widths[-1]), 0.1)
+        most = _MOST_CHANGE if is_deep else _MOST_CHANGE_IF_LINEAR
         weights, self.change = dict(objective.weights), 0.0
         for kind, determined in self._determined.items():
             sizes = regulariser_of(kind, self._wiring).by_edge(points) * objective.units / noise
-
-            def pooled(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-                return np.bincount(groups, values * self._in_use)[groups]
-
-            common = (pooled(sizes, self._layers) + 1e-12) / (
-                pooled(determined, self._layers) + 1e-9
+            common = (self._sum(sizes, self._layers) + 1e-12) / (
+                self._sum(determined, self._layers) + 1e-9
             )
-            own = (pooled(determined, self._groups) + POOLING) / (
-                pooled(sizes, self._groups) + POOLING * common
+            own = (self._sum(determined, self._groups) + self._pooling) / (
+                self._sum(sizes, self._groups) + self._pooling * common
             )
             old = weights[kind]
-            weights[kind] = np.clip(
-                np.clip(own, old / _MOST_CHANGE, old * _MOST_CHANGE), *_WEIGHT_RANGE
+            new = np.minimum(np.maximum(own, old / most), old * most)
+            weights[kind] = np.minimum(np.maximum(new, _WEIGHT_RANGE[0]), _WEIGHT_RANGE[1])
+            # A weight that already flattens its curves may grow on without changing anything.
+            matters = np.minimum(self._sum(determined, self._groups), 1)
+            self.change = max(
+                self.change, float(np.abs(matters * np.log(weights[kind] / old)).max())
             )
-            self.change = max(self.change, float(np.abs(np.log(weights[kind] / old)).max()))
         return replace(objective, weights=weights)
+
+    def _sum(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """For each edge, the total over the edges in use of its group."""
+        return np.bincount(groups, values * self._in_use)[groups]

@@ -16,25 +16,29 @@ from qkanc.training.objective import Objective
 from qkanc.training.pruning import auto_edge_weight, prune
 from qkanc.training.quantise import quantise
 from qkanc.training.recipe import Recipe
+from qkanc.training.regularisers import regulariser_of
 from qkanc.training.starts import random_start
 
-SWEEPS = 60
+SWEEPS = 48
 _TOLERANCE = 1e-5
 # The way to a good fit is found on this many rows for each control point; all rows finish it.
 _ROUGH_ROWS_A_POINT = 30
 _FEWEST_ROUGH_ROWS = 16_384
 _FINISHING_SWEEPS = 9
+_MOST_BITS_UNFITTED = 100
+# Declared ranges can pin a start in a corner, so a small network tries some others first.
+_TRIAL_STARTS, _TRIAL_SWEEPS, _MOST_POINTS_TRIED = 4, 6, 200
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A settled objective and lattice, with the continuous fit and its rounding."""
+    """A settled objective and lattice, and a first model on it."""
 
     objective: Objective
     lattice: Lattice
     levels: np.ndarray
     value: float
-    relaxed_value: float
+    relaxed_value: float | None
     journal: Journal
 
 
@@ -45,7 +49,29 @@ def first_objective(wiring: Wiring, loss: Loss, recipe: Recipe) -> Objective:
         if term.kind in ("roughness", "ridge") and term.weight != 0:
             weight = FIRST_WEIGHT if term.weight is None else term.weight
             weights[term.kind] = weights.get(term.kind, 0.0) + np.full(len(wiring.edges), weight)
-    return Objective(wiring, loss, weights)
+    # Straight lines have no roughness to weigh.
+    felt = {
+        kind: each for kind, each in weights.items() if regulariser_of(kind, wiring).ranks.any()
+    }
+    return Objective(wiring, loss, felt)
+
+
+def plan_without_fit(
+    objective: Objective, recipe: Recipe, journal: Journal, start: np.ndarray | None
+) -> Plan | None:
+    """A plan for annealing alone, if the file leaves nothing open and the lattice is small."""
+    wiring = objective.wiring
+    if wiring.bit_count > _MOST_BITS_UNFITTED or any(
+        term.kind == "edges" or (term.weight is None and term.kind in objective.weights)
+        for term in recipe.terms
+    ):
+        return None
+    lattice = Lattice.declared(wiring)
+    if lattice.is_open.any():
+        return None
+    levels = lattice.top // 2 if start is None else lattice.nearest(start)
+    levels = hold_shapes(wiring, lattice, levels)
+    return Plan(objective, lattice, levels, objective.value(lattice.values(levels)), None, journal)
 
 
 def make_plan(
@@ -60,7 +86,7 @@ def make_plan(
     lattice = Lattice.declared(wiring)
     bounds = lattice.bounds(wiring)
     if start is None:
-        start = random_start(objective, lattice, derive(seed, "start"))
+        start = _promising_start(objective, lattice, seed)
     descent = Descent(objective, np.clip(start, *bounds), bounds)
     tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
     edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
@@ -91,6 +117,22 @@ def make_plan(
     return Plan(objective, lattice, levels, value, relaxed_value, journal)
 
 
+def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
+    wiring = objective.wiring
+    start = random_start(objective, lattice, derive(seed, "start"))
+    if wiring.depth == 1 or wiring.size > _MOST_POINTS_TRIED or lattice.is_open.all():
+        return start
+    rough = replace(objective, loss=objective.loss.thinned(_FEWEST_ROUGH_ROWS))
+    random, ends = np.random.default_rng(derive(seed, "trials")), []
+    for _ in range(_TRIAL_STARTS):
+        trial = Descent(rough, start, lattice.bounds(wiring))
+        trial.run(_TRIAL_SWEEPS, _TOLERANCE)
+        ends.append(trial.coordinates)
+        anywhere = lattice.values(random.random(wiring.size) * lattice.top)
+        start = np.where(lattice.is_open, start, anywhere)
+    return min(ends, key=rough.value)
+
+
 def _fit(descent: Descent, reweigh: bool) -> None:
     objective = descent.objective
     whole = objective.loss
@@ -100,5 +142,5 @@ def _fit(descent: Descent, reweigh: bool) -> None:
     if rough is not whole:
         descent.objective = replace(descent.objective, loss=whole)
         descent.run(_FINISHING_SWEEPS, _TOLERANCE, reweigh)
-    if reweigh:
+    if reweigh and objective.wiring.depth > 1:
         descent.run(3, _TOLERANCE)

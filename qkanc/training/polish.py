@@ -7,6 +7,7 @@ from qkanc.lowering.expansion import edge_variables, expand, quadratic_form
 from qkanc.lowering.polynomial import LEVELS
 from qkanc.lowering.size import level_monomials
 from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
 from qkanc.solvers.annealing import Monomials, anneal
 from qkanc.training.blocks import blocks_of
 from qkanc.training.monotone import hold_shapes
@@ -14,13 +15,24 @@ from qkanc.training.objective import Objective
 from qkanc.training.statistics_loss import StatisticsLoss
 
 _MOST_MONOMIALS = 400
-RUNS, MOVES_A_POINT = 24, 100
+_SMALL = 16
+_RUNS, _MOVES_A_POINT = 24, 100
 _LOCAL_MOVES_A_POINT = 60
 
 
 def anneals_exactly(objective: Objective) -> bool:
     wiring = objective.wiring
     return isinstance(objective.loss, StatisticsLoss) and level_monomials(wiring) <= _MOST_MONOMIALS
+
+
+def is_coarse(wiring: Wiring) -> bool:
+    """Whether a deep network has so few levels that a continuous fit says little about the best."""
+    return (
+        wiring.depth > 1
+        and wiring.size <= _SMALL
+        and all(edge.encoding.level_count <= _SMALL for edge in wiring.edges)
+        and level_monomials(wiring) <= _MOST_MONOMIALS
+    )
 
 
 def polish(
@@ -35,7 +47,7 @@ def polish(
             break
         own_seed = derive(seed, "anneal", turn)
         if block is None:
-            found = _anneal_exactly(objective, lattice, levels, value, effort, own_seed)
+            found = _anneal_exactly(objective, lattice, levels, effort, own_seed)
         else:
             among, found = block.points, levels.copy()
             local, step = objective.local(lattice.values(levels), block), lattice.step[among]
@@ -63,7 +75,6 @@ def _anneal_exactly(
     objective: Objective,
     lattice: Lattice,
     levels: np.ndarray,
-    value: float,
     effort: float,
     seed: int,
 ) -> np.ndarray:
@@ -76,15 +87,18 @@ def _anneal_exactly(
     expansion = expand(wiring, loss.squares.interpolation, LEVELS, edges)
     form = quadratic_form(expansion, loss.squares, objective.roots())
     monomials = Monomials.of(list(map(LEVELS.variables, expansion.monomials)), wiring.size)
-    # From runs that stay near the start to runs that forget it. Large models get fewer.
-    excess = max(value - objective.constant - loss.squares.lower_bound, 1e-12 * loss.variance)
-    runs = max(round(effort * RUNS * min(1, (16 / wiring.size) ** 2)), 1)
-    heats = (
-        excess * (0.3 * loss.variance / excess + 1) ** np.linspace(0, 1, runs) / wiring.size**0.5
-    )
-    gradient = form @ monomials.values(levels)
-    moves = MOVES_A_POINT * wiring.size
-    cold = 0.1 * excess / wiring.size
-    return anneal(
-        monomials, form, gradient, levels, lattice.top, heats[::-1].copy(), cold, moves, seed
-    )
+    size, bound = wiring.size, loss.squares.lower_bound
+    runs = effort * _RUNS * min(1, (_SMALL / size) ** 2) * (1 if wiring.depth > 1 else 0.25)
+    # Temperatures follow the distance to the lower bound, so a first short round measures that.
+    for share in (0.15, 0.85):
+        values = monomials.values(levels)
+        excess = max(float(values @ form @ values) - bound, 1e-12 * loss.variance)
+        # On a coarse lattice every run is hot enough to forget its start; on a fine one, some stay.
+        powers = np.linspace(1, 0.7 if is_coarse(wiring) else 0, max(round(runs * share), 1))
+        heats = excess * (4 * loss.variance / excess + 1) ** powers / size**0.5
+        cold = min(excess, 0.1 * loss.variance) * (2 if is_coarse(wiring) else 0.1) / size
+        seed, moves = derive(seed, "round"), _MOVES_A_POINT * size
+        levels = anneal(
+            monomials, form, form @ values, levels, lattice.top, heats, cold, moves, seed
+        )
+    return levels

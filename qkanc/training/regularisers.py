@@ -8,36 +8,41 @@ import numpy as np
 
 from qkanc.curves import Curve, Levels
 from qkanc.curves.basis import basis_matrix
-from qkanc.network.wiring import Wiring
+from qkanc.network.wiring import Edge, Wiring
 
 # In a deep network a steep curve sharpens the bends of the next, so slopes count as well.
-SLOPE_WEIGHT = 30.0
+_HIDDEN_SLOPE_WEIGHT, _LAST_SLOPE_WEIGHT = 100.0, 1.0
 # What a level's distance from the others' mean counts for, beside a curve's bending.
 _LEVEL_WEIGHT = 30.0
 
 
-@cache
-def root_of(kind: str, curve: Curve, deep: bool) -> np.ndarray:
+def root_of(kind: str, edge: Edge, depth: int) -> np.ndarray:
     """R with independent rows, such that the term is |R·points|². Constants cost nothing."""
+    slope_weight = _LAST_SLOPE_WEIGHT if edge.layer == depth - 1 else _HIDDEN_SLOPE_WEIGHT
+    return _root(kind, edge.curve, slope_weight * (depth > 1))
+
+
+@cache
+def _root(kind: str, curve: Curve, slope_weight: float) -> np.ndarray:
     constant = np.array(curve.constant)
     spread = np.eye(curve.size) - np.outer(constant, constant) / (constant @ constant)
     if kind == "ridge":
         form = spread
     elif isinstance(curve, Levels):
-        form = spread * _LEVEL_WEIGHT
+        form = spread * (_LEVEL_WEIGHT + slope_weight * 4)
     else:
         steps = 4 * curve.size
         basis = basis_matrix(curve, np.linspace(0, 1, steps + 1))
         bends, slopes = np.diff(basis, 2, axis=0), np.diff(basis, axis=0)
-        form = bends.T @ bends * steps**3 + slopes.T @ slopes * (steps * SLOPE_WEIGHT * deep)
+        form = bends.T @ bends * steps**3 + slopes.T @ slopes * (steps * slope_weight)
     sizes, directions = np.linalg.eigh(form)
-    kept = sizes > 1e-14 * max(sizes[-1], 1)
+    kept = sizes > 1e-14 * max(sizes[-1], 1e3)
     return np.sqrt(sizes[kept, None]) * directions.T[kept] @ spread
 
 
 @dataclass(frozen=True, eq=False)
 class _Family:
-    """Edges with the same curve. `points` is edges by control points."""
+    """A layer's edges with the same curve. `points` is edges by control points."""
 
     edges: np.ndarray
     points: np.ndarray
@@ -50,11 +55,11 @@ class Regulariser:
 
     def __init__(self, kind: str, wiring: Wiring) -> None:
         self._wiring = wiring
-        self.roots = [root_of(kind, edge.curve, wiring.depth > 1) for edge in wiring.edges]
+        self.roots = [root_of(kind, edge, wiring.depth) for edge in wiring.edges]
         self.ranks = np.array([len(root) for root in self.roots])
-        members: dict[Curve, list[int]] = {}
+        members: dict[tuple[int, Curve], list[int]] = {}
         for index, edge in enumerate(wiring.edges):
-            members.setdefault(edge.curve, []).append(index)
+            members.setdefault((edge.layer, edge.curve), []).append(index)
         self._families = [
             _Family(np.array(own), np.array([wiring.points[e] for e in own]), root, root.T @ root)
             for own in members.values()

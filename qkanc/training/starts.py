@@ -11,7 +11,7 @@ from qkanc.training.objective import Objective
 
 # Slopes, in proportion to 1/√(curves that meet), that spread a node over its curves' domain.
 HIDDEN_SLOPE = 0.5
-OUTPUT_SLOPE = 0.5
+OUTPUT_SLOPE = 0.2
 # How far a control point may go from its share of the node's middle, in the same proportion.
 _HIDDEN_REACH = 1.5
 _OUTPUT_REACH = 5.0

@@ -160,6 +160,16 @@ class Task:
         """Where there is an exact BQM every seed shares its lattice, so that samples carry over."""
         return self.plan if seed == self.recipe.seed or not self.why_no_bqm() else self._plan(seed)
 
+    @cached_property
+    def unfitted_plan(self) -> "Plan | None":
+        from qkanc.training.planning import plan_without_fit
+
+        if not self.has_statistics:
+            return None
+        objective = self.first_objective
+        with serial_blas:
+            return plan_without_fit(objective, self.recipe, self.journal.continued(), self.start)
+
     def _plan(self, seed: int) -> "Plan":
         from qkanc.training.planning import make_plan
 
@@ -173,4 +183,4 @@ class Task:
 
         self.require_bqm()
         with serial_blas:
-            return exact_bqm(self.plan, self.recipe.penalty)
+            return exact_bqm(self.unfitted_plan or self.plan, self.recipe.penalty)

@@ -8,7 +8,7 @@ from qkanc.solvers.lattice import LatticeSolver
 from qkanc.training.fitted import Fitted, Outcome
 from qkanc.training.journal import Journal
 from qkanc.training.planning import Plan
-from qkanc.training.polish import polish
+from qkanc.training.polish import is_coarse, polish
 from qkanc.training.sampling import SamplerRun
 from qkanc.training.strategies import Direct, Stepwise, Strategy
 from qkanc.training.task import Task
@@ -26,7 +26,7 @@ def train(
     if isinstance(strategy, Direct):
         task.require_bqm()
     if isinstance(solver, LatticeSolver) and not isinstance(strategy, Stepwise):
-        plan = task.plan_for(seed)
+        plan = (is_coarse(task.network.wiring) and task.unfitted_plan) or task.plan_for(seed)
         journal, levels = plan.journal.continued(), plan.levels
         try:
             with serial_blas:

@@ -60,7 +60,7 @@ def objective_of(fitted, sets):
     for kind, weights in fitted.weights.items():
         for edge, own, weight in zip(wiring.edges, wiring.points, weights, strict=True):
             unit = 1 / wiring.widths[-1] if edge.layer == wiring.depth - 1 else variance
-            root = root_of(kind, edge.curve, wiring.depth > 1)
+            root = root_of(kind, edge, wiring.depth)
             total += weight * unit * np.sum((root @ fitted.points[own]) ** 2)
     return total
 
