@@ -102,14 +102,14 @@ def plot():
     """Each method gets 300 reads, on about as many qubits."""
     from matplotlib.figure import Figure
 
-    source, noises = (EXAMPLES / "reg3b.qkan").read_text(), [0.0, 0.01, 0.02, 0.04, 0.08]
+    source, noises = (EXAMPLES / "reg3b.qkan").read_text(), [0.0, 0.02, 0.05, 0.15, 0.4]
     methods = {
         "one BQM, the paper's penalty": ("penalty = 20 * largest", "300", "direct"),
         "one BQM, the tight penalty": ("penalty = auto", "300", "direct"),
         "stepwise from a random start": ("penalty = auto", "20, jobs = 15", RANDOM),
     }
     figure = Figure((7, 4.2), layout="constrained")
-    axes, rows = figure.subplots(), []
+    axes = figure.subplots()
     for name, (penalty, effort, strategy) in methods.items():
         problem = qkanc.compile(source=f"{source}\nsolve {{ {penalty} }}")
         errors = [
@@ -122,21 +122,20 @@ def plot():
         low, middle, high = np.quantile(errors, [0, 0.5, 1], axis=1)
         axes.plot(noises, middle, "o-", label=name)
         axes.fill_between(noises, low, high, alpha=0.15)
-        rows.append((name, *middle))
-    best = problem.metrics(problem.solve())["test"]
+    best = problem.metrics(problem.solve("lattice(10)"))["test"]
     for level, words in [
         (best["mse"] / (1 - best["r2"]), "predicting the mean"),
         (best["mse"], "the best model on the lattice"),
     ]:
         axes.axhline(level, color="grey", linestyle=":", zorder=0)
-        axes.annotate(words, (0.06, level), (0, -11), textcoords="offset points", ha="center")
+        axes.annotate(words, (0.3, level), (0, -11), textcoords="offset points", ha="center")
     axes.set(yscale="log", ylim=(5e-4, None), ylabel="test MSE: median and range of 5 seeds")
     axes.set_xlabel("noise on each bias, where couplings span ±1")
     axes.set_title("reg3b on a simulated Zephyr chip, 300 reads for each method")
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     PICTURE.parent.mkdir(exist_ok=True)
     figure.savefig(PICTURE, dpi=110)
-    print_table(["median test MSE at noise", *map(str, noises)], rows)
+    print(f"Wrote {PICTURE}")
 
 
 if __name__ == "__main__":

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from qkanc.lowering.bits import BitLayout
-from qkanc.lowering.expansion import Expansion, expand, quadratic_form
+from qkanc.lowering.expansion import quadratic_form
 from qkanc.lowering.penalty import Penalty, provable_penalty
-from qkanc.lowering.polynomial import BITS
-from qkanc.lowering.quadratise import ExactBqm, quadratise
+from qkanc.lowering.quadratise import Encoded, ExactBqm, encode_network, quadratise
 from qkanc.network.lattice import Lattice
-from qkanc.solvers.annealing import Monomials, anneal
+from qkanc.solvers.annealing import anneal
 from qkanc.training.monotone import hold_shapes
 from qkanc.training.objective import Objective
 from qkanc.training.planning import Plan
+from qkanc.training.polish import monomials_of
 from qkanc.training.statistics_loss import StatisticsLoss
 
 _MOST_MONOMIALS = 600
@@ -20,24 +19,23 @@ _MOST_MONOMIALS = 600
 def exact_bqm(plan: Plan, penalty: Penalty | None) -> ExactBqm:
     objective, loss = plan.objective, plan.objective.loss
     assert isinstance(loss, StatisticsLoss)
-    layout = BitLayout(objective.wiring, plan.lattice)
-    expansion = expand(objective.wiring, loss.squares.interpolation, BITS, layout.variables)
-    form = quadratic_form(expansion, loss.squares, objective.roots())
+    encoded = encode_network(objective.wiring, plan.lattice, loss.squares.interpolation)
+    form = quadratic_form(encoded.expansion, loss.squares, objective.roots())
     form[0, 0] += objective.constant
-    penalty = penalty or provable_penalty(_attained(plan, layout, expansion, form), loss.variance)
-    return quadratise(layout, expansion, form, penalty)
+    penalty = penalty or provable_penalty(_attained(plan, encoded, form), loss.variance)
+    return quadratise(encoded, form, penalty)
 
 
-def _attained(plan: Plan, layout: BitLayout, expansion: Expansion, form: np.ndarray) -> float:
+def _attained(plan: Plan, encoded: Encoded, form: np.ndarray) -> float:
     """The objective of a good model on the lattice. A poor one would inflate the penalty.
 
     Annealing the bits, with their products worked out and not guessed, only ever meets models.
     """
-    value, loss = plan.value, plan.objective.loss
+    value, loss, layout = plan.value, plan.objective.loss, encoded.layout
     if len(form) <= _MOST_MONOMIALS and value > 2 * (loss.lower_bound or 0.0) and layout.bits:
         bits = np.array(layout.encode(plan.levels))
-        monomials = Monomials.of(list(map(BITS.variables, expansion.monomials)), len(bits))
-        heats, top = np.full(6, loss.variance), np.ones(len(bits), np.int64)
+        monomials = monomials_of(encoded.expansion)
+        heats, top = np.full(4, loss.variance), np.ones(len(bits), np.int64)
         gradient, cold = form @ monomials.values(bits), 3e-3 * loss.variance
         bits = anneal(monomials, form, gradient, bits, top, heats, cold, 20 * len(bits), seed=0)
         value = float(monomials.values(bits) @ form @ monomials.values(bits))

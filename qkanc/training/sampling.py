@@ -54,7 +54,7 @@ class SamplerRun:
             self._direct()
             if strategy is None:
                 self._windows(near=False)
-        known = classical.relaxed_value, classical.value
+        known = classical.relaxed_value or classical.value, classical.value
         if not self.journal.interrupted:
             with suppress(KeyboardInterrupt):
                 known = yardsticks(classical, self.seed)
@@ -128,7 +128,7 @@ def yardsticks(plan: Plan, seed: int) -> tuple[float, float]:
     """The objectives that the classical solver reaches: continuous, and on the lattice."""
     objective, lattice, continuous = plan.objective, plan.lattice, plan.relaxed_value
     levels, on_lattice = polish(objective, lattice, plan.levels, 1.0, seed)
-    if on_lattice < continuous:  # the continuous fit had stopped in a poorer valley
+    if continuous is None or on_lattice < continuous:  # no fit, or one in a poorer valley
         bounds = Lattice.declared(objective.wiring).bounds(objective.wiring)
         descent = Descent(objective, lattice.values(levels), bounds)
         descent.run(sweeps=10, tolerance=1e-5)

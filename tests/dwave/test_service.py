@@ -220,3 +220,11 @@ def test_the_same_job_is_paid_for_once_and_a_new_seed_is_a_new_job(fake, kind):
     assert first == second and len(fake.jobs) == 1
     solve(kind(), dense(5), seed=2)
     assert len(fake.jobs) == 2
+
+
+def test_a_job_that_the_service_has_forgotten_is_not_sent_again_unasked(fake, failure):
+    fake.holding, fake.cancellable = True, False
+    failure(Hybrid(timeout=1))
+    fake.jobs.clear()
+    assert "delete this record" in failure(Hybrid())
+    assert not fake.jobs

@@ -84,8 +84,8 @@ def run(arguments: argparse.Namespace) -> int:
     write_text(paths["map"], json.dumps(variables, indent=1) + "\n")
     write_text(paths["size"], json.dumps(report, indent=2) + "\n")
     for kind in set(arguments.emit) - {"bqm", "job"}:
-        with replacing(paths[kind]) as file:
-            file.writelines(f"{line}\n".encode() for line in _lines(kind, task, bqm))
+        with replacing(paths[kind]) as stream:
+            stream.writelines(f"{line}\n".encode() for line in _lines(kind, task, bqm))
     if arguments.json:
         options.print_json(report | paths)
         return 0

@@ -30,6 +30,12 @@ def is_passing(error: BaseException) -> bool:
     return status == 429 or status >= 500 or _is_network(error)
 
 
+def is_refusal(error: BaseException) -> bool:
+    """Whether a submission that ended in this error was certainly not taken."""
+    refused = exceptions.SolverFailureError | exceptions.ProblemUploadError
+    return isinstance(error, refused) or 400 <= http_status(error) < 500
+
+
 def _is_network(error: BaseException) -> bool:
     lost = http.ConnectionError | http.ChunkedEncodingError
     return isinstance(error, lost | api.RequestTimeout | TimeoutError)

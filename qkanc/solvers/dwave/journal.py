@@ -23,7 +23,7 @@ from qkanc.solvers.dwave import failures
 from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
 from qkanc.solvers.dwave.metered import Order
 from qkanc.solvers.dwave.physical import Ising
-from qkanc.solvers.dwave.service import GRACE_SECONDS, WAITING, Service, pauses
+from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service, pauses
 
 
 class Entry:
@@ -65,17 +65,26 @@ class Entry:
         if "answer" in self.fields:
             return False
         job = self.job(service, deadline)
-        if job and service.status(job, deadline)["status"] in (*WAITING, "COMPLETED"):
+        status = job and service.status(job, deadline)["status"]
+        if status in (*WAITING, "COMPLETED"):
             return False
+        if status == UNKNOWN:
+            raise ServiceError(
+                f"this job was sent before as {job}, which the service does not know",
+                Place(str(self.path)),
+                "use the account that sent it, or delete this record to pay for it again",
+            )
         label = f"qkanc {os.urandom(8).hex()}"
         self.note(label=label, id=None, solver=solver.name, way_back=order.way_back)
         waits = pauses(deadline)
         while (error := self._send(service, solver, order, deadline)) is not None:
-            status = failures.http_status(error)
-            if status == 429 and (pause := next(waits, None)):  # turned away, so safe to repeat
+            turned_away = failures.http_status(error) == 429
+            if turned_away and (pause := next(waits, None)):
                 sleep(pause)
                 continue
-            if status != 429 and failures.is_passing(error):  # it may have arrived all the same
+            if failures.is_refusal(error):
+                self.path.unlink(missing_ok=True)
+            else:  # it may have arrived all the same
                 with suppress(ServiceError):
                     if self.job(service, monotonic() + GRACE_SECONDS):
                         break
@@ -149,7 +158,7 @@ class Journalled:
 
     def __call__(self, order: Order) -> dimod.SampleSet:
         service, folder, name = self.service, journal_folder(), self._name(order)
-        with locked(folder, name[:2], service.timeout):
+        with locked(folder, name, service.timeout):
             entry, deadline = Entry(folder / f"{name}.json"), service.deadline()
             try:
                 sent = entry.place(service, self.solver, order, deadline)

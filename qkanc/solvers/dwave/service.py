@@ -23,6 +23,7 @@ RETRIES = 5
 FIRST_PAUSE = 0.25
 GRACE_SECONDS = 3.0  # for cancelling, once the user has stopped waiting
 WAITING = ("PENDING", "IN_PROGRESS")
+UNKNOWN = "UNKNOWN"  # not one of the service's own statuses
 PREFERRED = {"qpu": "-num_active_qubits", "hybrid": "-properties.version"}
 
 
@@ -81,12 +82,7 @@ class Service:
     def status(self, job: str, deadline: float) -> dict[str, Any]:
         """The service's record of a job, without its answer."""
         found = self._request("GET", "problems/", deadline, params={"id": job})
-        if not found or "status" not in found[0]:
-            raise ServiceError(
-                f"D-Wave's service does not know job {job}",
-                hint="use the account and the region that submitted it",
-            )
-        return found[0]
+        return found[0] if found and "status" in found[0] else {"status": UNKNOWN}
 
     def cancel(self, job: str, deadline: float) -> None:
         """Ask for a job to be dropped. One that has started runs to its end."""
@@ -106,6 +102,11 @@ class Service:
                 return None
             sleep(pause)
             pause = min(1.5 * pause, 5.0)
+        if record["status"] == UNKNOWN:
+            raise ServiceError(
+                f"D-Wave's service does not know job {job}",
+                hint="use the account and the region that submitted it",
+            )
         if record["status"] != "COMPLETED":
             said = failures.without(self._token, record.get("error_message") or "no reason given")
             ended = "was cancelled" if record["status"] == "CANCELLED" else f"failed: {said}"
@@ -132,6 +133,8 @@ class Service:
                     ask_version="3.0.0",
                 )
                 response = session.request(method, path, **details)
+            if response.status_code == 404 and kind == "problems":
+                return []
             if not response.ok:
                 raise exceptions.SolverError(
                     error_msg=response.text, error_code=response.status_code
