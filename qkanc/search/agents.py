@@ -1,12 +1,12 @@
 """Which methods a search runs, and in what order."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from qkanc.base.errors import InputError, Located, Place
 from qkanc.base.seeds import derive
+from qkanc.search.circuit import Gate
 from qkanc.search.clifford import Cliffords
 from qkanc.search.episodes import Game, Learning, train
 from qkanc.search.findings import Findings
@@ -15,7 +15,7 @@ from qkanc.search.meeting import beam, exhaust
 from qkanc.search.network import DEFAULT_CURVE, Design, Kan, QNetwork, design_of
 from qkanc.search.problem import EXACT
 from qkanc.search.skeleton_game import SkeletonGame
-from qkanc.search.skeletons import search_skeletons
+from qkanc.search.skeletons import GIVEN, search_skeletons
 from qkanc.search.untangling import Untangler
 from qkanc.search.untangling_beam import cheapest_routes, realise
 from qkanc.search.untangling_game import UntanglingGame
@@ -51,17 +51,20 @@ class Run:
 
     def _default(self) -> None:
         findings, problem = self.findings, self.problem
-        if problem.target.given is not None:
-            findings.offer(problem.target.given.gates, "given circuit")
+        given = problem.target.operations
+        if all(each.name in problem.gates for each in given):
+            findings.offer((Gate(each.name, each.qubits, *each.angles) for each in given), GIVEN)
         if findings.best.reached and not findings.best.circuit.gates:
             return
         if problem.has_rotations and not self._rules:
             search_skeletons(findings, self.random)
             return
         self._ddqn(Ddqn(), None, None)
+        if self._rules and not (findings.best.reached or self._rules.cliffords.mend_signs):
+            self._ddqn(Ddqn(moves="gates"), None, None)
         if not problem.has_rotations:
-            # Under noise or with some slack, a cheaper circuit is likelier to have been missed.
-            is_open = not findings.best.reached or findings.best.method == "given circuit"
+            # Where learning has done least, exhaustive search has most to add.
+            is_open = not findings.best.reached or findings.best.method == GIVEN
             is_open = is_open or (problem.tableau is None and problem.allowed > EXACT)
             states = _RESCUING_STATES if is_open else _CHECKING_STATES
             exhaust(findings, round(states * problem.effort))
@@ -115,9 +118,6 @@ class Run:
         is_clifford = isinstance(game, UntanglingGame) and problem.allowed <= EXACT
         if problem.has_rotations and not (is_clifford and findings.best.reached):
             search_skeletons(findings, self.random)
-        elif isinstance(game, GateGame) and self._rules and settings.moves is None:
-            if not findings.best.reached:
-                self._ddqn(replace(settings, moves="entanglers"), place, design)
 
     def _episodes(self, game: Game) -> int:
         """More for more qubits, until each episode is so dear that the time would grow."""

@@ -159,7 +159,9 @@ class Fitter:
             matrix = target.spectrum.excess
             parts = matrix.indptr, matrix.indices, matrix.data, np.zeros(size)
         kinds = np.int64, np.int64, complex, complex
-        self._goal = tuple(np.array(part, kind) for part, kind in zip(parts, kinds, strict=True))
+        self._goal: tuple[np.ndarray, ...] = tuple(
+            np.array(part, kind) for part, kind in zip(parts, kinds, strict=True)
+        )
         self._states = np.zeros((2, size), complex)
         self.work = 0
 

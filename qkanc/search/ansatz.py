@@ -36,6 +36,17 @@ def skeleton_of(gates: Sequence[Gate]) -> Skeleton:
     return tuple(gate for gate in gates if len(gate.qubits) == 2)
 
 
+def without_entangler(gates: Sequence[Gate], index: int) -> list[Gate]:
+    """Without the two-qubit gate at this place, and the turns that follow it on its qubits."""
+    kept, bare = list(gates[:index]), set(gates[index].qubits)
+    for gate in gates[index + 1 :]:
+        if len(gate.qubits) == 2:
+            bare -= set(gate.qubits)
+        if gate.qubits[0] not in bare:
+            kept.append(gate)
+    return kept
+
+
 class Ansatz:
     """A turn on every qubit, then each two-qubit gate followed by a turn on both of its qubits."""
 
@@ -70,12 +81,10 @@ class Ansatz:
     def block(self, gate: Gate, spread: float = pi) -> list[Gate]:
         return [gate, *(each for qubit in gate.qubits for each in self._near_rest(qubit, spread))]
 
-    def split(self, gates: Sequence[Gate]) -> tuple[list[Gate], list[list[Gate]]]:
-        """The opening turns, and a block for each two-qubit gate."""
-        first, size = self.problem.qubits * len(self.turn), 1 + 2 * len(self.turn)
-        return list(gates[:first]), [
-            list(gates[i : i + size]) for i in range(first, len(gates), size)
-        ]
+    def whole_turn(self, qubit: int) -> list[Gate]:
+        """With the third angle that a turn of two leaves to its neighbours."""
+        gates = self._near_rest(qubit, pi)
+        return gates + gates[:1] if len(gates) == 2 else gates
 
     def shuffled(self, skeleton: Skeleton) -> Skeleton:
         """With each gate pointing either way."""

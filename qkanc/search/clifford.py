@@ -61,7 +61,7 @@ class Cliffords:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        words = _words(problem.singles)
+        words = self._words = _words(problem.singles)
         frames: dict[Turn, list[Word]] = {}
         self._openings: dict[tuple[int, ...], Word] = {}  # from |0⟩ to each Bloch vector
         for turn, word in words.items():
@@ -89,7 +89,33 @@ class Cliffords:
     @property
     def entangle(self) -> bool:
         """Whether the gates can make a superposition and spread it."""
-        return bool(self.problem.entanglers) and len(self._openings) > 2
+        return bool(self.problem.entanglers) and any(z == 0 for *_, z in self._openings)
+
+    @property
+    def mend_signs(self) -> bool:
+        """Whether the opening words can set the stabilisers' signs, which tableaux ignore."""
+        return (0, 0, -1) in self._openings
+
+    def shortened(self, gates: Sequence[Gate]) -> list[Gate]:
+        """With a shorter word for each run of one-qubit gates that has one."""
+        runs: list[list[Gate]] = [[] for _ in range(self.problem.qubits)]
+        done: list[Gate] = []
+        for gate in gates:
+            if len(gate.qubits) == 2:
+                for qubit in gate.qubits:
+                    done, runs[qubit] = done + runs[qubit], []
+                done.append(gate)
+                continue
+            run, turn = runs[gate.qubits[0]], np.eye(3)
+            run.append(gate)
+            for start in reversed(range(len(run))):
+                turn = turn @ _bloch(run[start].matrix)
+                if np.abs(turn - turn.round()).max() < 1e-7:
+                    word = self._words.get(tuple(turn.round().astype(int).ravel().tolist()))
+                    if word is not None and len(word) < len(run) - start:
+                        run[start:] = [letter.on(*gate.qubits) for letter in word]
+                        break
+        return done + [gate for run in runs for gate in run]
 
     def circuit(self, moves: Sequence[tuple[Move, Sequence[int]]]) -> Circuit | None:
         """These moves on their pairs, after the words that make them end at the target."""

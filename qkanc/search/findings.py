@@ -60,6 +60,10 @@ class Findings:
 
     @property
     def successful(self) -> list[Found]:
-        """Those that reach the target, best first."""
-        reached = (found for found in self._seen.values() if found.reached)
-        return sorted(reached, key=lambda found: found.rank)
+        """Those that reach the target, best first. Other angles do not make another circuit."""
+        distinct: dict[object, Found] = {}
+        for found in sorted(self._seen.values(), key=lambda found: found.rank):
+            if found.reached:
+                shape = tuple(gate[:2] for layer in found.circuit.layers for gate in layer)
+                distinct.setdefault(shape, found)
+        return list(distinct.values())

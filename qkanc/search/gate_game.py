@@ -167,12 +167,14 @@ class GateGame(Game):
         ended = won | stopped | full
         # Amplitudes do not show how many gates are left, so running out says nothing of them.
         discounts[ended if self.sees_circuit else won | stopped] = 0
-        for row in np.flatnonzero(self._whole & (reached | (errors < self._least_error - 1e-12))):
+        for row in np.flatnonzero(
+            self._whole & (reached | (errors < self._least_error - 1e-12))
+        ).tolist():
             self._least_error = min(self._least_error, errors[row])
             if (key := board.history[row, : board.lengths[row]].tobytes()) not in self._offered:
                 self._offered.add(key)
                 self.findings.offer(board.gates(row), METHOD)
-        for row in np.flatnonzero(ended):
+        for row in np.flatnonzero(ended).tolist():
             outcome = bool(reached[row]), int(board.lengths[row]), float(fidelities[row])
             self.episodes.append(Episode(bool(self._whole[row]), *outcome))
             self._restart(row)

@@ -17,9 +17,10 @@ from qkanc.search.compiled import compiled
 
 _LEAK = 0.01
 # Each activation, and its slope.
-ACTIVATIONS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
+ACTIVATIONS: dict[str | None, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
+    None: (np.asarray, np.ones_like),
     "relu": (lambda x: np.maximum(x, 0), lambda x: x > 0),
-    "leaky_relu": (lambda x: np.maximum(x, _LEAK * x), lambda x: (x > 0) * (1 - _LEAK) + _LEAK),
+    "leaky_relu": (lambda x: np.maximum(x, _LEAK * x), lambda x: np.maximum(x > 0, _LEAK)),
     "elu": (
         lambda x: np.maximum(x, np.exp(np.minimum(x, 0)) - 1),
         lambda x: np.exp(np.minimum(x, 0)),
@@ -70,7 +71,7 @@ class Dense(Layer):
     def __init__(self, inputs: int, outputs: int, activation: str | None) -> None:
         self.inputs, self.outputs, self.activation = inputs, outputs, activation
         self.size = (inputs + 1) * outputs
-        self._activate, self._slope = ACTIVATIONS[activation] if activation else (np.asarray, None)
+        self._activate, self._slope = ACTIVATIONS[activation]
 
     def bind(self, parameters: np.ndarray, gradient: np.ndarray) -> None:
         shape, split = (self.inputs, 1, self.outputs), self.inputs * self.outputs
@@ -96,8 +97,7 @@ class Dense(Layer):
         self._by_bias[:] = np.ones(len(by_nodes)) @ by_nodes
 
     def pull_back(self, values: np.ndarray, by_nodes: np.ndarray) -> np.ndarray:
-        by_values = by_nodes @ self.points[:, 0].T
-        return by_values * self._slope(values) if self._slope else by_values
+        return by_nodes @ self.points[:, 0].T * self._slope(values)
 
 
 @compiled

@@ -39,29 +39,27 @@ def _untabulate(basis: np.ndarray, by_table: np.ndarray, by_points: np.ndarray) 
 
 @compiled
 def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
-    """Two nodes at a time, so that the sums stay in registers. An odd last one is done twice."""
-    last, width = len(table) - 1, table.shape[1]
-    for first in range(0, width, 2):
-        left, right = np.uint64(first), np.uint64(min(first + 1, width - 1))
+    """Four nodes at a time, so that the sums stay in registers. The last may be done again."""
+    last, top = len(table) - 1, table.shape[1] - 1
+    for first in range(0, top + 1, 4):
+        a, b = np.uint64(first), np.uint64(min(first + 1, top))
+        c, d = np.uint64(min(first + 2, top)), np.uint64(min(first + 3, top))
         for row in range(len(codes)):
-            one, other = table[last, left], table[last, right]
+            p, q, r, s = table[last, a], table[last, b], table[last, c], table[last, d]
             for index in range(codes.shape[1]):
-                one += table[codes[row, index], left]
-                other += table[codes[row, index], right]
-            nodes[row, left], nodes[row, right] = one, other
+                at = codes[row, index]
+                p, q, r, s = p + table[at, a], q + table[at, b], r + table[at, c], s + table[at, d]
+            nodes[row, a], nodes[row, b], nodes[row, c], nodes[row, d] = p, q, r, s
 
 
 @compiled
 def _spread_rows(codes: np.ndarray, by_nodes: np.ndarray, by_table: np.ndarray) -> None:
-    for node in range(by_table.shape[1]):
-        total = 0.0
-        for row in range(len(codes)):
-            slope = by_nodes[row, node]
-            total += slope
-            for index in range(codes.shape[1]):
-                if codes[row, index]:
-                    by_table[codes[row, index], node] += slope
-        by_table[len(by_table) - 1, node] = total
+    for row in range(len(codes)):
+        for index in range(codes.shape[1] + 1):
+            at = np.uint64(codes[row, index] if index < codes.shape[1] else len(by_table) - 1)
+            if at:
+                for node in range(by_table.shape[1]):
+                    by_table[at, node] += by_nodes[row, node]
 
 
 CODE = np.uint16

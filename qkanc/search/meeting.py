@@ -22,7 +22,7 @@ _DEEPEST = 100
 
 
 class Meeting:
-    """Puts forward the circuits that join a state of one frontier to the same state in the other."""
+    """Puts forward the circuits that pass through a state which both frontiers hold."""
 
     def __init__(self, findings: Findings, method: str) -> None:
         self.findings, self.method, self.problem = findings, method, findings.problem

@@ -155,7 +155,7 @@ class QNetwork:
 
     def __str__(self) -> str:
         if isinstance(self.design, Mlp):
-            kind, detail = "MLP", self.design.activation
+            kind, detail = "MLP", str(self.design.activation)
         else:
             kind, detail = "KAN", ", ".join(dict.fromkeys(map(str, self.design.curves)))
         return f"{kind} {list(self.widths)}, {detail}, {len(self.parameters):,} parameters"

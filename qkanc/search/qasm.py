@@ -3,15 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from qkanc.base.errors import InputError, Place, suggest
-from qkanc.search.qelib import LIBRARY
+from qkanc.search.qelib import LIBRARY, Operation
 from qkanc.search.vocabulary import MAX_QUBITS
 
 MAX_OPERATIONS = 100_000
@@ -57,19 +55,6 @@ _FUNCTIONS: Mapping[str, Callable[[float], float]] = {
     "ln": math.log,
     **{name: getattr(math, name) for name in ("sin", "cos", "tan", "exp", "sqrt")},
 }
-
-
-@dataclass(frozen=True)
-class Operation:
-    """A gate of the standard library."""
-
-    name: str
-    angles: tuple[float, ...]
-    qubits: tuple[int, ...]
-
-    @property
-    def matrix(self) -> np.ndarray:
-        return LIBRARY[self.name].matrix(*self.angles)
 
 
 @cache

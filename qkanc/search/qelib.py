@@ -70,3 +70,15 @@ def _library() -> dict[str, Standard]:
 
 
 LIBRARY = _library()
+
+
+class Operation(NamedTuple):
+    """One use of a gate in the library."""
+
+    name: str
+    angles: tuple[float, ...]
+    qubits: tuple[int, ...]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return LIBRARY[self.name].matrix(*self.angles)

@@ -11,11 +11,14 @@ import numpy as np
 
 from qkanc.base import progress
 from qkanc.search.angles import Fit, Fitter
-from qkanc.search.ansatz import Ansatz, Skeleton, skeleton_of, tidied, turns
+from qkanc.search.ansatz import Ansatz, Skeleton, skeleton_of, tidied, turns, without_entangler
 from qkanc.search.bounds import Bounds
 from qkanc.search.circuit import Circuit, Gate
+from qkanc.search.clifford import Cliffords
 from qkanc.search.findings import Findings
+from qkanc.search.translation import translated
 
+GIVEN = "given circuit"
 _WORK = 2.5e9  # of `Fitter`, at an effort of 1
 _MAX_ANGLES = 1500
 _WIDTHS = (2, 8, 32)
@@ -29,6 +32,7 @@ class SkeletonSearch:
     def __init__(self, findings: Findings, ansatz: Ansatz, bounds: Bounds) -> None:
         self.findings, self.ansatz, self.bounds = findings, ansatz, bounds
         self.problem, self.fitter, self.random = findings.problem, ansatz.fitter, ansatz.random
+        self._cliffords = Cliffords(self.problem)
         most = min(self.problem.longest, _MAX_ANGLES // (2 * len(ansatz.turn)))
         self.fewest = findings.best.circuit.cx if findings.best.reached else most + 1
         self.reached: dict[object, tuple[Fit, str]] = {}  # those with the fewest, by their layers
@@ -86,15 +90,14 @@ class SkeletonSearch:
         while self.fewest > self.bounds.fewest and self.fitter.work < until:
             if (failures := failures + 1) > _WALK * self.fewest * self.problem.effort:
                 return
-            opening, blocks = self.ansatz.split(fit.gates)
-            del blocks[self.random.integers(len(blocks))]
+            gates = without_entangler(fit.gates, self.random.choice(_places(fit.gates)))
             if failures > self.fewest and self.random.random() < 0.6:
                 gate = self.ansatz.entanglers[self.random.integers(len(self.ansatz.entanglers))]
-                blocks.insert(self.random.integers(len(blocks) + 1), self.ansatz.block(gate, 0.5))
-            skeleton = tuple(block[0] for block in blocks)
-            if self._missing(skeleton).any():
+                place = self.random.choice([*_places(gates), len(gates)])
+                gates[place:place] = self.ansatz.block(gate, 0.5)
+            if self._missing(skeleton := skeleton_of(gates)).any():
                 continue
-            trial = self.fitter([*opening, *(gate for block in blocks for gate in block)])
+            trial = self.fitter(gates)
             if trial.error > self.problem.allowed:
                 trial = self.ansatz.fresh(skeleton)
             failures *= len(skeleton) == self.fewest or trial.error > self.problem.allowed
@@ -137,7 +140,7 @@ class SkeletonSearch:
                 fit = self.ansatz.fresh(self.ansatz.shuffled(skeleton_of(fit.gates)))
             if fit.error <= problem.allowed:
                 fit = tidied(self.fitter, fit, problem.allowed, problem.longest, until)
-                self.findings.offer(fit.gates, method)
+                self.findings.offer(self._cliffords.shortened(fit.gates), method)
             if self.fitter.work > until:
                 break
         if not self.findings.best.reached:
@@ -149,6 +152,10 @@ class SkeletonSearch:
                 self.findings.offer(fit.gates, "layers of fitted gates")
                 if self.fitter.work > until:
                     break
+
+
+def _places(gates: list[Gate]) -> list[int]:
+    return [place for place, gate in enumerate(gates) if len(gate.qubits) == 2]
 
 
 def _varied(children: list[tuple[float, int, Fit]], width: int) -> list[Fit]:
@@ -167,10 +174,14 @@ def search_skeletons(findings: Findings, random: np.random.Generator) -> None:
     share = _WORK * problem.effort / len(kinds)
     with progress.task("Fitting angles", 5 * len(kinds)) as advance:
         for turn in kinds:
-            if findings.best.reached and findings.best.circuit.cx <= bounds.fewest:
-                if not problem.noise and findings.best.method != "given circuit":
-                    break
+            best = findings.best
+            is_settled = best.reached and best.circuit.cx <= bounds.fewest and not problem.noise
+            if is_settled and best.method != GIVEN:
+                break
             search = SkeletonSearch(findings, Ansatz(problem, turn, fitter, random), bounds)
+            if gates := translated(search.ansatz):
+                search.note(fitter(gates), f"{GIVEN}, rewritten")
+                search.remove_gates(fitter.work + share / 6)
             search.add_layers(fitter.work + 4 * share)
             advance(1)
             for width in _WIDTHS:

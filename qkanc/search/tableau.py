@@ -68,7 +68,7 @@ def _reduced(vector: int, basis: np.ndarray, rank: int) -> int:
 
 
 @compiled
-def _span(tableau: np.ndarray, side: int, basis: np.ndarray) -> tuple[int, int]:
+def _span(tableau: np.ndarray, side: int, basis: np.ndarray) -> tuple[np.int64, np.int64]:
     """Fill `basis` from the columns of some qubits. Returns its rank, and how many qubits."""
     rank = columns = np.int64(0)
     for column in range(len(tableau)):

@@ -1,5 +1,6 @@
 """The state that a search aims at, and how far any other state is from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +10,8 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.search import vocabulary
-from qkanc.search.circuit import FIXED, ROTATIONS, Circuit, Gate
 from qkanc.search.hamiltonian import ground_space, pauli_sum, read_terms
+from qkanc.search.qelib import Operation
 from qkanc.search.simulator import Operators, operator, zero_state
 from qkanc.search.vocabulary import MAX_QUBITS
 
@@ -40,7 +41,7 @@ class Target:
     state: np.ndarray
     space: np.ndarray
     spectrum: Spectrum | None = None
-    given: Circuit | None = None  # a circuit that came with the target
+    operations: Sequence[Operation] = ()  # of a circuit that came with the target
 
     @property
     def qubits(self) -> int:
@@ -91,7 +92,7 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> Target:
     raise TypeError(f"not a target: {call!r}")
 
 
-def _pure(amplitudes: np.ndarray, place: Place, given: Circuit | None = None) -> Target:
+def _pure(amplitudes: np.ndarray, place: Place, operations: Sequence[Operation] = ()) -> Target:
     count = amplitudes.size
     if count not in amplitudes.shape or count & (count - 1) or not 2 <= count <= 1 << MAX_QUBITS:
         raise InputError(
@@ -104,7 +105,7 @@ def _pure(amplitudes: np.ndarray, place: Place, given: Circuit | None = None) ->
         raise InputError("the amplitudes must be finite and not all zero", place)
     state /= np.abs(state).max()
     state /= np.linalg.norm(state)
-    return Target(state, state[None], given=given)
+    return Target(state, state[None], operations=operations)
 
 
 def _unreadable(path: Path, place: Place, error: OSError) -> InputError:
@@ -143,10 +144,7 @@ def _prepared(path: Path, place: Place) -> Target:
 
     qubits, operations = read_qasm(_read_text(path, place), str(path))
     steps = Operators(operator(each.matrix, each.qubits) for each in operations)
-    given = None
-    if all(each.name in FIXED or each.name in ROTATIONS for each in operations):
-        given = Circuit(qubits, tuple(Gate(o.name, o.qubits, *o.angles) for o in operations))
-    return _pure(steps.in_turn(zero_state(qubits)), place, given)
+    return _pure(steps.in_turn(zero_state(qubits)), place, operations)
 
 
 def _ground(path: Path, place: Place) -> Target:

@@ -54,10 +54,10 @@ class Untangler:
 
     def outlook(self, tableaux: np.ndarray) -> Outlook:
         before = np.empty((len(tableaux), len(self.cuts)), np.uint8)
-        after = np.empty((len(tableaux), len(self.pairs), self.kinds, len(self.cuts)), np.uint8)
+        after = np.empty((len(tableaux) * self.actions, len(self.cuts)), np.uint8)
+        by_move = after.reshape(len(tableaux), len(self.pairs), self.kinds, len(self.cuts))
         moves, scratch = self.cliffords.kind_columns, np.empty((2, 32), int)
-        entropies_after(tableaux, self.cuts, self.pairs, moves, before, after, scratch)
-        after = after.reshape(-1, len(self.cuts))
+        entropies_after(tableaux, self.cuts, self.pairs, moves, before, by_move, scratch)
         blocks = np.array_split(after, after.size // 100_000 + 1)
         keys = np.concatenate([block @ self._salt for block in blocks])
         distinct, firsts, outcomes = np.unique(keys, return_index=True, return_inverse=True)

@@ -20,7 +20,8 @@ def cheapest_routes(rules: Untangler, network: QNetwork, width: int) -> list[np.
     assert rules.problem.tableau is not None
     tableaux, costs = rules.problem.tableau[None], np.zeros(1)
     visited: dict[float, float] = {}
-    levels, best, length = [], np.inf, 0
+    levels: list[tuple[np.ndarray, ...]] = []
+    best, length = np.inf, 0
     while len(levels) < rules.steps and len(costs):
         outlook = rules.outlook(tableaux)
         if not outlook.seen.any():

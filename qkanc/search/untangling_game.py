@@ -64,7 +64,9 @@ class UntanglingGame(Game):
         outcomes = outlook.outcomes[rows, best]
         discounts = 1.0 * (entangled & (outlook.keys[outcomes] != 0))
         following = rules.codes(outlook.entropies[outcomes])
-        return Transitions(outlook.seen, following, rows * 0, -rules.costs[best] * entangled, discounts)
+        return Transitions(
+            outlook.seen, following, rows * 0, -rules.costs[best] * entangled, discounts
+        )
 
     def greedy(self, network: QNetwork) -> Found | None:
         if (routes := cheapest_routes(self.rules, network, 1)) is None:
