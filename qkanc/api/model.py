@@ -22,6 +22,8 @@ from qkanc.training.sets import labelled_rows, open_for, weight_in
 
 if TYPE_CHECKING:
     from qkanc.api.problem import Problem
+    from qkanc.report.explanation import Explanation
+    from qkanc.report.svg import Picture
 
 
 def load(path: PathLike) -> "Model":
@@ -145,6 +147,21 @@ class Model:
         from qkanc.backends.formula import equations
 
         return equations(self.fitted)
+
+    def explanation(self, data: Any = None) -> "Explanation":
+        """What the model does over these rows, or over its domains. See its `importances`."""
+        from qkanc.report.evidence import gather
+        from qkanc.report.explanation import Explanation
+
+        evidence = None if data is None else gather(self.fitted, self.open(data))
+        return Explanation(self.fitted, evidence)
+
+    def plot(self, data: Any = None) -> "Picture":
+        """The network with its curves, for a notebook. Its `save` writes an SVG file."""
+        from qkanc.report.network_picture import network_picture
+        from qkanc.report.svg import Picture
+
+        return Picture(network_picture(self.explanation(data)))
 
     def to_torch(self) -> Any:
         """A new `torch.nn.Module` that takes raw inputs, as one tensor in declared order."""

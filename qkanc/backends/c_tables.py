@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qkanc.backends.pieces import by_part
 from qkanc.base.errors import QkancError
 from qkanc.curves import Curve
 from qkanc.training.fitted import Fitted
@@ -36,9 +37,8 @@ def layer_tables(fitted: Fitted) -> list[LayerTable]:
     levels, lows = wiring.to_points(fitted.levels).astype(np.int64), wiring.to_points(lattice.low)
     layers = [LayerTable([], np.zeros(width)) for width in wiring.widths[1:]]
     for index in np.flatnonzero(lattice.edges_in_use(wiring)):
-        edge, own = wiring.edges[index], wiring.points[index]
-        for part in edge.curve.parts:
-            points, own = own[: part.size], own[part.size :]
+        edge = wiring.edges[index]
+        for part, points in by_part(edge.curve, wiring.points[index]):
             low, step = lows[points[-1]], lattice.step[points[-1]]
             height = lows[points[0]] - low
             if not (

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import sympy
 
 from qkanc.backends.classes import class_codes
+from qkanc.backends.pieces import by_part
 from qkanc.backends.symbolic import Symbolic, choose, curve_at, number, of_graph, total
 from qkanc.base.errors import InputError
-from qkanc.curves import Levels
+from qkanc.curves import Curve, Levels
 from qkanc.curves.expression import lift, variable
 from qkanc.network.network import Input
 from qkanc.network.scaling import SHAPES, admitted
@@ -32,11 +34,12 @@ class _Builder:
     def __init__(self, fitted: Fitted, named: bool, clamped: bool = True) -> None:
         self.network, self.named, self.clamped = fitted.network, named, clamped
         self.equations: dict[Symbolic, Symbolic] = {}
-        self._into: dict[tuple[int, int], list[tuple[Edge, np.ndarray]]] = {}
+        self._into: dict[tuple[int, int], list[tuple[Edge, Curve, np.ndarray]]] = {}
         for edge, points in fitted.curves:
-            self._into.setdefault((edge.layer + 1, edge.target), []).append((edge, points))
+            terms = self._into.setdefault((edge.layer + 1, edge.target), [])
+            terms += [(edge, part, own) for part, own in by_part(edge.curve, points)]
         self._columns = {each.name for each in self.network.inputs} | {*self.network.target.names}
-        self._curves_named = 0
+        self._numbers = count(1)
         self._sizes: dict[int, tuple[Symbolic, int]] = {}
         self.node = cache(self._node)
 
@@ -67,8 +70,12 @@ class _Builder:
         return self._name(f"t{node + 1}", t)
 
     def sum(self, level: int, node: int) -> Symbolic:
-        edges = self._into.get((level, node), [])
-        found = total(term for edge, points in edges for term in self._terms(edge, points))
+        terms = self._into.get((level, node), [])
+        # Long terms get names, which run on within a sum.
+        names = [f"f{next(self._numbers)}" if _is_long(part) else None for _, part, _ in terms]
+        values = (self._term(*each) for each in terms)
+        pairs = zip(names, values, strict=True)
+        found = total(self._name(name, value) if name else value for name, value in pairs)
         if not self.named and self._size(found) > MOST_NODES:
             raise InputError(
                 f"written as one expression, this model has over {MOST_NODES:,} symbols",
@@ -76,23 +83,20 @@ class _Builder:
             )
         return found
 
-    def _terms(self, edge: Edge, points: np.ndarray) -> Iterator[Symbolic]:
-        for part in edge.curve.parts:
-            own, points = points[: part.size], points[part.size :]
-            if isinstance(part, Levels):
-                term = _by_level(self.network.inputs[self.network.channels[edge.source].input], own)
-            else:
-                t = self.node(edge.layer, edge.source)
-                term = curve_at(part, own, t, edge.layer == 0, cases=self.named)
-            if part.polynomial_degree is None and part.size > 1 and not term.is_Number:
-                self._curves_named += 1
-                term = self._name(f"f{self._curves_named}", term)
-            yield term
+    def _term(self, edge: Edge, part: Curve, points: np.ndarray) -> Symbolic:
+        if isinstance(part, Levels):
+            return _by_level(self.network.inputs[self.network.channels[edge.source].input], points)
+        t = self.node(edge.layer, edge.source)
+        return curve_at(part, points, t, inside=edge.layer == 0, cases=self.named)
 
     def _size(self, expression: Symbolic) -> int:
         if id(expression) not in self._sizes:
             self._sizes[id(expression)] = expression, 1 + sum(map(self._size, expression.args))
         return self._sizes[id(expression)][1]
+
+
+def _is_long(part: Curve) -> bool:
+    return part.polynomial_degree is None and part.size > 1
 
 
 def _by_level(column: Input, points: np.ndarray) -> Symbolic:

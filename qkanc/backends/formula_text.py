@@ -1,8 +1,7 @@
 """A model's equations, laid out for people: as plain text, and as LaTeX."""
 
 import re
-from collections.abc import Iterator
-from textwrap import wrap
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
@@ -43,15 +42,34 @@ class _Style:
         self._columns = {*(each.name for each in network.inputs), *outputs}
 
     def rounded(self, value: Symbolic) -> str:
-        exact = repr(float(value))
-        short = self._digits is None or len(exact) <= _SHORT
-        return exact if short else f"{float(value):.{self._digits}g}"
+        number = float(value)
+        if self._digits is None or len(repr(number)) <= _SHORT:
+            return repr(number)
+        # A large number may be a date or a time, whose last whole digits count.
+        return f"{number:.2f}" if 1e4 <= abs(number) < 1e15 else f"{number:.{self._digits}g}"
 
     def call(self, name: str, *operands: Symbolic) -> str:
         raise NotImplementedError
 
     def text(self, words: str) -> str:
         raise NotImplementedError
+
+    def signed_terms(self, total: Symbolic) -> list[str]:
+        first, *others = map(self._print, sympy.Add.make_args(total))
+        return [first, *(f"- {each[1:]}" if each[0] == "-" else f"+ {each}" for each in others)]
+
+    def _print_Add(self, total: Symbolic, order: None = None) -> str:
+        return " ".join(self.signed_terms(total))
+
+    def sum_lines(self, total: Symbolic, width: int, length: Callable[[str], int]) -> list[str]:
+        """A sum, broken only between its terms."""
+        lines: list[str] = []
+        for term in self.signed_terms(total):
+            if lines and length(f"{lines[-1]} {term}") <= width:
+                lines[-1] += f" {term}"
+            else:
+                lines.append(term)
+        return lines
 
     def _print_Min(self, least: Symbolic) -> str:
         high, inner = least.args  # SymPy puts a number first
@@ -133,13 +151,6 @@ class _Latex(_Style, LatexPrinter):
             for each in above[len(sign) :]
         )
 
-    def _print_Add(self, total: Symbolic, order: None = None) -> str:
-        return " ".join(self.signed_terms(total))
-
-    def signed_terms(self, total: Symbolic) -> list[str]:
-        first, *others = map(self._print, sympy.Add.make_args(total))
-        return [first, *(f"- {each[1:]}" if each[0] == "-" else f"+ {each}" for each in others)]
-
 
 def _fraction(product: Symbolic) -> tuple[list[Symbolic], list[Symbolic]]:
     below = [each.base for each in product.args if each.is_Pow and each.exp == -1]
@@ -148,9 +159,8 @@ def _fraction(product: Symbolic) -> tuple[list[Symbolic], list[Symbolic]]:
 
 
 def _has_cases(equation: Equation) -> bool:
-    return isinstance(equation.expression, sympy.Piecewise) and not equation.expression.has(
-        sympy.oo
-    )
+    expression = equation.expression
+    return isinstance(expression, sympy.Piecewise) and not expression.has(sympy.oo)
 
 
 def _in_order(fitted: Fitted) -> list[Equation]:
@@ -166,11 +176,8 @@ def text_blocks(fitted: Fitted, digits: int | None, width: int) -> tuple[Iterato
         opening = f"{printer.doprint(equation.symbol)} = "
         margin = " " * min(len(opening), 12)
         if not _has_cases(equation):
-            # Lines break only before a sign: other spaces stand in as NUL, which no name prints as.
-            text = re.sub(r" (?![+-] )", "\0", opening + printer.doprint(equation.expression))
-            breaks: Any = {"break_long_words": False, "break_on_hyphens": False}
-            found = wrap(text, width, subsequent_indent=margin, **breaks)
-            return [line.replace("\0", " ") for line in found]
+            first, *others = printer.sum_lines(equation.expression, width - len(opening), len)
+            return [opening + first, *(margin + each for each in others)]
         cases = printer.cases(equation.expression)
         longest = max(len(value) for value, _ in cases)
         return [
@@ -195,12 +202,8 @@ def latex_source(fitted: Fitted, digits: int | None = 6) -> str:
             )
             right = f"\\begin{{cases}}\n{cases}\n  \\end{{cases}}"
         else:
-            lines = [""]
-            for term in printer.signed_terms(equation.expression):
-                if lines[-1] and _visible(lines[-1] + term) > _LATEX_LINE:
-                    lines.append("")
-                lines[-1] += f" {term}"
-            right = " \\\\\n    &\\quad".join(lines).lstrip()
+            lines = printer.sum_lines(equation.expression, _LATEX_LINE, _visible)
+            right = " \\\\\n    &\\quad ".join(lines)
         rows.append(f"  {printer.doprint(equation.symbol)} &= {right}")
     body = " \\\\\n".join(rows)
     return (

@@ -1,4 +1,4 @@
-"""The polynomials that Bézier curves and B-splines are made of, read off their own graphs."""
+"""Curves taken apart: into their parts, and into polynomials that are read off their graphs."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -25,6 +25,12 @@ class Pieces:
     origins: np.ndarray
     coefficients: np.ndarray
     slope_before: float | None = None
+
+
+def by_part(curve: Curve, values: np.ndarray) -> list[tuple[Curve, np.ndarray]]:
+    """Each part of a curve with its own stretch of `values`, which has an entry for each point."""
+    ends = np.cumsum([part.size for part in curve.parts])
+    return list(zip(curve.parts, np.split(values, ends[:-1]), strict=True))
 
 
 def pieces_of(part: Curve, points: np.ndarray) -> Pieces | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from qkanc.backends.classes import LEVEL_INDEX, chances, choice
+from qkanc.backends.pieces import by_part
 from qkanc.backends.source_text import (
     Dialect,
     function_name,
@@ -116,9 +117,9 @@ def python_source(fitted: Fitted) -> str:
     widths = network.wiring.widths[1:]
     found: list[dict[tuple[Curve, int], list[object]]] = [{} for _ in widths]
     for edge, points in fitted.curves:
-        for part in edge.curve.parts:
-            own, points = points[: part.size].tolist(), points[part.size :]
-            found[edge.layer].setdefault((part, edge.source), []).append([edge.target, own])
+        for part, own in by_part(edge.curve, points):
+            curves = found[edge.layer].setdefault((part, edge.source), [])
+            curves.append([edge.target, own.tolist()])
     parts = dict.fromkeys(part for layer in found for part, _ in layer)
     bases = listed("BASES = {", (f'"{name}": {name}' for name in map(function_name, parts)), "}")
     tables = {

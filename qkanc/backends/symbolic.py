@@ -14,6 +14,7 @@ import sympy
 
 from qkanc.backends.pieces import Pieces, pieces_of
 from qkanc.curves import Curve, Fourier
+from qkanc.curves.basis import basis_matrix
 from qkanc.curves.expression import Expr, Operations, apply, evaluate, lift, variable
 
 Symbolic = Any
@@ -96,6 +97,8 @@ def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, cases: 
     A spline is a `Piecewise` if `cases` is set, and otherwise a sum of ramps, which can be nested:
     SymPy multiplies out the cases of any `Piecewise` that stands in another's condition.
     """
+    if t.is_Number:  # a constant column, or a node that no curve feeds
+        return number((basis_matrix(part, np.array([float(t)])) @ points).item())
     if (pieces := pieces_of(part, points)) is None:
         return _blend(part, points, t)
     if pieces.slope_before is None:

@@ -1,6 +1,6 @@
 """The kernels that serve many rows, set up once to be run on one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import c_int64
 from itertools import accumulate, pairwise
 
@@ -28,7 +28,9 @@ class RowRunner:
         levels = [scaled[:, :1].T, *(self._nodes[None, start:stop] for start, stop in ends)]
         stack = stack_of(network.wiring)
         scale = *columns.arguments, 0, 1, address(scaled), LANES, address(tally)
-        calls = [(scaling_kernel()["scale"], scale)]
+        calls: list[tuple[Callable[..., None], tuple[int, ...]]] = [
+            (scaling_kernel()["scale"], scale)
+        ]
         for layer, (inputs, nodes) in zip(stack.layers, pairwise(levels), strict=True):
             calls += [
                 (

@@ -78,8 +78,14 @@ def test_equations_agree_with_predict(name):
         ("bezier(3)", "gaussian(3)", "quantile", "b, size"),
         ("gaussian(4)", "fourier(3)", "log", "b, c"),
         ("fourier(30)", "bezier(2)", "minmax", "d, hour in [0, 24]: periodic"),
-        ("bspline(intervals = 60, degree = 5)", "bspline(intervals = 1, degree = 1)", "log", "a"),
-        ("bezier(30)", "bspline(intervals = 20)", "minmax", "a"),
+        (
+            "bspline(intervals = 60, degree = 5)",
+            "bspline(intervals = 1, degree = 1)",
+            "minmax",
+            "a",
+        ),
+        ("bezier(30)", "bezier(1)", "minmax", "a"),
+        ("bezier(1)", "bspline(intervals = 20)", "minmax", "a"),
     ],
 )
 def test_the_printed_formula_agrees_with_predict(first, second, scale, inputs):

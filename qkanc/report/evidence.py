@@ -1,0 +1,70 @@
+"""A table, as far as an explanation needs it: totals over all its rows, and a sample of them."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data import Selection, Source, Table, find_column
+from qkanc.data.rows import join, take
+from qkanc.network.rows import level_codes
+from qkanc.training.fitted import Fitted, Metrics
+from qkanc.training.metrics import score_rows
+from qkanc.training.prediction import Predictor
+from qkanc.training.sets import labelled_rows, weight_in
+
+SAMPLE_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Without the target there are no metrics. `confusion` counts rows, true by predicted."""
+
+    label: str
+    rows: int
+    sample: Table
+    weight: str | None = None
+    metrics: Metrics | None = None
+    confusion: np.ndarray | None = None
+
+
+def gather(fitted: Fitted, source: Source) -> Evidence:
+    # A page is passed on to others, who have no use for the folder.
+    network, label = fitted.network, os.path.basename(source.label) or source.label
+    if all(find_column(source, name) for name in network.target.names):
+        weight = weight_in(source, fitted.recipe.weight)
+        rows = labelled_rows(network, source, weight)
+        metrics = score_rows(fitted, rows, weight)
+        if metrics["rows"]:
+            confusion = _confusion(fitted, rows) if network.target.labels else None
+            return Evidence(label, *_sample(rows, source.label), weight, metrics, confusion)
+    return Evidence(label, *_sample(source.select(network.input_kinds), source.label))
+
+
+def _sample(rows: Selection, label: str) -> tuple[int, Table]:
+    """How many rows there are, and those that drew the lowest numbers."""
+    random, count = np.random.default_rng(0), 0
+    kept: list[Table] = []
+    draws = np.empty(0)
+    for table in rows.batches():
+        count += table.rows
+        draws = np.concatenate([draws, random.random(table.rows)])
+        chosen = np.sort(np.argsort(draws)[:SAMPLE_ROWS])
+        both = take(join([*kept, table]), chosen)
+        # Forgetting where the rows came from lets the batches go.
+        kept, draws = [Table(both.columns, both.rows, lambda _: Place(label))], draws[chosen]
+    if not count:
+        raise InputError(
+            "this table has no rows", Place(label), "give some, or leave the table out"
+        )
+    return count, kept[0]
+
+
+def _confusion(fitted: Fitted, rows: Selection) -> np.ndarray:
+    target, predictor = fitted.network.target, Predictor(fitted)
+    counts = np.zeros((len(target.labels),) * 2, int)
+    for table in rows.batches():
+        truth = level_codes(table.columns[target.names[0]], target.labels)
+        np.add.at(counts, (truth, predictor.classes(predictor.outputs(table)[0])), 1)
+    return counts

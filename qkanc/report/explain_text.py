@@ -1,0 +1,137 @@
+"""An explanation in the terminal, and as JSON."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from qkanc.network.network import spell
+from qkanc.report.explanation import Explanation
+from qkanc.report.results import count_lines, metrics_table
+from qkanc.report.terminal import show, table
+from qkanc.training.fitted import Fitted, Metrics
+from qkanc.training.metrics import score_statistics
+
+_MOST_INPUTS = 30
+_BAR = 24
+
+
+@dataclass(frozen=True)
+class FormulaText:
+    """Some of a model's equations, the outputs first, and what to say beneath them."""
+
+    lines: list[str]
+    notes: list[str]
+
+
+def shortened(
+    blocks: Iterable[list[str]], count: int, most_lines: int | None
+) -> tuple[list[str], int]:
+    """As many equations as fit, and how many are left out. Only the first may be cut."""
+    lines: list[str] = []
+    for done, block in enumerate(blocks):
+        if most_lines and len(lines) + len(block) > most_lines:
+            return lines or [*block[: most_lines - 1], "…"], count - done
+        lines += block
+    return lines, 0
+
+
+def headline(fitted: Fitted) -> str:
+    network, edges = fitted.network, [edge for edge, _ in fitted.curves]
+    widths = [len(network.inputs), *network.wiring.widths[1:]]
+    points = sum(edge.curve.size for edge in edges)
+    bits = sum(edge.curve.size * len(edge.encoding.weights) for edge in edges)
+    return f"A {widths} network: {len(edges):,} curves, {points:,} control points, {bits:,} bits."
+
+
+def output_rule(fitted: Fitted) -> list[str]:
+    """How a classifier's output nodes become a label."""
+    target, logistic = fitted.network.target, fitted.recipe.is_logistic
+    if len(target.labels) > 2:
+        return [f"The class with the largest {'log odds' if logistic else 'score'} is predicted."]
+    if not target.labels:
+        return []
+    no, yes = map(spell, target.labels)
+    return [
+        f"The prediction is {yes} where the output is above {0 if logistic else 0.5}, else {no}."
+    ]
+
+
+def all_metrics(explanation: Explanation) -> dict[str, Metrics]:
+    """Those from training, then those of the table at hand."""
+    fitted, evidence = explanation.fitted, explanation.evidence
+    found = dict(fitted.metrics)
+    if not found and not fitted.network.target.labels:
+        found = {name: score_statistics(fitted, own) for name, own in fitted.statistics.items()}
+    if evidence and evidence.metrics:
+        found[evidence.label + " " * (evidence.label in found)] = evidence.metrics
+    return found
+
+
+def effect_words(explanation: Explanation) -> str:
+    """What the figures of importance mean."""
+    target = explanation.network.target
+    if len(target.names) > 1:
+        return "An input's share is its part in the variance of the outputs."
+    what = "a class's probability" if target.labels else target.names[0]
+    return f"Effect: the standard deviation that an input gives {what}, the others held still."
+
+
+def row_notes(explanation: Explanation) -> list[str]:
+    evidence = explanation.evidence
+    if evidence and not evidence.metrics:
+        name = explanation.network.target.names[0]
+        return [f"{evidence.label} has no values of {name}, so the fit is not measured on it."]
+    return (
+        list(count_lines(evidence.metrics, evidence.label)) if evidence and evidence.metrics else []
+    )
+
+
+def show_explanation(explanation: Explanation, formula: FormulaText, full: bool) -> None:
+    ranked, metrics = explanation.importances, all_metrics(explanation)
+    shown = ranked if full else ranked[:_MOST_INPUTS]
+    longest = ranked[0].share or 1.0
+    rows: list[list[object]] = [
+        [
+            each.name,
+            f"{each.share:6.1%}",
+            _short(each.effect),
+            "█" * round(_BAR * each.share / longest),
+        ]
+        for each in shown
+    ]
+    if others := ranked[len(shown) :]:
+        rows.append(
+            [f"… {len(others):,} more", f"{sum(each.share for each in others):6.1%}", None, ""]
+        )
+    show(
+        headline(explanation.fitted),
+        "",
+        metrics_table(metrics, bool(explanation.network.target.labels)) if metrics else None,
+        *(f"{note}\n" for note in row_notes(explanation)),
+        table("Importance", ["input", " share", "effect", ""], rows),
+        f"Measured over {explanation.basis}.",
+        effect_words(explanation),
+        "",
+        *formula.lines,
+        "",
+        *formula.notes,
+    )
+
+
+def _short(effect: float | None) -> float | None:
+    return None if effect is None else float(f"{effect:.3g}")
+
+
+def explanation_json(explanation: Explanation) -> dict[str, Any]:
+    evidence = explanation.evidence
+    confusion = evidence.confusion if evidence else None
+    return {
+        "importance": [
+            {"input": each.name, "share": each.share, "effect": each.effect}
+            for each in explanation.importances
+        ],
+        "measured_over": "rows" if explanation.is_observed else "domains",
+        "metrics": evidence.metrics if evidence else None,
+        "classes": list(explanation.network.target.labels) or None,
+        "confusion": None if confusion is None else confusion.tolist(),
+    }

@@ -1,0 +1,232 @@
+"""The network, from the inputs down to the outputs. Each node is a card that holds its curves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from qkanc.network.network import spell
+from qkanc.report.explanation import Explanation
+from qkanc.report.markup import Content, Markup, tag
+from qkanc.report.svg import (
+    FAINT,
+    INK,
+    RULE,
+    WASH,
+    Axes,
+    Span,
+    canvas,
+    colour,
+    padded,
+    rectangle,
+    text,
+)
+
+_WIDTH, _MARGIN, _GAP = 1040, 52, 14
+_IN_A_ROW, _MOST_CARDS, _MOST_CURVES = 8, 64, 10
+_TITLE, _TICKS, _LINKS, _PILL = 22, 20, 62, 28
+_LONE_OUTPUT = "#3e4c59"
+
+
+@dataclass(frozen=True, eq=False)
+class _Card:
+    """`curves` is points by next nodes, each about its mean; `strengths` is their spreads."""
+
+    node: int
+    name: str
+    note: str
+    levels: list[str]
+    xs: np.ndarray
+    curves: np.ndarray
+    strengths: np.ndarray
+    seen: np.ndarray | None
+
+
+def _cards(explanation: Explanation, level: int) -> list[_Card]:
+    """The weightiest nodes of a level, in that order."""
+    network, values = explanation.network, explanation.values[level]
+    if level:
+        spreads = [explanation.sent(level, *each).var(axis=0).sum() for each in enumerate(values)]
+        notes = dict.fromkeys(np.argsort(np.negative(spreads), kind="stable").tolist(), "")
+    else:
+        notes = {each.input: f"{each.share:.0%}" for each in explanation.importances}
+    cards, shares = [], np.linspace(0, 1, 81)
+    for node, note in list(notes.items())[:_MOST_CARDS]:
+        name, levels = network.node_name(level, node) if level else "", []
+        if level:
+            xs = values[node].min() + shares * np.ptp(values[node])
+        else:
+            column = network.inputs[node]
+            name, levels = column.name, list(map(spell, column.levels))
+            even = column.low + shares * (column.high - column.low)
+            xs = (
+                np.arange(len(levels))
+                if levels
+                else np.union1d(even, explanation.along(node, shares))
+            )
+        sent = explanation.sent(level, node, values[node])
+        curves = explanation.sent(level, node, xs) - sent.mean(axis=0)
+        seen = values[node] if explanation.is_observed else None
+        cards.append(_Card(node, name, note, levels, xs, curves, sent.std(axis=0), seen))
+    return cards
+
+
+def _histogram(axes: Axes, card: _Card) -> Markup | None:
+    if card.seen is None:
+        return None
+    bins = len(card.levels) or 24
+    counts, _ = np.histogram((card.seen - axes.across[0]) / np.ptp(axes.across), bins, (0, 1))
+    heights, step = counts / max(counts.max(), 1) * axes.height * 0.22, axes.width / bins
+    gap = 0.2 * step * bool(card.levels)
+    bars = (
+        f"M{axes.left + k * step + gap:.1f} {axes.bottom:.1f}v{-height:.1f}"
+        f"h{step - 2 * gap:.1f}v{height:.1f}z"
+        for k, height in enumerate(heights)
+    )
+    return tag("path", d="".join(bars), fill=WASH)
+
+
+def _level_names(axes: Axes, levels: list[str]) -> list[Markup]:
+    every = -(-len(levels) * 26 // int(axes.width))
+    if every > 1 and max(map(len, levels)) > 3:
+        return [text(axes.left + axes.width / 2, axes.bottom + 13, f"{len(levels)} levels", 10)]
+    room = axes.width / len(levels) * every
+    return [
+        text(float(axes.x(index)), axes.bottom + 13, levels[index], 10, room=room)
+        for index in range(0, len(levels), every)
+    ]
+
+
+def _curves(card: _Card, axes: Axes, targets: list[tuple[str, str]]) -> Iterator[Markup]:
+    """`targets` has the name and the colour of each node of the next level."""
+    shown = np.argsort(-card.strengths, kind="stable")[:_MOST_CURVES]
+    for target in shown[::-1].tolist():
+        ys, (name, hue) = card.curves[:, target], targets[target]
+        if not np.ptp(ys) and len(targets) > 1:
+            continue
+        if card.levels:
+            aside = (np.sum(shown < target) + 0.5) / len(shown) * 0.6 - 0.3
+            yield axes.dots(card.xs + aside, ys, hue, float(np.clip(axes.width / len(ys), 2, 7)))
+        else:
+            title = tag("title", f"{card.name} → {name}")
+            yield axes.line(card.xs, ys, hue, title, stroke_width=1.8)
+    if card.levels:
+        cover = tag("title", ", ".join(card.levels[:100]))
+        yield rectangle(axes.left, axes.top, axes.width, axes.height, cover, opacity=0)
+
+
+def _labels(card: _Card, axes: Axes, hue: str) -> list[Content]:
+    halo: dict = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}
+    return [
+        _level_names(axes, card.levels) if card.levels else axes.x_ticks(10),
+        text(
+            axes.left, axes.top - 6, card.name, 12, "start", axes.width, fill=hue, font_weight=600
+        ),
+        text(axes.left + axes.width / 2, axes.top + 12, card.note, 10, **halo),
+    ]
+
+
+def _lefts(count: int, width: float, slots: int | None = None) -> np.ndarray:
+    """Where each of a row of things starts. The row is centred, as if it held `slots`."""
+    whole = (slots or count) * (width + _GAP) - _GAP
+    return _MARGIN + (_WIDTH - _MARGIN - _GAP - whole) / 2 + np.arange(count) * (width + _GAP)
+
+
+def _card_size(slots: int) -> tuple[float, float]:
+    width = min((_WIDTH - _MARGIN) / slots - _GAP, 250)
+    return width, min(max(width * 0.62, 104), 140)
+
+
+class _Drawing:
+    """Rows are added from the top down."""
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.network, wiring = explanation.network, explanation.network.wiring
+        self.cards = [_cards(explanation, level) for level in range(wiring.depth)]
+        self.counts = [len(self.network.inputs), *wiring.widths[1:]]
+        self.parts: list[Content] = []
+        self.top = 4.0
+
+    def hue(self, level: int, node: int) -> str:
+        """A lone output after hidden nodes is not to be mistaken for the first of them."""
+        is_lone = level > 1 and self.counts[level:] == [1]
+        return INK if not level else _LONE_OUTPUT if is_lone else colour(node)
+
+    def span(self, level: int) -> Span:
+        """One scale for a level's cards, so that a steeper curve is a stronger one."""
+        return padded([end(card.curves) for card in self.cards[level] for end in (np.min, np.max)])
+
+    def row(self, level: int, cards: list[_Card], slots: int) -> np.ndarray:
+        """Draw cards, and give their middles."""
+        (width, height), up = _card_size(slots), self.span(level)
+        targets = [
+            (self.network.node_name(level + 1, node), self.hue(level + 1, node))
+            for node in range(self.counts[level + 1])
+        ]
+        lefts = _lefts(len(cards), width, slots)
+        for place, (card, left) in enumerate(zip(cards, lefts.tolist(), strict=True)):
+            across = (-0.5, len(card.levels) - 0.5) if card.levels else padded(card.xs, 0)
+            axes = Axes(left, self.top + _TITLE, width, height, across, up)
+            self.parts += [_histogram(axes, card), axes.y_ticks(10, labels=not place), axes.box()]
+            self.parts += _curves(card, axes, targets)
+            self.parts += _labels(card, axes, self.hue(level, card.node))
+        self.top += _TITLE + height + _TICKS
+        return lefts + width / 2
+
+    def links(
+        self, level: int, cards: list[_Card], starts: np.ndarray, ends: dict[int, float]
+    ) -> None:
+        strongest = max(card.strengths.max() for card in cards) or 1.0
+        top, middle, bottom = self.top, self.top + _LINKS / 2, self.top + _LINKS
+        for (card, start), (node, end) in product(zip(cards, starts, strict=True), ends.items()):
+            if (share := float(card.strengths[node] / strongest)) > 1e-9:
+                points = (start, top), (start, middle), (end, middle), (end, bottom)
+                path = "M{}C{} {} {}".format(*(f"{x:.1f} {y:.1f}" for x, y in points))
+                style = {"stroke_width": 0.5 + 4.5 * share, "opacity": 0.2 + 0.6 * share}
+                hue = self.hue(level + 1, node)
+                self.parts.append(tag("path", d=path, fill="none", stroke=hue, **style))
+        self.top = bottom
+
+    def outputs(self, nodes: range, width: float) -> None:
+        for node, left in zip(nodes, _lefts(len(nodes), width).tolist(), strict=True):
+            name = self.network.node_name(len(self.cards), node)
+            style: dict = {"room": width - 16, "fill": "white", "font_weight": 600}
+            hue = self.hue(len(self.cards), node)
+            self.parts.append(rectangle(left, self.top, width, _PILL, rx=14, fill=hue))
+            self.parts.append(text(left + width / 2, self.top + 18, name, 12, **style))
+        self.top += _PILL + 10
+
+    def caption(self, words: str) -> None:
+        self.parts.append(tag("path", d=f"M0 {self.top + 10:.0f}H{_WIDTH}", stroke=RULE))
+        self.parts.append(text(0, self.top + 30, words, 12, "start", fill=FAINT))
+        self.top += 36
+
+    def draw(self) -> None:
+        rows = [sorted(own[:_IN_A_ROW], key=lambda card: card.node) for own in self.cards]
+        outputs = range(min(self.counts[-1], _IN_A_ROW))
+        for level, cards in enumerate(rows):
+            starts = self.row(level, cards, len(cards))
+            below = [card.node for card in rows[level + 1]] if level + 1 < len(rows) else outputs
+            width = _card_size(len(below))[0]
+            ends = _lefts(len(below), width) + width / 2
+            self.links(level, cards, starts, dict(zip(below, ends.tolist(), strict=True)))
+        self.outputs(outputs, _card_size(len(outputs))[0])
+        if self.counts[-1] > _IN_A_ROW:
+            self.caption(f"The first {_IN_A_ROW} of {self.counts[-1]} outputs are shown.")
+        for level, cards in enumerate(self.cards):
+            if others := cards[_IN_A_ROW:]:
+                what = f"nodes of hidden layer {level}" if level else "inputs"
+                count = self.counts[level] - _IN_A_ROW
+                which = "The" if count == len(others) else f"{len(others)} of the"
+                self.caption(
+                    f"{which} other {what} ({count:,}), strongest first, on the same scale"
+                )
+                for first in range(0, len(others), _IN_A_ROW):
+                    self.row(level, others[first : first + _IN_A_ROW], _IN_A_ROW)
+
+
+def network_picture(explanation: Explanation) -> Markup:
+    drawing = _Drawing(explanation)
+    drawing.draw()
+    return canvas(_WIDTH, drawing.top, "The network and its curves", drawing.parts)
