@@ -137,7 +137,11 @@ class FakeHybrid:
         require(least <= seconds <= 3600 * limits["maximum_time_limit_hrs"], "bad time_limit")
 
         def solve(seed):
-            best = SimulatedAnnealingSampler().sample(bqm, num_reads=3, seed=seed).truncate(1)
+            best = (
+                SimulatedAnnealingSampler()
+                .sample(bqm, num_reads=3, num_sweeps=300, seed=seed)
+                .truncate(1)
+            )
             best.info.clear()
             best.info.update(charge_time=int(seconds * 1e6), run_time=int(seconds * 1e6))
             return {"format": "bq", "data": best.to_serializable()}, seconds

@@ -38,14 +38,15 @@ def statuses(report):
     return [job["status"] for job in report["jobs"]]
 
 
-@pytest.mark.parametrize("solver", ["qpu(4, jobs = 10)", "hybrid(jobs = 10)"])
+@pytest.mark.parametrize("solver", ["qpu(4, jobs = {})", "hybrid(jobs = {})"])
 @pytest.mark.parametrize("name", ["circle", "moon", "reg1", "sph", "reg3b"])
 def test_the_papers_tasks_train(command, fake, name, solver):
     shutil.copy(EXAMPLES / f"{name}.qkan", "model.qkan")
-    report = command("run", "--solver", solver, "--json", *FEW_ROWS)
+    jobs = 20 if name == "moon" else 10  # its lattice is by far the finest
+    report = command("run", "--solver", solver.format(jobs), "--json", *FEW_ROWS)
     test = report["metrics"]["test"]
     assert (test["accuracy"] or test["r2"]) > 0.93
-    assert report["sampling"]["jobs"] == len(fake.jobs) <= 10
+    assert report["sampling"]["jobs"] == len(fake.jobs) <= jobs
 
 
 def test_the_report_shows_the_budget_the_costs_and_the_error_split(command):
