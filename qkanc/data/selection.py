@@ -10,11 +10,13 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
-from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure
+from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure, sampled_rows
 from qkanc.data.table import Column, Kind, Selection, Spread, Survey, Table, Text
 
 # Squares and sums of anything larger overflow.
 LARGEST = 1e150
+# Below this many rows, checking them costs next to nothing.
+_WORTH_TRUSTING = 1 << 16
 
 # For each key of the tables to be made: the source's name for the column, and how to read it.
 Wanted = Mapping[str, tuple[str, Kind]]
@@ -116,13 +118,30 @@ class Resident:
         self._checked: Checked | None = None
         self._skipped = 0
 
+    def _read(self) -> Table:
+        tables = [table for piece in self._pieces for table in piece.read(self._wanted)]
+        return join(tables or [no_rows(self._wanted)])
+
     def _load(self) -> Checked:
         if self._checked is None:
-            tables = [table for piece in self._pieces for table in piece.read(self._wanted)]
-            table = join(tables or [no_rows(self._wanted)])
+            table = self._read()
             self._checked = check(table, self._required)
             self._skipped += table.rows - self._checked[0].rows
         return self._checked
+
+    def unchecked(self) -> "Resident | None":
+        if self._checked is not None or (table := self._read()).rows < _WORTH_TRUSTING:
+            return None
+        extents = {}
+        for key, column in table.columns.items():
+            if isinstance(column, Text):
+                return None
+            low, high, empty = extents[key] = measure(column[sampled_rows(table.rows)])
+            if empty or low < -LARGEST or high > LARGEST:
+                return None
+        trusted = Resident([_Ready(table)], self._wanted, ())
+        trusted._checked = table, extents
+        return trusted
 
     @property
     def skipped(self) -> int:
@@ -164,6 +183,9 @@ class Streamed:
                 if kept.rows:
                     yield kept, extents
         self.skipped = skipped
+
+    def unchecked(self) -> None:
+        return None
 
     def batches(self) -> Iterator[Table]:
         return (table for table, _ in self._checked(measured=False))

@@ -37,7 +37,7 @@ def measure(column: np.ndarray) -> Extent:
 
 
 @lru_cache(maxsize=4)
-def _sampled_rows(rows: int) -> np.ndarray:
+def sampled_rows(rows: int) -> np.ndarray:
     """Rows that are spread evenly, yet keep step with no period in the data."""
     return (_SPREAD * rows).astype(np.intp)
 
@@ -54,7 +54,7 @@ class NumberTally:
         """All that `add` needs of a column, which is small enough to send."""
         if extent[2]:
             column = column[~np.isnan(column)]
-        return column[_sampled_rows(len(column))] if len(column) > _WHOLE else column, extent
+        return column[sampled_rows(len(column))] if len(column) > _WHOLE else column, extent
 
     def add(self, condensed: tuple[np.ndarray, Extent], rows: int) -> None:
         """Take in `rows` rows, of which the condensed column may have been only some."""

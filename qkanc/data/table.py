@@ -87,6 +87,13 @@ class Selection(Protocol):
         A pass over files is shared out by `spread`, if it is given, with the same result.
         """
 
+    def unchecked(self) -> "Selection | None":
+        """The rows unread, if checking them is a pass saved and a sample of them is clean.
+
+        It is for a reader that will notice any cell that is not finite, and then come back here.
+        The ends in its survey are those of the sample.
+        """
+
     def whole(self) -> Table:
         """All the rows at once."""
 

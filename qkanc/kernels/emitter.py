@@ -152,6 +152,14 @@ class Pointer:
         old = self.vector(index, kind.count) if isinstance(kind, ir.VectorType) else self[index]
         self[index] = old + value
 
+    def prefetch(self) -> None:
+        """Ask for this address to be brought into the cache. It need not be a valid one."""
+        builder, name = self.function.builder, "llvm.prefetch.p0"
+        callee = builder.module.globals.get(name) or ir.Function(
+            builder.module, ir.FunctionType(ir.VoidType(), [self.ir.type, *[_LANE] * 3]), name
+        )
+        builder.call(callee, [self.ir, _LANE(0), _LANE(3), _LANE(1)])  # to read, keep, as data
+
     def reals_at(self, index: Value | int) -> Pointer:
         """Follow an address that is stored here as an integer."""
         return Pointer(self.function, self[index].cast("inttoptr", REAL.as_pointer()).ir)
@@ -221,6 +229,7 @@ class Function:
         block = self.builder.block
         self.builder.position_at_start(entry)
         address = self.builder.alloca(kind, count)
+        address.align = 64
         self.builder.position_at_end(block)
         return Pointer(self, address)
 

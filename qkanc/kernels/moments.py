@@ -5,23 +5,28 @@ fewer moments than it has entries. One loop, written for the model, keeps them a
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations_with_replacement, product
+from functools import lru_cache, reduce
+from itertools import accumulate, combinations_with_replacement, product
+from operator import mul
 
 import numpy as np
 from llvmlite import ir
 
 from qkanc.curves.expression import variable
-from qkanc.kernels.emitter import LANES, REALS, Function, Value
+from qkanc.kernels.emitter import LANES, REAL, REALS, Function, Pointer, Value
 from qkanc.kernels.features import Chebyshev, Features
 from qkanc.kernels.jit import Kernel, address, compile_module
 from qkanc.kernels.scaler import BoundColumns
-from qkanc.kernels.scaling_loop import STRIP_ROWS, ScalingLoop, live_lanes, strip_scratch
+from qkanc.kernels.scaling_loop import STRIP_ROWS, ScalingLoop
 
 # Beyond these, BLAS is as fast and there is nothing to compile.
 MOST_MOMENTS = 160
 _MOST_FEATURES = 40
-BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 17
+# Sums that fit the vector registers beside their factors.
+_REGISTERS = 12
+# Lines a little apart from a power of two do not evict each other.
+_STRIDE = STRIP_ROWS + 2 * LANES
 
 # The Chebyshev order of each channel, then the outputs that are multiplied in.
 Moment = tuple[tuple[int, ...], tuple[int, ...]]
@@ -80,53 +85,70 @@ def moment_kernel(features: Features, outputs: int, weighted: bool) -> MomentKer
 
 
 def _compile(moments: list[Moment], outputs: int, weighted: bool) -> Kernel:
+    """Each strip of rows is scaled, its polynomials are written out, and then it is summed."""
     channels = len(moments[0][0])
-    width = channels + outputs + weighted
-    module = ir.Module("moments")
+    highest = np.max([orders for orders, _ in moments], axis=0).tolist()
+    # The strip's lines: each channel's t, the targets, the weight, then the polynomials.
+    weight_line = channels + outputs
+    first_lines = list(accumulate(highest, initial=weight_line + 1))
+
+    def factors(moment: Moment) -> list[int]:
+        orders, targets = moment
+        lines = [channels + target for target in targets]
+        lines += [
+            first + order - 1 for first, order in zip(first_lines, orders, strict=False) if order
+        ]
+        return [weight_line] * (weighted or not lines) + lines
+
+    products = sorted((factors(moment), index) for index, moment in enumerate(moments))
+    module, t = ir.Module("moments"), variable()
     with Function(module, "moments", "irnnnri") as function:
         table, parameters, columns, start, stop, out, tally = function.arguments
         scaling = ScalingLoop(function, table, parameters, columns)
-        strip = strip_scratch(function, width)
-        totals = [function.variable(REALS) for _ in moments]
-
-        def add_rows(row: Value, live: Value | None) -> None:
-            cells = [strip.vector(row + column * STRIP_ROWS) for column in range(width)]
-            weight = cells[-1] if weighted else function.widen(1, REALS)
-            weight = weight if live is None else live.choose(weight, 0)
-            terms = _terms(function, moments, cells, weight)
-            for total, term in zip(totals, terms, strict=True):
-                total.value += term
+        strip = function.scratch(REAL, first_lines[-1] * _STRIDE)
+        totals = function.scratch(REAL, len(moments) * LANES)
+        with function.loop(len(moments) * LANES) as place:
+            totals[place] = 0
+        with function.loop(STRIP_ROWS) as row:
+            strip[row + weight_line * _STRIDE] = 1
 
         with function.loop(stop, start, STRIP_ROWS) as first:
             rows = (stop - first).minimum(STRIP_ROWS)
-            scaling.strip(first, rows, strip, STRIP_ROWS)
-            whole = rows.binary("and_", -LANES)
-            with function.loop(whole, step=LANES) as row:
-                add_rows(row, None)
-            with function.when(whole.compare("<", rows)):
-                add_rows(whole, live_lanes(function, rows - whole))
-        for index, total in enumerate(totals):
-            out[index] = total.value.total()
+            scaling.strip(first, rows, strip, _STRIDE)
+            with function.loop(rows, step=LANES) as row:
+                for channel, order in enumerate(highest):
+                    cells = {t: strip.vector(row + channel * _STRIDE)}
+                    for k, value in enumerate(
+                        function.compute(Chebyshev(order).window(t).values, cells)
+                    ):
+                        strip[row + (first_lines[channel] + k) * _STRIDE] = value
+            # Only the last strip can end within a vector. Its spare lanes must add nothing.
+            with (
+                function.loop((rows + (LANES - 1)).binary("and_", -LANES), rows) as row,
+                function.loop(first_lines[-1]) as line,
+            ):
+                strip[line * _STRIDE + row] = 0
+            passes = -(-len(products) // _REGISTERS)
+            for index in range(passes):
+                share = slice(*(len(products) * k // passes for k in (index, index + 1)))
+                _add_products(function, strip, rows, products[share], totals)
+        for index in range(len(moments)):
+            out[index] = totals.vector(index * LANES).total()
         scaling.store_tally(tally)
     return compile_module(module)
 
 
-def _terms(
-    function: Function, moments: list[Moment], cells: list[Value], weight: Value
-) -> list[Value]:
-    """Each moment's term for one vector of rows. LLVM shares the common partial products."""
-    t = variable()
-    highest = np.max([orders for orders, _ in moments], axis=0).tolist()
-    polynomials = [
-        function.compute(Chebyshev(order).window(t).values, {t: cell})
-        for order, cell in zip(highest, cells, strict=False)
-    ]
-    terms = []
-    for orders, outputs in moments:
-        term = weight
-        for output in outputs:
-            term = term * cells[len(orders) + output]
-        for values, order in zip(polynomials, orders, strict=True):
-            term = term * values[order - 1] if order else term
-        terms.append(term)
-    return terms
+def _add_products(
+    function: Function,
+    strip: Pointer,
+    rows: Value,
+    products: list[tuple[list[int], int]],
+    totals: Pointer,
+) -> None:
+    """Sum a few products of lines, in registers. LLVM shares their loads and common factors."""
+    sums = [function.variable(REALS) for _ in products]
+    with function.loop(rows, step=LANES) as row:
+        for total, (lines, _) in zip(sums, products, strict=True):
+            total.value += reduce(mul, (strip.vector(row + line * _STRIDE) for line in lines))
+    for total, (_, index) in zip(sums, products, strict=True):
+        totals.add_to(index * LANES, total.value)

@@ -5,7 +5,6 @@ from qkanc.kernels.emitter import (
     INTEGER,
     INTEGERS,
     LANES,
-    REAL,
     Function,
     Pointer,
     Value,
@@ -13,7 +12,7 @@ from qkanc.kernels.emitter import (
 from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, admitted
 
 # Rows scaled at a time, so that the results stay in the first-level cache.
-STRIP_ROWS = 256
+STRIP_ROWS = 128
 KINDS = tuple(SHAPES)
 _GOLDEN = -0x61C8864680B583EB
 _LOW_HALF = 0xFFFFFFFF
@@ -45,7 +44,7 @@ class ScalingLoop:
                     self._column(kind, column, first, rows, out + column * stride)
         with function.loop(rows, step=LANES) as row:
             hashes = _mix(self._hashes.vector(row))
-            self._fingerprint.value += live_lanes(function, rows - row).choose(hashes, 0)
+            self._fingerprint.value += _live_lanes(function, rows - row).choose(hashes, 0)
 
     def store_tally(self, tally: Pointer) -> None:
         tally[0] = self._altered.value.total()
@@ -75,17 +74,14 @@ class ScalingLoop:
 
         whole = rows.binary("and_", -LANES)
         with function.loop(whole, step=LANES) as row:
+            (cells + row + STRIP_ROWS).prefetch()
             visit(row, cells.vector(row))
         with function.when(whole.compare("<", rows)):
             last = [cells[(whole + lane).minimum(rows - 1)] for lane in range(LANES)]
             visit(whole, function.pack(last))
 
 
-def strip_scratch(function: Function, columns: int) -> Pointer:
-    return function.scratch(REAL, columns * STRIP_ROWS)
-
-
-def live_lanes(function: Function, rows_left: Value) -> Value:
+def _live_lanes(function: Function, rows_left: Value) -> Value:
     lanes = function.pack([function.widen(lane, INTEGER) for lane in range(LANES)])
     return lanes.compare("<", rows_left)
 

@@ -1,6 +1,7 @@
 """One pass over the rows, to the sums from which the squared error follows for any model."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Protocol
@@ -94,10 +95,14 @@ class Sums:
 
 def collect(network: Network, rows: Selection, weight: str | None = None) -> Statistics:
     """The statistics of these rows. They are the same to the bit on any number of threads."""
+    if not network.target.labels and (trusted := rows.unchecked()):
+        with suppress(InputError):  # the careful pass will say what is wrong, or deal with it
+            return statistics_from(network, weight, sum_rows(network, trusted, weight, strict=True))
     return statistics_from(network, weight, sum_rows(network, rows, weight))
 
 
-def sum_rows(network: Network, rows: Selection, weight: str | None) -> Sums:
+def sum_rows(network: Network, rows: Selection, weight: str | None, strict: bool = False) -> Sums:
+    """If `strict`, give up at the first cell that has to be filled or clamped."""
     kernel = gram_kernel_of(network, weight is not None)
     scalings = [channel.scaling for channel in network.channels]
     scalings += [*map(shifted, network.target.centres), *[shifted()] * (weight is not None)]
@@ -121,6 +126,8 @@ def sum_rows(network: Network, rows: Selection, weight: str | None) -> Sums:
             total, more = (sums, 0.0) if total is None else two_sum(total, sums)
             altered, hashes = tally.tolist()
             lost, count, fingerprint = lost + more, count + stop - start, fingerprint + hashes
+            if altered and strict:
+                raise InputError("a cell is empty or outside its domain")
             if altered and table is not counted:
                 unusual, counted = unusual + count_unusual(network, table), table
             advance(stop - start)

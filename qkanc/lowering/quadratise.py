@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.lowering.bits import BitLayout
-from qkanc.lowering.expansion import Expansion
+from qkanc.lowering.expansion import Expansion, expand
+from qkanc.lowering.interpolation import Interpolation
 from qkanc.lowering.penalty import Penalty
 from qkanc.lowering.polynomial import BITS
+from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
 
 if TYPE_CHECKING:
     import dimod
@@ -21,23 +24,38 @@ _NEGLIGIBLE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class ExactBqm:
-    """A BQM whose energy is the objective, with the way back from its samples.
+class Encoded:
+    """A network in bits. It owes nothing to the rows, so it serves every retraining.
 
     Its variables are the bits, then the auxiliaries. Each row of `products` is an auxiliary and
     the two variables that it multiplies, and comes after the rows that it builds on.
     """
 
-    bqm: "dimod.BinaryQuadraticModel"
     layout: BitLayout
     expansion: Expansion
-    form: np.ndarray
     products: np.ndarray
-    penalty: float
+    labels: list[str]
 
-    @cached_property
-    def labels(self) -> list[str]:
-        return list(self.bqm.variables)
+
+@lru_cache(maxsize=2)
+def encode_network(wiring: Wiring, lattice: Lattice, interpolation: Interpolation) -> Encoded:
+    layout = BitLayout(wiring, lattice)
+    expansion = expand(wiring, interpolation, BITS, layout.variables)
+    variables, products = _auxiliaries(expansion.monomials[1:])
+    labels = layout.labels + [
+        "*".join([layout.labels[bit] for bit in BITS.variables(monomial)])
+        for monomial in variables[len(layout.labels) :]
+    ]
+    return Encoded(layout, expansion, products, labels)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactBqm(Encoded):
+    """A BQM whose energy is the objective, with the way back from its samples."""
+
+    bqm: "dimod.BinaryQuadraticModel"
+    form: np.ndarray
+    penalty: float
 
     def encode(self, levels: np.ndarray) -> dict[str, int]:
         """The bits of a model, and auxiliaries that agree with them."""
@@ -81,14 +99,11 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
     return (chosen > 0).astype(np.int64)
 
 
-def quadratise(
-    layout: BitLayout, expansion: Expansion, form: np.ndarray, penalty: Penalty
-) -> ExactBqm:
+def quadratise(encoded: Encoded, form: np.ndarray, penalty: Penalty) -> ExactBqm:
     """`form` is the objective as a quadratic form in the expansion's monomials."""
     import dimod
 
-    variables, products = _auxiliaries(expansion.monomials[1:])
-    size, known = len(variables), len(form) - 1
+    size, known = len(encoded.labels), len(form) - 1
     linear, couplings = np.zeros(size), np.zeros((size, size))
     own = form.diagonal()[1:]
     linear[:known] = own + 2 * form[0, 1:]
@@ -103,26 +118,29 @@ def quadratise(
         couplings[np.minimum(first, second), np.maximum(first, second)] += amount * weight
 
     # xy - 2xa - 2ya + 3a is 0 when a = xy, and otherwise at least 1.
-    auxiliary, left, right = products.T
+    auxiliary, left, right = encoded.products.T
     couple(left, right, 1)
     couple(left, auxiliary, -2)
     couple(right, auxiliary, -2)
     linear[auxiliary] += 3 * weight
     # x(1 - y) is 1 when x is set without y.
-    first, second = np.array(layout.implications, int).reshape(-1, 2).T
+    first, second = np.array(encoded.layout.implications, int).reshape(-1, 2).T
     couple(first, second, -1)
     linear[first] += weight
 
     if not np.isfinite(linear.sum() + couplings.sum() + form[0, 0]):
         hint = "narrow the ranges, lower the degrees, or lower the penalty"
         raise InputError("the BQM's biases overflow", hint=hint)
-    labels = layout.labels + [
-        "*".join(layout.labels[bit] for bit in BITS.variables(monomial))
-        for monomial in variables[len(layout.labels) :]
-    ]
-    bqm = dimod.BinaryQuadraticModel(linear, np.triu(couplings), float(form[0, 0]), "BINARY")
-    bqm.relabel_variables(dict(enumerate(labels)))
-    return ExactBqm(bqm, layout, expansion, form, products, weight)
+    # In this order dimod only ever appends to a variable's neighbours.
+    rows, columns = np.nonzero(np.triu(couplings))
+    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
+        linear,
+        (rows, columns, couplings[rows, columns]),
+        float(form[0, 0]),
+        dimod.BINARY,
+        variable_order=encoded.labels,
+    )
+    return ExactBqm(**vars(encoded), bqm=bqm, form=form, penalty=weight)
 
 
 def _auxiliaries(monomials: list[int]) -> tuple[list[int], np.ndarray]:

@@ -1,6 +1,7 @@
 """The values that a network's coordinates may take."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,8 +21,9 @@ class Lattice:
     top: np.ndarray
 
     @staticmethod
+    @lru_cache(maxsize=64)
     def declared(wiring: Wiring) -> "Lattice":
-        """The lattice as far as the encodings fix it."""
+        """The lattice as far as the encodings fix it. It is shared, so that it can key caches."""
         spans = np.array([edge.encoding.span or (np.nan, np.nan) for edge in wiring.edges])
         tops = np.array([edge.encoding.level_count - 1 for edge in wiring.edges])
         (low, high), top = spans[wiring.edge_of_point].T, tops[wiring.edge_of_point]

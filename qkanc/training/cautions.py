@@ -32,14 +32,13 @@ def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diag
     if network.target.labels or not all(edge.encoding.span and not edge.shape for edge in last):
         return
     assert spec.model
-    stretch = 1.0
-    if wiring.depth > 1:  # hidden values may leave [0, 1], and carry the output with them
-        stretch = _hidden_stretch(network, Lattice.declared(wiring))
     for node, name in enumerate(network.target.names):
         summary = survey.columns[name]
         assert isinstance(summary, NumberSummary)
         low, high = np.array([edge.encoding.span for edge in last if edge.target == node]).sum(0)
-        middle, half = (low + high) / 2, (high - low) / 2 * stretch
+        if low <= summary.low and summary.high <= high:
+            continue
+        middle, half = (low + high) / 2, (high - low) / 2 * _hidden_stretch(network)
         if np.mean(np.abs(summary.sample - middle) > half * 1.001) > 0.2:
             yield Diagnostic(
                 f"the model can reach about {middle - half:.4g} to {middle + half:.4g}, "
@@ -49,9 +48,12 @@ def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diag
             )
 
 
-def _hidden_stretch(network: Network, lattice: Lattice) -> float:
+def _hidden_stretch(network: Network) -> float:
+    """Hidden values may leave [0, 1], and carry the output this much further with them."""
     wiring = network.wiring
-    if wiring.depth > 2 or lattice.is_open.any():
+    if wiring.depth == 1:
+        return 1.0
+    if wiring.depth > 2 or Lattice.declared(wiring).is_open.any():
         return np.inf
     spans = np.zeros((wiring.widths[1], 2))
     for edge in wiring.edges:

@@ -1,9 +1,12 @@
 """Annealing over levels: on the exact objective where that is small, else on its local model."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from qkanc.base.seeds import derive
-from qkanc.lowering.expansion import edge_variables, expand, quadratic_form
+from qkanc.lowering.expansion import Expansion, edge_variables, expand, quadratic_form
+from qkanc.lowering.interpolation import Interpolation
 from qkanc.lowering.polynomial import LEVELS
 from qkanc.lowering.size import level_monomials
 from qkanc.network.lattice import Lattice
@@ -71,6 +74,21 @@ def polish(
     return levels, value
 
 
+@lru_cache(maxsize=4)
+def monomials_of(expansion: Expansion) -> Monomials:
+    variables = sum(len(own.indices) for own in expansion.edges if own)
+    return Monomials.of(list(map(expansion.algebra.variables, expansion.monomials)), variables)
+
+
+@lru_cache(maxsize=4)
+def _in_levels(wiring: Wiring, lattice: Lattice, interpolation: Interpolation) -> Expansion:
+    edges = [
+        edge_variables(wiring, index, own, lattice.low[own], np.diag(lattice.step[own]))
+        for index, own in enumerate(wiring.points)
+    ]
+    return expand(wiring, interpolation, LEVELS, edges)
+
+
 def _anneal_exactly(
     objective: Objective,
     lattice: Lattice,
@@ -80,13 +98,9 @@ def _anneal_exactly(
 ) -> np.ndarray:
     wiring, loss = objective.wiring, objective.loss
     assert isinstance(loss, StatisticsLoss)
-    edges = [
-        edge_variables(wiring, index, own, lattice.low[own], np.diag(lattice.step[own]))
-        for index, own in enumerate(wiring.points)
-    ]
-    expansion = expand(wiring, loss.squares.interpolation, LEVELS, edges)
+    expansion = _in_levels(wiring, lattice, loss.squares.interpolation)
     form = quadratic_form(expansion, loss.squares, objective.roots())
-    monomials = Monomials.of(list(map(LEVELS.variables, expansion.monomials)), wiring.size)
+    monomials = monomials_of(expansion)
     size, bound = wiring.size, loss.squares.lower_bound
     runs = effort * _RUNS * min(1, (_SMALL / size) ** 2) * (1 if wiring.depth > 1 else 0.25)
     # Temperatures follow the distance to the lower bound, so a first short round measures that.

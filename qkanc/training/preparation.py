@@ -70,7 +70,10 @@ def prepare(
     if recipe.weight:
         kinds[recipe.weight] = "number"
     training = sources["train"].select(kinds, outputs)
-    survey = training.survey(columns.classes, cluster.map if cluster else None)
+    # Where the file gives every domain, the defaults need only a sample of the rows.
+    is_declared = not columns.classes and all(each.values for each in columns.inputs)
+    surveyed = (is_declared and training.unchecked()) or training
+    survey = surveyed.survey(columns.classes, cluster.map if cluster else None)
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
         raise InputError(message, Place(whole.label), "give rows whose target is filled in")
