@@ -23,13 +23,18 @@ _CALL = re.compile(r"\s*[^\W\d]\w*\s*\(.*\)\s*", re.DOTALL)
 
 
 def read_spec(
-    path: PathLike | None, source: str | None = None, params: Mapping[str, object] | None = None
+    path: PathLike | None,
+    source: str | None = None,
+    params: Mapping[str, object] | None = None,
+    allow_library: bool = False,
 ) -> Spec:
     if (path is None) == (source is None):
         raise InputError("give a model file or `source=`, and not both")
     if path is None:
         return check_text(str(source), folder=Path(), params=params or {}, builtins=BUILTINS)
-    return check_file(Path(path), params=params or {}, builtins=BUILTINS)
+    return check_file(
+        Path(path), params=params or {}, builtins=BUILTINS, allow_library=allow_library
+    )
 
 
 def as_data(scope: Scope, given: Any) -> Any:

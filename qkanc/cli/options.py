@@ -92,7 +92,7 @@ def spec_of(arguments: argparse.Namespace) -> "Spec":
     from qkanc.language import Expression
 
     params = {name: Expression(text) for name, text in arguments.set}
-    spec = read_spec(model_file(arguments), None, params)
+    spec = read_spec(model_file(arguments), None, params, arguments.command == "check")
     texts = {family: getattr(arguments, family, None) for family in ("solver", "strategy")}
     return with_solve(spec, **texts)
 

@@ -9,7 +9,7 @@ from qkanc.training.blocks import Block, blocks_of
 from qkanc.training.evidence import Evidence
 from qkanc.training.linear_algebra import boxed_step
 from qkanc.training.loss import Local
-from qkanc.training.monotone import overshoot_cost, with_overshoots
+from qkanc.training.monotone import FIRST_STIFFNESS, overshoot_cost, with_overshoots
 from qkanc.training.objective import Objective
 
 FIRST_DAMPING = 1e-3
@@ -28,6 +28,7 @@ class Descent:
         self.objective, self.coordinates = objective, start
         self.low, self.high = bounds
         self.damping = FIRST_DAMPING if objective.wiring.depth > 1 else 1e-11
+        self.stiffness = FIRST_STIFFNESS * objective.loss.variance
         self.evidence: Evidence | None = None
 
     def tune(self, kinds: Collection[str], in_use: np.ndarray) -> None:
@@ -56,7 +57,7 @@ class Descent:
     def _value(self, coordinates: np.ndarray) -> float:
         objective = self.objective
         points = objective.wiring.to_points(coordinates)
-        extra = overshoot_cost(objective.wiring, points, objective.loss.variance)
+        extra = overshoot_cost(objective.wiring, points, self.stiffness)
         return objective.value(coordinates) + extra
 
     def local(self, block: Block, observe: bool = False, reweigh: bool = False) -> Local:
@@ -71,7 +72,7 @@ class Descent:
             if reweigh:
                 objective = self.objective = self.evidence.reweigh(objective, points, local.value)
         local = objective.regularised(local, points, block)
-        local = with_overshoots(local, wiring, points, block.points, objective.loss.variance)
+        local = with_overshoots(local, wiring, points, block.points, self.stiffness)
         return objective.by_coordinates(local, block)
 
     def step(self, block: Block, observe: bool = False, is_last: bool = False) -> float:

@@ -2,7 +2,7 @@
 
 Rising control points make a polynomial rise on [0, 1] only, and hidden values are not clamped. So
 the continuous fit is drawn to keep them there, and a curve that would still fall anywhere that
-its node can reach is made straight.
+its node can reach is made straighter.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,8 @@ from qkanc.network.wiring import Wiring
 from qkanc.training.loss import Local
 
 _MARGIN = 0.03
-_STIFFNESS = 3.0
+# A stiff pull from the start would stall the fit, so it is gentle until the end.
+FIRST_STIFFNESS = 0.03
 
 # A node's least and greatest value, and their derivatives by the control points.
 Reach = tuple[np.ndarray, np.ndarray]
@@ -69,20 +70,20 @@ def _overshoots(wiring: Wiring, points: np.ndarray) -> Iterator[tuple[float, np.
             yield high - 1 + _MARGIN, slopes[1]
 
 
-def overshoot_cost(wiring: Wiring, points: np.ndarray, variance: float) -> float:
-    return _STIFFNESS * variance * sum(amount**2 for amount, _ in _overshoots(wiring, points))
+def strays(wiring: Wiring, points: np.ndarray) -> bool:
+    """Whether some node has used up most of its margin."""
+    return any(abs(amount) > _MARGIN / 2 for amount, _ in _overshoots(wiring, points))
+
+
+def overshoot_cost(wiring: Wiring, points: np.ndarray, weight: float) -> float:
+    return weight * sum(amount**2 for amount, _ in _overshoots(wiring, points))
 
 
 def with_overshoots(
-    local: Local, wiring: Wiring, points: np.ndarray, among: np.ndarray, variance: float
+    local: Local, wiring: Wiring, points: np.ndarray, among: np.ndarray, weight: float
 ) -> Local:
     """Add `overshoot_cost` to a local model, whose arrays are taken over."""
-    value, gradient, hessian, weight = (
-        local.value,
-        local.gradient,
-        local.hessian,
-        _STIFFNESS * variance,
-    )
+    value, gradient, hessian = local.value, local.gradient, local.hessian
     for amount, slopes in _overshoots(wiring, points):
         value += weight * amount**2
         gradient += weight * amount * slopes[among]
@@ -93,6 +94,7 @@ def with_overshoots(
 def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndarray:
     """These levels, with every curve straightened that would break its shape."""
     for layer in sorted({wiring.edges[index].layer for index in at_risk(wiring)}):
+        levels = levels.copy()
         points = wiring.to_points(lattice.values(levels))
         *_, reaches = _reaches(wiring, points, layer)
         for index in at_risk(wiring):
@@ -105,11 +107,11 @@ def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndar
                 continue
             # The slope is a Bézier curve of one degree less, through the rises.
             slope = Bezier(edge.curve.size - 2)
-            rises = np.diff(points[wiring.points[index]]) * (
-                1 if edge.shape == "increasing" else -1
-            )
-            if (_sampled(slope, low - slack, high + slack) @ rises).min() <= 0:
-                levels = levels.copy()
-                chain = wiring.chains[index][1:]
-                levels[chain] = round(levels[chain].mean())
+            slopes, chain = _sampled(slope, low - slack, high + slack), wiring.chains[index][1:]
+            own = levels[chain]
+            for share in (0, 0.03, 0.1, 0.25, 0.5, 1):
+                rises = np.rint(own * (1 - share) + own.mean() * share)
+                if (slopes @ rises[:: 1 if edge.shape == "increasing" else -1]).min() > 0:
+                    break
+            levels[chain] = rises
     return levels

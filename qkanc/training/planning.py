@@ -1,5 +1,6 @@
 """The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from qkanc.training.descent import Descent
 from qkanc.training.evidence import FIRST_WEIGHT
 from qkanc.training.journal import Journal
 from qkanc.training.loss import Loss
-from qkanc.training.monotone import hold_shapes
+from qkanc.training.monotone import hold_shapes, strays
 from qkanc.training.objective import Objective
 from qkanc.training.pruning import auto_edge_weight, prune
 from qkanc.training.quantise import quantise
@@ -99,6 +100,10 @@ def make_plan(
             edge_weight += auto_edge_weight(descent)
         if edge_weight:
             lattice = prune(descent, lattice, edge_weight)
+        for _ in range(5):
+            if strays(wiring, wiring.to_points(descent.coordinates)):
+                descent.stiffness *= 5
+                descent.run(_FINISHING_SWEEPS, _TOLERANCE)
     except KeyboardInterrupt:
         journal.interrupted = True
     descent.low, descent.high = lattice.bounds(wiring)
@@ -110,7 +115,11 @@ def make_plan(
     relaxed_value = objective.value(descent.coordinates)
     journal.record("continuous fit", relaxed_value)
 
-    lattice, levels = quantise(descent, lattice)
+    try:
+        lattice, levels = quantise(copy(descent), lattice)
+    except KeyboardInterrupt:  # only a rounded model can be kept; a second Ctrl-C gives it up
+        journal.interrupted = True
+        lattice, levels = quantise(descent, lattice)
     levels = hold_shapes(wiring, lattice, levels)
     value = objective.value(lattice.values(levels))
     journal.record("rounding", value)

@@ -43,5 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     for name in task.sets:  # a bad cell is better found before training than after it
         task.read(name)
     fitted = train(task, with_recording(task.recipe.solver, arguments.record, arguments.replay))
-    fitted = replace(fitted, metrics=all_metrics(fitted, task))
+    try:
+        fitted = replace(fitted, metrics=all_metrics(fitted, task))
+    except KeyboardInterrupt:
+        fitted = replace(fitted, outcome=replace(fitted.outcome, interrupted=True))
     return conclude(fitted, task, output, began, arguments.json)

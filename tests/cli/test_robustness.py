@@ -1,0 +1,167 @@
+"""What people really do: each case ends in a right result or a clear error, with nothing lost."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qkanc
+from tests.support.command import in_new_process
+from tests.support.tables import smooth_rows, write_csv
+
+
+def test_columns_may_be_reordered_but_not_missing(command):
+    command("run")
+    rows = smooth_rows()
+    write_csv(Path("other.csv"), {"X2": rows["x2"], "note": ["a"] * 200, "x1": rows["x1"]}, ";")
+    assert command("predict", "model.qkm", "other.csv") == command(
+        "predict", "model.qkm", "rows.csv"
+    )
+    write_csv(Path("wrong.csv"), {"x1": rows["x1"], "xx2": rows["x2"]})
+    message = command("predict", "model.qkm", "wrong.csv", "-o", "out.csv", status=2)
+    assert "wrong.csv" in message
+    assert "`xx2`" in message
+    assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["run", "--train", "header.csv"], "header.csv"),
+        (["run", "--train", "folder"], "folder"),
+        (["run", "--train", "absent.csv"], "absent.csv"),
+        (["run", "folder"], "folder"),
+        (["run", "-o", "folder"], "this is a folder"),
+        (["run", "-o", "absent/model.qkm"], "no folder"),
+        (["run", "-o", "rows.csv"], "also an input"),
+        (["run", "-o", "model.qkan"], "also an input"),
+        (["run", "--solver", "neel"], "neal"),
+        (["run", "--set", "bit=3"], "bits"),
+        (["run", "--solver", "exact", "--strategy", "direct", "--set", "bits=8"], "stepwise"),
+        (["predict", "rows.csv", "rows.csv"], "rows.csv"),
+        (["predict", "folder", "rows.csv"], "folder"),
+        (["predict", "model.qkm", "rows.csv", "-o", "rows.csv"], "also an input"),
+        (["predict", "model.qkm", "rows.csv", "--probabilities"], "class"),
+        (["compile", "-o", "rows.csv"], "folder"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(command, words, said):
+    command("run")
+    Path("folder").mkdir()
+    Path("header.csv").write_text("x1,x2,y1\n")
+    before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+    assert said in command(*words, status=2)
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+
+
+def test_paths_with_spaces_and_accents(command):
+    folder = Path("mes données [1]")
+    folder.mkdir()
+    for name in ("model.qkan", "rows.csv"):
+        Path(name).rename(folder / name)
+    command("run", folder / "model.qkan", "-o", folder / "modèle é.qkm")
+    assert command.json("score", folder / "modèle é.qkm", folder / "rows.csv")["r2"] > 0.8
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_time(command):
+    command("run")
+    expected = command("predict", "model.qkm", "rows.csv")
+
+    def predicted(cache):
+        return in_new_process("predict", "model.qkm", "rows.csv", QKANC_CACHE=cache).stdout
+
+    assert predicted("cache") == expected
+    kernels = list(Path("cache/kernels").iterdir())
+    assert kernels
+    for kernel in kernels:
+        kernel.write_bytes(kernel.read_bytes()[:200] + bytes(500))
+    assert predicted("cache") == expected
+    assert predicted("rows.csv/cache") == expected  # nobody can make this folder, not even root
+
+
+def test_a_damaged_solver_cache_only_costs_time(command):
+    environment = {"NUMBA_CACHE_DIR": str(Path("numba").resolve())}
+    words = "run", "--solver", "lattice(effort = 0)"
+    assert in_new_process(*words, **environment).returncode == 0
+    expected = Path("model.qkm").read_bytes()
+    for file in Path("numba").rglob("*.nb*"):
+        file.write_bytes(b"damaged")
+    assert in_new_process(*words, **environment).returncode == 0
+    assert Path("model.qkm").read_bytes() == expected
+
+
+def test_two_runs_at_once_share_a_cold_cache(command):
+    words = [sys.executable, "-m", "qkanc", "run"]
+    environment = os.environ | {"QKANC_CACHE": "cache"}
+    runs = [subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert qkanc.load("model.qkm").score("rows.csv")["r2"] > 0.8
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+@pytest.mark.parametrize(
+    "layers", ["layer * -> 1", "layer * -> 2; layer 2 -> 1 { curve = gaussian(4) }"]
+)
+def test_a_processor_without_avx2(command, layers):
+    Path("model.qkan").write_text(f"model {{ outputs y1; {layers} }}")
+    old = {"QKANC_CPU": "x86-64"}
+    assert in_new_process("run", "--train", "rows.csv", **old).returncode == 0
+    cells = in_new_process("predict", "model.qkm", "rows.csv", **old).stdout.split()[1:]
+    model = qkanc.load("model.qkm")
+    np.testing.assert_allclose(np.array(cells, float), model.predict("rows.csv"), atol=1e-12)
+    assert model.score("rows.csv")["r2"] > 0.85
+
+
+def test_a_closed_pipe_is_no_error(command):
+    command("run")
+    write_csv(Path("many.csv"), smooth_rows(20_000))
+    line = f"{sys.executable} -m qkanc predict model.qkm many.csv | head -n 1"
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout) == (0, "y1\n")
+    assert "Error" not in done.stderr
+
+
+def interrupt(monkeypatch, target, after):
+    """Make a function raise KeyboardInterrupt once, on a later call."""
+    owner, name = target
+    original, calls = getattr(owner, name), iter(range(10**9))
+
+    def interrupted(*arguments, **keywords):
+        if next(calls) == after:
+            raise KeyboardInterrupt
+        return original(*arguments, **keywords)
+
+    monkeypatch.setattr(owner, name, interrupted)
+
+
+@pytest.mark.parametrize("stage", ["fit", "rounding", "annealing", "metrics"])
+def test_ctrl_c_keeps_the_best_model_so_far(command, monkeypatch, stage):
+    from qkanc.training import descent, polish, prediction, quantise
+
+    targets = {
+        "fit": ((descent.Descent, "step"), 12),
+        "rounding": ((quantise, "nearest_levels"), 2),
+        "annealing": ((polish, "anneal"), 0),
+        "metrics": ((prediction.Predictor, "outputs"), 0),
+    }
+    Path("model.qkan").write_text("model { outputs y1; layer * -> 3; layer 3 -> 1 }")
+    interrupt(monkeypatch, *targets[stage])
+    command("run", "--train", "rows.csv")
+    assert "the best model so far is kept" in command.err
+    assert qkanc.load("model.qkm").score("rows.csv")["r2"] > 0.8
+
+
+def test_ctrl_c_before_there_is_a_model_keeps_the_old_file(command, monkeypatch):
+    from qkanc.kernels import statistics
+
+    command("run")
+    before = Path("model.qkm").read_bytes()
+    interrupt(monkeypatch, (statistics, "sum_rows"), 0)
+    assert "interrupted" in command("run", "--set", "bits=5", status=130)
+    assert Path("model.qkm").read_bytes() == before
