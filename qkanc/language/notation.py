@@ -20,6 +20,12 @@ class Expression:
     text: str
 
 
+def column_notation(name: str) -> str:
+    """A column's name, in quotes unless it is a plain word."""
+    is_plain = name.isascii() and name.isidentifier() and name != "sample"
+    return name if is_plain else json.dumps(name, ensure_ascii=not name.isprintable())
+
+
 def notation(value: object, kind: Type | None = None, depth: int = 0) -> str:
     """Text that the language reads as this value. Words go unquoted where `kind` has them."""
     if depth > limits.BRACKETS:
