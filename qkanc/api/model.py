@@ -46,6 +46,10 @@ class Model:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy leave the compiled kernels behind."""
+        return Model, (self.fitted,)
+
     def __repr__(self) -> str:
         widths = list(self.fitted.network.wiring.widths)
         return f"<qkanc.Model {widths} of {', '.join(self.outputs)}>"

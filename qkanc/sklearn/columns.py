@@ -1,0 +1,78 @@
+"""What scikit-learn hands an estimator, as named columns."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from qkanc.data.source import fold
+
+Columns = dict[str, Any]
+
+# Whole weights are spelt out as repeated rows up to this many cells.
+_MOST_CELLS_REPEATED = 1_000_000
+
+
+def input_columns(estimator: Any, X: Any, reset: bool) -> Columns:
+    """Frames keep their names and their text; the columns of an array are x0, x1, and so on."""
+    if hasattr(X, "columns") and hasattr(X, "shape") and all(X.shape):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        is_pandas = hasattr(X, "iloc")
+        columns = [
+            X.iloc[:, place] if is_pandas else X[name] for place, name in enumerate(X.columns)
+        ]
+    else:
+        options = {"dtype": None if _holds_text(X) else np.float64}
+        matrix = validate_data(estimator, X, reset=reset, ensure_all_finite="allow-nan", **options)
+        columns = list(matrix.T)
+    numbered = [f"x{place}" for place in range(len(columns))]
+    return dict(zip(getattr(estimator, "feature_names_in_", numbered), columns, strict=True))
+
+
+def _holds_text(X: Any) -> bool:
+    if not isinstance(X, np.ndarray | list | tuple):
+        return False
+    cells = np.asarray(X)
+    is_mixed = cells.dtype == object and any(isinstance(cell, str) for cell in cells.flat)
+    return is_mixed or cells.dtype.kind == "U"
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """This name, or one like it that no input has."""
+    folded = set(map(fold, taken))
+    while fold(name) in folded:
+        name += "'"
+    return name
+
+
+def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(rows, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, and there are {rows} rows")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, and not every weight can be zero")
+    return weights
+
+
+def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
+    """The rows with a column of weights.
+
+    To scikit-learn a weight of 2 is a row given twice, and one of 0 a row left out. Domains, curves
+    and smoothness are chosen by counting rows, so the rows are made to say that.
+    """
+    if (weights == 1).all():
+        return columns | {name: weights}
+    if (weights % 1).any() or weights.sum() * len(columns) > _MOST_CELLS_REPEATED:
+        rows = np.flatnonzero(weights)
+        weights = weights[rows]
+    else:
+        rows = np.repeat(np.arange(len(weights)), weights.astype(int))
+        weights = np.ones(len(rows))
+    picked = {
+        key: column.take(rows) if hasattr(column, "take") else column[rows]
+        for key, column in columns.items()
+    }
+    return picked | {name: weights}

@@ -1,0 +1,102 @@
+"""An estimator's parameters as a model file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from qkanc.base.errors import InputError, suggest
+from qkanc.data import open_source
+from qkanc.language import Expression
+from qkanc.language.notation import column_notation, notation
+from qkanc.sklearn.columns import Columns
+
+# A first batch of fewer rows shows too little of the domains, and of the curves that are needed.
+FEWEST_TELLING_ROWS = 200
+_STREAM_CURVE = "bspline(intervals = 8)"
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is settled before the rows are read. `inputs` and `outputs` are language text."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    weight: str
+    error: str
+    curve: str | None
+
+    def source(self, hidden: Sequence[int], hidden_curve: str | None) -> str:
+        """Users' text goes in by `params`, where it can be nothing but a value."""
+        lines = [f"param {name} = auto" for name in ("roughness_weight", "encoding")]
+        lines += ["param curve = auto"] * bool(self.curve)
+        lines += ["param hidden_curve = auto"] * bool(hidden and hidden_curve)
+        lines += [
+            f"data {{ weight = {column_notation(self.weight)} }}",
+            "model {",
+            f"    inputs {', '.join(self.inputs)}",
+            f"    outputs {', '.join(self.outputs)}",
+        ]
+        for layer, (before, after) in enumerate(pairwise(["*", *hidden, "*"])):
+            name, given = ("hidden_curve", hidden_curve) if layer else ("curve", self.curve)
+            curve = f"curve = {name}; " if given else ""
+            lines.append(f"    layer {before} -> {after} {{ {curve}encoding = encoding }}")
+        lines += ["}", f"minimize {self.error}(train) + roughness_weight * roughness", ""]
+        return "\n".join(lines)
+
+    def params(self, estimator: Any, hidden: Sequence[int], hidden_curve: str | None) -> dict:
+        texts = {
+            "encoding": estimator.encoding,
+            "curve": self.curve,
+            "hidden_curve": hidden and hidden_curve,
+        }
+        roughness = None if estimator.roughness == "auto" else estimator.roughness
+        given = {name: Expression(str(text)) for name, text in texts.items() if text}
+        return given | {"roughness_weight": roughness}
+
+
+def hidden_widths(sizes: Any) -> list[int]:
+    widths = [sizes] if isinstance(sizes, Integral) else sizes
+    if isinstance(widths, list | tuple | np.ndarray) and all(
+        isinstance(width, Integral) and int(width) > 0 for width in widths
+    ):
+        return [int(width) for width in widths]
+    hint = 'give "auto", or whole numbers above 0, such as (8,); () is one layer'
+    raise InputError(f"`hidden_layer_sizes` is {sizes!r}", hint=hint)
+
+
+def declared_inputs(columns: Columns, domains: Any, is_opening: bool) -> list[str]:
+    """`is_opening` says that these are a few rows, and that more will follow."""
+    given = domains if isinstance(domains, Mapping) else dict.fromkeys(columns, domains)
+    for name in given.keys() - columns.keys():
+        message = f"`domains` names `{name}`, which is no input"
+        raise InputError(message, hint=suggest(str(name), columns))
+    source, declared = open_source(columns), []
+    for name, column in columns.items():
+        values = given.get(name)
+        categories = getattr(getattr(column, "dtype", None), "categories", None)
+        is_class = categories is not None or source.kind(name) == "text"
+        if is_class and not isinstance(domains, Mapping):
+            values = None
+        if values is None and categories is not None and len(categories) > 1:
+            values = [each if type(each) in (int, float) else str(each) for each in categories]
+        if values is None and is_opening and not is_class:
+            values = _widened(np.asarray(source.select({name: "number"}).whole().columns[name]))
+        listed = "" if values is None else f" in {notation(list(values))}"
+        declared.append(f"{column_notation(name)}{listed}{': class' * is_class}")
+    return declared
+
+
+def _widened(numbers: np.ndarray) -> list[float] | None:
+    filled = numbers[~np.isnan(numbers)]
+    if not len(filled):
+        return None
+    margin = 2 / np.sqrt(len(filled)) * (np.ptp(filled) or max(abs(filled[0]), 1))
+    return [filled.min() - margin, filled.max() + margin]
+
+
+def first_curve(curve: str | None, is_opening: bool) -> str | None:
+    return curve or (_STREAM_CURVE if is_opening else None)
