@@ -34,7 +34,7 @@ def history_rows():
                 size = file.stat().st_size
             seconds, held = update_time(model, rows), model.fitted.statistics["train"].tally.rows
             yield f"{held:,}", batches + 1, seconds * 1e3, seconds / update_time(first, rows), size
-        model = model.update(f"sph({BATCH}, seed = {batches})")
+        model = model.update(f"sph({BATCH}, seed = {batches + 10})")
 
 
 def main():

@@ -121,8 +121,8 @@ def locked(path: PathLike) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     target = Path(os.path.realpath(path))
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        yield  # nothing here can be replaced
+    if not target.is_file():
+        yield  # there is no model here to lose
         return
     lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
     try:

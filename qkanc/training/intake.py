@@ -66,9 +66,8 @@ class Intake:
     def refuse_misfits(self, batch: Batch, clamp: bool) -> None:
         """Refuse rows from which the model would learn something false."""
         network = self._ledger.network
-        for name in {term.set for term in self._ledger.recipe.errors} | {self._name}:
-            if name not in batch.parts:
-                continue
+        learnt = {term.set for term in self._ledger.recipe.errors} | {self._name}
+        for name in filter(learnt.__contains__, batch.parts):
             tally, rows = batch.parts[name].tally, self._rows[name]
             if tally.unknown_level:
                 raise _new_level(network, rows, batch.tally.unknown_level)
@@ -94,11 +93,10 @@ def _new_level(network: Network, rows: Selection, count: int) -> InputError:
         for each in filter(lambda column: column.levels, network.inputs):
             column = table.columns[each.name]
             for row in np.flatnonzero(level_codes(column, each.levels) == UNKNOWN)[:1]:
-                is_text = isinstance(column, Text)
-                level = column.levels[column.codes[row]] if is_text else spell(column[row])
+                cell = column.levels[column.codes[row]] if isinstance(column, Text) else column[row]
                 return InputError(
-                    f"`{each.name}` is `{level}` here, a new level for which the model has no "
-                    f"control point ({count:,} such row{'s' * (count != 1)} in all)",
+                    f"`{each.name}` is `{spell(cell)}` here, a new level for which the model has "
+                    f"no control point ({count:,} such row{'s' * (count != 1)} in all)",
                     table.locate(row),
                     "leave these rows out, or train again with every level declared: "
                     f"`inputs *, {each.name} in [...]: class`",

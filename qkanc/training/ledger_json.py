@@ -22,7 +22,8 @@ ArrayReader = Callable[..., np.ndarray]
 
 
 def ledger_to_json(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    ledger, arrays = Ledger.of(fitted), {}
+    ledger = Ledger.of(fitted)
+    arrays: dict[str, np.ndarray] = {}
     description: dict[str, Any] = {}
     for name, totals in sorted(ledger.totals.items()):
         doubt, batches = totals.doubt, ledger.batches.get(name)

@@ -88,7 +88,7 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
         if classes:
             truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
             pairs = truth * classes + predictor.classes(outputs)
-            confusion = np.bincount(pairs, weights, classes**2)
+            confusion = blank.confusion + np.bincount(pairs, weights, classes**2)
             log_loss = float(weights @ log_losses(outputs, wanted)) if logistic else 0.0
         spreads = weights @ (wanted - means) ** 2
         total = _pooled(total, _Scores(tally, mass, errors, means, spreads, confusion, log_loss))

@@ -154,10 +154,11 @@ def _read(
 
 def _outcome(data: dict[str, Any]) -> Outcome:
     stages = tuple(Stage(str(name), objective, 0.0) for name, objective in data["stages"])
-    figures = data["lower_bound"], data["relaxed"], *(stage.objective for stage in stages)
-    expect(is_number(data["value"]) and _are_figures(*figures), "an objective is no number")
+    value, bound, relaxed = data["value"], data["lower_bound"], data["relaxed"]
+    figures = bound, relaxed, *(stage.objective for stage in stages)
+    expect(is_number(value) and _are_figures(*figures), "an objective is no number")
     solver, interrupted = str(data["solver"]), bool(data["interrupted"])
-    return Outcome(data["value"], *figures[:2], solver, stages, interrupted=interrupted)
+    return Outcome(value, bound, relaxed, solver, stages, interrupted=interrupted)
 
 
 def _are_figures(*values: object) -> bool:

@@ -27,7 +27,7 @@ class SpreadRows:
         counts, masses, means, squares = zip(*self.map(_summary), (0, 0.0, 0.0, 0.0), strict=True)
         self.count, self.mass = sum(counts), sum(masses)
         shares = [mass / (self.mass or 1) for mass in masses]
-        self.means = sum(share * mean for share, mean in zip(shares, means, strict=True))
+        self.means = np.array(sum(share * mean for share, mean in zip(shares, means, strict=True)))
         self.variances = sum(
             share * (spread + (mean - self.means) ** 2)
             for share, mean, spread in zip(shares, means, squares, strict=True)
@@ -91,7 +91,7 @@ class SpreadLoss:
         self._network, self._sets, self._logistic = network, sets, logistic
         first, outputs = sets[0][1], network.target.width
         self.rows = sum(each.count for _, each in sets)
-        self.means = np.zeros(outputs) if logistic else first.means
+        self.means: np.ndarray = np.zeros(outputs) if logistic else first.means
         self.variance = 1.0 if logistic else usable_variance(float(np.mean(first.variances)))
         self._thinned: dict[int, RowLoss] = {}
 

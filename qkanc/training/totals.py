@@ -14,7 +14,7 @@ from qkanc.network.rows import Tally
 
 # Ordinary totals have two or three terms. Decay would add one each time, so there they are cut.
 MOST_TERMS = 12
-_MOST_DECAYED_TERMS = 3
+_MOST_DECAYED_TERMS = 2
 # A feature with less than this share of the weight could drown in the rounding of the others.
 _WEAK = 1e-3
 

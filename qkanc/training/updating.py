@@ -26,6 +26,8 @@ from qkanc.training.task import Task
 _AGAIN = "if you mean it, give `--again` (`again=True`)"
 # A model with this many times the error of predicting the mean is no place to start from.
 _HOPELESS = 4.0
+# Shares are kept to 32 digits, which leaves room for the rounding of many decays.
+_DECAY_ROUNDING = 1e-28
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ class Update:
             raise InputError(message, place, "remove each batch by itself, as it was added")
         is_same = found is not None and batches.marks[CHECKSUM, found].tolist() == [batch.checksum]
         rounding = 0.0 if is_same else _rounding(max(rows, int(batches.marks[ROWS].max())))
-        self._subtract(ledger, batch, share, rounding + 1e-28 * (share[0] != 1), place)
+        self._subtract(ledger, batch, share, rounding + _DECAY_ROUNDING * (share[0] != 1), place)
         ledger.batches[name] = batches.with_removed(batch, found)
         self.entries.append(Entry("removed", name, place.file, batch.tally, on_trust=not found))
 
@@ -202,7 +204,6 @@ def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
     require_retrainable(fitted, place)
     statistics, outcome = dict(fitted.statistics), fitted.outcome
     task = Task(fitted.network, fitted.recipe, fitted.scope, statistics=statistics)
-    task.start = fitted.coordinates
     objective = Objective(fitted.network.wiring, task.loss, fitted.weights)
     with serial_blas:
         value = objective.value(fitted.coordinates)
@@ -210,6 +211,5 @@ def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
         objective, value = replace(objective, constant=outcome.value - value), outcome.value
     journal = task.journal.continued()
     journal.record("saved model", value)
-    relaxed = value if outcome.relaxed is None else outcome.relaxed
-    task.plan = Plan(objective, fitted.lattice, fitted.levels, value, relaxed, journal)
+    task.plan = Plan(objective, fitted.lattice, fitted.levels, value, outcome.relaxed, journal)
     return task

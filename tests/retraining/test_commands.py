@@ -67,6 +67,7 @@ def test_sites_merge():
         (["--add", "1.csv", "--test", "nothing.csv"], "nothing.csv"),
         (["--add", "holdout(0.2)"], "a holdout is not rows"),
         (["--add", "1.csv", "-o", "1.csv"], "also an input"),
+        (["--add", "1.csv", "-o", "0.csv"], "not a model"),
         (["--add", "1.csv", "--solver", "nea"], "did you mean `neal`"),
         (["--set", "pul=1"], "did you mean `pull`"),
         (["--remove-validation", "1.csv"], "holds only 0"),
@@ -104,7 +105,7 @@ import itertools, os, resource, signal, sys, qkanc
 from pathlib import Path
 from qkanc.cli.main import main
 
-model, words = Path("model.qkm"), ["update", "model.qkm", "--add", "1.csv", "--threads", "1", "--json"]
+model, words = Path("model.qkm"), "update model.qkm --add 1.csv --threads 1 --json".split()
 report, sys.stdout = sys.stdout, open(os.devnull, "w")
 old = model.read_bytes()
 main(words)
