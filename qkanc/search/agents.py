@@ -1,6 +1,7 @@
 """Which methods a search runs, and in what order."""
 
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from qkanc.search.circuit import Gate
 from qkanc.search.clifford import Cliffords
 from qkanc.search.episodes import Game, Learning, train
 from qkanc.search.findings import Findings
-from qkanc.search.gate_game import GateGame, horizon
+from qkanc.search.gate_game import GateGame
 from qkanc.search.meeting import beam, exhaust
 from qkanc.search.network import DEFAULT_CURVE, Design, Kan, QNetwork, design_of
 from qkanc.search.problem import EXACT
@@ -47,6 +48,12 @@ class Run:
             self._exhaustive(agent.value, agent.place)
         elif isinstance(agent.value, Ddqn):
             self._ddqn(agent.value, agent.place, design)
+        best, rival = self.findings.best, self.findings.best_miss
+        if self.problem.noise and best.reached and rival and rival.rank[1] < best.rank[1]:
+            self.notes.append(
+                "This noise is so strong that a circuit which misses the target does better: "
+                f"{rival.circuit}, with fidelity {rival.fidelity:.6g}."
+            )
         return self
 
     def _default(self) -> None:
@@ -89,9 +96,7 @@ class Run:
         if moves != "gates" and problem.has_rotations and problem.entanglers:
             return SkeletonGame(self.findings, settings, self.random)
         if moves == "entanglers":
-            message = (
-                "`moves = entanglers` needs two-qubit gates, and rotations or a Clifford target"
-            )
+            message = "`entanglers` needs two-qubit gates, and rotations or a stabiliser state"
             raise InputError(message, place, "write `moves = gates`")
         return GateGame(self.findings, settings, self.random)
 
@@ -104,9 +109,7 @@ class Run:
         with np.errstate(over="ignore", invalid="ignore"):  # a diverging network only guides badly
             self.learning = train(game, network, episodes)
             network = self.learning.network
-            width = (
-                max(round(_BEAM * problem.effort), 1) if settings.beam is None else settings.beam
-            )
+            width = ceil(_BEAM * problem.effort) if settings.beam is None else settings.beam
             if not width:
                 return
             method = "Q-guided beam" if episodes else "beam with an untrained network"
@@ -114,7 +117,8 @@ class Run:
                 if (routes := cheapest_routes(game.rules, network, width)) is not None:
                     realise(findings, game.rules, routes, _DEPTH_BEAM, method)
             elif isinstance(game, GateGame):
-                beam(findings, partial(game.guide, network), width, horizon(problem), method)
+                steps = problem.max_gates or game.board.steps
+                beam(findings, partial(game.guide, network), width, steps, method)
         is_clifford = isinstance(game, UntanglingGame) and problem.allowed <= EXACT
         if problem.has_rotations and not (is_clifford and findings.best.reached):
             search_skeletons(findings, self.random)
@@ -126,9 +130,7 @@ class Run:
             work = game.rules.actions * game.ports.inputs * qubits
             episodes = min(80 * qubits**2, 4e8 / work)
         elif isinstance(game, GateGame):
-            episodes = min(
-                2000 * max(qubits - 0.5, 1), 4e6 / (2**qubits * min(horizon(self.problem), 99))
-            )
+            episodes = min(1700 * max(qubits - 0.5, 1), 4e6 / (2**qubits * game.board.steps))
         else:
             episodes = min(100 * qubits**2, 4e5 / 2**qubits / qubits**2)
-        return max(round(episodes * self.problem.effort), 1)
+        return ceil(episodes * self.problem.effort)

@@ -59,6 +59,12 @@ class Findings:
         return self._seen[circuit.layers]
 
     @property
+    def best_miss(self) -> Found | None:
+        """The best of those that do not reach the target."""
+        misses = (found for found in self._seen.values() if not found.reached)
+        return min(misses, key=lambda found: found.rank, default=None)
+
+    @property
     def successful(self) -> list[Found]:
         """Those that reach the target, best first. Other angles do not make another circuit."""
         distinct: dict[object, Found] = {}

@@ -28,16 +28,11 @@ def amplitude_features(states: np.ndarray) -> np.ndarray:
     return (states / states[np.arange(len(states)), largest, None]).view(float)
 
 
-def horizon(problem: Problem) -> int:
-    """How many gates an episode may place."""
-    return problem.max_gates or 4 * problem.qubits + 4
-
-
 class Builders:
     """Circuits under construction. The action after the last gate is to stop."""
 
-    def __init__(self, problem: Problem, count: int) -> None:
-        self.problem, self.steps = problem, horizon(problem)
+    def __init__(self, problem: Problem, count: int, steps: int) -> None:
+        self.problem, self.steps = problem, steps
         gates = problem.actions
         self.operators = Operators(map(unitary, gates))
         self.ends = np.array([(g.qubits[0], g.qubits[-1]) for g in gates] + [(0, 0)])
@@ -91,11 +86,14 @@ class GateGame(Game):
     def __init__(self, findings: Findings, settings: Ddqn, random: np.random.Generator) -> None:
         super().__init__(settings, random)
         self.findings, self.problem = findings, (problem := findings.problem)
-        self.board = board = Builders(problem, settings.environments)
-        self._lone = Builders(problem, 1)
+        self.sees_circuit = settings.observation == "circuit"
+        steps = problem.max_gates or 4 * problem.qubits + 4
+        if not self.sees_circuit:  # longer episodes would only wander; the beam goes further
+            steps = min(steps, 8 * problem.qubits)
+        self.board = board = Builders(problem, settings.environments, steps)
+        self._lone = Builders(problem, 1, steps)
         self._child_keys = ChildKeys(problem, backward=False)
         self._zero = zero_state(problem.qubits)
-        self.sees_circuit = settings.observation == "circuit"
         self.ports = Ports(2 << problem.qubits, len(problem.actions) + settings.stop)
         if self.sees_circuit:
             self.ports = Ports(board.steps * board.moment_size, self.ports.outputs, levels=2)
@@ -202,7 +200,7 @@ class GateGame(Game):
         """For a beam: how far each gate leaves each circuit from the target, in units of cost."""
         seen = amplitude_features(states)
         if self.sees_circuit:
-            board = Builders(self.problem, len(paths))
+            board = Builders(self.problem, len(paths), self.board.steps)
             for actions in paths.T:
                 board.place(actions)
             seen = board.codes

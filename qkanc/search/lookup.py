@@ -11,30 +11,24 @@ from qkanc.search.layers import Layer
 
 
 @compiled
-def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray) -> None:
-    """Each input's rise from 0 to each level. The table's last row sums the values at 0."""
+def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray, transposed: bool) -> None:
+    """Add up each input's rise from 0 to each level, and in the last row the values at 0.
+
+    The transpose takes derivatives by the table to those by the points.
+    """
     inputs, levels, size = basis.shape
     for source in range(inputs):
         for level in range(levels):
             row = source * levels + level if level else inputs * levels
             for k in range(size):
                 weight = basis[source, level, k]
-                if weight != 0:
-                    for node in range(points.shape[2]):
+                if weight == 0:
+                    continue
+                for node in range(points.shape[2]):
+                    if transposed:
+                        points[source, k, node] += weight * table[row, node]
+                    else:
                         table[row, node] += weight * points[source, k, node]
-
-
-@compiled
-def _untabulate(basis: np.ndarray, by_table: np.ndarray, by_points: np.ndarray) -> None:
-    inputs, levels, size = basis.shape
-    for source in range(inputs):
-        for level in range(levels):
-            row = source * levels + level if level else inputs * levels
-            for k in range(size):
-                weight = basis[source, level, k]
-                if weight != 0:
-                    for node in range(by_table.shape[1]):
-                        by_points[source, k, node] += weight * by_table[row, node]
 
 
 @compiled
@@ -82,7 +76,7 @@ class Lookup:
     def refresh(self) -> None:
         self._table[:] = 0
         self._table[-1] = getattr(self.layer, "bias", 0)
-        _tabulate(self.basis, self.layer.points, self._table)
+        _tabulate(self.basis, self.layer.points, self._table, False)
 
     def forward(self, codes: np.ndarray) -> np.ndarray:
         nodes = np.empty((len(codes), self.layer.outputs))
@@ -93,7 +87,7 @@ class Lookup:
         by_table = np.zeros(self._table.shape)
         _spread_rows(codes, by_nodes, by_table)
         self.layer.by_points[:] = 0
-        _untabulate(self.basis, by_table, self.layer.by_points)
+        _tabulate(self.basis, self.layer.by_points, by_table, True)
 
     def highest(self, codes: np.ndarray) -> np.ndarray:
         """Each input's greatest value in some observations."""

@@ -41,7 +41,8 @@ class Meeting:
         return self.forward.tried + self.backward.tried
 
     def _offer(self, paths: Iterable[tuple[int, ...]], limit: int) -> None:
-        for path in islice(paths, limit):
+        size = 2 ** (self.problem.qubits * (2 if self.problem.noise else 1))  # of a simulation
+        for path in islice(paths, max(limit * 64 // max(size, 64), min(limit, 10))):
             found = self.findings.offer((self.problem.actions[a] for a in path), self.method)
             if found and found.reached and self.first_length is None:
                 self.first_length = self.length

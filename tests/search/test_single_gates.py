@@ -36,6 +36,12 @@ def test_noisy_bell_reaches_the_best_fidelity(flip, mixing, best):
     assert ghz(2) @ qiskit_density(result.qasm, flip, mixing) @ ghz(2) == pytest.approx(best)
 
 
+def test_noise_that_favours_doing_nothing_is_pointed_out():
+    result = search("target = bell; noise = depolarizing(0.9); agent = exhaustive")
+    assert (result.reached, result.fidelity) == (True, pytest.approx(0.325))
+    assert "no gates, with fidelity 0.5" in result.notes[0]
+
+
 def test_the_papers_agent_learns():
     result = search(
         "target = bell; max_gates = 6; fidelity = 0.98",
@@ -52,7 +58,7 @@ def test_the_papers_agent_learns():
 def test_the_papers_tensor_has_a_cell_for_each_gate_at_its_moment():
     problem = problem_of("target = ghz(3); max_gates = 12", PAPER_GATES)
     number = {str(gate): index for index, gate in enumerate(problem.actions)}
-    board = Builders(problem, 1)
+    board = Builders(problem, 1, 12)
     for gate in "h 0", "t 2", "cx 0,1", "x 2":
         board.place(np.array([number[gate]]))
     moments, _, qubits = np.unravel_index(board.codes[0, :4] // 2, (12, 3 + 5, 3))
