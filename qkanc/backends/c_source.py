@@ -1,8 +1,4 @@
-"""A trained model as one C99 file that needs only libm, and allocates nothing.
-
-In the templates `@` stands for the model's name and `$` for its type of number. Neither is
-replaced in the user's text, which is only ever put into what has been filled in already.
-"""
+"""A trained model as one C99 file that needs only libm, and allocates nothing."""
 
 import math
 import re
@@ -11,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from qkanc.backends import c_names
+from qkanc.backends import c_names, c_templates
 from qkanc.backends.c_tables import LayerTable, layer_tables
 from qkanc.backends.classes import chances, choice
 from qkanc.backends.source_text import Dialect, function_name, indented, listed, statements
@@ -21,90 +17,6 @@ from qkanc.curves.expression import Expr, variable
 from qkanc.data import Level
 from qkanc.network.network import Input, spell
 from qkanc.training.fitted import Fitted
-
-_OPENING = """\
-// A Kolmogorov-Arnold network, written by qkanc. C99: it needs only libm, allocates nothing and
-// keeps no state. Compile it without -ffast-math, which loses NaN.
-//
-// To call it from another file, #define @_DECLARATIONS there and #include this one.
-//
-// `in` holds the raw inputs in the order below, with NAN for a missing value. A class of numbers
-// is given as the number itself, and a class of text as its level's enum. Values outside the
-// domains are clamped; a missing value or an unknown level is taken as the usual value.
-
-#ifndef @_INCLUDED
-#define @_INCLUDED
-"""
-
-_CURVES = """\
-// Control point k of a curve is low + step * @_levels[first + k].
-struct @_curve {{
-    $ low, step;
-    {first} first;
-    {node} source, node;
-    {kind} kind;
-}};
-
-// Adds each curve, at its source's value, to its node.
-static void @_layer(const struct @_curve *curves, long count, const $ *from, $ *to)
-{{
-    $ weights[{longest}] = {{0}};
-    int start = 0, length = 0;
-    for (long i = 0; i < count; i++) {{
-        const struct @_curve *curve = curves + i;
-        $ sum = 0;
-        if (i == 0 || curve->source != curve[-1].source || curve->kind != curve[-1].kind) {{
-            const $ t = from[curve->source];
-            switch (curve->kind) {{
-{cases}
-            }}
-        }}
-        const {level} *levels = @_levels + curve->first + start;
-        for (int k = 0; k < length; k++)
-            sum += weights[k] * (curve->low + curve->step * ($)levels[k]);
-        to[curve->node] += sum;
-    }}
-}}
-"""
-
-_BOUNDS = """\
-// A NaN gives the second operand, so that a clamped value is always safe as an index.
-static inline $ @_max($ a, $ b) { return a > b ? a : b; }
-static inline $ @_min($ a, $ b) { return a < b ? a : b; }
-"""
-
-_INDEX = """\
-// The index of a code among a class's, or NAN if it is none of them.
-static $ @_index($ code, const $ *codes, int count)
-{
-    for (int k = 0; k < count; k++)
-        if (codes[k] == code)
-            return ($)k;
-    return NAN;
-}
-"""
-
-_TEXTS = """\
-$ @_code(const char *text)
-{{
-    for (long k = 0; text && k < {count}; k++) {{
-        const char *a = text, *b = @_texts[k].text;
-        while (*a && *a == *b)
-            a++, b++;
-        if (*a == *b)
-            return @_texts[k].code;
-    }}
-    return NAN;
-}}
-
-const char *@_text($ code)
-{{
-    for (long k = 0; k < {count}; k++)
-        if (@_texts[k].code == code)
-            return @_texts[k].text;
-    return 0;
-}}
-"""
 
 
 def c_name(stem: str) -> str:
@@ -169,7 +81,7 @@ class _Writer:
 
     def declarations(self) -> Iterable[str]:
         inputs, target = self.network.inputs, self.network.target
-        yield self.fill(_OPENING)
+        yield self.fill(c_templates.OPENING)
         counts = {"INPUTS": len(inputs), "OUTPUTS": len(target.names)}
         counts |= {"CLASSES": len(target.labels)} if target.labels else {}
         yield self.fill(listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };"))
@@ -186,7 +98,7 @@ class _Writer:
         )
         if self.codes:
             yield _enum(
-                "Levels. A value is a hash of the text, so it stays when retraining adds others.",
+                "Levels. A value is a hash of the text, so a model with more levels keeps it.",
                 [
                     (self.level(column, text), self.codes[text], c_names.string(text))
                     for column, texts in self.texts.items()
@@ -211,7 +123,7 @@ class _Writer:
     def definitions(self) -> Iterable[str]:
         yield "#include <math.h>\n#include <stdint.h>"
         code = [*self._curves(), self._nodes(), *self._predictions()]
-        for helper, call in (_BOUNDS, "@_m"), (_INDEX, "@_index"):
+        for helper, call in (c_templates.BOUNDS, "@_m"), (c_templates.INDEX, "@_index"):
             if any(call in block for block in code):  # an unused one would draw a warning
                 yield self.fill(helper)
         yield from map(self.fill, code)
@@ -219,7 +131,7 @@ class _Writer:
             rows = (f"{{{code}, {c_names.string(text)}}}" for text, code in self.codes.items())
             opening = "static const struct { $ code; const char *text; } @_texts[] = {"
             yield listed(self.fill(opening), rows, "};")
-            yield self.fill(_TEXTS.format(count=len(self.codes)))
+            yield self.fill(c_templates.TEXTS.format(count=len(self.codes)))
 
     def _stores(self, roots: Sequence[Expr], names: dict[Expr, str], array: str) -> list[str]:
         lines, texts = statements(roots, names, self.dialect)
@@ -248,7 +160,7 @@ class _Writer:
             f"case {kind}: start = @_{function_name(part)}(t, weights); length = {length}; break;"
             for kind, (part, length) in enumerate(zip(self.parts, lengths, strict=True))
         )
-        yield _CURVES.format(
+        yield c_templates.CURVES.format(
             first=_unsigned(len(levels)),
             node=_unsigned(max(self.network.wiring.widths)),
             kind=_unsigned(len(self.parts)),

@@ -1,7 +1,8 @@
 """A trained model in its columns' own names and units: as equations, or as one expression."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from graphlib import TopologicalSorter
 from itertools import count
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from qkanc.network.scaling import SHAPES, admitted
 from qkanc.network.wiring import Edge
 from qkanc.training.fitted import Fitted
 
-# Written out as a tree, which is how SymPy prints it. A cubic [8, 8, 1] has under a million.
+# Written out as a tree, which is how SymPy prints it.
 MOST_NODES = 20_000_000
 
 
@@ -29,53 +30,57 @@ class Equation(NamedTuple):
 
 
 class _Builder:
-    """Builds each node when it is first asked for. With `named`, its parts become equations."""
+    """With `named`, the parts of a sum are symbols, which are worked out only if asked for."""
 
     def __init__(self, fitted: Fitted, named: bool, clamped: bool = True) -> None:
         self.network, self.named, self.clamped = fitted.network, named, clamped
-        self.equations: dict[Symbolic, Symbolic] = {}
+        self.waiting: dict[Symbolic, Callable[[], Symbolic]] = {}
         self._into: dict[tuple[int, int], list[tuple[Edge, Curve, np.ndarray]]] = {}
         for edge, points in fitted.curves:
             terms = self._into.setdefault((edge.layer + 1, edge.target), [])
             terms += [(edge, part, own) for part, own in by_part(edge.curve, points)]
         self._columns = {each.name for each in self.network.inputs} | {*self.network.target.names}
-        self._numbers = count(1)
+        self._curve_numbers, self._shared_numbers = count(1), count(1)
         self._sizes: dict[int, tuple[Symbolic, int]] = {}
-        self.node = cache(self._node)
+        self.node, self.shared = cache(self._node), cache(self._shared)
 
     def outputs(self) -> Iterator[Equation]:
         depth = self.network.wiring.depth
         for node in range(self.network.target.width):
             yield Equation(sympy.Symbol(self.network.node_name(depth, node)), self.sum(depth, node))
 
-    def _name(self, name: str, expression: Symbolic) -> Symbolic:
-        if not self.named or expression.is_Number:
-            return expression
+    def _name(self, name: str, work: Callable[[], Symbolic]) -> Symbolic:
+        if not self.named:
+            return work()
         while name in self._columns:
             name += "_"
-        symbol = sympy.Symbol(name)
-        self.equations[symbol] = expression
+        self.waiting[symbol := sympy.Symbol(name)] = work
         return symbol
+
+    def _shared(self, expression: Symbolic) -> Symbolic:
+        return self._name(f"u{next(self._shared_numbers)}", lambda: expression)
 
     def _node(self, level: int, node: int) -> Symbolic:
         if level:
-            return self._name(f"h{level}_{node + 1}", self.sum(level, node))
-        channel, cell = self.network.channels[node], variable()
+            return self._name(f"h{level}_{node + 1}", partial(self.sum, level, node))
+        return self._name(f"t{node + 1}", partial(self._scaled, node))
+
+    def _scaled(self, index: int) -> Symbolic:
+        channel, cell = self.network.channels[index], variable()
         x = sympy.Symbol(self.network.inputs[channel.input].name)
         settings = [lift(each) for each in channel.scaling.parameters]
         if self.clamped:
-            x = of_graph(admitted(cell, settings), {cell: x})
-            x = self._name(f"x{node + 1}", x) if channel.scaling.kind == "quantile" else x
-        t = of_graph(SHAPES[channel.scaling.kind](cell, settings[3:]), {cell: x})
-        return self._name(f"t{node + 1}", t)
+            held = partial(of_graph, admitted(cell, settings), {cell: x})
+            x = self._name(f"x{index + 1}", held) if channel.scaling.kind == "quantile" else held()
+        return of_graph(SHAPES[channel.scaling.kind](cell, settings[3:]), {cell: x})
 
     def sum(self, level: int, node: int) -> Symbolic:
-        terms = self._into.get((level, node), [])
-        # Long terms get names, which run on within a sum.
-        names = [f"f{next(self._numbers)}" if _is_long(part) else None for _, part, _ in terms]
-        values = (self._term(*each) for each in terms)
-        pairs = zip(names, values, strict=True)
-        found = total(self._name(name, value) if name else value for name, value in pairs)
+        found = total(
+            self._name(f"f{next(self._curve_numbers)}", partial(self._term, edge, part, points))
+            if _is_long(part)
+            else self._term(edge, part, points)
+            for edge, part, points in self._into.get((level, node), [])
+        )
         if not self.named and self._size(found) > MOST_NODES:
             raise InputError(
                 f"written as one expression, this model has over {MOST_NODES:,} symbols",
@@ -87,7 +92,7 @@ class _Builder:
         if isinstance(part, Levels):
             return _by_level(self.network.inputs[self.network.channels[edge.source].input], points)
         t = self.node(edge.layer, edge.source)
-        return curve_at(part, points, t, inside=edge.layer == 0, cases=self.named)
+        return curve_at(part, points, t, edge.layer == 0, self.shared if self.named else None)
 
     def _size(self, expression: Symbolic) -> int:
         if id(expression) not in self._sizes:
@@ -118,19 +123,26 @@ def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbol
     return {each.symbol.name: each.expression for each in outputs}
 
 
+def reading_order(fitted: Fitted) -> Iterator[Equation]:
+    """Each output, then what it uses, depth first. Each is worked out only when it is reached."""
+    builder = _Builder(fitted, named=True)
+
+    def unfolded(equation: Equation) -> Iterator[Equation]:
+        yield equation
+        for each in sympy.preorder_traversal(equation.expression):
+            if each.is_Symbol and each in builder.waiting:
+                yield from unfolded(Equation(each, builder.waiting.pop(each)()))
+
+    for output in builder.outputs():
+        yield from unfolded(output)
+
+
 def equations(fitted: Fitted) -> list[Equation]:
     """Each uses only inputs and the symbols of those before it. The outputs come last."""
-    builder = _Builder(fitted, named=True)
-    outputs = list(builder.outputs())
-    return [*(Equation(*each) for each in builder.equations.items()), *outputs]
-
-
-def reading_order(found: list[Equation], outputs: int) -> list[Equation]:
-    """The outputs first, and every other equation soon after its first use."""
-    waiting = {each.symbol: each for each in found[:-outputs]}
-    ordered, stack = [], found[: -outputs - 1 : -1]
-    while stack:
-        ordered.append(equation := stack.pop())
-        used = (each for each in sympy.preorder_traversal(equation.expression) if each.is_Symbol)
-        stack += reversed([waiting.pop(each) for each in used if each in waiting])
-    return ordered
+    found = dict(reading_order(fitted))
+    uses = {symbol: sorted(value.free_symbols, key=str) for symbol, value in found.items()}
+    used = {each for own in uses.values() for each in own}
+    steps = [
+        each for each in TopologicalSorter(uses).static_order() if each in found and each in used
+    ]
+    return [Equation(each, found[each]) for each in [*steps, *(k for k in found if k not in used)]]

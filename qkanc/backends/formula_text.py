@@ -9,7 +9,7 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from qkanc.backends.classes import holds_text
-from qkanc.backends.formula import Equation, equations, reading_order
+from qkanc.backends.formula import Equation, reading_order
 from qkanc.backends.source_text import quoted
 from qkanc.backends.symbolic import Symbolic
 from qkanc.training.fitted import Fitted
@@ -163,12 +163,8 @@ def _has_cases(equation: Equation) -> bool:
     return isinstance(expression, sympy.Piecewise) and not expression.has(sympy.oo)
 
 
-def _in_order(fitted: Fitted) -> list[Equation]:
-    return reading_order(equations(fitted), fitted.network.target.width)
-
-
-def text_blocks(fitted: Fitted, digits: int | None, width: int) -> tuple[Iterator[list[str]], int]:
-    """The lines of each equation, as they are asked for; and how many equations there are."""
+def text_blocks(fitted: Fitted, digits: int | None, width: int) -> Iterator[list[str]]:
+    """The lines of each equation, as they are asked for."""
     printer = _Plain({"order": "none"})
     printer.setup(fitted, digits)
 
@@ -185,16 +181,15 @@ def text_blocks(fitted: Fitted, digits: int | None, width: int) -> tuple[Iterato
             for k, (value, test) in enumerate(cases)
         ]
 
-    found = _in_order(fitted)
-    return map(lines, found), len(found)
+    return map(lines, reading_order(fitted))
 
 
-def latex_source(fitted: Fitted, digits: int | None = 6) -> str:
+def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
     """One `align*`, to be put into a document that uses amsmath."""
     printer = _Latex({"order": "none"})
     printer.setup(fitted, digits)
     rows = []
-    for equation in _in_order(fitted):
+    for equation in reading_order(fitted):
         if _has_cases(equation):
             cases = " \\\\\n".join(
                 f"    {value} & " + (test or r"\text{otherwise}")
@@ -203,8 +198,8 @@ def latex_source(fitted: Fitted, digits: int | None = 6) -> str:
             right = f"\\begin{{cases}}\n{cases}\n  \\end{{cases}}"
         else:
             lines = printer.sum_lines(equation.expression, _LATEX_LINE, _visible)
-            right = " \\\\\n    &\\quad ".join(lines)
-        rows.append(f"  {printer.doprint(equation.symbol)} &= {right}")
+            right = " \\\\\n    &\\qquad ".join(lines)
+        rows.append(f"  &{printer.doprint(equation.symbol)} = {right}")
     body = " \\\\\n".join(rows)
     return (
         f"% Written by qkanc. It needs \\usepackage{{amsmath}}.\n% {LEGEND}\n"

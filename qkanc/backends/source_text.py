@@ -52,7 +52,9 @@ def statements(
         if node.value is not None:
             pieces[node] = dialect.number(node.value), _ATOM
             continue
-        if operation in _SIGNS:
+        if operation == "clamp" and [each.value for each in operands[1:]] == [-math.inf, math.inf]:
+            text, binding = pieces[operands[0]]
+        elif operation in _SIGNS:
             text, binding = _arithmetic(operation, *(pieces[each] for each in operands))
         else:
             text = dialect.calls[operation].format(*(pieces[each][0] for each in operands))

@@ -4,7 +4,8 @@ Nothing is evaluated as it is built: SymPy would spend minutes on it, and multip
 such as a date less the first date, which then cancel.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from math import isinf
 from typing import Any
@@ -15,9 +16,10 @@ import sympy
 from qkanc.backends.pieces import Pieces, pieces_of
 from qkanc.curves import Curve, Fourier
 from qkanc.curves.basis import basis_matrix
-from qkanc.curves.expression import Expr, Operations, apply, evaluate, lift, variable
+from qkanc.curves.expression import Expr, Operations, apply, evaluate, lift, ordered, variable
 
 Symbolic = Any
+Namer = Callable[[Symbolic], Symbolic] | None
 # Sums of truncated powers cancel by about intervals ** degree. Beyond this, pieces are summed.
 _MOST_CANCELLATION = 5000
 
@@ -91,19 +93,20 @@ OPERATIONS: Operations = {
 }
 
 
-def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, cases: bool) -> Symbolic:
+def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, name: Namer) -> Symbolic:
     """One part of a curve. `inside` promises that t is in [0, 1].
 
-    A spline is a `Piecewise` if `cases` is set, and otherwise a sum of ramps, which can be nested:
-    SymPy multiplies out the cases of any `Piecewise` that stands in another's condition.
+    With `name`, which gives a symbol for an expression, a spline is a `Piecewise`. Without, it is
+    a sum of ramps, which can be nested: SymPy multiplies out the cases of any `Piecewise` that
+    stands in another's condition.
     """
     if t.is_Number:  # a constant column, or a node that no curve feeds
         return number((basis_matrix(part, np.array([float(t)])) @ points).item())
     if (pieces := pieces_of(part, points)) is None:
-        return _blend(part, points, t)
+        return _blend(part, points, t, name)
     if pieces.slope_before is None:
         return _polynomial(pieces.coefficients[0], _minus(t, number(pieces.origins[0])))
-    return (_spline_cases if cases else _spline_ramps)(pieces, t, inside)
+    return (_spline_cases if name else _spline_ramps)(pieces, t, inside)
 
 
 def _polynomial(coefficients: Sequence[float] | np.ndarray, x: Symbolic) -> Symbolic:
@@ -151,7 +154,7 @@ def _spline_ramps(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
     return total(terms)
 
 
-def _blend(part: Curve, points: np.ndarray, t: Symbolic) -> Symbolic:
+def _blend(part: Curve, points: np.ndarray, t: Symbolic, name: Namer) -> Symbolic:
     """A curve whose window holds all its points. A factor common to them is written once."""
     symbol = variable()
     values, common = list(part.window(symbol).values), lift(1)
@@ -160,7 +163,13 @@ def _blend(part: Curve, points: np.ndarray, t: Symbolic) -> Symbolic:
         values[1:] = [apply(wave, angle * k) for k in turns for wave in ("cos", "sin")]
     elif len({each.operands[-1] for each in values}) == 1 and values[0].operation == "multiply":
         values, common = [each.operands[0] for each in values], values[0].operands[1]
-    factor, *functions = evaluate([common, *values], {symbol: t}, OPERATIONS)
+    roots, known = [common, *values], {symbol: t}
+    nodes = ordered(roots, known)
+    uses = Counter([*roots, *(operand for node in nodes for operand in node.operands)])
+    for node in nodes:
+        if name and node.operands and uses[node] > 1:
+            known[node] = name(of_graph(node, known))
+    factor, *functions = evaluate(roots, known, OPERATIONS)
     pairs = zip(points.tolist(), functions, strict=True)
     return product(total(product(number(point), each) for point, each in pairs), factor)
 

@@ -23,16 +23,14 @@ class FormulaText:
     notes: list[str]
 
 
-def shortened(
-    blocks: Iterable[list[str]], count: int, most_lines: int | None
-) -> tuple[list[str], int]:
-    """As many equations as fit, and how many are left out. Only the first may be cut."""
+def shortened(blocks: Iterable[list[str]], most_lines: int | None) -> tuple[list[str], bool]:
+    """As many equations as fit, and whether any is left out. Only the first may be cut."""
     lines: list[str] = []
-    for done, block in enumerate(blocks):
+    for block in blocks:
         if most_lines and len(lines) + len(block) > most_lines:
-            return lines or [*block[: most_lines - 1], "…"], count - done
+            return [*(lines or block[:most_lines]), "…"], True
         lines += block
-    return lines, 0
+    return lines, False
 
 
 def headline(fitted: Fitted) -> str:

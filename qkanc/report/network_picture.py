@@ -67,6 +67,7 @@ def _cards(explanation: Explanation, level: int) -> list[_Card]:
             )
         sent = explanation.sent(level, node, values[node])
         curves = explanation.sent(level, node, xs) - sent.mean(axis=0)
+        note = note if curves.any() else "no effect"
         seen = values[node] if explanation.is_observed else None
         cards.append(_Card(node, name, note, levels, xs, curves, sent.std(axis=0), seen))
     return cards
@@ -155,7 +156,8 @@ class _Drawing:
 
     def span(self, level: int) -> Span:
         """One scale for a level's cards, so that a steeper curve is a stronger one."""
-        return padded([end(card.curves) for card in self.cards[level] for end in (np.min, np.max)])
+        ends = [end(card.curves) for card in self.cards[level] for end in (np.min, np.max)]
+        return padded(ends)[0], padded(ends, 0.05 if level else 0.18)[1]  # room for the notes
 
     def row(self, level: int, cards: list[_Card], slots: int) -> np.ndarray:
         """Draw cards, and give their middles."""
@@ -199,7 +201,7 @@ class _Drawing:
 
     def caption(self, words: str) -> None:
         self.parts.append(tag("path", d=f"M0 {self.top + 10:.0f}H{_WIDTH}", stroke=RULE))
-        self.parts.append(text(0, self.top + 30, words, 12, "start", fill=FAINT))
+        self.parts.append(text(_MARGIN, self.top + 30, words, 12, "start", fill=FAINT))
         self.top += 36
 
     def draw(self) -> None:

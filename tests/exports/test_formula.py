@@ -140,13 +140,12 @@ def test_helpers_do_not_take_the_names_of_columns():
 def test_the_text_for_people_says_the_same():
     model, rows = case("regression"), rows_of(20, 1, wild=True)
     rows["colour"] = np.char.replace(rows["colour"], " Dark  Green", "dark green")
-    blocks, count = text_blocks(model.fitted, None, 80)
     sources = {}
-    for lines in blocks:
+    for lines in text_blocks(model.fitted, None, 80):
         name, _, right = " ".join(line.strip() for line in lines).partition(" = ")
         right = re.sub(r'(if \S+ [<=] (?:"[^"]*"|\S+))', r"\1 else", right).replace(" = ", " == ")
         sources[name] = right.removesuffix("otherwise")
-    assert len(sources) == count
+    assert len(sources) == len(model.equations())
 
     class Values(dict):
         def __missing__(self, name):

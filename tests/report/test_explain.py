@@ -214,6 +214,6 @@ def test_a_long_formula_is_shortened_unless_it_is_asked_for(tmp_path, capsys):
     short = capsys.readouterr().out
     main(["explain", path, "--full"])
     full = capsys.readouterr().out
-    assert "more equations are left out" in short
+    assert "other equations are left out" in short
     assert "left out" not in full
     assert short.count("\n") < 70 < full.count("\n")

@@ -65,10 +65,10 @@ def _formula(fitted: "Fitted", full: bool, most_lines: int, columns: int) -> "Fo
     from qkanc.backends.formula_text import LEGEND, text_blocks
     from qkanc.report.explain_text import FormulaText, output_rule, shortened
 
-    blocks, count = text_blocks(fitted, None if full else _DIGITS, columns)
-    lines, left_out = shortened(blocks, count, None if full else most_lines)
+    blocks = text_blocks(fitted, None if full else _DIGITS, columns)
+    lines, is_cut = shortened(blocks, None if full else most_lines)
     notes = [*output_rule(fitted), LEGEND]
     if not full:
-        cut = f"{left_out:,} more equations are left out, and numbers" if left_out else "Numbers"
+        cut = "The other equations are left out, and numbers" if is_cut else "Numbers"
         notes.append(f"{cut} are rounded: --full gives the exact formula.")
     return FormulaText(lines, notes)

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="for C, the NAME in NAME_predict (default: OUT's own)")
     parser.add_argument("--precision", choices=("double", "float"), help="for C (default: double)")
     parser.add_argument(
-        "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 6)"
+        "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 5)"
     )
     options.add_common(parser)
 
@@ -75,4 +75,4 @@ def _source(fitted: "Fitted", kind: str, arguments: argparse.Namespace) -> str:
         return python_source(fitted)
     from qkanc.backends.formula_text import latex_source
 
-    return latex_source(fitted, arguments.digits or 6)
+    return latex_source(fitted, arguments.digits or 5)
