@@ -6,7 +6,7 @@ from dataclasses import dataclass
 # `python -m benchmarks.samplers penalty` measures it.
 AUTO_MULTIPLE = 32.0
 # The least penalty, as a share of the target's variance, for models that fit almost perfectly.
-_LEAST_SHARE = 1e-6
+_LEAST_SHARE = 0.03
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | No
     """From each output's mean squared error and variance. Several outputs are averaged."""
     figures: Metrics = {**dict.fromkeys(FIGURES), **asdict(tally)}
     if errors is not None and variances is not None:
-        mse = max(float(errors.mean()), 0.0)
+        errors = np.maximum(errors, 0)  # a perfect fit can round to below zero
+        mse = float(errors.mean())
         figures |= {"mse": mse, "rmse": mse**0.5}
         if (variances > 0).all():
             figures["r2"] = float(np.mean(1 - errors / variances))

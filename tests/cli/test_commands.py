@@ -95,11 +95,11 @@ def test_a_model_with_no_exact_bqm_gives_its_first_window(command):
 
 def test_direct_refuses_a_huge_model_with_its_size(command):
     Path("huge.qkan").write_text(
-        "model { outputs y1; layer * -> 8 { curve = bezier(5) }; layer 8 -> 1 { curve = bezier(2) } }"
+        "model { outputs y1; layer * -> 8 { curve = bezier(5) }; layer 8 -> 1 }"
         "\nsolve { strategy = direct }"
     )
     message = command("run", "huge.qkan", "--train", "rows.csv", status=2)
-    # Each hidden node has 96 bits, so 4,657 products of up to two, for each of 24 bits and for none.
+    # A hidden node has 96 bits, so 4,657 products of up to two; each meets 24 bits, or none.
     assert f"about {8 * (4657 * 25 - 1):,} variables" in message
     assert "huge.qkan:2:" in message
 

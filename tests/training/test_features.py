@@ -122,7 +122,8 @@ def test_a_shape_holds_for_the_output(first, second, encoding, sign, solver, see
     rows["y1"] = np.sin(3 * rows["x1"]) + rows["x2"] ** 2 + sign * rows["x1"] / 2
     shape = "increasing" if sign > 0 else "decreasing"
     source = f"""model {{ outputs y1
-        layer 2 -> 2 {{ curve = {first}; encoding = {encoding}; edge x1 -> 1 {{ shape = {shape} }} }}
+        layer 2 -> 2 {{ curve = {first}; encoding = {encoding}
+            edge x1 -> 1 {{ shape = {shape} }} }}
         layer 2 -> 1 {{ curve = {second}; encoding = {encoding} }} }}"""
     model = qkanc.compile(source=source, train=rows, seed=seed).solve(solver)
     x1, x2 = np.meshgrid(np.linspace(-2, 3, 200), np.linspace(-2, 3, 40))

@@ -65,3 +65,14 @@ def test_a_far_outlier_never_lifts_the_bound_above_the_truth(outlier, degree):
     basis = np.polynomial.chebyshev.chebvander(2 * x - 1, degree - 1)[:-1]
     basis *= 1 - x[:-1, None] / outlier
     assert bound <= np.linalg.lstsq(basis, y[:-1])[1][0] / len(x) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("curve", ["bspline", "fourier", "gaussian"])
+def test_every_curve_fits_a_sine_through_one_bqm(curve):
+    problem = qkanc.compile(EXAMPLES / f"sine_{curve}.qkan")
+    model = problem.solve()
+    x = np.linspace(0, 2 * np.pi, 50)
+    assert np.abs(model.predict({"x": x}) - np.sin(x)).max() < 0.1
+    assert problem.bqm.energy(problem.encode(model)) == pytest.approx(
+        model.objective.value, abs=1e-9
+    )
