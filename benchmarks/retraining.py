@@ -32,8 +32,10 @@ def history_rows():
             with tempfile.TemporaryDirectory() as folder:
                 model.save(file := Path(folder) / "model.qkm")
                 size = file.stat().st_size
-            seconds, held = update_time(model, rows), model.fitted.statistics["train"].tally.rows
-            yield f"{held:,}", batches + 1, seconds * 1e3, seconds / update_time(first, rows), size
+            turns = [(update_time(model, rows), update_time(first, rows)) for _ in range(5)]
+            seconds, at_first = map(min, zip(*turns, strict=True))
+            held = model.fitted.statistics["train"].tally.rows
+            yield f"{held:,}", batches + 1, seconds * 1e3, seconds / at_first, size
         model = model.update(f"sph({BATCH}, seed = {batches + 10})")
 
 

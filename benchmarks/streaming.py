@@ -5,6 +5,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 import qkanc
 from benchmarks.common import EXAMPLES, best_time, paper_task, print_table
+from qkanc.data import open_source
 
 FILE_ROWS, GROUP_ROWS = 10_000_000, 1_000_000
 SPLINES = "model { outputs z; layer * -> 1 { curve = bspline(intervals = 8) } }"
@@ -22,49 +24,62 @@ MODELS = {
 }
 
 
-def write(folder, rows):
+def write(folder, rows, compression):
     schema = pa.schema(dict.fromkeys("xyz", pa.float64()))
     for start in range(0, rows, FILE_ROWS):
-        with pq.ParquetWriter(folder / f"part-{start // FILE_ROWS}.parquet", schema) as writer:
+        path = folder / f"part-{start // FILE_ROWS}.parquet"
+        with pq.ParquetWriter(path, schema, compression=compression) as writer:
             for seed in range(start, min(start + FILE_ROWS, rows), GROUP_ROWS):
                 writer.write_table(pa.table(paper_task("sph", GROUP_ROWS, seed)[1]["train"]))
 
 
-def read(paths, size):
-    for path in paths:
-        for _ in pq.ParquetFile(path, pre_buffer=False).iter_batches(size, use_threads=False):
+def read(folder):
+    """The batches that the compiler is given: float64 columns, of rows that have a target."""
+    for _ in open_source(folder).select(dict.fromkeys("xyz", "number"), ["z"]).batches():
+        pass
+
+
+def decode(folder):
+    """Arrow's own batches, unchecked."""
+    for path in sorted(folder.glob("*.parquet")):
+        for _ in pq.ParquetFile(path, pre_buffer=False).iter_batches(2**17, use_threads=False):
             pass
 
 
-def measure(name, folder):
-    """In a process of its own, so that the peak of memory is this compile's."""
-    seconds = best_time(lambda: qkanc.compile(train=folder, threads=1, **MODELS[name]).bqm, 2)
+def build(name, folder):
+    return qkanc.compile(train=folder, threads=1, **MODELS[name]).bqm
+
+
+def peak_megabytes(name, folder):
+    build(name, folder)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def rows_of(folder):
-    paths = sorted(folder.glob("*.parquet"))
-    rows = sum(pq.read_metadata(path).num_rows for path in paths)
-    for name in MODELS:
-        with multiprocessing.get_context("forkserver").Pool(1) as pool:
-            seconds, peak = pool.apply(measure, (name, folder))
-        reader = min(best_time(lambda size=size: read(paths, size), 1) for size in (2**16, 2**17))
-        yield name, f"{rows:,}", reader, seconds, reader / seconds, rows / seconds / 1e6, peak
+    rows = sum(pq.read_metadata(path).num_rows for path in folder.glob("*.parquet"))
+    for name, turns in zip(MODELS, (5, 5, 1), strict=True):
+        with multiprocessing.get_context("forkserver").Pool(1) as fresh:
+            peak = fresh.apply(peak_megabytes, (name, folder))
+        works = partial(decode, folder), partial(read, folder), partial(build, name, folder)
+        times = [[best_time(work, 0) for work in works] for _ in range(turns)]
+        arrow, reader, ours = map(min, zip(*times, strict=True))
+        yield name, ours, rows / ours / 1e6, reader / ours, arrow / ours, peak
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000_000, help="they take 25 bytes each")
     parser.add_argument("--folder", type=Path, help="keep the files here, and use them again")
+    parser.add_argument("--compression", choices=("snappy", "zstd"), default="snappy")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
         if not any(folder.glob("*.parquet")):
-            write(folder, arguments.rows)
-        header = ["model", "rows", "reader, s", "to BQM, s", "share of the reader's speed"]
-        print_table([*header, "million rows a second", "peak MB"], rows_of(folder))
+            write(folder, arguments.rows, arguments.compression)
+        header = ["model", "to BQM, s", "million rows a second", "share of the reader's speed"]
+        print_table([*header, "of bare Arrow's", "peak MB"], rows_of(folder))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from qkanc.data.summaries import Extent
 from qkanc.data.table import Column, Table, Text
 
 PIECE_ROWS = 1 << 20
-_BATCH_ROWS = 1 << 17
+_BATCH_ROWS = 1 << 18
 _ROWS_JUDGED = 8192
 _BATCHES_JUDGED = 64
 

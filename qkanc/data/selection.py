@@ -57,7 +57,7 @@ def check(table: Table, required: Collection[str], bounded: Collection[str] = ()
                 lacking.append(column.codes < 0)
             continue
         if name in bounded:
-            if name in required and np.isnan(column.min(initial=0)):
+            if name in required and np.isnan(np.vdot(column, column)):  # the quickest scan
                 lacking.append(np.isnan(column))
             continue
         low, high, empty = extents[name] = measure(column)

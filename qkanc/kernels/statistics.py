@@ -10,8 +10,9 @@ import numpy as np
 
 from qkanc.base import progress
 from qkanc.base.errors import InputError
-from qkanc.base.threads import ordered_map, serial_blas
+from qkanc.base.threads import ordered_map, serial_blas, thread_count, using_threads
 from qkanc.data import Selection, Table
+from qkanc.data.selection import Streamed
 from qkanc.kernels.dense_gram import DenseGram
 from qkanc.kernels.exact_sums import two_sum
 from qkanc.kernels.features import Features, features_of
@@ -21,6 +22,9 @@ from qkanc.kernels.window_gram import WindowGram, windows_pay
 from qkanc.network.network import Network
 from qkanc.network.rows import Tally, channel_columns, count_unusual, target_columns, weight_column
 from qkanc.network.scaling import shifted
+
+# Each reader holds a batch, so this bounds the memory.
+_MOST_READERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,28 @@ def collect(network: Network, rows: Selection, weight: str | None = None) -> Sta
     if not network.target.labels and (trusted := rows.unchecked()):
         with suppress(InputError):  # the careful pass will say what is wrong, or deal with it
             return statistics_from(network, weight, sum_rows(network, trusted, weight, strict=True))
+    parts = rows.parts() if isinstance(rows, Streamed) and thread_count() > 1 else []
+    if len(parts) >= 2 * min(thread_count(), _MOST_READERS):
+        return statistics_from(network, weight, _sum_parts(network, parts, weight))
     return statistics_from(network, weight, sum_rows(network, rows, weight))
+
+
+def _sum_parts(network: Network, parts: list[Selection], weight: str | None) -> Sums:
+    """Read several parts at once, since reading takes longer than the sums of a small model."""
+    readers = min(thread_count(), _MOST_READERS)
+    each = -(-thread_count() // readers)
+    gram_kernel_of(network, weight is not None)  # compiled once, not by every reader
+
+    def work(part: Selection) -> Sums:
+        with using_threads(each):
+            return sum_rows(network, part, weight)
+
+    total = Sums()
+    with using_threads(readers), progress.task("Summing rows", len(parts)) as advance:
+        for sums in ordered_map(work, parts):
+            total += sums
+            advance(1)
+    return total
 
 
 def sum_rows(network: Network, rows: Selection, weight: str | None, strict: bool = False) -> Sums:

@@ -117,3 +117,11 @@ def test_a_worker_may_die_part_way(client, tmp_path):
     assert len(done) == 200
     assert victim not in client.run(os.getpid).values()
     assert there.bqm == qkanc.compile(source=ADDITIVE, train=folder).bqm
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_files_read_on_several_threads_give_the_same_sums(threads, tmp_path):
+    folder = write_parts(tmp_path, 9, 500)
+    one, many = (qkanc.compile(source=ADDITIVE, train=folder, threads=n) for n in (1, threads))
+    assert many.bqm == one.bqm
+    assert many.task.statistics["train"].tally == one.task.statistics["train"].tally
