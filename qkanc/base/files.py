@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and the cache folder."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,6 +47,11 @@ def write_text(path: PathLike, text: str) -> None:
     """Replace `path` with `text`, in UTF-8."""
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def json_text(value: object) -> str:
+    """Infinities and NaN, which JSON lacks, are null."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2) + "\n"
 
 
 def cache_folder() -> Path:

@@ -1,7 +1,6 @@
 """The options that commands share."""
 
 import argparse
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place
+from qkanc.base.files import json_text
 from qkanc.report.text import tell
 
 if TYPE_CHECKING:
@@ -142,5 +142,4 @@ def input_files(spec: "Spec", arguments: argparse.Namespace) -> list[str | Path 
 
 
 def print_json(value: Any) -> None:
-    """Infinities and NaN, which JSON lacks, are null."""
-    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2))
+    print(json_text(value), end="")

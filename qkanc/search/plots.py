@@ -1,18 +1,15 @@
 """Learning curves as a picture."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qkanc.base.errors import InputError, Place
-from qkanc.base.extras import require
-from qkanc.base.files import PathLike, replacing
+from qkanc.base.files import PathLike
+from qkanc.base.pictures import new_figure, save_figure
 from qkanc.search.episodes import Learning
 
 _POINTS = 25
-_FORMATS = ("png", "svg", "pdf")
 
 
 def draw_curves(axes: Any, runs: Mapping[str, Sequence[Learning]], measure: str) -> None:
@@ -28,14 +25,10 @@ def draw_curves(axes: Any, runs: Mapping[str, Sequence[Learning]], measure: str)
 
 
 def plot_learning(runs: Mapping[str, Sequence[Learning]], path: PathLike) -> None:
-    if (kind := Path(path).suffix[1:].lower()) not in _FORMATS:
-        hint = f"end its name with one of .{', .'.join(_FORMATS)}"
-        raise InputError("this is not the name of a picture", Place(str(path)), hint)
-    figure = require("matplotlib.figure", "plot").Figure((9, 3.6), layout="constrained")
+    figure = new_figure(9, 3.6)
     labels = {"success": "share of episodes that succeed", "steps": "steps in an episode"}
     for axes, (measure, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
         draw_curves(axes, runs, measure)
         axes.set_ylabel(label)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", frameon=False)
-    with replacing(path) as file:
-        figure.savefig(file, format=kind, dpi=110)
+    save_figure(figure, path)
