@@ -67,7 +67,7 @@ def as_cluster(given: Any) -> "Cluster | None":
         return None
     from qkanc.training.cluster import Cluster
 
-    return Cluster(given)
+    return given if isinstance(given, Cluster) else Cluster(given)
 
 
 def with_solve(spec: Spec, **texts: str | None) -> Spec:

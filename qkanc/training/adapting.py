@@ -26,7 +26,7 @@ def adapted(fitted: Fitted, spec: Spec) -> tuple[Network, Recipe]:
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
     raise_all(list(_column_changes(fitted.network, spec.model)))
-    network = _rewired(fitted.network, spec.model)
+    network = rewired(fitted.network, spec.model)
     return network, _recipe(network, fitted, spec)
 
 
@@ -63,7 +63,7 @@ def _agrees(declared: ColumnSpec, saved: Input) -> bool:
     return declared.values in (None, (saved.low, saved.high))
 
 
-def _rewired(network: Network, model: ModelSpec) -> Network:
+def rewired(network: Network, model: ModelSpec) -> Network:
     wiring = network.wiring
     widths = resolve_widths(model, network.inputs, network.target)
     if widths[1:] != wiring.widths[1:]:
