@@ -22,7 +22,7 @@ _TRAINING_OPTIONS = (*options.SETS, "solver", "strategy", "record", "replay")
 Rows = Iterator[tuple[str, object]]
 
 
-def _block(spec: Spec, arguments: argparse.Namespace) -> Search:
+def checked_block(spec: Spec, arguments: argparse.Namespace) -> Search:
     for name in _TRAINING_OPTIONS:
         if getattr(arguments, name, None):
             message = f"--{name} has no meaning for a circuit search"
@@ -34,7 +34,7 @@ def _block(spec: Spec, arguments: argparse.Namespace) -> Search:
 
 def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
     """The best circuit is written even if it falls short, and then the status is 1."""
-    began, block = perf_counter(), _block(spec, arguments)
+    began, block = perf_counter(), checked_block(spec, arguments)
     output = arguments.output or Path(spec.file).stem + ".qasm"
     files = [each for each in vars(block.target.value).values() if isinstance(each, Path)]
     if not arguments.output and any(each.resolve() == Path(output).resolve() for each in files):
@@ -116,7 +116,7 @@ def _learning_rows(learning: Learning) -> Rows:
 def compare_search(spec: Spec, arguments: argparse.Namespace) -> int:
     from qkanc.search.comparison import compare
 
-    block = _block(spec, arguments)
+    block = checked_block(spec, arguments)
     first = arguments.seed if arguments.seed is not None else block.seed or 0
     seeds = range(first, first + (arguments.seeds or _SEEDS))
     rows = compare(block, seeds)
@@ -142,7 +142,7 @@ def compare_search(spec: Spec, arguments: argparse.Namespace) -> int:
     title = f"KAN against MLP, by learning alone: means over {len(seeds)} seeds"
     show(
         table(title, (*header, "fidelity", "shortest", "seconds"), cells),
-        "success: of the last quarter's episodes. late share: that quarter's share of all successes.",
-        "greedy: seeds whose policy reaches the target. shortest: distinct shortest circuits found.",
+        "success: of the last quarter's episodes. late share: its share of all successes.",
+        "greedy: seeds whose policy reaches the target. shortest: distinct shortest circuits.",
     )
     return 0
