@@ -12,6 +12,7 @@ Columns = dict[str, Any]
 
 # Whole weights are spelt out as repeated rows up to this many cells.
 _MOST_CELLS_REPEATED = 1_000_000
+_MOST_CELLS_SORTED = 100_000
 
 
 def input_columns(estimator: Any, X: Any, reset: bool) -> Columns:
@@ -63,7 +64,8 @@ def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
     To scikit-learn a weight of 2 is a row given twice, and one of 0 a row left out. Domains, curves
     and smoothness are chosen by counting rows, so the rows are made to say that.
     """
-    if (weights == 1).all():
+    is_small = len(weights) * len(columns) <= _MOST_CELLS_SORTED
+    if (weights == 1).all() and not is_small:
         return columns | {name: weights}
     if (weights % 1).any() or weights.sum() * len(columns) > _MOST_CELLS_REPEATED:
         rows = np.flatnonzero(weights)
@@ -71,6 +73,10 @@ def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
     else:
         rows = np.repeat(np.arange(len(weights)), weights.astype(int))
         weights = np.ones(len(rows))
+    if is_small:  # with so few rows, the rounding in their sums can decide between equal models
+        arrays = map(np.asarray, columns.values())
+        order = np.lexsort([weights, *(each[rows] for each in arrays if each.dtype.kind in "fiu")])
+        rows, weights = rows[order], weights[order]
     picked = {
         key: column.take(rows) if hasattr(column, "take") else column[rows]
         for key, column in columns.items()

@@ -309,7 +309,9 @@ class KANClassifier(ClassifierMixin, _KAN):
             raise InputError(f"`loss` is {self.loss!r}", hint='give "mse" or "logloss"')
         is_first = not hasattr(self, "model_")
         inputs = input_columns(self, X, reset=is_first)
-        labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        labels = column_or_1d(
+            check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
+        )
         check_classification_targets(labels)
         known = np.unique(labels if classes is None else classes) if is_first else self.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):

@@ -1,0 +1,70 @@
+"""Write a commented model file that fits a table."""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+
+from qkanc.base.errors import InputError, Place
+from qkanc.base.files import write_text
+from qkanc.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a table: a file, a glob or a folder")
+    parser.add_argument(
+        "--target",
+        required=True,
+        metavar="COLUMN",
+        help="the column to predict; without a header, columns are c1, c2, …",
+    )
+    parser.add_argument(
+        "--kind", choices=("number", "class"), help="the target's (default: judged by its values)"
+    )
+    parser.add_argument("--columns", metavar="A,B,…", help="names for the table's columns")
+    parser.add_argument("--skip", type=int, default=0, metavar="N", help="lines before the table")
+    parser.add_argument(
+        "-o", "--output", default="model.qkan", metavar="OUT", help="default: model.qkan"
+    )
+    parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
+    options.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    output = Path(arguments.output)
+    options.check_output(output, [arguments.data])
+    _refuse_to_replace(output, arguments.force)
+
+    from qkanc.api.drafting import draft
+
+    path = os.path.expanduser(arguments.data)
+    if not os.path.isabs(path) and output.parent.resolve() != Path.cwd():
+        path = os.path.relpath(os.path.realpath(path), output.parent.resolve())
+    columns = arguments.columns and [name.strip() for name in arguments.columns.split(",")]
+    made = draft(arguments.data, arguments.target, path, arguments.kind, columns, arguments.skip)
+    _refuse_to_replace(output, arguments.force)
+    write_text(output, made.text)
+    kind = "class" if made.has_classes else "number"
+    if arguments.json:
+        found = {key: getattr(made, key) for key in ("target", "inputs", "ignored", "doubts")}
+        options.print_json({"file": str(output), "kind": kind, "rows_seen": made.rows, **found})
+        return 0
+
+    from qkanc.report.terminal import show, table
+
+    count, rows = len(made.inputs), f"{'' if made.is_complete else 'a sample of '}{made.rows:,}"
+    named = "" if output == Path("model.qkan") else f" {shlex.quote(str(output))}"
+    show(
+        table("Ignored", (), made.ignored.items()) if made.ignored else None,
+        table("Kept for want of other inputs", (), made.doubts.items()) if made.doubts else None,
+        f"Wrote {output}, going by {rows} rows: it predicts the {kind} `{made.target}` from "
+        f"{count} input{'s' * (count != 1)}.",
+        f"Next: qkanc run{named}",
+    )
+    return 0
+
+
+def _refuse_to_replace(output: Path, force: bool) -> None:
+    if output.is_file() and not force:
+        hint = "name another with `-o`, or replace it with `--force`"
+        raise InputError("this file exists already", Place(str(output)), hint)

@@ -1,0 +1,78 @@
+"""Run every combination of some params' values, and set validation error against qubits.
+
+Give the values as in --set degree=1..4 --set bits=3,5,8. An interrupted sweep goes on when the
+same command is run again.
+"""
+
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qkanc.base.errors import InputError, Place
+from qkanc.cli import experiments, options
+from qkanc.report.text import tell
+
+if TYPE_CHECKING:
+    from qkanc.experiments.sweep import Sweep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_file(parser)
+    options.add_solver(parser)
+    options.add_cluster(parser)
+    parser.add_argument("-o", "--output", metavar="DIR", help="default: FILE's name, then -sweep")
+    parser.add_argument("--fresh", action="store_true", help="reuse no point of an earlier run")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from qkanc.experiments import folder
+    from qkanc.experiments.sweep_report import columns, save_picture, show_sweep
+
+    sweep = _sweep(arguments)
+    output = Path(arguments.output or f"{Path(sweep.setup.scope.file).stem}-sweep")
+    folder.claim(output, "sweep")
+    try:
+        result = sweep.run(output / "points", arguments.cluster, arguments.fresh).summary()
+    except KeyboardInterrupt:
+        done = sum("failure" not in row for row in sweep.rows.values())
+        tell("note", f"{done} of {len(sweep.points)} points are kept; run this again to go on")
+        raise
+    names = folder.save(
+        output, "sweep", result, columns(result), lambda: save_picture(result, output)
+    )
+    return experiments.conclude(result, show_sweep, output, names, arguments.json)
+
+
+def _sweep(arguments: argparse.Namespace) -> "Sweep":
+    from qkanc.api.checking import as_data, read_spec
+    from qkanc.experiments.grid import axes_of
+    from qkanc.experiments.sweep import Sweep
+    from qkanc.experiments.sweep_jobs import Setup
+    from qkanc.language import Expression
+
+    axes = axes_of(arguments.set)
+    first = {name: Expression(values[0]) for name, values in axes.items()}
+    spec = read_spec(options.model_file(arguments), None, first)
+    if not axes:
+        name = next(iter(spec.params), None)
+        hint = (
+            f"give values, as in `--set {name}=2,4,8`" if name else "declare one: `param bits = 5`"
+        )
+        raise InputError("no `param` is given values to sweep", Place(spec.file), hint)
+    if spec.search:
+        from qkanc.cli.circuits import checked_block
+
+        checked_block(spec, arguments)
+    # Workers elsewhere start in other folders.
+    sets = {
+        name: os.path.abspath(os.path.expanduser(text))
+        if as_data(spec.scope, text) is text
+        else text
+        for name in options.SETS
+        if (text := getattr(arguments, name))
+    }
+    scope = replace(spec.scope, folder=spec.scope.folder.absolute())
+    solve = {"solver": arguments.solver, "strategy": arguments.strategy}
+    return Sweep(Setup(scope, sets, solve, arguments.seed), axes)

@@ -1,0 +1,96 @@
+"""What `compare`, `paper` and `sweep` share."""
+
+import argparse
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qkanc.base.errors import suggest
+from qkanc.cli import options
+from qkanc.report.text import tell
+
+if TYPE_CHECKING:
+    from qkanc.experiments.comparison import Comparison
+    from qkanc.language.spec import Spec
+    from qkanc.training.task import Task
+
+_SEEDS = 3
+
+
+def _optimisers(text: str) -> list[str]:
+    from qkanc.experiments.trials import OPTIMISERS
+
+    names = [] if text == "none" else text.lower().replace("-", "").replace(" ", "").split(",")
+    for name in set(names) - set(OPTIMISERS):
+        raise argparse.ArgumentTypeError(f"`{name}` is unknown; {suggest(name, OPTIMISERS)}")
+    return list(dict.fromkeys(names))
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number above 0")
+    return float(text)
+
+
+def add_contest(parser: argparse.ArgumentParser, usual_solvers: str) -> None:
+    parser.add_argument(
+        "--solver",
+        dest="solvers",
+        action="append",
+        metavar="SOLVER",
+        help=f"to set beside lattice; may be repeated (default: {usual_solvers})",
+    )
+    parser.add_argument(
+        "--optimisers",
+        "--optimizers",
+        type=_optimisers,
+        default="adam,sgd,adagrad,lbfgs",
+        metavar="NAMES",
+        help="some of adam,sgd,adagrad,lbfgs (the default), or none",
+    )
+    parser.add_argument("--seeds", type=options.positive, metavar="N", help=f"default: {_SEEDS}")
+    limit = "the most for one gradient run (default: {})"
+    parser.add_argument("--steps", type=options.positive, metavar="N", help=limit.format(2000))
+    parser.add_argument("--seconds", type=_seconds, metavar="S", help=limit.format(5))
+
+
+def contest_of(
+    spec: "Spec", task: "Task", arguments: argparse.Namespace, usual_solvers: Sequence[Any]
+) -> "Comparison":
+    from qkanc.api.checking import as_builtin, as_data
+    from qkanc.experiments.arena import Arena, clock_for
+    from qkanc.experiments.comparison import Comparison
+    from qkanc.experiments.trials import Limits, Method
+    from qkanc.solvers.dwave.declarations import Remote
+
+    solvers = [
+        as_builtin(spec.scope, each, "solver") for each in arguments.solvers or usual_solvers
+    ]
+    clock = clock_for(any(isinstance(each, Remote) for each in solvers))
+    declared = as_data(spec.scope, getattr(arguments, "train", None)) or spec.data.sets["train"]
+    return Comparison(
+        Arena.of(spec, task, clock, declared),
+        range(task.recipe.seed, task.recipe.seed + (arguments.seeds or _SEEDS)),
+        solvers,
+        [Method(name, is_full) for name in arguments.optimisers for is_full in (True, False)],
+        Limits(arguments.steps or Limits.steps, arguments.seconds or Limits.seconds),
+    )
+
+
+def conclude(
+    result: Mapping[str, Any],
+    show_result: Callable[[Any], None],
+    folder: Path,
+    names: Sequence[str],
+    as_json: bool,
+) -> int:
+    if as_json:
+        options.print_json({**result, "files": [str(folder / name) for name in names]})
+    else:
+        from qkanc.report.terminal import show
+
+        show_result(result)
+        show(f"Wrote {', '.join(names)} in {folder}.")
+    for note in result["notes"]:
+        tell("note", note)
+    return 0

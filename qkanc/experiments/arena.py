@@ -1,0 +1,125 @@
+"""What every contestant is given: one model file, its rows as arrays, and one clock."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from time import perf_counter, process_time
+from typing import TypeVar
+
+import numpy as np
+
+from qkanc.api.checking import task_of
+from qkanc.base.errors import InputError, Place
+from qkanc.base.threads import serial_blas, thread_count
+from qkanc.data import Source, Table
+from qkanc.data.source import MemorySource
+from qkanc.language.spec import Spec
+from qkanc.network.lattice import Lattice
+from qkanc.training.fitted import Fitted, Metrics
+from qkanc.training.metrics import FIGURES, score_rows
+from qkanc.training.objective import Objective
+from qkanc.training.task import Task
+
+Result = TypeVar("Result")
+Clock = Callable[[], float]
+
+# A method has arrived once its training objective is within this share of the default solver's.
+WITHIN = 0.05
+# Rows times the first layer's basis functions, which the gradient methods hold in float32.
+MOST_CELLS = 500_000_000
+# A run shorter than this may be mostly imports and cold caches, so it is made again.
+_WORTH_REPEATING = 1.0
+
+
+def clock_for(is_remote: bool) -> Clock:
+    """CPU time ignores what else the machine does, but also misses waiting and other threads."""
+    return process_time if thread_count() == 1 and not is_remote else perf_counter
+
+
+def warm(run: Callable[[], Result]) -> Result:
+    """The result of a run that no first use of anything has slowed noticeably."""
+    began = process_time()
+    first = run()
+    return run() if process_time() - began < _WORTH_REPEATING else first
+
+
+def source_of(table: Table) -> Source:
+    columns = list(table.columns.values())
+    return MemorySource(
+        "the rows", tuple(table.columns), table.rows, columns.__getitem__, table.locate
+    )
+
+
+@dataclass(frozen=True)
+class Arena:
+    """`task` has every set, and serves only for scoring. `tables` are the objective's sets."""
+
+    spec: Spec
+    task: Task
+    tables: Mapping[str, Table]
+    clock: Clock
+    declared: object = None  # the training set as the file gives it, which may have more to draw
+
+    @staticmethod
+    def of(spec: Spec, task: Task, clock: Clock, declared: object) -> "Arena":
+        assert spec.model
+        width = sum(bundle.curve.size for bundle in task.network.wiring.bundles[0])
+        if (cells := task.training_rows * width) > MOST_CELLS:
+            raise InputError(
+                f"a comparison holds {width:,} basis functions of {task.training_rows:,} rows in "
+                f"memory; that is {cells:,} cells, and the limit is {MOST_CELLS:,}",
+                Place(spec.file),
+                "compare on a part of the rows, given by `--train`",
+            )
+        names = {"train", *(str(term.set) for term in task.recipe.errors)}
+        tables = {name: task.sets[name].whole() for name in names}
+        # The rows are already divided, and rid of their ignored columns.
+        bare = replace(
+            spec, model=replace(spec.model, ignored=()), data=replace(spec.data, sets={})
+        )
+        return Arena(bare, task, tables, clock, declared)
+
+    def fresh_task(self, seed: int) -> Task:
+        """A task that has done nothing but survey the arrays."""
+        return task_of(self.spec, {name: source_of(t) for name, t in self.tables.items()}, seed)
+
+    def metrics(self, fitted: Fitted) -> dict[str, Metrics]:
+        scores = {
+            name: score_rows(fitted, rows, self.task.weight_of(name))
+            for name, rows in self.task.sets.items()
+        }
+        return {name: {key: each[key] for key in FIGURES} for name, each in scores.items()}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The default solver's model, and the objective that it settled on, `auto` weights and all."""
+
+    fitted: Fitted
+    objective: Objective
+
+    @staticmethod
+    def of(fitted: Fitted, task: Task) -> "Goal":
+        plain = Objective(fitted.network.wiring, task.loss, fitted.weights)
+        with serial_blas:
+            for_edges = fitted.outcome.value - plain.value(fitted.coordinates)
+        has_edges = any(term.kind == "edges" for term in fitted.recipe.terms)
+        return Goal(fitted, replace(plain, constant=for_edges * has_edges))
+
+    @property
+    def threshold(self) -> float:
+        """An exact fit has an objective of rounding errors, which is no mark to aim at."""
+        return (1 + WITHIN) * self.fitted.outcome.value + 1e-12 * self.objective.loss.variance
+
+    @property
+    def in_use(self) -> np.ndarray:
+        return self.fitted.lattice.edges_in_use(self.objective.wiring)
+
+    def value(self, points: np.ndarray) -> float:
+        with np.errstate(all="ignore"):
+            return self.objective.value(self.objective.wiring.to_coordinates(points))
+
+    def model(self, points: np.ndarray) -> Fitted:
+        """A model with these real control points, for scoring."""
+        lattice = self.fitted.lattice
+        through = Lattice(self.objective.wiring.to_coordinates(points), lattice.step, lattice.top)
+        return replace(self.fitted, lattice=through, levels=np.zeros_like(lattice.top))

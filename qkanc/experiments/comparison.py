@@ -1,0 +1,219 @@
+"""One network and one objective, by each solver, by least squares and by gradient descent."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import process_time
+from typing import Any
+
+import numpy as np
+
+from qkanc.base import progress
+from qkanc.base.errors import QkancError
+from qkanc.base.extras import MissingExtraError, require
+from qkanc.base.threads import serial_blas, thread_count
+from qkanc.experiments.arena import WITHIN, Arena, Goal, warm
+from qkanc.experiments.trials import LEARNING_RATES, Family, Limits, Method, Trial, summary
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.dwave.declarations import QpuSim, Remote
+from qkanc.solvers.lattice import LatticeSolver
+from qkanc.training.descent import Descent
+from qkanc.training.fitted import Fitted
+from qkanc.training.strategies import Direct
+from qkanc.training.task import Task
+from qkanc.training.train import train
+
+DEFAULT = LatticeSolver()
+
+
+def labelled(solver: Solver) -> str:
+    """A simulated chip says that it is one."""
+    return f"{solver}{' (simulated)' * isinstance(solver, QpuSim)}"
+
+
+def solver_name(solver: Solver, fitted: Fitted) -> str:
+    """Classical work is not credited to a sampler."""
+    if isinstance(solver, LatticeSolver):
+        return str(solver)
+    stages = fitted.outcome.stages
+    is_helped = any(each.name == "rounding" and each.objective is not None for each in stages)
+    return labelled(solver) + " after the classical fit" * is_helped
+
+
+@dataclass
+class Comparison:
+    """`run` fills `trials`, by each method's name and family, and `notes` on what was left out."""
+
+    arena: Arena
+    seeds: Sequence[int]
+    solvers: Sequence[Solver]
+    methods: Sequence[Method]
+    limits: Limits = field(default_factory=Limits)
+    trials: dict[tuple[str, Family], list[Trial]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    goals: dict[int, Goal] = field(default_factory=dict)
+    models: dict[Solver, Fitted] = field(default_factory=dict)
+
+    def run(self) -> "Comparison":
+        if self.methods:
+            try:
+                require("torch", "torch")
+            except MissingExtraError as error:
+                hint = error.diagnostics[0].hint
+                self.notes.append(f"the gradient methods need torch, which is missing; {hint}")
+                self.methods = []
+        work = list(self._work())
+        with progress.task("Comparing", len(work)) as advance:
+            for each in work:
+                each()
+                advance(1)
+        return self
+
+    def _work(self) -> Iterator[Callable[[], None]]:
+        for solver in dict.fromkeys([DEFAULT, *self.solvers]):
+            yield partial(self._solver, solver)
+        task = self.arena.task
+        if task.network.wiring.depth == 1 and not task.recipe.is_logistic:
+            yield self._least_squares
+        yield from (partial(self._gradient, method) for method in self.methods)
+
+    def _solve(self, solver: Solver, seed: int) -> tuple[Task, Fitted, float, float]:
+        clock = self.arena.clock
+        began = clock()
+        task = self.arena.fresh_task(seed)
+        _ = task.loss
+        prepared = clock()
+        if solver == DEFAULT and not isinstance(task.recipe.strategy, Direct):
+            task.recipe = replace(task.recipe, strategy=None)  # the yardstick is the plain default
+        fitted = train(task, solver)
+        if fitted.outcome.interrupted:
+            raise KeyboardInterrupt
+        return task, fitted, prepared - began, clock() - prepared
+
+    def _solver(self, solver: Solver) -> None:
+        try:
+            if not isinstance(solver, Remote):  # imports and compilation are timed for nobody
+                self._solve(solver, self.seeds[0])
+            for seed in self.seeds:
+                run = partial(self._solve, solver, seed)
+                task, fitted, preparation, solving = warm(run) if solver == DEFAULT else run()
+                if solver == DEFAULT:
+                    self.goals[seed] = Goal.of(fitted, task)
+                self.models.setdefault(solver, fitted)
+                details = {"stages": list(map(vars, fitted.outcome.stages))}
+                value = self.goals[seed].value(fitted.points)
+                trial = self._outright(seed, preparation, solving, value, fitted, details)
+                name = solver_name(solver, self.models[solver])
+                self.trials.setdefault((name, "solver"), []).append(trial)
+        except QkancError as error:
+            if solver == DEFAULT:
+                raise
+            self.notes.append(f"{solver} could not run: {error.diagnostics[0].message}")
+
+    def _outright(
+        self,
+        seed: int,
+        preparation: float,
+        solving: float,
+        value: float,
+        model: Fitted,
+        details: Any,
+    ) -> Trial:
+        """The trial of a method that shows no model before its last."""
+        total, goal = preparation + solving, self.goals[seed]
+        arrival = total if value <= goal.threshold else None
+        trace = [(total, _ratio(value, goal))]
+        metrics = self.arena.metrics(model)
+        return Trial(seed, preparation, 0.0, solving, arrival, value, metrics, trace, details)
+
+    def _fit_linear(self, seed: int) -> tuple[np.ndarray, float, float]:
+        goal, clock = self.goals[seed], self.arena.clock
+        wiring, began = goal.objective.wiring, clock()
+        objective = replace(goal.objective, loss=self.arena.fresh_task(seed).loss)
+        prepared = clock()
+        reach = np.where(goal.in_use[wiring.edge_of_point], np.inf, 0.0)
+        bounds = np.where(wiring.is_rise, 0.0, -reach), reach
+        descent = Descent(objective, np.zeros(wiring.size), bounds)
+        with serial_blas:
+            descent.run(sweeps=50, tolerance=1e-7)
+        return wiring.to_points(descent.coordinates), prepared - began, clock() - prepared
+
+    def _least_squares(self) -> None:
+        trials = self.trials["least squares", "least squares"] = []
+        for seed, goal in self.goals.items():
+            points, *times = warm(partial(self._fit_linear, seed))
+            value, model = goal.value(points), goal.model(points)
+            trials.append(self._outright(seed, times[0], times[1], value, model, {}))
+
+    def _gradient(self, method: Method) -> None:
+        from qkanc.experiments.gradients import torch_threads
+
+        with torch_threads():
+            trials = [self._descend(method, seed) for seed in self.seeds]
+        self.trials[str(method), "gradient"] = trials
+
+    def _descend(self, method: Method, seed: int) -> Trial:
+        from qkanc.experiments.gradients import Run, tuned_rate
+        from qkanc.experiments.torch_fit import TorchFit
+
+        goal, clock = self.goals[seed], self.arena.clock
+        fit = TorchFit(goal, self.arena.tables)
+        start = fit.random_points(seed)
+        if seed == self.seeds[0]:  # torch loads much on an optimiser's first step
+            Run(fit, clock, Limits(steps=2), True).descend(
+                Method(method.optimiser, False), 0.01, start, seed
+            )
+        began = clock()
+        rate = tuned_rate(fit, method, seed, self.limits, clock)
+        tuned = clock()
+        self.arena.fresh_task(seed)  # it too needs the inputs' domains
+        surveying = clock() - tuned
+        run = warm(lambda: Run(fit, clock, self.limits, False).descend(method, rate, start, seed))
+        preparation = surveying + run.preparation
+        return Trial(
+            seed,
+            preparation,
+            tuned - began if rate else 0.0,
+            run.seconds,
+            run.arrival and preparation + run.arrival[1],
+            goal.value(run.points),
+            self.arena.metrics(goal.model(run.points)),
+            [(preparation + seconds, _ratio(value, goal)) for seconds, value in run.trace],
+            {
+                "learning_rate": rate,
+                "steps": run.steps,
+                "arrival_step": run.arrival and run.arrival[0],
+            },
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """All the figures, ready for JSON."""
+        methods = [summary(name, family, trials) for (name, family), trials in self.trials.items()]
+        arrivals = {each["method"]: each["seconds"]["arrival"]["median"] for each in methods}
+        for each in methods:
+            own = arrivals[each["method"]]
+            each["times_slower"] = own and own / max(arrivals[str(DEFAULT)], 1e-9)
+        arrived = [
+            each for each in methods if each["family"] == "gradient" and each["times_slower"]
+        ]
+        fastest = min(arrived, key=lambda each: each["times_slower"], default=None)
+        task = self.arena.task
+        return {
+            "file": self.arena.spec.file,
+            "rows": task.training_rows,
+            "classes": bool(task.network.target.labels),
+            "seeds": list(self.seeds),
+            "threads": thread_count(),
+            "clock": "CPU" if self.arena.clock is process_time else "wall",
+            "within": WITHIN,
+            "limits": vars(self.limits),
+            "learning_rates": list(LEARNING_RATES),
+            "methods": methods,
+            "fastest_gradient": fastest
+            and {key: fastest[key] for key in ("method", "times_slower")},
+            "notes": self.notes,
+        }
+
+
+def _ratio(value: float, goal: Goal) -> float:
+    return value * (1 + WITHIN) / goal.threshold

@@ -1,0 +1,128 @@
+"""One point of a sweep, in a form that can be sent to another process."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from qkanc.api.checking import task_of, with_solve
+from qkanc.api.searching import search_block
+from qkanc.base.errors import Place, QkancError
+from qkanc.kernels.statistics import Statistics
+from qkanc.language import Expression, Scope
+from qkanc.language.checker import check_scope
+from qkanc.language.spec import EdgeOptions, HoldoutSpec, Spec
+from qkanc.network.network import Network
+from qkanc.training.adapting import rewired
+from qkanc.training.fitted import Fitted
+from qkanc.training.recipe import recipe_of
+from qkanc.training.strategies import Direct
+from qkanc.training.task import Task
+from qkanc.training.train import train
+
+VALIDATION_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all points share. `sets` replaces the file's, and `solve` its solver and strategy."""
+
+    scope: Scope
+    sets: Mapping[str, str]
+    solve: Mapping[str, str | None]
+    seed: int | None
+
+    def spec_at(self, point: Mapping[str, str]) -> Spec:
+        params = {name: Expression(text) for name, text in point.items()}
+        return with_solve(check_scope(self.scope, params), **self.solve)
+
+    def lacks_validation(self, spec: Spec) -> bool:
+        return "validation" not in {**spec.data.sets, **self.sets}
+
+    def task_at(self, spec: Spec, cluster: Any = None) -> Task:
+        """Validation rows are held out if there are none. Test rows are set aside, and dropped."""
+        sets: dict[str, Any] = dict(self.sets)
+        if self.lacks_validation(spec) and not any(t.set == "validation" for t in spec.objective):
+            test = sets.get("test", spec.data.sets.get("test"))
+            is_in_time = isinstance(test, HoldoutSpec) and test.pick != "random"
+            pick = test.pick if is_in_time else "random"
+            sets["validation"] = HoldoutSpec(VALIDATION_SHARE, pick, Place(spec.file))
+        task = task_of(spec, sets, self.seed, cluster)
+        task.sets = {name: rows for name, rows in task.sets.items() if name != "test"}
+        return task
+
+
+def statistics_key(spec: Spec, seed: int | None) -> Hashable:
+    """Equal for files that differ only in encodings, shapes, weights or solvers."""
+    assert spec.model
+
+    def kept(options: EdgeOptions) -> Hashable:
+        return options.curve, options.scale
+
+    layers = tuple(
+        (
+            layer.width_in,
+            layer.width_out,
+            kept(layer.options),
+            tuple((rule.sources, rule.targets, kept(rule.options)) for rule in layer.rules),
+        )
+        for layer in spec.model.layers
+    )
+    recipe = recipe_of(spec, seed)
+    rows = tuple(spec.data.sets.items()), recipe.weight, recipe.seed
+    kind = recipe.is_logistic, isinstance(recipe.strategy, Direct)
+    return replace(spec.model, layers=()), layers, rows, kind
+
+
+@dataclass(frozen=True)
+class Job:
+    """With `summed`, a network of the same curves and its statistics, no row is read."""
+
+    setup: Setup
+    point: Mapping[str, str]
+    summed: tuple[Network, Mapping[str, Statistics]] | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    fitted: Fitted
+    has_bqm: bool
+
+
+def carry_out(job: Job) -> Trained | dict[str, Any] | QkancError:
+    """A model, or a search's figures. An error is one point's, so it is handed back."""
+    try:
+        spec = job.setup.spec_at(job.point)
+        return _search(spec, job.setup.seed) if spec.search else _train(spec, job)
+    except QkancError as error:
+        return error
+
+
+def _train(spec: Spec, job: Job) -> Trained:
+    if job.summed is None:
+        task = job.setup.task_at(spec)
+    else:
+        assert spec.model
+        network, statistics = job.summed
+        recipe = recipe_of(spec, job.setup.seed)
+        task = Task(rewired(network, spec.model), recipe, spec.scope, statistics=dict(statistics))
+    fitted = train(task)
+    if fitted.outcome.interrupted:
+        raise KeyboardInterrupt
+    if failure := fitted.outcome.usage.get("failure"):
+        raise QkancError(str(failure))
+    return Trained(replace(fitted, statistics={}), task.why_no_bqm() is None)
+
+
+def _search(spec: Spec, seed: int | None) -> dict[str, Any]:
+    from qkanc.search.result import figures, run
+
+    outcome = run(search_block(spec), seed)
+    spectrum, energy = outcome.problem.target.spectrum, outcome.energy
+    error = energy - spectrum.lowest if spectrum and energy is not None else 1 - outcome.fidelity
+    return {
+        **figures(outcome.best),
+        "error": max(round(error, 12), 0.0),  # rounding must not rank exact circuits
+        "reached": outcome.reached,
+        "episodes": outcome.episodes,
+        "seconds": outcome.seconds,
+    }

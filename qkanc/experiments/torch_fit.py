@@ -1,0 +1,262 @@
+"""A network and its objective in torch, arranged for speed.
+
+The first layer's basis functions are worked out once, and only for rows that are used. Targets
+are standardised, which suits every learning rate and makes float32 safe.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from qkanc.backends.torch_layers import layers_of, point_places
+from qkanc.backends.torch_module import layers_module
+from qkanc.base.seeds import derive
+from qkanc.curves.basis import basis_matrix
+from qkanc.data import Table
+from qkanc.data.rows import take
+from qkanc.experiments.arena import Goal
+from qkanc.network.lattice import Lattice
+from qkanc.network.rows import weight_column
+from qkanc.training.row_loss import rows_of
+from qkanc.training.starts import random_start
+
+BATCH_ROWS, _FEWEST_BATCH_ROWS = 1024, 32
+# Above a few times this many rows, minibatches come from draws of this size.
+DRAW_ROWS = 16_384
+# A full batch is summed in strips whose intermediate values stay in the cache.
+_STRIP_CELLS = 1 << 18
+# Powers of t are quicker than a Bézier basis, and in float32 as good up to this degree.
+_HIGHEST_POWER = 4
+
+
+class Batch(NamedTuple):
+    """`shares` is what each row's error counts for; a float, if that is the same for all."""
+
+    features: Any
+    targets: Any
+    shares: Any
+
+    def part(self, rows: Any, factor: float = 1.0) -> "Batch":
+        shares = self.shares if isinstance(self.shares, float) else self.shares[rows]
+        return Batch(self.features[rows], self.targets[rows], shares * factor)
+
+
+class TorchFit:
+    """The goal's network, with a way to the gradient of its objective over some batches."""
+
+    def __init__(self, goal: Goal, tables: Mapping[str, Table]) -> None:
+        self.goal, self._tables = goal, tables
+        wiring, loss = goal.objective.wiring, goal.objective.loss
+        self._is_logistic = goal.fitted.recipe.is_logistic
+        self._used = goal.in_use[wiring.edge_of_point]
+        self._module = layers_module(layers_of(wiring, np.zeros(wiring.size), goal.in_use)).float()
+        self.parameters = list(self._module.parameters())
+        groups = [group for layer in point_places(wiring) for group in layer]
+        self._places = np.concatenate([group.points.ravel() for group in groups])
+        self._order = np.argsort(self._places)[-wiring.size :]
+        self._powers = {
+            curves: _power_form(group.part)
+            for curves, group in zip(
+                (c for layer in self._module for c in layer), groups, strict=True
+            )
+        }
+        self._spread = float(np.sqrt(loss.variance))
+        self._scales = np.where(wiring.layer_of_point == wiring.depth - 1, self._spread, 1.0)
+        self._offsets, self._means = self._centring()
+        self._regulariser = self._padded_roots()
+        self._width = sum(group.points[:, :, 0].size for group in point_places(wiring)[0])
+
+    def _centring(self) -> tuple[np.ndarray, np.ndarray]:
+        """The control points that predict the targets' means, which the last curves share."""
+        wiring, means = self.goal.objective.wiring, self.goal.objective.loss.means
+        last = [
+            index
+            for index, edge in enumerate(wiring.edges)
+            if edge.layer == wiring.depth - 1 and self.goal.in_use[index]
+        ]
+        meeting = np.bincount([wiring.edges[index].target for index in last], minlength=len(means))
+        offsets = np.zeros(wiring.size)
+        for index in last:
+            edge = wiring.edges[index]
+            share = means[edge.target] / meeting[edge.target]
+            offsets[wiring.points[index]] = np.multiply(edge.curve.constant, share)
+        return offsets, means * (meeting > 0)
+
+    def _padded_roots(self) -> tuple[Any, Any] | None:
+        """For each edge R and its parameters' places, such that the regularisers are |R·p|²."""
+        if (roots := self.goal.objective.roots()) is None:
+            return None
+        height, width = (max(root.shape[axis] for root in roots) for axis in (0, 1))
+        padded, places = np.zeros((len(roots), height, width)), np.zeros((len(roots), width), int)
+        for index, (root, own) in enumerate(
+            zip(roots, self.goal.objective.wiring.points, strict=True)
+        ):
+            scales = self._scales[own] * self._used[own] / self._spread
+            padded[index, : len(root), : len(own)] = root * scales
+            places[index, : len(own)] = self._order[own]
+        return torch.tensor(padded, dtype=torch.float32), torch.tensor(places).unsqueeze(-1)
+
+    def random_points(self, seed: int) -> np.ndarray:
+        """Where the solvers begin too, but free of the lattice's ranges."""
+        objective = self.goal.objective
+        unbounded = Lattice(*np.full((3, objective.wiring.size), np.nan))
+        return objective.wiring.to_points(random_start(objective, unbounded, derive(seed, "start")))
+
+    @property
+    def points(self) -> np.ndarray:
+        flat = np.concatenate([each.detach().numpy().ravel() for each in self.parameters])
+        return (flat[self._order] * self._scales + self._offsets) * self._used
+
+    @points.setter
+    def points(self, points: np.ndarray) -> None:
+        flat = ((points - self._offsets) / self._scales * self._used)[self._places]
+        torch.nn.utils.vector_to_parameters(
+            torch.tensor(flat, dtype=torch.float32), self.parameters
+        )
+
+    @cached_property
+    def _sets(self) -> list[tuple[Table, float, np.ndarray | None]]:
+        """Each set of the objective, its weight, and its rows' weights if they differ."""
+        recipe = self.goal.fitted.recipe
+        terms = sorted(recipe.errors, key=lambda term: term.set != "train")
+        tables = [self._tables[str(term.set)] for term in terms]
+        weights = [weight_column(recipe.weight, t) if recipe.weight else None for t in tables]
+        masses = [t.rows if w is None else w.sum() for t, w in zip(tables, weights, strict=True)]
+        return [
+            (table, mass / masses[0] if term.weight is None else term.weight, own)
+            for term, table, own, mass in zip(terms, tables, weights, masses, strict=True)
+            if term.weight != 0
+        ]
+
+    @property
+    def rows(self) -> int:
+        return sum(table.rows for table, _, _ in self._sets)
+
+    def _batch(self, table: Table, shares: Any) -> Batch:
+        rows = rows_of(self.goal.fitted.network, table, None)
+        channels = torch.from_numpy(rows.channels).float().T
+        parts = [curves.features(channels) for curves in self._module[0]]
+        targets = torch.from_numpy((rows.targets - self._means) / self._spread).float()
+        shares = shares if self._is_logistic else shares / targets.shape[1]
+        shares = torch.tensor(shares).float()[:, None] if np.ndim(shares) else float(shares)
+        return Batch(parts[0] if len(parts) == 1 else torch.cat(parts, 1), targets, shares)
+
+    def whole(self) -> list[Batch]:
+        """All the rows."""
+        step, batches = max(_STRIP_CELLS // self._width, 2048), []
+        for table, weight, own in self._sets:
+            shares = weight / table.rows if own is None else own * (weight / own.sum())
+            for start in range(0, table.rows, step):
+                rows = range(start, min(start + step, table.rows))
+                some = shares[start : rows.stop] if isinstance(shares, np.ndarray) else shares
+                batches.append(self._batch(take(table, rows), some))
+        return [_joined(batches)] if self.rows <= step else batches
+
+    def draw(self, random: np.random.Generator, count: int = DRAW_ROWS) -> Batch:
+        """Rows drawn by what they count for, so that they all count the same here."""
+        total = sum(weight for _, weight, _ in self._sets)
+        counts = random.multinomial(count, [weight / total for _, weight, _ in self._sets])
+        batches = []
+        for (table, _, own), number in zip(self._sets, counts, strict=True):
+            rows = random.choice(table.rows, number, p=None if own is None else own / own.sum())
+            columns = {name: _picked(column, rows) for name, column in table.columns.items()}
+            batches.append(self._batch(Table(columns, len(rows), table.locate), total / count))
+        if len(batches) == 1:
+            return batches[0]
+        return _joined(batches).part(torch.from_numpy(random.permutation(count)))
+
+    @property
+    def is_large(self) -> bool:
+        return self.rows > 3 * DRAW_ROWS
+
+    def minibatches(self, random: np.random.Generator, factor: int = 1) -> Iterator[Batch]:
+        """Without end. `factor` makes them larger."""
+        size = factor * int(np.clip(self.rows // 8, _FEWEST_BATCH_ROWS, BATCH_ROWS))
+        whole = None if self.is_large else _joined(self.whole())
+        while True:
+            if whole is None:
+                pool = self.draw(random)
+            else:
+                pool = whole.part(torch.from_numpy(random.permutation(self.rows)))
+            rows = len(pool.targets)
+            for start in range(0, max(rows - size, 0) + 1, size):
+                yield pool.part(slice(start, start + size), rows / min(size, rows))
+
+    def _outputs(self, features: Any) -> Any:
+        first, *later = self._module
+        weights = [curves.weights() for curves in first]
+        nodes = features @ (weights[0] if len(weights) == 1 else torch.cat(weights))
+        for layer in later:
+            one, *others = (self._curves_of(nodes, curves) for curves in layer)
+            nodes = sum(others, one)
+        return nodes
+
+    def _curves_of(self, nodes: Any, curves: Any) -> Any:
+        form = self._powers[curves]
+        if form is None or curves.used is not None or len(curves.points) != nodes.shape[1]:
+            return curves(nodes)
+        constant, linear, *higher = (form @ curves.points).unbind(1)
+        total, power = torch.addmm(constant.sum(0), nodes, linear), nodes
+        for coefficients in higher:
+            power = power * nodes
+            total = torch.addmm(total, power, coefficients)
+        return total
+
+    def _error(self, batch: Batch) -> Any:
+        outputs, targets = self._outputs(batch.features), batch.targets
+        is_even = isinstance(batch.shares, float)
+        if not self._is_logistic:
+            error = functional.mse_loss
+        elif targets.shape[1] == 1:
+            error = functional.binary_cross_entropy_with_logits
+        else:
+            error = functional.cross_entropy
+        if is_even:
+            return error(outputs, targets, reduction="sum") * batch.shares
+        return (
+            error(outputs, targets, reduction="none").view(len(targets), -1) * batch.shares
+        ).sum()
+
+    def backward(self, batches: Sequence[Batch]) -> float:
+        """Set the gradients, and return the objective in units of the targets' variance."""
+        for each in self.parameters:
+            each.grad = None
+        total = 0.0
+        for index, batch in enumerate(batches):
+            value = self._error(batch)
+            if index == 0 and self._regulariser:
+                roots, places = self._regulariser
+                flat = torch.cat([each.flatten() for each in self.parameters])
+                value = value + torch.bmm(roots, flat[places]).square().sum()
+            value.backward()
+            total += value.item()
+        return total
+
+
+def _picked(column: Any, rows: np.ndarray) -> Any:
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    return type(column)(column.codes[rows], column.levels)
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    features, targets, shares = zip(*batches, strict=True)
+    if all(isinstance(each, float) for each in shares) and len(set(shares)) == 1:
+        return Batch(torch.cat(features), torch.cat(targets), shares[0])
+    spread = [torch.ones(len(rows), 1) * each for rows, each in zip(targets, shares, strict=True)]
+    return Batch(torch.cat(features), torch.cat(targets), torch.cat(spread))
+
+
+def _power_form(curve: Any) -> Any:
+    """The matrix from a polynomial curve's control points to its coefficients, or None."""
+    if not 0 < (curve.polynomial_degree or 0) <= _HIGHEST_POWER:
+        return None
+    t = np.linspace(0, 1, curve.size)
+    form = np.linalg.solve(np.vander(t, increasing=True), basis_matrix(curve, t))
+    return torch.tensor(form, dtype=torch.float32)
