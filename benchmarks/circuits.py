@@ -145,7 +145,7 @@ BEAMS = {
 
 
 def six_qubits():
-    stabiliser_states(6, STATES, BEAMS)
+    stabiliser_states(6, STATES, BEAMS | {"a beam of 8, trained": "agent = ddqn(beam = 8)"})
 
 
 def eight_qubits():

@@ -45,9 +45,7 @@ def outcomes(example, preset, design, seeds, arguments):
 
 
 def label(runs):
-    network = runs[0].learning.network
-    activation = getattr(network.design, "activation", "")
-    return f"{'MLP' if activation else 'KAN'} {list(network.widths)} {activation}".strip()
+    return runs[0].learning.network.label
 
 
 def noiseless(name, networks, seeds, arguments):
@@ -57,12 +55,13 @@ def noiseless(name, networks, seeds, arguments):
         runs = outcomes(name, f"paper_{name}", design, seeds, arguments)
         learnings[label(runs)] = [each.learning for each in runs]
         figures = tally(runs)
-        rates = "{mean:.0%} ({least:.0%} to {greatest:.0%})".format(**figures["success_rate"])
+        spread = "{least_success_rate:.0%} to {greatest_success_rate:.0%}".format(**figures)
+        rates = f"{figures['success_rate']:.0%} ({spread})"
         share = f"{figures['late_share'] or 0:.1%}"
-        counts = figures["shortest"], figures["successful"], figures["seconds"]
+        counts = figures["shortest"], figures["successful"]
         return label(runs), figures["parameters"], rates, share, networks[design], *counts
 
-    header = "parameters", "success", "late share", "paper", "shortest", "distinct", "seconds"
+    header = "parameters", "success", "late share", "paper", "shortest", "distinct"
     print_table((name, *header), map(row, networks))
     if arguments.pictures:
         plot_learning(learnings, arguments.pictures / f"circuits-{name}.png")

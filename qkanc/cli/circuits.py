@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from qkanc.api.searching import search_block
 from qkanc.base.errors import Diagnostic, InputError, Place
@@ -44,10 +45,8 @@ def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
     outcome.save(output)
     if arguments.json:
         summary = outcome.summary()
-        summary["circuit"]["qasm"], summary["seconds"]["total"] = (
-            str(output),
-            perf_counter() - began,
-        )
+        summary["circuit"]["qasm"] = str(output)
+        summary["seconds"]["total"] = perf_counter() - began
         options.print_json(summary)
     else:
         _show(outcome, f"Saved {output} after {perf_counter() - began:.2f} s.")
@@ -114,35 +113,55 @@ def _learning_rows(learning: Learning) -> Rows:
 
 
 def compare_search(spec: Spec, arguments: argparse.Namespace) -> int:
-    from qkanc.search.comparison import compare
+    from qkanc.experiments import folder
+    from qkanc.search.comparison import compare, tally
+    from qkanc.search.plots import plot_learning
 
     block = checked_block(spec, arguments)
     first = arguments.seed if arguments.seed is not None else block.seed or 0
     seeds = range(first, first + (arguments.seeds or _SEEDS))
-    rows = compare(block, seeds)
+    contest = compare(block, seeds)
+    output = Path(arguments.output or f"{Path(spec.file).stem}-compare")
+    folder.claim(output, "compare")
+    runs = dict(contest)
+    rows = [{"size": size, **tally(outcomes)} for size, outcomes in runs.items()]
+
+    def draw_curves() -> list[str]:
+        learnings = ([each.learning for each in own if each.learning] for own in runs.values())
+        labels = (row["network"] for row in rows)
+        plot_learning(dict(zip(labels, learnings, strict=True)), output / "learning.png")
+        return ["learning.png"]
+
+    result = {"seeds": list(seeds), "networks": rows}
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    names = folder.save(output, "compare", result, columns, draw_curves)
     if arguments.json:
-        options.print_json({"seeds": list(seeds), "networks": rows})
-        return 0
+        options.print_json(result)
+    else:
+        _show_comparison(rows, len(seeds), f"Saved {', '.join(names)} in {output}.")
+    return 0
+
+
+def _show_comparison(rows: list[dict[str, Any]], seeds: int, closing: str) -> None:
     from qkanc.report.terminal import show, table
 
-    header = ("network", "size", "parameters", "success", "range", "late share", "greedy")
+    header = "network", "size", "parameters", "success", "range", "late share", "greedy"
     cells = (
         (
-            f"{row['kind']} {row['widths']}",
-            row["size"],
-            row["parameters"],
-            f"{row['success_rate']['mean']:.1%}",
-            f"{row['success_rate']['least']:.0%}–{row['success_rate']['greatest']:.0%}",
+            "".join(row["network"].partition("]")[:2]),  # the widths, without the curves
+            *(row["size"], row["parameters"]),
+            f"{row['success_rate']:.1%}",
+            f"{row['least_success_rate']:.0%}–{row['greatest_success_rate']:.0%}",
             None if row["late_share"] is None else f"{row['late_share']:.1%}",
-            f"{row['greedy_reached']}/{len(seeds)}",
-            *(round(row[key], 4) for key in ("fidelity", "shortest", "seconds")),
+            f"{row['greedy_reached']}/{seeds}",
+            *(round(row["fidelity"], 4), round(row["shortest"], 1), round(row["seconds"], 2)),
         )
         for row in rows
     )
-    title = f"KAN against MLP, by learning alone: means over {len(seeds)} seeds"
+    title = f"KAN against MLP, by learning alone: means over {seeds} seed{'s' * (seeds > 1)}"
     show(
         table(title, (*header, "fidelity", "shortest", "seconds"), cells),
         "success: of the last quarter's episodes. late share: its share of all successes.",
         "greedy: seeds whose policy reaches the target. shortest: distinct shortest circuits.",
+        closing,
     )
-    return 0

@@ -1,6 +1,6 @@
 """KAN against MLP, by learning alone, over several seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -14,6 +14,8 @@ from qkanc.search.network import Design, Kan, Ports, design_of, parameter_count
 from qkanc.search.problem import resolve
 from qkanc.search.result import Outcome, run
 from qkanc.search.vocabulary import Ddqn, Mlp, Search
+
+Contest = Iterator[tuple[str, list[Outcome]]]  # why a network is there, and its runs
 
 
 def paper_kan(width: int, degree: int, intervals: int = 5, depth: int = 2) -> Kan:
@@ -54,10 +56,11 @@ def tally(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     shares = [each.late_share for each in learnings if each.late_share is not None]
     network = learnings[0].network
     return {
-        "kind": "KAN" if isinstance(network.design, Kan) else "MLP",
-        "widths": list(network.widths),
+        "network": network.label,
         "parameters": len(network.parameters),
-        "success_rate": {"mean": fmean(rates), "least": min(rates), "greatest": max(rates)},
+        "success_rate": fmean(rates),
+        "least_success_rate": min(rates),
+        "greatest_success_rate": max(rates),
         "late_share": fmean(shares) if shares else None,
         "greedy_reached": sum(bool(each.greedy and each.greedy.reached) for each in learnings),
         "fidelity": fmean(outcome.fidelity for outcome in outcomes),
@@ -67,8 +70,11 @@ def tally(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def compare(search: Search, seeds: Sequence[int]) -> list[dict[str, Any]]:
-    """Each network plays under the search's own settings, with no beam after it."""
+def compare(search: Search, seeds: Sequence[int]) -> Contest:
+    """Each network plays under the search's own settings, with no beam after it.
+
+    The search is checked at once, and played as the result is read.
+    """
     agent = search.agent or Located(Ddqn(), search.target.place)
     if not isinstance(agent.value, Ddqn) or agent.value.episodes == 0:
         hint = "leave `agent` out, or write `agent = ddqn()`"
@@ -77,9 +83,11 @@ def compare(search: Search, seeds: Sequence[int]) -> list[dict[str, Any]]:
     search, problem = replace(search, agent=Located(settings, agent.place)), resolve(search)
     ports = Run(Findings(problem), 0).game(settings, agent.place).ports
     entries = contestants(design_of(settings.network or DEFAULT_KAN, ports), ports, problem.qubits)
-    rows = []
+    return _played(search, entries, seeds)
+
+
+def _played(search: Search, entries: dict[Design, str], seeds: Sequence[int]) -> Contest:
     with progress.task("Comparing networks", len(entries)) as advance:
         for design, reason in entries.items():
-            rows.append({"size": reason, **tally([run(search, seed, design) for seed in seeds])})
+            yield reason, [run(search, seed, design) for seed in seeds]
             advance(1)
-    return rows

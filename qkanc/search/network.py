@@ -153,9 +153,12 @@ class QNetwork:
     def copy(self) -> "QNetwork":
         return QNetwork(self.design, self.ports).copy_from(self)
 
-    def __str__(self) -> str:
+    @property
+    def label(self) -> str:
         if isinstance(self.design, Mlp):
-            kind, detail = "MLP", str(self.design.activation)
-        else:
-            kind, detail = "KAN", ", ".join(dict.fromkeys(map(str, self.design.curves)))
-        return f"{kind} {list(self.widths)}, {detail}, {len(self.parameters):,} parameters"
+            return f"MLP {list(self.widths)}, {self.design.activation}"
+        curves = (str(curve).replace("intervals = ", "") for curve in self.design.curves)
+        return f"KAN {list(self.widths)}, {', '.join(dict.fromkeys(curves))}"
+
+    def __str__(self) -> str:
+        return f"{self.label}, {len(self.parameters):,} parameters"

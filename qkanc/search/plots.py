@@ -30,5 +30,6 @@ def plot_learning(runs: Mapping[str, Sequence[Learning]], path: PathLike) -> Non
     for axes, (measure, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
         draw_curves(axes, runs, measure)
         axes.set_ylabel(label)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", frameon=False)
+    entries = axes.get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=2, frameon=False, fontsize="small")
     save_figure(figure, path)

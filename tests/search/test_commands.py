@@ -1,4 +1,3 @@
-import argparse
 import json
 import subprocess
 import sys
@@ -8,8 +7,6 @@ import pytest
 from qiskit import qasm2
 
 import qkanc
-from qkanc.api.checking import read_spec
-from qkanc.cli.circuits import compare_search
 from qkanc.cli.main import main
 from tests.search.support import search, source
 
@@ -58,15 +55,15 @@ def test_the_target_is_never_overwritten(capsys):
 
 
 def test_compare_sets_kan_against_mlp(capsys):
-    spec = read_spec(None, source("target = bell; agent = ddqn(episodes = 150)"))
-    assert compare_search(spec, argparse.Namespace(seed=None, seeds=2, json=True)) == 0
+    Path("bell.qkan").write_text(source("target = bell; agent = ddqn(episodes = 150)"))
+    assert main(["compare", "--seeds", "2", "--json"]) == 0
     rows = {row["size"]: row for row in json.loads(capsys.readouterr().out)["networks"]}
     own, matched = rows["this search's"], rows["matched in size"]
-    assert (own["kind"], matched["kind"]) == ("KAN", "MLP")
+    assert (own["network"][:3], matched["network"][:3]) == ("KAN", "MLP")
     assert matched["parameters"] == pytest.approx(own["parameters"], rel=0.02)
-    assert rows["the paper's deep"]["widths"][1:-1] == [30, 30, 30]
-    assert compare_search(spec, argparse.Namespace(seed=3, seeds=1, json=False)) == 0
+    assert main(["compare", "--seeds", "1"]) == 0
     assert "MLP [8, 30, 30, 30, 15]" in capsys.readouterr().out
+    assert len(Path("bell-compare/table.csv").read_text().splitlines()) == 1 + len(rows)
 
 
 def test_learning_curves_can_be_drawn():
