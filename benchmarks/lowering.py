@@ -11,6 +11,7 @@ import qkanc
 from benchmarks.common import PAPER_DEGREES, best_time, paper_task, print_table
 from qkanc.base.threads import serial_blas
 from qkanc.lowering.expansion import edge_variables, expand, quadratic_form
+from qkanc.lowering.penalty import Penalty
 from qkanc.lowering.polynomial import BITS, LEVELS
 from qkanc.lowering.printing import hubo_terms
 from qkanc.lowering.quadratise import encode_network
@@ -25,7 +26,6 @@ MODELS = [
     (20, FIRST.format(4, 8)),
     (50, FIRST.format(4, 8)),
     (2, FIRST.format(2, 4) + SECOND.format(1, 4)),
-    (2, FIRST.format(2, 3) + SECOND.format(2, 2)),
 ]
 
 
@@ -38,22 +38,24 @@ def with_pyqubo(task):
     ]
     expansion = expand(wiring, squares.interpolation, LEVELS, edges)
     form = quadratic_form(expansion, squares, None).tolist()
+    monomials = expansion.monomials[1:]
     encodings = [wiring.edges[edge].encoding for edge in wiring.edge_of_point]
+
+    def total(parts):
+        return reduce(lambda a, b: a.__add__(b), parts)  # its reflected `+` takes only numbers
 
     def lower():
         levels = [
-            sum(w * pyqubo.Binary(f"q{p}_{k}") for k, w in enumerate(each.weights))
+            total(pyqubo.Binary(f"q{p}_{k}") * w for k, w in enumerate(each.weights))
             + each.empty_level
             for p, each in enumerate(encodings)
         ]
-        terms = [
-            reduce(mul, (levels[p] for p in LEVELS.variables(monomial)), 1.0)
-            for monomial in expansion.monomials
-        ]
+        terms = [reduce(mul, map(levels.__getitem__, LEVELS.variables(m))) for m in monomials]
         # Each pair once, so that PyQUBO expands no product twice.
-        objective = sum(
-            left * (row[i] * left + sum(map(mul, [2 * x for x in row[:i]], terms)))
-            for i, (left, row) in enumerate(zip(terms, form, strict=True))
+        objective = form[0][0] + total(
+            left
+            * (total([left * row[i], *map(mul, terms, [2 * x for x in row[1:i]])]) + 2 * row[0])
+            for i, (left, row) in enumerate(zip(terms, form[1:], strict=True), 1)
         )
         return objective.compile(strength=task.exact.penalty).to_bqm()
 
@@ -61,10 +63,12 @@ def with_pyqubo(task):
 
 
 def row(name, task, repeats):
+    penalty = Penalty(task.exact.penalty)  # the peers are given it too
+
     def ours():
         encode_network.cache_clear()
         with serial_blas:
-            return exact_bqm(task.plan, None)
+            return exact_bqm(task.plan, penalty)
 
     exact, theirs = ours(), with_pyqubo(task)
     found = []

@@ -1,13 +1,13 @@
 """Levels to bits, and back."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from qkanc.lowering.expansion import EdgeVariables, edge_variables
 from qkanc.network.lattice import Lattice
-from qkanc.network.wiring import Wiring
+from qkanc.network.wiring import Edge, Wiring
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,14 @@ class BitLayout:
     @cached_property
     def labels(self) -> list[str]:
         """`L2.3>1.p0.b4` is bit 4 of point 0, on the curve from node 3 to node 1 in layer 2."""
-        curves = [f"L{e.layer + 1}.{e.source + 1}>{e.target + 1}" for e in self.wiring.edges]
-        return [f"{curves[edge]}.p{point}.b{place}" for edge, point, place in self.bits]
+        return [label for index in self._edges for label in _labels(self.wiring.edges[index])]
 
     @cached_property
     def implications(self) -> list[tuple[int, int]]:
         """Pairs of bits in which the first may be set only if the second is."""
         pairs = {index: self.wiring.edges[index].encoding.implications for index in self._edges}
+        if not any(pairs.values()):
+            return []
         return [
             (bit + first, bit + second)
             for bit, (edge, _, place) in enumerate(self.bits)
@@ -81,3 +82,10 @@ class BitLayout:
                 by_point = bits[:, own.indices].reshape(len(bits), len(points), -1)
                 levels[:, points] = by_point @ np.array(encoding.weights) + encoding.empty_level
         return levels
+
+
+@lru_cache(maxsize=256)
+def _labels(edge: Edge) -> list[str]:
+    curve = f"L{edge.layer + 1}.{edge.source + 1}>{edge.target + 1}"
+    places = range(len(edge.encoding.weights))
+    return [f"{curve}.p{point}.b{place}" for point in range(edge.curve.size) for place in places]

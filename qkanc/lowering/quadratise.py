@@ -1,6 +1,6 @@
 """The objective as one BQM: an auxiliary variable for each product of bits in the output."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -41,12 +41,11 @@ class Encoded:
 def encode_network(wiring: Wiring, lattice: Lattice, interpolation: Interpolation) -> Encoded:
     layout = BitLayout(wiring, lattice)
     expansion = expand(wiring, interpolation, BITS, layout.variables)
-    variables, products = _auxiliaries(expansion.monomials[1:])
-    labels = layout.labels + [
-        "*".join([layout.labels[bit] for bit in BITS.variables(monomial)])
-        for monomial in variables[len(layout.labels) :]
-    ]
-    return Encoded(layout, expansion, products, labels)
+    products = _auxiliaries(expansion.monomials[1:])
+    labels = layout.labels + [""] * len(products)
+    for auxiliary, left, right in products:
+        labels[auxiliary] = f"{labels[left]}*{labels[right]}"
+    return Encoded(layout, expansion, np.array(products, int).reshape(-1, 3), labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +98,21 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
     return (chosen > 0).astype(np.int64)
 
 
-def quadratise(encoded: Encoded, form: np.ndarray, penalty: Penalty) -> ExactBqm:
-    """`form` is the objective as a quadratic form in the expansion's monomials."""
+def dense_bqm(
+    linear: np.ndarray, upper: np.ndarray, offset: float, labels: Iterable[str]
+) -> "dimod.BinaryQuadraticModel":
+    """By dimod's quickest way in. Couplings of zero are left out."""
     import dimod
 
+    bqm = dimod.BinaryQuadraticModel(dimod.BINARY)
+    bqm.add_linear_from_array(linear)
+    bqm.add_quadratic_from_dense(upper)
+    bqm.offset = offset
+    return bqm.relabel_variables(dict(enumerate(labels)))
+
+
+def quadratise(encoded: Encoded, form: np.ndarray, penalty: Penalty) -> ExactBqm:
+    """`form` is the objective as a quadratic form in the expansion's monomials."""
     size, known = len(encoded.labels), len(form) - 1
     linear, couplings = np.zeros(size), np.zeros((size, size))
     own = form.diagonal()[1:]
@@ -118,44 +128,40 @@ def quadratise(encoded: Encoded, form: np.ndarray, penalty: Penalty) -> ExactBqm
         couplings[np.minimum(first, second), np.maximum(first, second)] += amount * weight
 
     # xy - 2xa - 2ya + 3a is 0 when a = xy, and otherwise at least 1.
-    auxiliary, left, right = encoded.products.T
-    couple(left, right, 1)
-    couple(left, auxiliary, -2)
-    couple(right, auxiliary, -2)
-    linear[auxiliary] += 3 * weight
+    if len(encoded.products):
+        auxiliary, left, right = encoded.products.T
+        couple(left, right, 1)
+        couple(left, auxiliary, -2)
+        couple(right, auxiliary, -2)
+        linear[auxiliary] += 3 * weight
     # x(1 - y) is 1 when x is set without y.
-    first, second = np.array(encoded.layout.implications, int).reshape(-1, 2).T
-    couple(first, second, -1)
-    linear[first] += weight
+    if encoded.layout.implications:
+        first, second = np.array(encoded.layout.implications).T
+        couple(first, second, -1)
+        linear[first] += weight
 
     if not np.isfinite(linear.sum() + couplings.sum() + form[0, 0]):
         hint = "narrow the ranges, lower the degrees, or lower the penalty"
         raise InputError("the BQM's biases overflow", hint=hint)
-    # In this order dimod only ever appends to a variable's neighbours.
-    rows, columns = np.nonzero(np.triu(couplings))
-    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(
-        linear,
-        (rows, columns, couplings[rows, columns]),
-        float(form[0, 0]),
-        dimod.BINARY,
-        variable_order=encoded.labels,
-    )
+    bqm = dense_bqm(linear, np.triu(couplings), float(form[0, 0]), encoded.labels)
     return ExactBqm(**vars(encoded), bqm=bqm, form=form, penalty=weight)
 
 
-def _auxiliaries(monomials: list[int]) -> tuple[list[int], np.ndarray]:
-    """Split each product into a bit and a shorter product, which is added if need be."""
+def _auxiliaries(monomials: list[int]) -> list[tuple[int, int, int]]:
+    """Split each product into a shorter one, which is added if need be, and a bit."""
     places = {monomial: place for place, monomial in enumerate(monomials)}
     products: dict[int, tuple[int, int, int]] = {}
 
     def define(monomial: int) -> int:
         place = places.setdefault(monomial, len(places))
         if monomial & (monomial - 1) and monomial not in products:
-            bits = [BITS.monomial(bit) for bit in BITS.variables(monomial)]
-            bit = next((bit for bit in reversed(bits) if monomial ^ bit in places), bits[-1])
+            bit = 1 << monomial.bit_length() - 1
+            if monomial ^ bit not in places:
+                bits = map(BITS.monomial, BITS.variables(monomial))
+                bit = next((other for other in bits if monomial ^ other in places), bit)
             products[monomial] = place, define(monomial ^ bit), places[bit]
         return place
 
     for monomial in monomials:
         define(monomial)
-    return list(places), np.array(list(products.values()), int).reshape(-1, 3)
+    return list(products.values())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qkanc.lowering.quadratise import columns_of
+from qkanc.lowering.quadratise import columns_of, dense_bqm
 
 if TYPE_CHECKING:
     import dimod
@@ -44,17 +44,13 @@ def window(
 
     Each may rise by `up` or fall by `down` levels; a move of 0 gets no variable.
     """
-    import dimod
-
     moves = np.column_stack([up, -down]).ravel()
     owners = np.repeat(np.arange(len(points)), 2)[moves != 0]
     moves = moves[moves != 0]
     form = hessian[np.ix_(owners, owners)] * moves * moves[:, None]
     linear = 2 * gradient[owners] * moves + form.diagonal()
-    bqm = dimod.BinaryQuadraticModel(linear, 2 * np.triu(form, 1), value, "BINARY")
     labels = (
         f"p{point}.{'up' if move > 0 else 'down'}"
         for point, move in zip(points[owners].tolist(), moves.tolist(), strict=True)
     )
-    bqm.relabel_variables(dict(enumerate(labels)))
-    return Window(bqm, points[owners], moves)
+    return Window(dense_bqm(linear, 2 * np.triu(form, 1), value, labels), points[owners], moves)
