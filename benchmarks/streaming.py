@@ -5,6 +5,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -67,6 +68,22 @@ def rows_of(folder):
         yield name, ours, rows / ours / 1e6, reader / ours, arrow / ours, peak
 
 
+def cluster_rows(folder):
+    """The scheduler runs in this process, so its time is counted with the client's."""
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+
+        def work():
+            return qkanc.compile(train=folder, cluster=client, **MODELS["sph"]).bqm
+
+        def workers_clock():
+            return sum(client.run(time.process_time).values())
+
+        yield "sph", best_time(work, 2, workers_clock), best_time(work, 2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000_000, help="they take 25 bytes each")
@@ -80,6 +97,7 @@ def main():
             write(folder, arguments.rows, arguments.compression)
         header = ["model", "to BQM, s", "million rows a second", "share of the reader's speed"]
         print_table([*header, "of bare Arrow's", "peak MB"], rows_of(folder))
+        print_table(["on Dask", "two workers, s", "scheduler and client, s"], cluster_rows(folder))
 
 
 if __name__ == "__main__":
