@@ -5,6 +5,7 @@ A raw column is a Text of cells as they were written, or an array of numbers, tr
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,8 +20,10 @@ from qkanc.data.rows import look_up, relabel
 from qkanc.data.table import Column, Kind, Level, Text
 
 _CELLS_JUDGED = 200
+_FEW_LABELS = 12
 # Nobody types a control character into a number: its digits are lost, so the cell is empty.
 _DAMAGED = re.compile(r"[\x00-\x08\x0e-\x1b]")
+_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?((?:[^\W\d]|°)[^\s\d]{0,9})\s*")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Notation:
     marks: tuple[str, ...] = (".",)
     orders: tuple[Order, ...] = ORDERS
     dated: bool = False
+    unit: str = ""  # follows the numbers, as in 39.1 mm
 
     @property
     def settled(self) -> bool:
@@ -44,7 +48,7 @@ class Notation:
         if self.dated:
             found = {parse_date(cell, order) for order in self.orders}
         else:
-            found = {parse_number(cell, mark) for mark in self.marks}
+            found = {parse_number(_bare(cell, self.unit), mark) for mark in self.marks}
             if self.kind != "number":
                 found.add(TRUTH.get(cell.strip().casefold()))
         return {number for number in found if number is not None}
@@ -67,7 +71,17 @@ def judge(raw: Column, marks_nearby: Collection[str] = ()) -> Notation:
         return Notation("number", _marks(raw.levels, marks_nearby))
     if 2 * sum(map(is_date, cells)) > len(cells):
         return Notation("number", orders=orders_possible(raw.levels), dated=True)
+    units = Counter(found[1] for cell in cells if (found := _WITH_UNIT.fullmatch(cell)))
+    for unit, count in units.most_common(1):
+        if count >= 0.9 * len(cells):  # codes such as 1a and 1b vary more
+            bare = [_bare(level, unit) for level in raw.levels]
+            kind: Kind = "number" if len(bare) > _FEW_LABELS else "text"  # such as 4G and 5G
+            return Notation(kind, _marks(bare, marks_nearby), unit=unit)
     return _TEXT
+
+
+def _bare(cell: str, unit: str) -> str:
+    return (cell.rstrip().removesuffix(unit) or cell) if unit else cell
 
 
 def is_number(cell: str) -> bool:
@@ -115,7 +129,8 @@ def _label(cell: str, notation: Notation) -> str | None:
     cell = normalize("NFC", cell.rstrip("\0").strip())
     if cell in EMPTY:
         return None
-    if notation.kind != "number" or notation.dated or cell.isdigit():  # 007 may be a code
+    is_code = notation.unit or cell.isdigit()  # as 007 may be
+    if notation.kind != "number" or notation.dated or is_code:
         return cell
     readings = notation.readings(cell)
     if len(readings) != 1:

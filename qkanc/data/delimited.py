@@ -178,7 +178,7 @@ class DelimitedFile(Piece):
             name = own[name]
             position, notation = self.names.index(name), self.notation(name)
             plan[key] = position, kind, name, notation
-            plain = kind == notation.kind == "number" and not notation.dated
+            plain = kind == notation.kind == "number" and not (notation.dated or notation.unit)
             mark = notation.marks[0] if plain and len(notation.marks) == 1 else None
             marks[position] = mark if marks.get(position, mark) else None
         for cells in [self._head] if self._whole and self._head else self._blocks(marks, BLOCK):

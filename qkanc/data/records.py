@@ -1,14 +1,17 @@
 """Lines of delimited text as records of cells."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from qkanc.base.errors import InputError, Place
+from qkanc.data.numerals import parse_number
 
 SPACES = " "
 NO_SEPARATOR = "\x1f"
 LONGEST_LINE = 1 << 24
+_TOTAL = re.compile(r'[ \t,;|"]*((grand )?totals?|sum|summe|gesamt|totale?):?"?[ \t,;|]', re.I)
 
 
 class Record(NamedTuple):
@@ -101,7 +104,26 @@ def read_block(file: TextIO, size: int, label: str) -> str:
 
 
 def split_off_padding(text: str, separator: str) -> tuple[str, str]:
-    """The text up to its last filled row, and the blank lines and bare separators after it."""
+    """The text up to its last filled row, and the totals, blanks and bare separators after it."""
     filled = len(text.rstrip(" \t\n" + separator))
     end = (text.find("\n", filled) + 1 or len(text)) if filled else 0
+    last = text.rfind("\n", 0, filled) + 1
+    if _TOTAL.match(text, last) and _ends_in_totals(text[:end], separator):
+        end = last
     return text[:end], text[end:]
+
+
+def _ends_in_totals(text: str, separator: str) -> bool:
+    """Whether the last row has a label that no other has, and a number beyond all those above."""
+    *rows, last = (record.cells for record in parse(text.split("\n"), separator, 1, "", False))
+    label = next(cell for cell in last if cell.strip())
+    if len(rows) < 3 or any(label in row for row in rows):
+        return False
+
+    def size(row: list[str], at: int) -> float:
+        number = (parse_number(row[at]) or parse_number(row[at], ",")) if at < len(row) else None
+        return abs(number) if number and number == number else 0.0
+
+    return any(
+        size(last, at) > 1.5 * max(size(row, at) for row in rows) > 0 for at in range(len(last))
+    )
