@@ -32,7 +32,7 @@ def _attained(plan: Plan, encoded: Encoded, form: np.ndarray) -> float:
     Annealing the bits, with their products worked out and not guessed, only ever meets models.
     """
     value, loss, layout = plan.value, plan.objective.loss, encoded.layout
-    if len(form) <= _MOST_MONOMIALS and value > 2 * (loss.lower_bound or 0.0) and layout.bits:
+    if len(form) <= _MOST_MONOMIALS and value > 2 * (loss.lower_bound or 0.0) and layout.labels:
         bits = np.array(layout.encode(plan.levels))
         monomials = monomials_of(encoded.expansion)
         heats, top = np.full(4, loss.variance), np.ones(len(bits), np.int64)
