@@ -14,7 +14,7 @@ from qkanc.kernels.scaler import BoundColumns, scaling_kernel
 from qkanc.kernels.sparse_gram import SparseGram, gram_kernel
 from qkanc.network.bundle import Bundle
 
-_STRIP_ROWS = 1024
+_STRIP_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def windows_pay(features: Features) -> bool:
 class WindowGram:
     """The features of one layer are its Jacobian, so the row pass's kernel serves here too."""
 
-    block_rows = 32 * _STRIP_ROWS
+    block_rows = 8 * _STRIP_ROWS
 
     def __init__(self, features: Features, outputs: int, weighted: bool) -> None:
         self._weighted = weighted
