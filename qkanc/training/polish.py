@@ -1,6 +1,7 @@
 """Annealing over levels: on the exact objective where that is small, else on its local model."""
 
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from qkanc.training.statistics_loss import StatisticsLoss
 
 _MOST_MONOMIALS = 400
 _SMALL = 16
+# Up to this many models times monomials, trying every model is quicker than annealing.
+_MOST_CELLS_LISTED = 300_000
 _RUNS, _MOVES_A_POINT = 24, 100
 _LOCAL_MOVES_A_POINT = 60
 
@@ -89,6 +92,14 @@ def _in_levels(wiring: Wiring, lattice: Lattice, interpolation: Interpolation) -
     return expand(wiring, interpolation, LEVELS, edges)
 
 
+@lru_cache(maxsize=2)
+def _every_model(monomials: Monomials, counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The levels of each model on a lattice, and its monomials."""
+    every = np.indices((*counts, 1)).reshape(len(counts) + 1, -1).T
+    every[:, -1] = 1  # for the filler among the factors
+    return every[:, :-1], every[:, monomials.factors].prod(axis=2, dtype=float)
+
+
 def _anneal_exactly(
     objective: Objective,
     lattice: Lattice,
@@ -101,6 +112,10 @@ def _anneal_exactly(
     expansion = _in_levels(wiring, lattice, loss.squares.interpolation)
     form = quadratic_form(expansion, loss.squares, objective.roots())
     monomials = monomials_of(expansion)
+    counts = tuple((lattice.top + 1).tolist())
+    if wiring.size <= _SMALL and prod(counts) * len(form) <= _MOST_CELLS_LISTED:
+        every, products = _every_model(monomials, counts)
+        return every[np.einsum("ij,ij->i", products @ form, products).argmin()].copy()
     size, bound = wiring.size, loss.squares.lower_bound
     runs = effort * _RUNS * min(1, (_SMALL / size) ** 2) * (1 if wiring.depth > 1 else 0.25)
     # Temperatures follow the distance to the lower bound, so a first short round measures that.
