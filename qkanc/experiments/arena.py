@@ -26,8 +26,8 @@ Clock = Callable[[], float]
 WITHIN = 0.05
 # Rows times the first layer's basis functions, which the gradient methods hold in float32.
 MOST_CELLS = 500_000_000
-# A run shorter than this may be mostly imports and cold caches, so it is made again.
-_WORTH_REPEATING = 1.0
+# Cold caches can double the time of a run of milliseconds, so such runs are repeated.
+_MOST_REPEATS, _REPEAT_SECONDS = 5, 0.2
 
 
 def clock_for(is_remote: bool) -> Clock:
@@ -35,11 +35,14 @@ def clock_for(is_remote: bool) -> Clock:
     return process_time if thread_count() == 1 and not is_remote else perf_counter
 
 
-def warm(run: Callable[[], Result]) -> Result:
-    """The result of a run that no first use of anything has slowed noticeably."""
-    began = process_time()
-    first = run()
-    return run() if process_time() - began < _WORTH_REPEATING else first
+def quickest(run: Callable[[], Result]) -> Result:
+    """The result of the quickest of some equal runs, as many as fit in a short time."""
+    timed: list[tuple[float, Result]] = []
+    while len(timed) < _MOST_REPEATS and sum(each for each, _ in timed) < _REPEAT_SECONDS:
+        began = process_time()
+        result = run()
+        timed.append((process_time() - began, result))
+    return min(timed, key=lambda each: each[0])[1]
 
 
 def source_of(table: Table) -> Source:

@@ -12,7 +12,7 @@ from qkanc.base import progress
 from qkanc.base.errors import QkancError
 from qkanc.base.extras import MissingExtraError, require
 from qkanc.base.threads import serial_blas, thread_count
-from qkanc.experiments.arena import WITHIN, Arena, Goal, warm
+from qkanc.experiments.arena import WITHIN, Arena, Goal, quickest
 from qkanc.experiments.trials import LEARNING_RATES, Family, Limits, Method, Trial, summary
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import QpuSim, Remote
@@ -96,7 +96,9 @@ class Comparison:
                 self._solve(solver, self.seeds[0])
             for seed in self.seeds:
                 run = partial(self._solve, solver, seed)
-                task, fitted, preparation, solving = warm(run) if solver == DEFAULT else run()
+                task, fitted, preparation, solving = (
+                    run() if isinstance(solver, Remote) else quickest(run)
+                )
                 if solver == DEFAULT:
                     self.goals[seed] = Goal.of(fitted, task)
                 self.models.setdefault(solver, fitted)
@@ -141,7 +143,7 @@ class Comparison:
     def _least_squares(self) -> None:
         trials = self.trials["least squares", "least squares"] = []
         for seed, goal in self.goals.items():
-            points, *times = warm(partial(self._fit_linear, seed))
+            points, *times = quickest(partial(self._fit_linear, seed))
             value, model = goal.value(points), goal.model(points)
             trials.append(self._outright(seed, times[0], times[1], value, model, {}))
 
@@ -153,22 +155,22 @@ class Comparison:
         self.trials[str(method), "gradient"] = trials
 
     def _descend(self, method: Method, seed: int) -> Trial:
-        from qkanc.experiments.gradients import Run, tuned_rate
+        from qkanc.experiments.gradients import descend, tuned_rate
         from qkanc.experiments.torch_fit import TorchFit
 
         goal, clock = self.goals[seed], self.arena.clock
         fit = TorchFit(goal, self.arena.tables)
         start = fit.random_points(seed)
         if seed == self.seeds[0]:  # torch loads much on an optimiser's first step
-            Run(fit, clock, Limits(steps=2), True).descend(
-                Method(method.optimiser, False), 0.01, start, seed
+            descend(
+                fit, clock, Limits(steps=2), True, replace(method, is_full=False), 0.01, start, seed
             )
         began = clock()
         rate = tuned_rate(fit, method, seed, self.limits, clock)
         tuned = clock()
         self.arena.fresh_task(seed)  # it too needs the inputs' domains
         surveying = clock() - tuned
-        run = warm(lambda: Run(fit, clock, self.limits, False).descend(method, rate, start, seed))
+        run = quickest(partial(descend, fit, clock, self.limits, False, method, rate, start, seed))
         preparation = surveying + run.preparation
         return Trial(
             seed,

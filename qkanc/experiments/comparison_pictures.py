@@ -1,6 +1,6 @@
 """A comparison as pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,10 @@ def label_rows(axes: Any, names: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def draw_spreads(
-    axes: Any, methods: Sequence[Result], spread_of: Callable[[Result], Mapping[str, float]]
-) -> None:
-    """Each method's median, on a line from its least to its greatest."""
+def draw_spreads(axes: Any, methods: Sequence[Result], key: str) -> None:
+    """The median of each method's test score, on a line from its least to its greatest."""
     for row, method in enumerate(methods):
-        spread, colour = spread_of(method), COLOURS[method["family"]]
+        spread, colour = method["metrics"]["test"][key], COLOURS[method["family"]]
         if spread["median"] is not None:
             axes.plot([spread["least"], spread["greatest"]], [row, row], color=colour, alpha=0.5)
             axes.plot(spread["median"], row, "o", color=colour)
@@ -95,9 +93,9 @@ def draw_retraining(axes: Any, retraining: Result) -> None:
         colour = COLOURS["gradient" if method["method"].startswith("Adam") else "solver"]
         first, seconds = method["first"]["seconds"], method["seconds"]
         short = len(method["batches"]) - method["arrived"]
-        axes.plot(first, row, "|", color=_GREY, markersize=10, markeredgewidth=2)
+        axes.plot(first, row + 0.3, "^", color=_GREY, markersize=4)
         axes.plot(seconds, row, "o", color=colour, fillstyle="none" if short else "full")
-        _note(axes, max(first, seconds), row, duration(seconds) + f", {short} short" * bool(short))
+        _note(axes, seconds, row, duration(seconds) + f", {short} short" * bool(short))
     label_rows(axes, [each["method"] for each in retraining["methods"]])
     _log_seconds(axes, "seconds for four retrains (grey: the first fit)")
 

@@ -102,9 +102,7 @@ def show_comparison(result: Result) -> None:
     show(
         table(f"Models, on {result['rows']:,} training rows: {over}", header, quality),
         table(
-            f"{result['clock']} time on {threads} thread{'s' * (threads != 1)}".capitalize().replace(
-                "Cpu", "CPU"
-            ),
+            f"Times: {result['clock']} clock, {threads} thread{'s' * (threads != 1)}",
             ["method", "preparation", "tuning", "solving", within, "range", "vs lattice"],
             speed,
         ),
@@ -141,6 +139,6 @@ def _verdicts(result: Result) -> Iterator[str]:
         )
     if fastest := result["fastest_gradient"]:
         factor = times(fastest["times_slower"])
-        yield f"The fastest gradient method ({fastest['method']}) takes {factor} times as long as lattice."
+        yield f"The fastest gradient method ({fastest['method']}) takes {factor}× lattice's time."
     elif gradients:
         yield "No gradient method came that close on most seeds."

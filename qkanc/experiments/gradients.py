@@ -138,6 +138,11 @@ class Run:
         self._since = self.clock()
 
 
+def descend(fit: TorchFit, clock: Clock, limits: Limits, ends_on_arrival: bool, *way: Any) -> Run:
+    """A new run. `way` is the arguments of `Run.descend`."""
+    return Run(fit, clock, limits, ends_on_arrival).descend(*way)
+
+
 def _optimiser(name: str, parameters: Any, rate: float | None) -> Any:
     kind = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD, "adagrad": torch.optim.Adagrad}[name]
     return kind(parameters, lr=rate, fused=True, **{"momentum": _MOMENTUM} if name == "sgd" else {})
@@ -163,8 +168,7 @@ def tuned_rate(
         allowed = Limits(max(round(limits.steps * share), 1), limits.seconds * share)
         results = {}
         for rate in rates:
-            run = Run(fit, clock, allowed, ends_on_arrival=True)
-            run.descend(method, rate, start, seed, full)
+            run = descend(fit, clock, allowed, True, method, rate, start, seed, full)
             results[rate] = run.arrival[0] if run.arrival else inf, run.value
             if run.arrival:
                 allowed = replace(allowed, steps=run.arrival[0])

@@ -28,7 +28,7 @@ _DEGREES = {"reg3a": "degree 1", "reg3b": "degree 2"}
 def _scores(panels: Any, name: str, result: Result, keys: tuple[str, ...]) -> None:
     """The test scores, then the time, over one list of methods."""
     for axes, key in zip(panels, keys, strict=False):
-        draw_spreads(axes, result["methods"], lambda each: each["metrics"]["test"][key])  # noqa: B023
+        draw_spreads(axes, result["methods"], key)
         axes.set_xlabel(f"test {_NAMES.get(key, key)}")
         axes.locator_params(axis="x", nbins=3)
         axes.ticklabel_format(axis="x", useOffset=False)
@@ -47,6 +47,9 @@ def _classification(tasks: Tasks) -> Any:
     grid = figure.subplots(len(tasks), 5, width_ratios=[1, 1, 1, 1, 2.6])
     for panels, (name, result) in zip(grid, tasks.items(), strict=True):
         _scores(panels, name, result, ("accuracy", "precision", "recall", "f1"))
+        lowest = min(0.94, *(axes.get_xlim()[0] for axes in panels[:-1]))
+        for axes in panels[:-1]:
+            axes.set_xlim(lowest, 1.005)
     return figure
 
 
@@ -99,7 +102,10 @@ def _steps(tasks: Tasks) -> Any:
         zip(STEPS, ("#0072b2", "#56b4e9", "#d55e00", "#009e73"), strict=True)
     ):
         places = np.arange(len(rows)) + (index - 1.5) * 0.2
-        axes.barh(places, [each[index] for each in rows.values()], 0.2, color=colour, label=step)
+        seconds = [each[index] for each in rows.values()]
+        bars = axes.barh(places, seconds, 0.2, color=colour, label=step)
+        axes.bar_label(bars, list(map(duration, seconds)), padding=3, fontsize=7)
+    axes.margins(x=0.12)
     label_rows(axes, list(rows))
     axes.set(
         xscale="log" if rows else "linear", xlabel="seconds in each step of the direct strategy"

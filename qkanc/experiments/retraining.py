@@ -12,11 +12,12 @@ from qkanc.base import progress
 from qkanc.base.errors import QkancError
 from qkanc.data import Table
 from qkanc.data.rows import join, take
-from qkanc.experiments.arena import Arena, Goal, source_of, warm
+from qkanc.experiments.arena import Arena, Goal, quickest, source_of
 from qkanc.experiments.comparison import DEFAULT, Comparison, solver_name
 from qkanc.experiments.trials import Method
 from qkanc.language.sample import Sample
 from qkanc.solvers.contract import Solver
+from qkanc.solvers.dwave.declarations import Remote
 from qkanc.training.fitted import Fitted
 from qkanc.training.sets import open_set
 from qkanc.training.task import Task, why_no_exact_statistics
@@ -113,7 +114,7 @@ class _Experiment:
         model, rounds = None, []
         for index, batch in enumerate([None, *self._batches]):
             run = partial(self._train, solver, model, batch)
-            task, model, seconds = warm(run) if solver == DEFAULT else run()
+            task, model, seconds = run() if isinstance(solver, Remote) else quickest(run)
             if solver == DEFAULT:
                 self._goals.append(Goal.of(model, task))
             value = model.outcome.value
@@ -122,7 +123,7 @@ class _Experiment:
 
     def _adam(self, is_full: bool, goes_on: bool) -> tuple[str, list[Round]]:
         """Only its steps are timed, as if the basis functions of every row were at hand."""
-        from qkanc.experiments.gradients import Run, torch_threads, tuned_rate
+        from qkanc.experiments.gradients import descend, torch_threads, tuned_rate
         from qkanc.experiments.torch_fit import TorchFit
 
         method, limits, clock = Method("adam", is_full), self._comparison.limits, self._arena.clock
@@ -137,8 +138,9 @@ class _Experiment:
                     rate = tuned_rate(fit, method, self._seed, limits, clock)
                 # Near the goal, the rate that was quickest from afar would throw the model off.
                 is_near = goes_on and batch is not None
-                run = Run(fit, clock, limits, ends_on_arrival=not goes_on or is_near)
-                run.descend(method, rate and rate / 100 if is_near else rate, start, self._seed)
+                own_rate = rate and rate / 100 if is_near else rate
+                way = method, own_rate, start, self._seed
+                run = quickest(partial(descend, fit, clock, limits, is_near or not goes_on, *way))
                 start = run.points if goes_on else start
                 seconds = run.arrival[1] if run.arrival else run.seconds
                 rounds.append(Round(seconds, run.arrival is not None, run.value))

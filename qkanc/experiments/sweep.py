@@ -139,7 +139,7 @@ class Sweep:
         if self.is_search:
             return
         if self.setup.lacks_validation(spec):
-            yield f"there is no validation set, so {VALIDATION_SHARE:.0%} of the rows were held out as one"
+            yield f"for want of a validation set, {VALIDATION_SHARE:.0%} of the rows were held out"
         elif any(term.set == "validation" for term in spec.objective):
             yield "the validation rows are in the objective, so their error flatters the models"
 

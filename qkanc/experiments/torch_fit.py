@@ -122,14 +122,11 @@ class TorchFit:
     def _sets(self) -> list[tuple[Table, float, np.ndarray | None]]:
         """Each set of the objective, its weight, and its rows' weights if they differ."""
         recipe = self.goal.fitted.recipe
-        terms = sorted(recipe.errors, key=lambda term: term.set != "train")
-        tables = [self._tables[str(term.set)] for term in terms]
-        weights = [weight_column(recipe.weight, t) if recipe.weight else None for t in tables]
-        masses = [t.rows if w is None else w.sum() for t, w in zip(tables, weights, strict=True)]
         return [
-            (table, mass / masses[0] if term.weight is None else term.weight, own)
-            for term, table, own, mass in zip(terms, tables, weights, masses, strict=True)
-            if term.weight != 0
+            (table, term.weight, weight_column(recipe.weight, table) if recipe.weight else None)
+            for term in recipe.errors
+            for table in [self._tables[str(term.set)]]
+            if term.weight
         ]
 
     @property

@@ -58,7 +58,9 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
     if not axes:
         name = next(iter(spec.params), None)
         hint = (
-            f"give values, as in `--set {name}=2,4,8`" if name else "declare one: `param bits = 5`"
+            f"give values, as in `--set {name}=A,B,C` or `--set {name}=1..4`"
+            if name
+            else "declare one: `param bits = 5`"
         )
         raise InputError("no `param` is given values to sweep", Place(spec.file), hint)
     if spec.search:
