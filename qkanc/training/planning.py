@@ -1,6 +1,5 @@
 """The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,16 +8,16 @@ from qkanc.base.seeds import derive
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.training.descent import Descent
-from qkanc.training.evidence import FIRST_WEIGHT
+from qkanc.training.evidence import FIRST_WEIGHT, FIRST_WEIGHT_IF_LINEAR
 from qkanc.training.journal import Journal
 from qkanc.training.loss import Loss
 from qkanc.training.monotone import hold_shapes, strays
 from qkanc.training.objective import Objective
 from qkanc.training.pruning import auto_edge_weight, prune
-from qkanc.training.quantise import quantise
 from qkanc.training.recipe import Recipe
 from qkanc.training.regularisers import regulariser_of
 from qkanc.training.starts import random_start
+from qkanc.training.taming import round_fit
 
 SWEEPS = 48
 _TOLERANCE = 1e-5
@@ -48,7 +47,8 @@ def first_objective(wiring: Wiring, loss: Loss, recipe: Recipe) -> Objective:
     weights: dict[str, np.ndarray] = {}
     for term in recipe.terms:
         if term.kind in ("roughness", "ridge") and term.weight != 0:
-            weight = FIRST_WEIGHT if term.weight is None else term.weight
+            first = FIRST_WEIGHT if wiring.depth > 1 else FIRST_WEIGHT_IF_LINEAR
+            weight = first if term.weight is None else term.weight
             weights[term.kind] = weights.get(term.kind, 0.0) + np.full(len(wiring.edges), weight)
     # Straight lines have no roughness to weigh.
     felt = {
@@ -116,12 +116,10 @@ def make_plan(
     journal.record("continuous fit", relaxed_value)
 
     try:
-        lattice, levels = quantise(copy(descent), lattice)
+        lattice, levels, value = round_fit(descent, lattice)
     except KeyboardInterrupt:  # only a rounded model can be kept; a second Ctrl-C gives it up
         journal.interrupted = True
-        lattice, levels = quantise(descent, lattice)
-    levels = hold_shapes(wiring, lattice, levels)
-    value = objective.value(lattice.values(levels))
+        lattice, levels, value = round_fit(descent, lattice)
     journal.record("rounding", value)
     return Plan(objective, lattice, levels, value, relaxed_value, journal)
 

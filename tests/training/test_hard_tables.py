@@ -1,0 +1,37 @@
+"""Tables and models that are legal, but easy to get wrong."""
+
+import numpy as np
+import pytest
+
+import qkanc
+from tests.support.tables import smooth_rows
+
+
+def train(model, rows, rest=""):
+    return qkanc.compile(source=f"model {{ {model} }}\n{rest}", train=rows).solve()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "twin",
+    [
+        lambda rows: (rows["x1"] * 1.8 + 32).round(5),
+        lambda rows: rows["x1"].astype(np.float32),
+        lambda rows: (rows["x1"] + rows["x2"]).round(4),
+    ],
+    ids=["another unit", "single precision", "a rounded total"],
+)
+def test_a_column_that_all_but_repeats_others_does_no_harm(twin, seed):
+    rows = smooth_rows(400, seed=seed)
+    plain = train("outputs y1; layer * -> 1", rows).score(rows)["mse"]
+    rows["twin"] = twin(rows)
+    assert train("outputs y1; layer * -> 1", rows).score(rows)["mse"] < 1.05 * plain
+
+
+@pytest.mark.parametrize("objective", ["", "minimize mse(train)"])
+@pytest.mark.parametrize("curve", ["bspline(base = silu)", "bezier(20)", "fourier(8)"])
+def test_curves_whose_points_can_cancel_survive_rounding(curve, objective):
+    rows = smooth_rows(400)
+    plain = train("outputs y1; layer * -> 1", rows).score(rows)["mse"]
+    model = train(f"outputs y1; layer * -> 1 {{ curve = {curve} }}", rows, objective)
+    assert model.score(rows)["mse"] < 1.1 * plain
