@@ -67,6 +67,8 @@ class Model:
         """The sorted labels, or None for a regression."""
         if not (labels := self.fitted.network.target.labels):
             return None
+        if labels == ("False", "True"):  # how a column of booleans is read
+            return np.array([False, True])
         whole = all(
             not isinstance(each, str) and abs(each) < 2**53 and each % 1 == 0 for each in labels
         )

@@ -35,3 +35,11 @@ def test_curves_whose_points_can_cancel_survive_rounding(curve, objective):
     plain = train("outputs y1; layer * -> 1", rows).score(rows)["mse"]
     model = train(f"outputs y1; layer * -> 1 {{ curve = {curve} }}", rows, objective)
     assert model.score(rows)["mse"] < 1.1 * plain
+
+
+def test_boolean_labels_are_predicted_as_booleans():
+    rows = smooth_rows()
+    rows["y1"] = rows["x1"] > 0.5
+    predicted = train("outputs y1; layer * -> 1", rows).predict(rows)
+    assert predicted.dtype == bool
+    assert np.mean(predicted == rows["y1"]) > 0.95
