@@ -108,7 +108,7 @@ class Ridge(Term):
 
 
 class Edges(Term):
-    """How many curves are in use. A curve that this term switches off is removed."""
+    """How many curves are in use, scaled to the target's variance. Those not in use are removed."""
 
     name = "edges"
 

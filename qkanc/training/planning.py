@@ -91,7 +91,7 @@ def make_plan(
     descent = Descent(objective, np.clip(start, *bounds), bounds)
     tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
     edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
-    edge_weight = sum(filter(None, edge_weights))
+    edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
     try:
         if tuned:
             descent.tune(tuned, lattice.edges_in_use(wiring))

@@ -43,3 +43,13 @@ def test_boolean_labels_are_predicted_as_booleans():
     predicted = train("outputs y1; layer * -> 1", rows).predict(rows)
     assert predicted.dtype == bool
     assert np.mean(predicted == rows["y1"]) > 0.95
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_the_weight_of_edges_means_the_same_in_any_unit(unit):
+    rows = smooth_rows(400, inputs=4)
+    rows["y1"] *= unit
+    model = train("outputs y1; layer * -> 1", rows, "minimize mse(train) + 0.01 * edges")
+    assert [edge.source for edge, _ in model.fitted.curves] == [0, 3]
+    charged = model.objective.value - model.score(rows)["mse"]
+    assert charged == pytest.approx(2 * 0.01 * rows["y1"].var())
