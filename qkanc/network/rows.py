@@ -65,8 +65,8 @@ def target_columns(target: Target, table: Table) -> list[np.ndarray]:
         raise InputError(
             f"`{target.names[0]}` is `{label}` here, which is not one of the model's classes",
             table.locate(row),
-            f"{suggest(label, map(spell, target.labels))} To add a class, list them all: "
-            f"`outputs {target.names[0]} in [...]: class`",
+            f"to add a class, list them all with `outputs {target.names[0]} in [...]: class`; "
+            f"otherwise, {suggest(label, map(spell, target.labels))}",
         )
     wanted = [1] if target.width == 1 else range(target.width)
     return [(codes == code).astype(float) for code in wanted]

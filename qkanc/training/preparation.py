@@ -77,6 +77,12 @@ def prepare(
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
         raise InputError(message, Place(whole.label), "give rows whose target is filled in")
+    output = columns.outputs[0]
+    if holdouts and output.kind == "class" and not output.values:
+        # A rare class may fall wholly among the held-out rows, and they still have to be scored.
+        labelled = whole.select({output.name: kinds[output.name]}, [output.name])
+        labels = labelled.survey([output.name], cluster.map if cluster else None)
+        survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = isinstance(recipe.strategy, Direct)
     network, notes = resolve(model, columns, survey, exact=is_direct)
 

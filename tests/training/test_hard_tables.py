@@ -53,3 +53,15 @@ def test_the_weight_of_edges_means_the_same_in_any_unit(unit):
     assert [edge.source for edge, _ in model.fitted.curves] == [0, 3]
     charged = model.objective.value - model.score(rows)["mse"]
     assert charged == pytest.approx(2 * 0.01 * rows["y1"].var())
+
+
+@pytest.mark.parametrize("layers", ["layer * -> *", "layer * -> 2; layer 2 -> *"])
+def test_a_class_that_is_only_among_the_held_out_rows_counts_as_missed(layers):
+    rows = smooth_rows()
+    rows["y1"] = np.where(rows["x1"] > 0.5, "high", "low")
+    rows["y1"][-1] = "rare"
+    source = f"data {{ test = holdout(0.1, pick = last) }}\nmodel {{ outputs y1; {layers} }}"
+    problem = qkanc.compile(source=source, train=rows)
+    model = problem.solve()
+    assert list(model.classes) == ["high", "low", "rare"]
+    assert 0.8 < problem.metrics(model)["test"]["accuracy"] <= 19 / 20
