@@ -52,10 +52,15 @@ def open_for(network: Network, recipe: Recipe, given: Any, name: str = "data") -
     inputs, outputs = [each.name for each in network.inputs], network.target.names
     source = open_set(given, name, recipe.seed, [*inputs, *outputs])
     count = len(source.names)
-    if source.names != tuple(f"c{place}" for place in range(1, count + 1)) or _has_names(given):
+    if not _are_unnamed(source.names) or _has_names(given):
         return source
     whole = list(recipe.table_columns)
-    layouts = [whole, inputs, [column for column in whole if column not in outputs]]
+    others = [column for column in whole if column not in outputs]
+    # Declaring a column's kind can move it among the inputs, but moves nothing in the user's file.
+    if _is_file(given) or _are_unnamed(whole):
+        places = {column: place for place, column in enumerate(whole)}
+        inputs.sort(key=lambda column: places.get(column, 0))
+    layouts = [whole, inputs, others]
     names = next((layout for layout in layouts if len(layout) == count), None)
     if names is None:
         raise InputError(
@@ -70,11 +75,21 @@ def open_for(network: Network, recipe: Recipe, given: Any, name: str = "data") -
     return open_source(given, columns=names)
 
 
+def _are_unnamed(columns: Sequence[str]) -> bool:
+    return all(name == f"c{place}" for place, name in enumerate(columns, 1))
+
+
+def _first_of(given: Any) -> Any:
+    return given[0] if isinstance(given, list) and given else given
+
+
+def _is_file(given: Any) -> bool:
+    return _is_path(_first_of(given)) or isinstance(given, TableSpec)
+
+
 def _has_names(given: Any) -> bool:
     """Frames, dicts and samples always name their columns; files and arrays may not."""
-    if isinstance(given, list) and given:
-        given = given[0]
-    return not (_is_path(given) or isinstance(given, TableSpec | np.ndarray | list | tuple))
+    return not (_is_file(given) or isinstance(_first_of(given), np.ndarray | list | tuple))
 
 
 def hold_out(

@@ -65,3 +65,14 @@ def test_a_class_that_is_only_among_the_held_out_rows_counts_as_missed(layers):
     model = problem.solve()
     assert list(model.classes) == ["high", "low", "rare"]
     assert 0.8 < problem.metrics(model)["test"]["accuracy"] <= 19 / 20
+
+
+def test_declaring_a_kind_does_not_reorder_a_table_without_names(tmp_path):
+    rows = smooth_rows()
+    level = np.arange(200) % 3
+    table = np.column_stack([level, rows["x1"], rows["x2"], rows["y1"] + level])
+    model = train("inputs *, c1: class; outputs c4; layer * -> 1", table)
+    np.savetxt(tmp_path / "new.txt", table[:, :3])
+    for unlabelled in (table[:, :3], tmp_path / "new.txt"):
+        assert (model.predict(unlabelled) == model.predict(table)).all()
+    assert model.predict(table[:1, :3]) == pytest.approx(model.predict(table)[:1])
