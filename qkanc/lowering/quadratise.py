@@ -85,7 +85,15 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
     """Samples as rows of 0 and 1, with these variables in order. Spins are read as bits."""
     import dimod
 
-    values, variables = dimod.as_samples(samples)
+    try:
+        # `SampleSet.first` is a tuple that holds its sample.
+        one = getattr(samples, "sample", samples) if isinstance(samples, tuple) else samples
+        values, variables = dimod.as_samples(one)
+    except (TypeError, ValueError):
+        hint = "give a dict from labels to bits, or a `dimod.SampleSet`"
+        raise InputError(f"this {type(samples).__name__} is not a sample", hint=hint) from None
+    if not len(values):
+        raise InputError("there are no samples to decode", hint="ask the sampler for some reads")
     places = {label: place for place, label in enumerate(variables)}
     if missing := [label for label in labels if label not in places]:
         raise InputError(

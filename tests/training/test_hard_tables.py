@@ -76,3 +76,16 @@ def test_declaring_a_kind_does_not_reorder_a_table_without_names(tmp_path):
     for unlabelled in (table[:, :3], tmp_path / "new.txt"):
         assert (model.predict(unlabelled) == model.predict(table)).all()
     assert model.predict(table[:1, :3]) == pytest.approx(model.predict(table)[:1])
+
+
+def test_decode_takes_a_sample_sets_first_and_refuses_what_is_no_sample():
+    import dimod
+
+    source = "model { outputs y1; layer * -> 1 { curve = bezier(2); encoding = binary(3) } }"
+    problem = qkanc.compile(source=source, train=smooth_rows())
+    model = problem.solve()
+    samples = dimod.SampleSet.from_samples_bqm(problem.encode(model), problem.bqm)
+    assert problem.decode(samples.first).objective.value == model.objective.value
+    for wrong, said in (samples.truncate(0), "no samples"), (samples.to_serializable(), "not a"):
+        with pytest.raises(qkanc.InputError, match=said):
+            problem.decode(wrong)
