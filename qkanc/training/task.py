@@ -126,12 +126,7 @@ class Task:
             if not mass > 0:
                 message = f"the set `{term.set}` has no rows with a target and a weight above 0"
                 raise InputError(message, hint="give it some rows, or drop it from the objective")
-        # An `auto` weight lets each row count the same.
-        weights = [
-            mass / masses[0] if term.weight is None else term.weight
-            for term, mass in zip(terms, masses, strict=True)
-        ]
-        sets = [(weight, part) for weight, part in zip(weights, parts, strict=True) if weight]
+        sets = [(term.weight, part) for term, part in zip(terms, parts, strict=True) if term.weight]
         if not sets:
             raise InputError(
                 "no error in the objective has a weight above 0", hint="add mse(train)"
