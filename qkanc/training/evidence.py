@@ -14,6 +14,9 @@ from qkanc.training.objective import Objective
 from qkanc.training.regularisers import regulariser_of
 
 FIRST_WEIGHT = 1e-4
+# From a high weight the evidence can settle on straight lines and call all else noise. One layer
+# is fitted outright at each weight, so it can afford to come from the other side.
+FIRST_WEIGHT_IF_LINEAR = 1e-7
 _WEIGHT_RANGE = 1e-13, 1e3
 # A deep fit is still on its way when it is weighed, so it follows the evidence slowly.
 _MOST_CHANGE, _MOST_CHANGE_IF_LINEAR = 4.0, 100.0
