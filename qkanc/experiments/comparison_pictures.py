@@ -1,6 +1,7 @@
 """A comparison as pictures."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from qkanc.base.pictures import new_figure, save_figure
 from qkanc.experiments.comparison_text import Result, duration
+from qkanc.experiments.trials import OPTIMISERS
 
 COLOURS = {"solver": "#0072b2", "least squares": "#009e73", "gradient": "#d55e00"}
+_HUES = dict(zip(OPTIMISERS.values(), ("#d55e00", "#e69f00", "#cc79a7", "#555555"), strict=True))
 _GREY = "#999999"
 
 
@@ -64,15 +67,13 @@ def _log_seconds(axes: Any, label: str) -> None:
 
 def draw_traces(axes: Any, result: Result) -> None:
     """The first seed's objective as time goes on."""
-    markers, hues = iter("o^sDvP*X" * 9), {}
+    markers = cycle("o^sDvP*X")
     for method in result["methods"]:
         seconds, ratios = np.array(method["runs"][0]["trace"], float).T
         name = method["method"]
         if method["family"] == "gradient":
             optimiser, _, batch = name.partition(", ")
-            hue = hues.setdefault(
-                optimiser, ("#d55e00", "#e69f00", "#cc79a7", "#555555")[len(hues) % 4]
-            )
+            hue = _HUES[optimiser]
             axes.plot(
                 seconds, ratios, "-" if batch == "full batch" else "--", color=hue, label=name
             )
@@ -103,7 +104,7 @@ def draw_retraining(axes: Any, retraining: Result) -> None:
 def save_pictures(result: Result, folder: Path) -> list[str]:
     """Returns the files' names."""
     rows = len(result["methods"])
-    drawings = [
+    drawings: list[tuple[str, Any, Result, float]] = [
         ("times.png", draw_arrivals, result, 1.2 + 0.3 * rows),
         ("objective.png", draw_traces, result, 4.2),
     ]

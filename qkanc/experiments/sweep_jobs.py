@@ -7,6 +7,7 @@ from typing import Any
 from qkanc.api.checking import task_of, with_solve
 from qkanc.api.searching import search_block
 from qkanc.base.errors import Place, QkancError
+from qkanc.data import Pick
 from qkanc.kernels.statistics import Statistics
 from qkanc.language import Expression, Scope
 from qkanc.language.checker import check_scope
@@ -43,15 +44,14 @@ class Setup:
         sets: dict[str, Any] = dict(self.sets)
         if self.lacks_validation(spec) and not any(t.set == "validation" for t in spec.objective):
             test = sets.get("test", spec.data.sets.get("test"))
-            is_in_time = isinstance(test, HoldoutSpec) and test.pick != "random"
-            pick = test.pick if is_in_time else "random"
+            pick: Pick = test.pick if isinstance(test, HoldoutSpec) else "random"
             sets["validation"] = HoldoutSpec(VALIDATION_SHARE, pick, Place(spec.file))
         task = task_of(spec, sets, self.seed, cluster)
         task.sets = {name: rows for name, rows in task.sets.items() if name != "test"}
         return task
 
 
-def statistics_key(spec: Spec, seed: int | None) -> Hashable:
+def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
     """Equal for files that differ only in encodings, shapes, weights or solvers."""
     assert spec.model
 

@@ -174,7 +174,8 @@ class _KAN(BaseEstimator):
 
     def _forget(self) -> None:
         """A fit that fails must not leave the old model under the new columns."""
-        vars(self).pop("model_", None)
+        if hasattr(self, "model_"):
+            del self.model_
 
 
 def _target_names(y: Any, count: int, inputs: Columns) -> list[str]:
