@@ -167,6 +167,9 @@ class SparseGram:
             -(-k * each.width // LANES) * LANES for k, each in zip(windows, bundles, strict=True)
         ]
         self.run_length = sum(lengths)
+        self._is_padded = any(
+            k * each.width % LANES for k, each in zip(windows, bundles, strict=True)
+        )
         self._table = np.column_stack(
             [
                 list(accumulate(lengths[:-1], initial=0)),
@@ -185,10 +188,8 @@ class SparseGram:
     def add(self, matrix: np.ndarray, ends: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         """Add some rows, given for each group its inputs and the derivatives by its nodes."""
         rows = len(ends[0][0])
-        runs, starts = (
-            np.zeros(rows * self.run_length),
-            np.empty((len(self._table), rows), np.int64),
-        )
+        runs = (np.zeros if self._is_padded else np.empty)(rows * self.run_length)
+        starts = np.empty((len(self._table), rows), np.int64)
         first = 0
         for group, (inputs, by_nodes) in zip(self._groups, ends, strict=True):
             offset, length = self._table[first, :2].tolist()

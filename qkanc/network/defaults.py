@@ -1,5 +1,8 @@
 """What a model file leaves out, chosen from the training rows alone."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
 from qkanc.curves import Bezier, BSpline, Curve
@@ -8,12 +11,19 @@ from qkanc.language.spec import Scale
 from qkanc.network import scaling
 from qkanc.network.network import Input
 from qkanc.network.scaling import Scaling
+from qkanc.network.wiring import Edge
 
 ENCODING = Binary(8)
 # Up to this many different values, a polynomial through them has fewer points than a spline.
 _FEW_VALUES = 4
 # How far an input's distribution may be from even before it is rescaled (Kolmogorov's distance).
 _SKEWED, _UNEVEN = 0.15, 0.25
+_ROWS_A_HIDDEN_INTERVAL = 80
+# A deep network with more control points than this is fitted in turns, which takes far longer.
+MOST_POINTS_TOGETHER = 1800
+_FEWEST_NODES_FOR_DETAIL = 4
+_ROWS_A_DETAIL_INTERVAL = 10
+_FEWEST_DETAIL_INTERVALS, _MOST_DETAIL_INTERVALS = 16, 1024
 
 
 def intervals(rows: int, edges: int) -> int:
@@ -21,17 +31,46 @@ def intervals(rows: int, edges: int) -> int:
     return int(np.clip(round(2.5 * (rows / edges) ** (1 / 3)), 3, 12))
 
 
+def _distinct(sample: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(sample))) + 1
+
+
 def input_curve(sample: np.ndarray, spline: int) -> Curve:
-    distinct = np.count_nonzero(np.diff(sample)) + 1
+    distinct = _distinct(sample)
     repeated = len(sample) >= 4 * distinct
     if distinct <= _FEW_VALUES and repeated:
-        return Bezier(max(int(distinct) - 1, 1))
+        return Bezier(max(distinct - 1, 1))
     return BSpline(spline)
 
 
-def hidden_curve(spline: int, exact: bool) -> Curve:
+def hidden_curve(rows: int, exact: bool) -> Curve:
     """Splines fit better, but only polynomials have an exact BQM."""
-    return Bezier(2) if exact else BSpline(max(spline // 2, 3))
+    return Bezier(2) if exact else BSpline(min(max(rows // _ROWS_A_HIDDEN_INTERVAL, 3), 6))
+
+
+def with_details(edges: list[Edge], samples: Mapping[int, np.ndarray], rows: int) -> list[Edge]:
+    """The edges, with fine polylines into the last node from channels whose values repeat.
+
+    Such a value often stands for a recipe, a batch or a site, whose effect no smooth curve follows.
+    While there is room, the channels with the fewest values get one first.
+    """
+    last = max(edge.target for edge in edges if not edge.layer)
+    if last + 1 < _FEWEST_NODES_FOR_DETAIL:
+        return edges
+    edges, room = list(edges), MOST_POINTS_TOGETHER - sum(edge.curve.size for edge in edges)
+    candidates = [
+        (_distinct(samples[edge.source]), index, edge)
+        for index, edge in enumerate(edges)
+        if (edge.layer, edge.target, edge.shape) == (0, last, None) and edge.source in samples
+    ]
+    for distinct, index, edge in sorted(candidates):
+        wanted = min(4 * distinct, rows / _ROWS_A_DETAIL_INTERVAL, _MOST_DETAIL_INTERVALS)
+        # Powers of two, so that few kernels are compiled.
+        count = 2 ** round(np.log2(max(wanted, 1)))
+        unresolved = 3 * edge.curve.size < distinct <= len(samples[edge.source]) / 2
+        if unresolved and _FEWEST_DETAIL_INTERVALS <= count <= room:
+            edges[index], room = replace(edge, curve=BSpline(count, 1)), room - count
+    return edges
 
 
 def input_scale(column: Input, sample: np.ndarray) -> Scale:

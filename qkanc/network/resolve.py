@@ -55,13 +55,22 @@ def resolve(
         for scale, curves in by_scale.items():
             edges += [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
             channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
-    hidden = defaults.hidden_curve(spline, exact)
+    hidden = defaults.hidden_curve(survey.rows, exact)
     edges += [
         edge_of(layer, source, node, options.curve.value if options.curve else hidden, options)
         for layer, rows in enumerate(later, 1)
         for source, row in enumerate(rows)
         for node, options in enumerate(row)
     ]
+    if not exact and later and not any(o.curve for rows in later for row in rows for o in row):
+        samples = {
+            index: summary.sample
+            for index, channel in enumerate(channels)
+            if inputs[channel.input].kind == "number"
+            and not first[channel.input][-1].curve
+            and isinstance(summary := survey.columns[kept[channel.input].name], NumberSummary)
+        }
+        edges = defaults.with_details(edges, samples, survey.rows)
     wiring = wire((len(channels), *widths[1:]), tuple(edges))
     if wiring.size > MOST_POINTS:
         message = (

@@ -8,10 +8,10 @@ import numpy as np
 from qkanc.kernels.layers import Group, grouped
 from qkanc.kernels.sparse_gram import SparseGram
 from qkanc.network.bundle import Bundle
+from qkanc.network.defaults import MOST_POINTS_TOGETHER
 from qkanc.network.wiring import Wiring
 
 # A step costs the cube of the block's size, so wide networks take turns in smaller blocks.
-_WHOLE_UP_TO = 1400
 _WHOLE_LAYER_UP_TO = 4000
 _BLOCK_POINTS = 600
 
@@ -40,7 +40,7 @@ class Block:
 @lru_cache(maxsize=16)
 def blocks_of(wiring: Wiring) -> list[Block]:
     """Blocks that cover the network. A small last layer is part of every one."""
-    if wiring.size <= (_WHOLE_LAYER_UP_TO if wiring.depth == 1 else _WHOLE_UP_TO):
+    if wiring.size <= (_WHOLE_LAYER_UP_TO if wiring.depth == 1 else MOST_POINTS_TOGETHER):
         return [Block(wiring.bundles)]
     layers, shared = list(wiring.bundles), []
     if sum(bundle.size for bundle in layers[-1]) <= _BLOCK_POINTS // 2:

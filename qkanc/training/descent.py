@@ -1,22 +1,27 @@
 """The continuous fit: damped Gauss-Newton steps within a box."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from qkanc.base import progress
 from qkanc.training.blocks import Block, blocks_of
 from qkanc.training.evidence import Evidence
-from qkanc.training.linear_algebra import boxed_step
+from qkanc.training.linear_algebra import Step, boxed_step
 from qkanc.training.loss import Local
-from qkanc.training.monotone import FIRST_STIFFNESS, overshoot_cost, with_overshoots
+from qkanc.training.monotone import FIRST_STIFFNESS, at_risk, overshoot_cost, with_overshoots
 from qkanc.training.objective import Objective
+from qkanc.training.regularisers import regulariser_of
+from qkanc.training.row_loss import RowLoss
+from qkanc.training.valley import follow
 
-FIRST_DAMPING = 1e-3
+FIRST_DAMPING = 3e-2
 _LEAST_DAMPING = 1e-13
 _MOST_DAMPING = 1e6
-REWEIGH_EVERY = 3
-EVIDENCE_DAMPING = 1e-9
+# Tries along a valley. The damping goes by the first few, which only correct the step.
+_CORRECTIONS, _TRIES = 2, 10
 
 
 class Descent:
@@ -27,7 +32,9 @@ class Descent:
     ) -> None:
         self.objective, self.coordinates = objective, start
         self.low, self.high = bounds
-        self.damping = FIRST_DAMPING if objective.wiring.depth > 1 else 1e-11
+        self.damping = FIRST_DAMPING if self.follows_valleys else 1e-3
+        if objective.wiring.depth == 1:
+            self.damping = 1e-11
         self.stiffness = FIRST_STIFFNESS * objective.loss.variance
         self.evidence: Evidence | None = None
 
@@ -35,17 +42,27 @@ class Descent:
         """From now on, choose these regularisers' weights as the fit goes."""
         self.evidence = Evidence(self.objective.wiring, kinds, in_use)
 
+    @property
+    def follows_valleys(self) -> bool:
+        """Whether each step goes on by gradients, as it does where they cost far less than it."""
+        wiring, loss = self.objective.wiring, self.objective.loss
+        if wiring.depth == 1 or not isinstance(loss, RowLoss) or at_risk(wiring):
+            return False
+        blocks = blocks_of(wiring)
+        return len(blocks) == 1 and loss.likeness(blocks[0]) is loss
+
     def run(self, sweeps: int, tolerance: float, reweigh: bool = False) -> None:
         """Step through the blocks until a few sweeps gain less than this share of the objective."""
-        wiring = self.objective.wiring
-        every = REWEIGH_EVERY if wiring.depth > 1 else 1
+        wiring, follows = self.objective.wiring, self.follows_valleys
+        every = 1 if wiring.depth == 1 else 2 if follows else 3
         blocks, calm = blocks_of(wiring), 0
         with progress.task("Fitting", sweeps * len(blocks)) as advance:
             for sweep in range(sweeps):
                 gain = 0.0
                 observe = reweigh and sweep % every == every - 1
+                weigh = observe or (reweigh and follows and sweep >= every)
                 for block in blocks:
-                    gain += self.step(block, observe, block is blocks[-1])
+                    gain += self.step(block, observe, weigh and block is blocks[-1])
                     advance(1)
                 settled = not reweigh or (self.evidence is not None and self.evidence.change < 0.2)
                 # With one layer a step all but solves the problem, so only the weights can move it.
@@ -54,50 +71,73 @@ class Descent:
                 if calm >= min(every, 2):
                     break
 
-    def _value(self, coordinates: np.ndarray) -> float:
-        objective = self.objective
-        points = objective.wiring.to_points(coordinates)
-        extra = overshoot_cost(objective.wiring, points, self.stiffness)
-        return objective.value(coordinates) + extra
-
     def local(self, block: Block, observe: bool = False, reweigh: bool = False) -> Local:
         """The local model that the steps follow, by coordinates."""
         objective, wiring = self.objective, self.objective.wiring
         points = wiring.to_points(self.coordinates)
         local = objective.loss.local(points, block)
-        if observe and self.evidence:
-            trial = Local(local.value, local.gradient.copy(), local.hessian.copy())
-            curvature = objective.regularised(trial, points, block)
-            self.evidence.observe(objective, curvature, block, EVIDENCE_DAMPING)
-            if reweigh:
-                objective = self.objective = self.evidence.reweigh(objective, points, local.value)
-        local = objective.regularised(local, points, block)
+        error, local = local.value, objective.regularised(local, points, block)
+        if self.evidence and observe:
+            self.evidence.observe(objective, local, block)
+        if self.evidence and reweigh:
+            self.objective = self.evidence.reweigh(objective, points, error)
+            more = {kind: w - objective.weights[kind] for kind, w in self.objective.weights.items()}
+            local = replace(objective, weights=more, constant=0.0).regularised(local, points, block)
         local = with_overshoots(local, wiring, points, block.points, self.stiffness)
         return objective.by_coordinates(local, block)
 
-    def step(self, block: Block, observe: bool = False, is_last: bool = False) -> float:
+    def step(self, block: Block, observe: bool = False, reweigh: bool = False) -> float:
         """Move within one block, and return the share of the objective gained."""
         among = block.points
         here = self.coordinates[among]
         low, high = self.low[among] - here, self.high[among] - here
         if not observe and not (high > low).any():
             return 0.0
-        local = self.local(block, observe, is_last)
+        local = self.local(block, observe, reweigh)
         units = self.objective.point_units[among]
         scale = max(local.value, 1e-14 * self.objective.loss.variance)
         for _ in range(8):
             step = boxed_step(local.hessian, local.gradient, units * self.damping, low, high)
-            promised = -float(step @ (2 * local.gradient + local.hessian @ step))
+            promised = -float(step.move @ (2 * local.gradient + local.hessian @ step.move))
             if abs(promised) <= 1e-12 * scale:
                 break
-            moved = self.coordinates.copy()
-            moved[among] += step
-            gained = local.value - self._value(moved)
-            if gained > 0:
+            moved, early, value = self._try(step, among, low, high, local.value)
+            if value < local.value:
                 # Nielsen's rule: the better the model foretold the gain, the less damping.
-                foretold = min(gained / promised, 1) if promised > 0 else 0
-                easing = max(0.1, 1 - (2 * foretold - 1) ** 3)
+                foretold = min((local.value - early) / promised, 1) if promised > 0 else 0
+                easing = max(0.2 if self.follows_valleys else 0.1, 1 - (2 * foretold - 1) ** 3)
                 self.coordinates, self.damping = moved, max(self.damping * easing, _LEAST_DAMPING)
-                return gained / scale
+                return (local.value - value) / scale
             self.damping = min(max(self.damping * 4, 1e-9), _MOST_DAMPING)
         return 0.0
+
+    def _try(
+        self, step: Step, among: np.ndarray, low: np.ndarray, high: np.ndarray, before: float
+    ) -> tuple[np.ndarray, float, float]:
+        """Where a step leads, the objective once it is corrected, and the objective at the end."""
+        if not self.follows_valleys:
+            moved = self.coordinates.copy()
+            moved[among] += step.move
+            points = self.objective.wiring.to_points(moved)
+            extra = overshoot_cost(self.objective.wiring, points, self.stiffness)
+            value = self.objective.value(moved) + extra
+            return moved, value, value
+        tries = follow(self._slope, step.solve, step.move, low, high)
+        found = list(islice(tries, 1 + _CORRECTIONS))
+        early = found[-1][1]
+        if early < before:
+            found += islice(tries, _TRIES - _CORRECTIONS)
+        move, value = found[-1]
+        return np.clip(self.coordinates + move, self.low, self.high), early, value
+
+    def _slope(self, move: np.ndarray) -> tuple[float, np.ndarray]:
+        """The objective after a move of all the coordinates, and half its gradient."""
+        objective, wiring = self.objective, self.objective.wiring
+        assert isinstance(objective.loss, RowLoss)
+        points = wiring.to_points(self.coordinates + move)
+        value, gradient = objective.loss.gradient(points)
+        for kind, weights in objective.weights.items():
+            term = regulariser_of(kind, wiring)
+            value += term.add_gradient(gradient, points, weights * objective.units)
+        gradient = wiring.by_coordinates(gradient, blocks_of(wiring)[0].points)
+        return value + objective.constant, gradient

@@ -4,16 +4,16 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg.lapack import dpotri
+from scipy.linalg.lapack import dtrtri, strtri
 
 from qkanc.network.wiring import Wiring
 from qkanc.training.blocks import Block
 from qkanc.training.linear_algebra import factor, restricted
 from qkanc.training.loss import Local
 from qkanc.training.objective import Objective
-from qkanc.training.regularisers import regulariser_of
+from qkanc.training.regularisers import is_jagged, regulariser_of
 
-FIRST_WEIGHT = 1e-4
+FIRST_WEIGHT = 1e-5
 # From a high weight the evidence can settle on straight lines and call all else noise. One layer
 # is fitted outright at each weight, so it can afford to come from the other side.
 FIRST_WEIGHT_IF_LINEAR = 1e-7
@@ -21,13 +21,23 @@ _WEIGHT_RANGE = 1e-13, 1e3
 # A deep fit is still on its way when it is weighed, so it follows the evidence slowly.
 _MOST_CHANGE, _MOST_CHANGE_IF_LINEAR = 4.0, 100.0
 # An input's own weight is drawn to its layer's, as if by this many determined points an edge.
-POOLING = 2.0
+POOLING = 3.0
+# Narrowing a hidden node makes the many curves into it cheaper, and the few out of it dearer. Left
+# to the evidence, the node would shrink on and on, and the weight of those few would fade away.
+_LATER_LAYERS_EXTRA = 3.0
+_DAMPING = 1e-9
+# The evidence takes the fit to be linear in its points. A deep one chases noise further than that.
+_DEEP_NOISE_EXTRA = 1.6
 
 
-def sources_of(wiring: Wiring) -> np.ndarray:
-    """For each edge its group: one for each input, and one for each later layer."""
-    channels = wiring.widths[0]
-    return np.array([channels + e.layer - 1 if e.layer else e.source for e in wiring.edges])
+def _groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
+    """For each edge, the group whose weight it shares, and the wider one that draws that weight.
+
+    A group is a later layer, or an input's smooth curves, or its jagged ones.
+    """
+    layers = np.array([-1 if is_jagged(e, wiring.depth) else e.layer for e in wiring.edges]) + 1
+    sources = np.array([0 if edge.layer else edge.source for edge in wiring.edges])
+    return layers * wiring.widths[0] + sources, layers
 
 
 class Evidence:
@@ -35,9 +45,9 @@ class Evidence:
 
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
-        self._groups = sources_of(wiring)
+        self._groups, self._layers = _groups_of(wiring)
         self._pooling = POOLING * np.bincount(self._groups)[self._groups]
-        self._layers = np.array([edge.layer for edge in wiring.edges])
+        self._extra = np.array([_LATER_LAYERS_EXTRA if e.layer else 1.0 for e in wiring.edges])
         self._determined = {kind: np.zeros(len(wiring.edges)) for kind in kinds}
         self._freedom = np.zeros(wiring.size)
         self.change = np.inf
@@ -47,7 +57,7 @@ class Evidence:
         """The effective number of control points."""
         return float(self._freedom.sum())
 
-    def observe(self, objective: Objective, local: Local, block: Block, damping: float) -> None:
+    def observe(self, objective: Objective, local: Local, block: Block) -> None:
         """Take in the objective's curvature by the control points."""
         wiring = self._wiring
         live = np.flatnonzero(self._in_use[wiring.edge_of_point[block.points]])
@@ -57,18 +67,20 @@ class Evidence:
         hessian = (
             local.hessian if len(live) == len(block.points) else restricted(local.hessian, live)
         )
-        ridge = objective.point_units[among] * damping
-        covariance = dpotri(factor(hessian, ridge).T, lower=True, overwrite_c=True)[0].T
-        self._freedom[among] = 1 - covariance.diagonal() * ridge
-        sizes = np.bincount(wiring.edge_of_point)
+        units = objective.point_units[among]
+        # Without units, and damped, the factor is tame enough to invert in single precision.
+        real, invert = (np.float32, strtri) if wiring.depth > 1 else (np.float64, dtrtri)
+        triangle = np.empty(hessian.shape, real)
+        np.multiply(factor(hessian, units * _DAMPING), units**-0.5, out=triangle, casting="unsafe")
+        spread = invert(triangle.T, lower=True, overwrite_c=True)[0].T
+        owners = wiring.edge_of_point[among]
+        self._freedom[among] = 1 - np.einsum("ij,ij->i", spread, spread) * _DAMPING
         for kind, weights in objective.weights.items():
             regulariser = regulariser_of(kind, wiring)
-            edges, traces = regulariser.traces(covariance, among)
-            held = np.zeros(len(weights))
-            held[edges] = traces * (weights * objective.units)[edges]
-            self._freedom[among] -= (held / sizes)[wiring.edge_of_point[among]]
+            held = regulariser.traces(spread, among) * weights
+            self._freedom[among] -= held[owners] / np.bincount(owners)[owners]
             if kind in self._determined:
-                self._determined[kind][edges] = np.maximum(regulariser.ranks - held, 0)[edges]
+                self._determined[kind][owners] = np.maximum(regulariser.ranks - held, 0)[owners]
 
     def reweigh(self, objective: Objective, points: np.ndarray, loss: float) -> Objective:
         """Weights under which each group's term is as large as its determined points predict."""
@@ -76,6 +88,7 @@ class Evidence:
         noise = objective.loss.noise(max(loss, 1e-15 * objective.loss.variance), self.freedom)
         # As generalised cross-validation does, distrust a fit that uses up most of the rows.
         noise /= max(1 - self.freedom / (rows * self._wiring.widths[-1]), 0.1)
+        noise *= _DEEP_NOISE_EXTRA if is_deep else 1
         most = _MOST_CHANGE if is_deep else _MOST_CHANGE_IF_LINEAR
         weights, self.change = dict(objective.weights), 0.0
         for kind, determined in self._determined.items():
@@ -87,7 +100,7 @@ class Evidence:
                 self._sum(sizes, self._groups) + self._pooling * common
             )
             old = weights[kind]
-            new = np.minimum(np.maximum(own, old / most), old * most)
+            new = np.minimum(np.maximum(own * self._extra, old / most), old * most)
             weights[kind] = np.minimum(np.maximum(new, _WEIGHT_RANGE[0]), _WEIGHT_RANGE[1])
             # A weight that already flattens its curves may grow on without changing anything.
             matters = np.minimum(self._sum(determined, self._groups), 1)

@@ -1,7 +1,10 @@
 """Damped normal equations, through LAPACK with no checks or copies around it."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf
 
 
 def factor(hessian: np.ndarray, damping: np.ndarray) -> np.ndarray:
@@ -18,12 +21,28 @@ def factor(hessian: np.ndarray, damping: np.ndarray) -> np.ndarray:
 
 
 def solve(triangle: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return dpotrs(triangle.T, right, lower=True)[0]
+    half = dtrsv(triangle.T, right, lower=True)
+    return dtrsv(triangle.T, half, lower=True, trans=1, overwrite_x=True)
 
 
 def restricted(matrix: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The rows and columns at these places."""
     return matrix.take(kept, 0).take(kept, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A move, and the factor of the damped Hessian over the coordinates that it left free."""
+
+    move: np.ndarray
+    free: np.ndarray
+    triangle: np.ndarray
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        solution = np.zeros(len(right))
+        if len(self.free):
+            solution[self.free] = solve(self.triangle, right[self.free])
+        return solution
 
 
 def boxed_step(
@@ -32,23 +51,24 @@ def boxed_step(
     damping: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
-) -> np.ndarray:
+) -> Step:
     """A move between `low` and `high` that nearly minimises the damped quadratic.
 
     Coordinates that would leave the box are pinned to it, and the rest are solved for again.
     """
     step = np.zeros(len(gradient))
     pinned = ((low >= 0) & (gradient >= 0)) | ((high <= 0) & (gradient <= 0))
-    pull = gradient
+    pull, triangle = gradient, np.empty((0, 0))
     for _ in range(4):
         free = np.flatnonzero(~pinned)
         if not len(free):
             break
         inner = hessian if len(free) == len(step) else restricted(hessian, free)
-        step[free] = -solve(factor(inner, damping[free]), pull[free])
+        triangle = factor(inner, damping[free])
+        step[free] = -solve(triangle, pull[free])
         outside = (step < low) | (step > high)
         if not outside.any():
             break
         step, pinned = np.minimum(np.maximum(step, low), high), pinned | outside
         pull = gradient + hessian @ (step * pinned)
-    return step
+    return Step(step, free, triangle)

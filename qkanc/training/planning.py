@@ -140,14 +140,21 @@ def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.nd
     return min(ends, key=rough.value)
 
 
+def _sweeps(descent: Descent) -> int:
+    """Steps that follow valleys go further, and a large network can afford fewer of them."""
+    if not descent.follows_valleys:
+        return SWEEPS
+    return min(max(12_000 // descent.objective.wiring.size, 14), 30)
+
+
 def _fit(descent: Descent, reweigh: bool) -> None:
     objective = descent.objective
     whole = objective.loss
     rough = whole.thinned(max(_ROUGH_ROWS_A_POINT * objective.wiring.size, _FEWEST_ROUGH_ROWS))
     descent.objective = replace(objective, loss=rough)
-    descent.run(SWEEPS, _TOLERANCE, reweigh)
+    descent.run(_sweeps(descent), _TOLERANCE, reweigh)
     if rough is not whole:
         descent.objective = replace(descent.objective, loss=whole)
         descent.run(_FINISHING_SWEEPS, _TOLERANCE, reweigh)
     if reweigh and objective.wiring.depth > 1:
-        descent.run(3, _TOLERANCE)
+        descent.run(1 if descent.follows_valleys else 3, _TOLERANCE)

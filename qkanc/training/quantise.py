@@ -19,6 +19,8 @@ _JOINTLY_UP_TO = 32
 _VISITS_JOINTLY, _VISITS_A_CURVE = 30_000, 300
 ROUNDS_A_LAYER = 3
 REFITS = 2
+# With this many levels the local model foresees the errors of a whole layer.
+_FINE_LEVELS = 127
 
 
 def quantise(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
@@ -29,7 +31,9 @@ def quantise(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
     waiting = lattice.top > 0
     descent.low, descent.high = descent.low.copy(), descent.high.copy()
     blocks = blocks_of(wiring)
-    pieces = ROUNDS_A_LAYER if len(blocks) == 1 and wiring.depth > 1 else 1
+    refits = len(blocks) == 1 and wiring.depth > 1
+    is_fine = descent.follows_valleys and (lattice.top[waiting] >= _FINE_LEVELS).all()
+    pieces = ROUNDS_A_LAYER if refits and not is_fine else 1
     for layer in range(wiring.depth):
         for block in blocks:
             for left in range(pieces, 0, -1):
@@ -38,8 +42,8 @@ def quantise(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
                 done = _round_some(descent, block, lattice, levels, waiting, layer, left)
                 waiting[done] = False
                 descent.low[done] = descent.high[done] = descent.coordinates[done]
-                if waiting.any() and wiring.depth > 1 and len(blocks) == 1:
-                    descent.run(REFITS, tolerance=1e-4)  # what the local model did not foresee
+                if waiting.any() and refits:  # for what the local model did not foresee
+                    descent.run(1 if descent.follows_valleys else REFITS, tolerance=1e-4)
             if len(blocks) > 1:
                 descent.step(blocks[(blocks.index(block) + 1) % len(blocks)])
     return lattice, levels
@@ -76,6 +80,9 @@ def _round_some(
     places, points = places[order], points[order]
 
     damping = descent.objective.point_units[points] * descent.damping
+    # Making up for errors along all but flat directions would carry points out of their range.
+    slack = lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
+    damping += local.hessian.diagonal()[places] * slack
     triangle = factor(restricted(local.hessian, places), damping)
     here = fit[points]
     at_edge = (here <= descent.low[points]) | (here >= descent.high[points])

@@ -1,12 +1,11 @@
 """`roughness` and `ridge`: sums of squares of each curve's own control points."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from qkanc.curves import Curve, Levels
+from qkanc.curves import BSpline, Curve, Levels
 from qkanc.curves.basis import basis_matrix
 from qkanc.network.wiring import Edge, Wiring
 
@@ -14,12 +13,29 @@ from qkanc.network.wiring import Edge, Wiring
 _HIDDEN_SLOPE_WEIGHT, _LAST_SLOPE_WEIGHT = 100.0, 1.0
 # What a level's distance from the others' mean counts for, beside a curve's bending.
 _LEVEL_WEIGHT = 30.0
+_JAGGED_SLOPE_WEIGHT = 3.0
+
+
+def is_polyline(curve: Curve) -> bool:
+    return isinstance(curve, BSpline) and (curve.degree, curve.base) == (1, "none")
+
+
+def is_jagged(edge: Edge, depth: int) -> bool:
+    """Whether this is a deep network's polyline of an input, which is judged by slopes alone."""
+    return edge.layer == 0 and depth > 1 and is_polyline(edge.curve)
 
 
 def root_of(kind: str, edge: Edge, depth: int) -> np.ndarray:
     """R with independent rows, such that the term is |R·points|². Constants cost nothing."""
+    if kind == "roughness" and is_jagged(edge, depth):
+        return _differences(edge.curve.size)
     slope_weight = _LAST_SLOPE_WEIGHT if edge.layer == depth - 1 else _HIDDEN_SLOPE_WEIGHT
     return _root(kind, edge.curve, slope_weight * (depth > 1))
+
+
+@lru_cache(maxsize=16)
+def _differences(size: int) -> np.ndarray:
+    return np.diff(np.eye(size), axis=0) * np.sqrt(_JAGGED_SLOPE_WEIGHT * (size - 1))
 
 
 @cache
@@ -32,22 +48,60 @@ def _root(kind: str, curve: Curve, slope_weight: float) -> np.ndarray:
         form = spread * (_LEVEL_WEIGHT + slope_weight * 4)
     else:
         steps = 4 * curve.size
-        basis = basis_matrix(curve, np.linspace(0, 1, steps + 1))
+        # Each part counts alone, or a spline and its base could grow huge and cancel.
+        parts = [basis_matrix(part, np.linspace(0, 1, steps + 1)) for part in curve.parts]
+        basis = np.hstack(parts)
         bends, slopes = np.diff(basis, 2, axis=0), np.diff(basis, axis=0)
         form = bends.T @ bends * steps**3 + slopes.T @ slopes * (steps * slope_weight)
+        owners = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
+        form *= owners[:, None] == owners
     sizes, directions = np.linalg.eigh(form)
     kept = sizes > 1e-14 * max(sizes[-1], 1e3)
     return np.sqrt(sizes[kept, None]) * directions.T[kept] @ spread
 
 
-@dataclass(frozen=True, eq=False)
 class _Family:
     """A layer's edges with the same curve. `points` is edges by control points."""
 
-    edges: np.ndarray
-    points: np.ndarray
-    root: np.ndarray
-    form: np.ndarray
+    def __init__(self, edges: list[int], wiring: Wiring, root: np.ndarray) -> None:
+        self.edges, self.root = np.array(edges), root
+        self.points = np.array([wiring.points[edge] for edge in edges])
+
+    def parts(self, values: np.ndarray) -> np.ndarray:
+        """The root times each edge's values: its points, or a matrix with a row for each."""
+        if values.ndim == 2:
+            return values @ self.root.T
+        return self.root.astype(values.dtype) @ values
+
+    def pulls(self, parts: np.ndarray) -> np.ndarray:
+        """The root's transpose times each edge's parts."""
+        return parts @ self.root
+
+    @cached_property
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, columns and values of RᵀR."""
+        rows, columns = np.indices((self.root.shape[1],) * 2)
+        return rows.ravel(), columns.ravel(), (self.root.T @ self.root).ravel()
+
+
+class _JaggedFamily(_Family):
+    """The root only takes differences, so a long curve needs no product with it."""
+
+    def parts(self, values: np.ndarray) -> np.ndarray:
+        return (values[:, 1:] - values[:, :-1]) * float(self.root[0, 1])
+
+    def pulls(self, parts: np.ndarray) -> np.ndarray:
+        pulls = np.zeros((len(parts), self.root.shape[1]))
+        pulls[:, 1:] = parts
+        pulls[:, :-1] -= parts
+        return pulls * self.root[0, 1]
+
+    @cached_property
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        each = np.arange(self.root.shape[1])
+        diagonal = 2.0 - (each == 0) - (each == each[-1])
+        values = np.r_[diagonal, np.full(2 * each[-1], -1.0)] * self.root[0, 1] ** 2
+        return np.r_[each, each[1:], each[:-1]], np.r_[each, each[:-1], each[1:]], values
 
 
 class Regulariser:
@@ -61,16 +115,26 @@ class Regulariser:
         for index, edge in enumerate(wiring.edges):
             members.setdefault((edge.layer, edge.curve), []).append(index)
         self._families = [
-            _Family(np.array(own), np.array([wiring.points[e] for e in own]), root, root.T @ root)
+            (_JaggedFamily if jagged else _Family)(own, wiring, self.roots[own[0]])
             for own in members.values()
-            for root in [self.roots[own[0]]]
+            for jagged in [kind == "roughness" and is_jagged(wiring.edges[own[0]], wiring.depth)]
         ]
 
     def by_edge(self, points: np.ndarray) -> np.ndarray:
         values = np.empty(len(self.roots))
         for family in self._families:
-            values[family.edges] = np.square(points[family.points] @ family.root.T).sum(axis=1)
+            values[family.edges] = np.square(family.parts(points[family.points])).sum(axis=1)
         return values
+
+    def add_gradient(self, gradient: np.ndarray, points: np.ndarray, weights: np.ndarray) -> float:
+        """Add half the weighted term's gradient, and return the term."""
+        value = 0.0
+        for family in self._families:
+            parts = family.parts(points[family.points])
+            weighted = parts * weights[family.edges, None]
+            gradient[family.points] += family.pulls(weighted)
+            value += float(np.vdot(parts, weighted))
+        return value
 
     def _within(self, among: np.ndarray) -> Iterator[tuple[_Family, np.ndarray, np.ndarray]]:
         """For each family, its edges whose points are `among` those, and the points' places."""
@@ -91,19 +155,17 @@ class Regulariser:
     ) -> None:
         """Add the weighted term to a local model over the points `among`."""
         for family, edges, own in self._within(among):
-            weight = weights[edges, None]
-            gradient[own] += weight * (points[among[own]] @ family.root.T @ family.root)
-            hessian[own[:, :, None], own[:, None, :]] += weight[:, :, None] * family.form
+            weight, (rows, columns, values) = weights[edges, None], family.entries
+            gradient[own] += weight * family.pulls(family.parts(points[among[own]]))
+            hessian[own[:, rows], own[:, columns]] += weight * values
 
-    def traces(self, upper: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The edges within `among`, and for each the trace of its form times a symmetric matrix."""
-        found, traces = [], []
+    def traces(self, spread: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """For each edge, the term's mean if the points `among` are `spread` times white noise."""
+        traces = np.zeros(len(self.roots))
         for family, edges, own in self._within(among):
-            rows, columns = own[:, :, None], own[:, None, :]
-            entries = upper[np.minimum(rows, columns), np.maximum(rows, columns)]
-            found.append(edges)
-            traces.append((entries * family.form).sum(axis=(1, 2)))
-        return np.concatenate(found), np.concatenate(traces)
+            parts = family.parts(spread[own])
+            traces[edges] = np.einsum("ijk,ijk->ij", parts, parts).sum(axis=1)
+        return traces
 
 
 @lru_cache(maxsize=64)

@@ -102,8 +102,12 @@ class RowLoss:
         """The value, and half its gradient."""
         return self._pass(points, None)[:2]
 
+    def likeness(self, block: Block) -> "RowLoss":
+        """The loss whose curvature stands for this one's."""
+        return self.thinned(curvature_rows(block))
+
     def local(self, points: np.ndarray, block: Block) -> Local:
-        likeness = self.thinned(curvature_rows(block))
+        likeness = self.likeness(block)
         value, gradient, matrix = self._pass(points, block if likeness is self else None)
         if likeness is not self:
             matrix = likeness._pass(points, block)[2]

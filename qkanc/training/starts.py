@@ -8,6 +8,7 @@ from qkanc.curves import Curve, Levels
 from qkanc.curves.basis import basis_matrix
 from qkanc.network.lattice import Lattice
 from qkanc.training.objective import Objective
+from qkanc.training.regularisers import is_polyline
 
 # Slopes, in proportion to 1/√(curves that meet), that spread a node over its curves' domain.
 HIDDEN_SLOPE = 0.5
@@ -20,6 +21,8 @@ _OUTPUT_REACH = 5.0
 @cache
 def _line(curve: Curve) -> np.ndarray:
     """Control points that come close to t - ½."""
+    if is_polyline(curve):
+        return np.linspace(-0.5, 0.5, curve.size)
     t = np.linspace(0, 1, 4 * curve.size)
     basis = basis_matrix(curve, t)
     return np.linalg.solve(basis.T @ basis + 1e-6 * np.eye(curve.size), basis.T @ (t - 0.5))
