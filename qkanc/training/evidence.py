@@ -21,10 +21,10 @@ _WEIGHT_RANGE = 1e-13, 1e3
 # A deep fit is still on its way when it is weighed, so it follows the evidence slowly.
 _MOST_CHANGE, _MOST_CHANGE_IF_LINEAR = 4.0, 100.0
 # An input's own weight is drawn to its layer's, as if by this many determined points an edge.
-POOLING = 3.0
-# Narrowing a hidden node makes the many curves into it cheaper, and the few out of it dearer. Left
-# to the evidence, the node would shrink on and on, and the weight of those few would fade away.
-_LATER_LAYERS_EXTRA = 3.0
+# Among many inputs most are likely to be useless, so the pull fades.
+POOLING, _FEW_INPUTS = 3.0, 8
+# A later layer's term is kept to at least this share of the first layer's.
+_LATER_SHARE = 0.4
 _DAMPING = 1e-9
 # The evidence takes the fit to be linear in its points. A deep one chases noise further than that.
 _DEEP_NOISE_EXTRA = 1.6
@@ -46,8 +46,9 @@ class Evidence:
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
         self._groups, self._layers = _groups_of(wiring)
-        self._pooling = POOLING * np.bincount(self._groups)[self._groups]
-        self._extra = np.array([_LATER_LAYERS_EXTRA if e.layer else 1.0 for e in wiring.edges])
+        pooling = POOLING * min(_FEW_INPUTS / wiring.widths[0], 1) ** 2
+        self._pooling = pooling * np.bincount(self._groups)[self._groups]
+        self._is_later = np.array([edge.layer > 0 for edge in wiring.edges])
         self._determined = {kind: np.zeros(len(wiring.edges)) for kind in kinds}
         self._freedom = np.zeros(wiring.size)
         self.change = np.inf
@@ -99,8 +100,10 @@ class Evidence:
             own = (self._sum(determined, self._groups) + self._pooling) / (
                 self._sum(sizes, self._groups) + self._pooling * common
             )
+            if is_deep:
+                own *= self._against_shrinking(determined)
             old = weights[kind]
-            new = np.minimum(np.maximum(own * self._extra, old / most), old * most)
+            new = np.minimum(np.maximum(own, old / most), old * most)
             weights[kind] = np.minimum(np.maximum(new, _WEIGHT_RANGE[0]), _WEIGHT_RANGE[1])
             # A weight that already flattens its curves may grow on without changing anything.
             matters = np.minimum(self._sum(determined, self._groups), 1)
@@ -108,6 +111,16 @@ class Evidence:
                 self.change, float(np.abs(matters * np.log(weights[kind] / old)).max())
             )
         return replace(objective, weights=weights)
+
+    def _against_shrinking(self, determined: np.ndarray) -> np.ndarray:
+        """For each edge, a factor for its weight that keeps the hidden nodes' spread.
+
+        Narrowing a node makes the many curves into it cheaper, and the few out of it dearer. Left
+        to the evidence, it would shrink on and on, and the weight of those few would fade away.
+        """
+        first = float(determined @ (self._in_use & ~self._is_later))
+        extra = _LATER_SHARE * first / (self._sum(determined, self._groups) + 1)
+        return np.where(self._is_later, np.maximum(extra, 1), 1)
 
     def _sum(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """For each edge, the total over the edges in use of its group."""

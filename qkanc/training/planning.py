@@ -7,6 +7,7 @@ import numpy as np
 from qkanc.base.seeds import derive
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
+from qkanc.training.blocks import blocks_of
 from qkanc.training.descent import Descent
 from qkanc.training.evidence import FIRST_WEIGHT, FIRST_WEIGHT_IF_LINEAR
 from qkanc.training.journal import Journal
@@ -142,9 +143,10 @@ def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.nd
 
 def _sweeps(descent: Descent) -> int:
     """Steps that follow valleys go further, and a large network can afford fewer of them."""
-    if not descent.follows_valleys:
-        return SWEEPS
-    return min(max(12_000 // descent.objective.wiring.size, 14), 30)
+    wiring = descent.objective.wiring
+    if descent.follows_valleys:
+        return min(max(12_000 // wiring.size, 14), 30)
+    return SWEEPS if len(blocks_of(wiring)) == 1 else SWEEPS // 2
 
 
 def _fit(descent: Descent, reweigh: bool) -> None:
