@@ -2,7 +2,8 @@
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -131,9 +132,19 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
         raise InputError("this is a folder", place, "name a file to write")
     if not target.parent.is_dir():
         raise InputError(f"there is no folder `{target.parent}`", place, "create it first")
-    for each in inputs:
-        if each and target.is_file() and os.path.isfile(each) and target.samefile(each):
-            raise InputError("this file is also an input", place, "name another file to write")
+    if target.is_file() and any(map(target.samefile, _files_meant(inputs))):
+        raise InputError("this file is also an input", place, "name another file to write")
+
+
+def _files_meant(inputs: Iterable[str | Path | None]) -> Iterator[str | Path]:
+    for each in filter(None, inputs):
+        if os.path.isfile(each):
+            yield each
+            continue
+        from qkanc.data.paths import find_files
+
+        with suppress(InputError):  # language text, or a mistake that is told when it is read
+            yield from (file.path for file in find_files(os.fspath(each)))
 
 
 def input_files(spec: "Spec", arguments: argparse.Namespace) -> list[str | Path | None]:

@@ -39,6 +39,7 @@ def test_columns_may_be_reordered_but_not_missing(command):
         (["run", "-o", "absent/model.qkm"], "no folder"),
         (["run", "-o", "rows.csv"], "also an input"),
         (["run", "-o", "model.qkan"], "also an input"),
+        (["predict", "model.qkm", "row*.csv", "-o", "rows.csv"], "also an input"),
         (["run", "--solver", "neel"], "neal"),
         (["run", "--set", "bit=3"], "bits"),
         (["run", "--solver", "exact", "--strategy", "direct", "--set", "bits=8"], "stepwise"),
