@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from qkanc.training.task import Task
 
 SETS = ("train", "validation", "test")
+_TABLE = "a table", "write a model for it with `qkanc init DATA --target COLUMN`, or use `--train`"
+_NOT_MODEL_FILES = dict.fromkeys((".csv", ".tsv", ".parquet"), _TABLE) | {
+    ".qkm": ("a trained model", "use it with `qkanc predict`, `score`, `explain` or `update`")
+}
 
 
 def positive(text: str) -> int:
@@ -92,8 +96,11 @@ def spec_of(arguments: argparse.Namespace) -> "Spec":
     from qkanc.api.checking import read_spec, with_solve
     from qkanc.language import Expression
 
+    file = model_file(arguments)
+    if mistaken := _NOT_MODEL_FILES.get(file.suffix.lower()):
+        raise InputError(f"this is {mistaken[0]}, not a .qkan file", Place(str(file)), mistaken[1])
     params = {name: Expression(text) for name, text in arguments.set}
-    spec = read_spec(model_file(arguments), None, params, arguments.command == "check")
+    spec = read_spec(file, None, params, arguments.command == "check")
     texts = {family: getattr(arguments, family, None) for family in ("solver", "strategy")}
     return with_solve(spec, **texts)
 

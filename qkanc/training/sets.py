@@ -19,6 +19,8 @@ def open_set(given: Any, name: str, seed: int, expected: Sequence[str] | None = 
     """Open a set as a model file declares it, or anything that `open_source` takes."""
     if isinstance(given, TableSpec):
         return open_source(given.path, columns=given.columns, skip=given.skip, expected=expected)
+    if isinstance(given, HoldoutSpec):
+        raise InputError("a holdout is a share of the training rows", hint="name a table here")
     if hasattr(given, "generate") and hasattr(given, "place"):
         return open_source(given.generate(derive(seed, "sample", name)), label=f"the {name} sample")
     return open_source(given, expected=expected)
