@@ -117,10 +117,10 @@ def make_plan(
     journal.record("continuous fit", relaxed_value)
 
     try:
-        lattice, levels, value = round_fit(descent, lattice)
+        lattice, levels, value = round_fit(descent, relaxed_value, lattice)
     except KeyboardInterrupt:  # only a rounded model can be kept; a second Ctrl-C gives it up
         journal.interrupted = True
-        lattice, levels, value = round_fit(descent, lattice)
+        lattice, levels, value = round_fit(descent, relaxed_value, lattice)
     journal.record("rounding", value)
     return Plan(objective, lattice, levels, value, relaxed_value, journal)
 

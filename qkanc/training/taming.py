@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qkanc.base import progress
 from qkanc.network.lattice import Lattice
 from qkanc.training.descent import Descent
 from qkanc.training.monotone import hold_shapes
@@ -27,12 +28,15 @@ _TOLERATED_SHALLOW, _TOLERATED_DEEP = 1.01, 1.5
 _SHARES = (1e2, 1.0, 1e-2, 1e-4)
 
 
-def round_fit(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray, float]:
+def round_fit(
+    descent: Descent, relaxed_value: float, lattice: Lattice
+) -> tuple[Lattice, np.ndarray, float]:
     """The lattice with every range chosen, levels on it, and their objective."""
     objective, wiring = descent.objective, descent.objective.wiring
 
     def rounded(fit: Descent) -> tuple[Lattice, np.ndarray, float]:
-        chosen, levels = quantise(fit, lattice)
+        with progress.task("Rounding"):
+            chosen, levels = quantise(fit, lattice)
         levels = hold_shapes(wiring, chosen, levels)
         return chosen, levels, objective.value(chosen.values(levels))
 
@@ -40,7 +44,7 @@ def round_fit(descent: Descent, lattice: Lattice) -> tuple[Lattice, np.ndarray, 
     tolerated = _TOLERATED_SHALLOW if wiring.depth == 1 else _TOLERATED_DEEP
     if (
         lattice.is_open.any()
-        and value > tolerated * objective.value(descent.coordinates)
+        and value > tolerated * relaxed_value
         and _has_swollen(objective, chosen.values(levels))
     ):
         best = min(best, *map(rounded, _tamed(descent, lattice)), key=lambda each: each[2])

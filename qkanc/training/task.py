@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qkanc.base import progress
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.threads import serial_blas
 from qkanc.data import Selection
@@ -177,5 +178,6 @@ class Task:
         from qkanc.training.direct import exact_bqm
 
         self.require_bqm()
-        with serial_blas:
-            return exact_bqm(self.unfitted_plan or self.plan, self.recipe.penalty)
+        plan = self.unfitted_plan or self.plan
+        with serial_blas, progress.task("Building the BQM"):
+            return exact_bqm(plan, self.recipe.penalty)

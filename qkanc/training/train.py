@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qkanc.base import progress
 from qkanc.base.threads import serial_blas
 from qkanc.solvers.contract import Sampler, Solver
 from qkanc.solvers.lattice import LatticeSolver
@@ -29,7 +30,7 @@ def train(
         plan = (is_coarse(task.network.wiring) and task.unfitted_plan) or task.plan_for(seed)
         journal, levels = plan.journal.continued(), plan.levels
         try:
-            with serial_blas:
+            with serial_blas, progress.task("Annealing on levels"):
                 effort = 0 if journal.interrupted else solver.effort
                 levels, value = polish(plan.objective, plan.lattice, levels, effort, seed)
             journal.record("annealing on levels", value)

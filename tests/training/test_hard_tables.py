@@ -1,9 +1,12 @@
 """Tables and models that are legal, but easy to get wrong."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 import qkanc
+from qkanc.base import progress
 from tests.support.tables import smooth_rows
 
 
@@ -89,3 +92,16 @@ def test_decode_takes_a_sample_sets_first_and_refuses_what_is_no_sample():
     for wrong, said in (samples.truncate(0), "no samples"), (samples.to_serializable(), "not a"):
         with pytest.raises(qkanc.InputError, match=said):
             problem.decode(wrong)
+
+
+def test_every_stage_that_can_be_slow_reports_progress():
+    begun = []
+
+    def display(description, total):
+        begun.append(description)
+        return nullcontext(lambda amount: None)
+
+    with progress.shown_on(display):
+        problem = qkanc.compile(source="model { outputs y1; layer * -> 1 }", train=smooth_rows())
+        problem.encode(problem.solve())
+    assert {"Fitting", "Rounding", "Annealing on levels", "Building the BQM"} <= set(begun)
