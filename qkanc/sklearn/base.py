@@ -1,0 +1,184 @@
+"""What the two estimators share: from parameters and columns to a trained model."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+from warnings import warn
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+)
+
+from qkanc.api.checking import read_spec, task_of, with_solve
+from qkanc.api.problem import Problem
+from qkanc.base.errors import InputError
+from qkanc.base.threads import using_threads
+from qkanc.kernels.features import features_of
+from qkanc.language.notation import column_notation
+from qkanc.sklearn.columns import Columns, checked_weights, input_columns, unused, weighted
+from qkanc.sklearn.source import (
+    FEWEST_TELLING_ROWS,
+    Design,
+    declared_inputs,
+    first_curve,
+    hidden_widths,
+)
+from qkanc.training.task import Task, why_no_exact_statistics
+
+# `auto` takes this hidden layer while its statistics stay small, and there are rows to fill it.
+_AUTO_HIDDEN, _RETRAINABLE_CURVE = [4], "bezier(2)"
+_MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
+
+
+class BaseKAN(BaseEstimator):
+    """What the two estimators share. Their own docstrings list the parameters."""
+
+    loss = "mse"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        *,
+        curve: str | None = None,
+        hidden_curve: str | None = None,
+        encoding: str = "binary(8)",
+        roughness: float | str = "auto",
+        domains: Any = None,
+        clamp: bool = False,
+        solver: Any = None,
+        strategy: str | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.curve = curve
+        self.hidden_curve = hidden_curve
+        self.encoding = encoding
+        self.roughness = roughness
+        self.domains = domains
+        self.clamp = clamp
+        self.solver = solver
+        self.strategy = strategy
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    @property
+    def _threads(self) -> int | None:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, Integral):
+            return int(self.random_state or 0)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _learn(
+        self,
+        inputs: Columns,
+        targets: np.ndarray,
+        y: Any,
+        sample_weight: Any,
+        is_partial: bool,
+        classes: int = 0,
+    ) -> Self:
+        """`targets` is rows by outputs. `y` is as it was given, for the sake of its names."""
+        check_consistent_length(next(iter(inputs.values())), targets)
+        weights = checked_weights(sample_weight, len(targets))
+        is_update = is_partial and hasattr(self, "model_")
+        names = self.model_.outputs if is_update else _target_names(y, targets.shape[1], inputs)
+        if len(names) != targets.shape[1]:
+            raise ValueError(f"y has {targets.shape[1]} columns, and earlier it had {len(names)}")
+        weight = unused("sample weight", [*inputs, *names])
+        rows = weighted(inputs | dict(zip(names, targets.T, strict=True)), weight, weights)
+        options = {"solver": self.solver, "strategy": self.strategy, "seed": self._seed()}
+        if is_update:
+            self._require_statistics(self.model_.fitted)
+            self._update(rows, options)
+            return self
+        is_opening = is_partial and len(rows[weight]) < FEWEST_TELLING_ROWS
+        labels = f" in {list(range(classes))}: class" if classes else ": number"
+        design = Design(
+            declared_inputs({name: rows[name] for name in inputs}, self.domains, is_opening),
+            [column_notation(name) + labels for name in names],
+            weight,
+            self.loss,
+            first_curve(self.curve, is_opening),
+        )
+        with using_threads(self._threads):
+            task = self._task(design, rows, is_partial)
+        if is_partial:
+            self._require_statistics(task)
+        for note in task.notes:
+            warn(note.message, stacklevel=3)
+        self.model_: Any = Problem(task, self._threads).solve(**options)
+        return self
+
+    def _task(self, design: Design, rows: Columns, is_partial: bool) -> Task:
+        def task(hidden: Sequence[int], curve: str | None) -> Task:
+            params = design.params(self, hidden, curve)
+            spec = read_spec(None, design.source(hidden, curve), params)
+            return task_of(with_solve(spec, strategy=self.strategy), {"train": rows})
+
+        if not isinstance(self.hidden_layer_sizes, str) or self.hidden_layer_sizes != "auto":
+            curve = self.hidden_curve or (_RETRAINABLE_CURVE if is_partial else None)
+            return task(hidden_widths(self.hidden_layer_sizes), curve)
+        is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
+        if self.hidden_curve or (self.loss != "mse" and is_filled):
+            return task(_AUTO_HIDDEN, self.hidden_curve)
+        if is_filled and len(design.inputs) > 1 and self.strategy != "direct":
+            deep = task(_AUTO_HIDDEN, _RETRAINABLE_CURVE)
+            features = features_of(deep.network.wiring)
+            if features is not None and features.count() <= _MOST_AUTO_FEATURES:
+                return deep
+        return task([], None)
+
+    @staticmethod
+    def _require_statistics(trained: Any) -> None:
+        if reason := why_no_exact_statistics(trained.network, trained.recipe):
+            hint = 'use `hidden_layer_sizes=()`, or `hidden_curve="bezier(2)"` with few inputs'
+            raise InputError(f"`partial_fit` cannot retrain this model: {reason[0]}", hint=hint)
+
+    def _update(self, rows: Columns, options: dict[str, Any]) -> None:
+        try:
+            self.model_ = self.model_.update(
+                rows, clamp=self.clamp, again=True, threads=self._threads, **options
+            )
+        except InputError as error:
+            if "inputs *" not in error.diagnostics[0].hint:  # advice that suits only a model file
+                raise
+            hint = "the first batch fixes domains and levels: give `domains`, or `clamp=True`"
+            raise InputError(error.diagnostics[0].message, hint=hint) from None
+
+    def _can_retrain(self) -> bool:
+        return self.loss == "mse"
+
+    def _apply(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        with using_threads(self._threads):
+            return getattr(self.model_, method)(input_columns(self, X, reset=False))
+
+    def _forget(self) -> None:
+        """A fit that fails must not leave the old model under the new columns."""
+        if hasattr(self, "model_"):
+            del self.model_
+
+
+def _target_names(y: Any, count: int, inputs: Columns) -> list[str]:
+    given = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    if len(given) != count or not all(name and isinstance(name, str) for name in given):
+        given = ["y"] if count == 1 else [f"y{place}" for place in range(count)]
+    names: list[str] = []
+    for name in given:
+        names.append(unused(name, [*inputs, *names]))
+    return names
