@@ -37,6 +37,7 @@ class Objective:
     def point_units(self) -> np.ndarray:
         return self.units[self.wiring.edge_of_point]
 
+    @np.errstate(over="ignore", invalid="ignore")
     def regularisation(self, points: np.ndarray) -> float:
         return self.constant + sum(
             float(regulariser_of(kind, self.wiring).by_edge(points) @ (weights * self.units))

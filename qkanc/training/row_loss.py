@@ -90,7 +90,8 @@ class RowLoss:
         targets, weights = self._rows.targets[rows], self._rows.weights[rows]
         if self._logistic:
             return float(weights @ log_losses(outputs, targets))
-        return float((weights @ np.square(outputs - targets)).sum())
+        with np.errstate(over="ignore", invalid="ignore"):  # a wild step is simply turned down
+            return float((weights @ np.square(outputs - targets)).sum())
 
     def value(self, points: np.ndarray) -> float:
         def error(rows: slice) -> float:

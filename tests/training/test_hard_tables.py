@@ -105,3 +105,12 @@ def test_every_stage_that_can_be_slow_reports_progress():
         problem = qkanc.compile(source="model { outputs y1; layer * -> 1 }", train=smooth_rows())
         problem.encode(problem.solve())
     assert {"Fitting", "Rounding", "Annealing on levels", "Building the BQM"} <= set(begun)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_step_that_overflows_is_turned_down_in_silence():
+    layers = "layer * -> 2; layer 2 -> 2 { curve = bezier(3) }; layer 2 -> 1"
+    problem = qkanc.compile(source=f"model {{ outputs y1; {layers} }}", train=smooth_rows())
+    wild = 1e160 * np.arange(problem.task.network.wiring.size) ** 2.0
+    for scale in (1, 1e-120):
+        assert problem.task.first_objective.value(wild * scale) == np.inf
