@@ -14,12 +14,16 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Write to a temporary file that takes the place of `path` once it is complete."""
+    """Write to a temporary file that takes the place of `path` once it is complete.
+
+    A stream, a pipe or a device is written to, and not replaced.
+    """
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")
     try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is not replaced
-            with open(path, "wb") as file:
+        is_stream = os.fspath(path).startswith(("/dev/std", "/dev/fd/"))
+        if is_stream or (Path(path).exists() and not Path(path).is_file()):
+            with open(path, "ab") as file:
                 yield file
             return
         with temporary.open("xb") as file:

@@ -10,7 +10,7 @@ from qkanc.data.paths import File, find_files
 from qkanc.data.rows import join
 from qkanc.data.selection import Piece, Wanted, no_rows
 from qkanc.data.source import PiecedSource, find_column
-from qkanc.data.table import Column, Kind, Selection, Table
+from qkanc.data.table import Column, Kind, Required, Selection, Table
 
 # Files of up to this many bytes in all are parsed once, and kept in memory.
 RESIDENT_BYTES = 32 << 20
@@ -102,7 +102,7 @@ class _Files(PiecedSource):
             self._remembered = _Remembered(pieces)
         return [self._remembered]
 
-    def _selection(self, wanted: Wanted, required: frozenset[str]) -> Selection:
+    def _selection(self, wanted: Wanted, required: Required) -> Selection:
         if self.resident or not all(file.is_parquet for file in self._found):
             return super()._selection(wanted, required)
         from qkanc.data.footers import FooterSurveyed

@@ -9,7 +9,7 @@ from qkanc.data.parquet import RowGroups
 from qkanc.data.rows import join
 from qkanc.data.selection import Streamed, Wanted
 from qkanc.data.summaries import Extent, NumberTally
-from qkanc.data.table import LevelSummary, NumberSummary, Spread, Survey
+from qkanc.data.table import LevelSummary, Nonzero, NumberSummary, Required, Spread, Survey
 
 _PIECES_SAMPLED = 5
 _ROWS_SAMPLED = 4096
@@ -18,7 +18,7 @@ _ROWS_SAMPLED = 4096
 class FooterSurveyed(Streamed):
     """A selection of row groups. A column is read for the survey only if it has to be."""
 
-    def __init__(self, groups: Sequence[RowGroups], wanted: Wanted, required: Collection[str]):
+    def __init__(self, groups: Sequence[RowGroups], wanted: Wanted, required: Required):
         super().__init__(groups, wanted, required)
         self._groups = groups
 
@@ -41,7 +41,10 @@ class FooterSurveyed(Streamed):
             for key in self._wanted
             if all(key in each for each in stated)
         }
-        if not extents or any(extents[key][2] for key in self._required if key in extents):
+        if not extents or any(
+            (empty and key in self._required) or (low <= 0 and Nonzero(key) in self._required)
+            for key, (low, _, empty) in extents.items()
+        ):
             return {}
         wanted = {key: self._wanted[key] for key in extents}
         spread = np.unique(np.linspace(0, len(stated) - 1, _PIECES_SAMPLED).round().astype(int))

@@ -11,7 +11,7 @@ import numpy as np
 from qkanc.base.errors import InputError
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
 from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure, sampled_rows
-from qkanc.data.table import Column, Kind, Selection, Spread, Survey, Table, Text
+from qkanc.data.table import Column, Kind, Nonzero, Required, Selection, Spread, Survey, Table, Text
 
 # Squares and sums of anything larger overflow.
 LARGEST = 1e150
@@ -48,7 +48,7 @@ def no_rows(wanted: Wanted) -> Table:
     return Table(columns, 0, RowOf("the table"))
 
 
-def check(table: Table, required: Collection[str], bounded: Collection[str] = ()) -> Checked:
+def check(table: Table, required: Required, bounded: Collection[str] = ()) -> Checked:
     """Refuse huge numbers, unless `bounded`, and drop the rows that lack a required cell."""
     extents, lacking = {}, []
     for name, column in table.columns.items():
@@ -56,6 +56,8 @@ def check(table: Table, required: Collection[str], bounded: Collection[str] = ()
             if name in required and table.rows and column.codes.min() < 0:
                 lacking.append(column.codes < 0)
             continue
+        if Nonzero(name) in required and not column.all():
+            lacking.append(column == 0)
         if name in bounded:
             if name in required and np.isnan(np.vdot(column, column)):  # the quickest scan
                 lacking.append(np.isnan(column))
@@ -113,7 +115,7 @@ class _Ready(Piece):
 class Resident:
     """A selection that fits in memory. It is read and checked once, when first needed."""
 
-    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Collection[str]) -> None:
+    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Required) -> None:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self._checked: Checked | None = None
         self._skipped = 0
@@ -134,7 +136,7 @@ class Resident:
             return None
         extents = {}
         for key, column in table.columns.items():
-            if isinstance(column, Text):
+            if isinstance(column, Text) or Nonzero(key) in self._required:
                 return None
             low, high, empty = extents[key] = measure(column[sampled_rows(table.rows)])
             if empty or low < -LARGEST or high > LARGEST:
@@ -169,7 +171,7 @@ class Resident:
 class Streamed:
     """A selection that is read again on every pass."""
 
-    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Collection[str]) -> None:
+    def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Required) -> None:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self.skipped = 0
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 from unicodedata import normalize
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data.cells import Notation, convert, judge
 from qkanc.data.selection import Piece, Resident, Streamed, Wanted
-from qkanc.data.table import Column, Kind, Selection, Table
+from qkanc.data.table import Column, Kind, Required, Selection, Table
 
 
 def fold(name: str) -> str:
@@ -91,11 +91,11 @@ class PiecedSource(ABC):
     def kind(self, name: str) -> Kind:
         return self.known_kind(require_column(self, name)) or "number"
 
-    def select(self, kinds: Mapping[str, Kind], required: Collection[str] = ()) -> Selection:
+    def select(self, kinds: Mapping[str, Kind], required: Required = ()) -> Selection:
         wanted = {name: (require_column(self, name), kind) for name, kind in kinds.items()}
         return self._selection(wanted, frozenset(required))
 
-    def _selection(self, wanted: Wanted, required: frozenset[str]) -> Selection:
+    def _selection(self, wanted: Wanted, required: Required) -> Selection:
         return (Resident if self.resident else Streamed)(self.pieces(), wanted, required)
 
 

@@ -71,6 +71,17 @@ class Survey:
     columns: Mapping[str, NumberSummary | LevelSummary]
 
 
+@dataclass(frozen=True)
+class Nonzero:
+    """Asks that rows with a 0 in this column be left out, as if they were not there."""
+
+    name: str
+
+
+# A row must have a cell in each column that is named here.
+Required = Collection[str | Nonzero]
+
+
 class Selection(Protocol):
     """Some columns of a source, without the rows that lack a required cell."""
 
@@ -114,5 +125,5 @@ class Source(Protocol):
     def kind(self, name: str) -> Kind:
         """What a column holds, judged by its cells. Mostly numbers means numbers."""
 
-    def select(self, kinds: Mapping[str, Kind], required: Collection[str] = ()) -> Selection:
+    def select(self, kinds: Mapping[str, Kind], required: Required = ()) -> Selection:
         """Read these columns as these kinds. A cell that does not fit is an InputError."""

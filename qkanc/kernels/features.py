@@ -11,6 +11,8 @@ from qkanc.curves.expression import Expr, lift
 from qkanc.network.wiring import Wiring
 
 MOST_FEATURES = 3000
+# Beyond this degree in one input, a polynomial cannot be rebuilt accurately from its values.
+HIGHEST_DEGREE = 100
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ def why_no_statistics(wiring: Wiring) -> tuple[str, str]:
             "a layer after the first has curves that are not Bézier",
             "set `curve = bezier(2)` in every layer after the first, or use one layer",
         )
-    count = "far too many" if features is None else f"{features.count():,}"
+    if features is None:
+        return f"its degrees multiply to over {HIGHEST_DEGREE}", "lower the degrees"
+    count = f"{features.count():,}"
     return (
         f"its output mixes {count} functions of the inputs, and the limit is {MOST_FEATURES:,}",
         "lower the degrees after the first layer, or use fewer inputs or control points",
@@ -136,7 +140,7 @@ def why_no_statistics(wiring: Wiring) -> tuple[str, str]:
 
 def _all_features(wiring: Wiring) -> Features | None:
     degree = wiring.outer_degree
-    if degree is None or degree > MOST_FEATURES:
+    if degree is None or degree > HIGHEST_DEGREE:
         return None
     polynomials: dict[int, int] = {}
     others: dict[tuple[int, Curve], None] = {}
@@ -145,5 +149,7 @@ def _all_features(wiring: Wiring) -> Features | None:
             polynomials[bundle.source] = max(own, polynomials.get(bundle.source, 0))
         else:
             others[bundle.source, bundle.curve] = None
+    if max(polynomials.values(), default=1) * degree > HIGHEST_DEGREE:
+        return None
     bases = [(source, Chebyshev(own * degree)) for source, own in polynomials.items()]
     return Features((*bases, *others), degree, wiring.widths[0])

@@ -38,7 +38,8 @@ def address(array: np.ndarray) -> int:
     """Where the array's first element is. The caller keeps the array alive."""
     flags = array.flags
     if flags.writeable and flags.forc and array.size:  # several times quicker than `array.ctypes`
-        return ctypes.addressof(ctypes.c_char.from_buffer(array if flags.c_contiguous else array.T))
+        buffer: Any = array if flags.c_contiguous else array.T
+        return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
     return array.ctypes.data
 
 

@@ -83,7 +83,10 @@ def _nested_points(features: Features, channel: int, own: list[Feature]) -> dict
         grid = np.arange(float(curves[0].count))
     else:
         count = 2 * len(own) + 8
-        grid = np.union1d(np.linspace(0, 1, count), np.sin(np.linspace(0, np.pi / 2, 4 * 16)) ** 2)
+        grid = np.union1d(
+            np.linspace(0, 1, count),
+            np.sin(np.linspace(0, np.pi / 2, min(max(count, 64), 256))) ** 2,
+        )
     values = _values(features, own, np.broadcast_to(grid[:, None], (len(grid), features.channels)))
     grades = np.array([features.grade(feature) for feature in own])
     columns, rows = [0], [len(grid) // 2]

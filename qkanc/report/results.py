@@ -15,7 +15,7 @@ _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
     "empty": "with empty input cells, filled with the median or the commonest level",
     "unknown_level": "with an unknown level, taken as the commonest",
-    "skipped": "with no target, and skipped",
+    "skipped": "with no target or a weight of 0, and skipped",
 }
 
 
@@ -87,6 +87,8 @@ def objective_line(fitted: Fitted) -> str:
     line = f"Objective: {' + '.join(terms)} = {outcome.value:.6g}"
     if outcome.lower_bound is None:
         return line
+    if not outcome.lower_bound:
+        return f"{line}. These rows prove no lower bound above 0"
     gap = max(outcome.value - outcome.lower_bound, 0)
     return f"{line}, which is {gap:.3g} above the lower bound of {outcome.lower_bound:.6g}"
 

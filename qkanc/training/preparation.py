@@ -5,13 +5,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
-from qkanc.data import Kind, find_column
+from qkanc.data import find_column
 from qkanc.language.spec import HoldoutSpec, Spec
 from qkanc.network.columns import choose_columns
 from qkanc.network.resolve import resolve
 from qkanc.training.cautions import cautions
 from qkanc.training.recipe import Holdout, recipe_of
-from qkanc.training.sets import SET_NAMES, hold_out, labelled_rows, open_sets, weight_in
+from qkanc.training.sets import (
+    SET_NAMES,
+    counted_rows,
+    hold_out,
+    labelled_rows,
+    open_sets,
+    weight_in,
+)
 from qkanc.training.strategies import Direct
 from qkanc.training.task import Task
 
@@ -66,21 +73,19 @@ def prepare(
     recipe = replace(recipe, hashed_columns=tuple(columns.kinds))
     sources |= hold_out(whole, holdouts, recipe.seed, recipe.hashed_columns)
 
-    kinds: dict[str, Kind] = dict(columns.kinds)
-    if recipe.weight:
-        kinds[recipe.weight] = "number"
-    training = sources["train"].select(kinds, outputs)
+    training = counted_rows(sources["train"], columns.kinds, outputs, recipe.weight)
     # Where the file gives every domain, the defaults need only a sample of the rows.
     is_declared = not columns.classes and all(each.values for each in columns.inputs)
     surveyed = (is_declared and training.unchecked()) or training
     survey = surveyed.survey(columns.classes, cluster.map if cluster else None)
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
+        message += " and a weight above 0" if recipe.weight else ""
         raise InputError(message, Place(whole.label), "give rows whose target is filled in")
     output = columns.outputs[0]
     if holdouts and output.kind == "class" and not output.values:
         # A rare class may fall wholly among the held-out rows, and they still have to be scored.
-        labelled = whole.select({output.name: kinds[output.name]}, [output.name])
+        labelled = whole.select({output.name: columns.kinds[output.name]}, [output.name])
         labels = labelled.survey([output.name], cluster.map if cluster else None)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = isinstance(recipe.strategy, Direct)

@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.seeds import derive
-from qkanc.data import Kind, Selection, Source, find_column, open_source, split
+from qkanc.data import Kind, Nonzero, Selection, Source, find_column, open_source, split
 from qkanc.language.spec import HoldoutSpec, SetSpec, TableSpec
 from qkanc.network.network import Network
 from qkanc.training.recipe import Holdout, Recipe
@@ -109,10 +109,17 @@ def hold_out(
 
 def labelled_rows(network: Network, source: Source, weight: str | None) -> Selection:
     """The columns that training and scoring read, of the rows that have a target."""
-    kinds: dict[str, Kind] = network.input_kinds | network.target_kinds
-    if weight:
-        kinds[weight] = "number"
-    return source.select(kinds, network.target.names)
+    kinds = network.input_kinds | network.target_kinds
+    return counted_rows(source, kinds, network.target.names, weight)
+
+
+def counted_rows(
+    source: Source, kinds: Mapping[str, Kind], outputs: Sequence[str], weight: str | None
+) -> Selection:
+    """Rows with no target, or a weight of 0, have no say in anything: not even in the domains."""
+    if weight is None:
+        return source.select(kinds, outputs)
+    return source.select({**kinds, weight: "number"}, [*outputs, Nonzero(weight)])
 
 
 def weight_in(source: Source, weight: str | None) -> str | None:

@@ -170,6 +170,8 @@ class Task:
         from qkanc.training.planning import make_plan
 
         objective = self.first_objective
+        # One layer has one best fit, so its automatic ranges need not depend on the seed.
+        seed = seed if self.network.wiring.depth > 1 else 0
         with serial_blas:
             return make_plan(objective, self.recipe, seed, self.journal.continued(), self.start)
 

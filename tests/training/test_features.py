@@ -195,3 +195,27 @@ def test_the_bqm_does_not_grow_with_the_rows():
     source = "model { outputs y1; layer 2 -> 1 }"
     few, many = (qkanc.compile(source=source, train=smooth_rows(n)).bqm for n in (1000, 1_000_000))
     assert few.shape == many.shape
+
+
+def test_rows_of_weight_zero_have_no_say():
+    rows = smooth_rows(300) | {"w": np.arange(300) % 3 // 2}
+    kept = {name: cells[rows["w"] > 0] for name, cells in rows.items()}
+    rows["y1"][rows["w"] == 0], rows["x1"][0] = 1e9, -1e6
+    with_zeros, without = (
+        train("outputs y1; layer 2 -> 1", each, "data { weight = w }") for each in (rows, kept)
+    )
+    assert (with_zeros.predict(kept) == without.predict(kept)).all()
+
+
+@pytest.mark.parametrize("degrees", [(9, 10), (10, 10, 10)])
+def test_the_objective_is_the_error_at_high_degrees(degrees):
+    rows = smooth_rows(400, 1)
+    layers = "; ".join(f"layer 1 -> 1 {{ curve = bezier({degree}) }}" for degree in degrees)
+    model = train(f"outputs y1; {layers}", rows, "minimize mse(train)")
+    assert model.objective.value == pytest.approx(model.score(rows)["mse"], rel=1e-6)
+
+
+def test_one_layer_has_the_same_bqm_under_any_seed():
+    source, rows = "model { outputs y1; layer 2 -> 1 }", smooth_rows()
+    first, second = (qkanc.compile(source=source, train=rows, seed=seed) for seed in (1, 2))
+    assert first.bqm == second.bqm
