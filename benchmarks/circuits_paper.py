@@ -30,7 +30,7 @@ STRONG_NOISE = {
     Mlp(WIDE, "relu"): 0.73,
     Mlp(WIDE): 0.85,
 }
-INTERVALS_AND_DEGREES = (5, 2), (5, 3), (5, 4), (5, 6), (2, 4), (10, 4)
+INTERVALS_AND_DEGREES = (5, 2), (5, 4), (5, 6), (2, 4), (10, 4)
 
 
 def outcomes(example, preset, design, seeds, arguments):
@@ -85,7 +85,7 @@ def grid_and_order(arguments):
         means = (fmean(values) if values else "–" for values in (wins, depths))
         return *setting, len(wins) // len(runs), wins.count(3) // len(runs), *means
 
-    header = "intervals", "degree", "successes", "with 3 gates", "mean gates", "mean depth"
+    header = "intervals", "degree", "successes", "with 3 gates", "mean gates", "distinct depth"
     print_table(header, map(row, INTERVALS_AND_DEGREES))
 
 
