@@ -123,10 +123,11 @@ class Descent:
             value = self.objective.value(moved) + extra
             return moved, value, value
         tries = follow(self._slope, step.solve, step.move, low, high)
-        found = list(islice(tries, 1 + _CORRECTIONS))
-        early = found[-1][1]
-        if early < before:
-            found += islice(tries, _TRIES - _CORRECTIONS)
+        with np.errstate(over="ignore", invalid="ignore"):  # a wild try is just turned down
+            found = list(islice(tries, 1 + _CORRECTIONS))
+            early = found[-1][1]
+            if early < before:
+                found += islice(tries, _TRIES - _CORRECTIONS)
         move, value = found[-1]
         return np.clip(self.coordinates + move, self.low, self.high), early, value
 

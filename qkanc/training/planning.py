@@ -27,7 +27,7 @@ _ROUGH_ROWS_A_POINT = 30
 _FEWEST_ROUGH_ROWS = 16_384
 _FINISHING_SWEEPS = 9
 _MOST_BITS_UNFITTED = 100
-# Declared ranges can pin a start in a corner, so a small network tries some others first.
+# Declared ranges, or few nodes, can trap a start, so a small network tries some others first.
 _TRIAL_STARTS, _TRIAL_SWEEPS, _MOST_POINTS_TRIED = 4, 6, 200
 
 
@@ -128,7 +128,9 @@ def make_plan(
 def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
     wiring = objective.wiring
     start = random_start(objective, lattice, derive(seed, "start"))
-    if wiring.depth == 1 or wiring.size > _MOST_POINTS_TRIED or lattice.is_open.all():
+    has_statistics = objective.loss.lower_bound is not None
+    is_free = lattice.is_open.all() and has_statistics
+    if wiring.depth == 1 or wiring.size > _MOST_POINTS_TRIED or is_free:
         return start
     rough = replace(objective, loss=objective.loss.thinned(_FEWEST_ROUGH_ROWS))
     random, ends = np.random.default_rng(derive(seed, "trials")), []
@@ -137,6 +139,8 @@ def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.nd
         trial.run(_TRIAL_SWEEPS, _TOLERANCE)
         ends.append(trial.coordinates)
         anywhere = lattice.values(random.random(wiring.size) * lattice.top)
+        if lattice.is_open.any():
+            start = random_start(objective, lattice, derive(seed, "start", len(ends)))
         start = np.where(lattice.is_open, start, anywhere)
     return min(ends, key=rough.value)
 

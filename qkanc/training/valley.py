@@ -32,6 +32,8 @@ def follow(
         direction = solve(direction)
         for (move, turn, bend), share in zip(memory, reversed(shares), strict=True):
             direction += move * (share - turn @ direction / bend)
+        if not np.isfinite(direction).all():
+            return
         tried = np.minimum(np.maximum(step - length * direction, low), high)
         tried_value, tried_gradient = slope(tried)
         move, turn = tried - step, tried_gradient - gradient

@@ -119,3 +119,9 @@ def test_repeated_values_get_a_detail_curve_that_finds_their_own_effects():
 )
 def test_narrow_or_declared_networks_get_no_detail_curve(layers):
     assert {edge.curve.degree for edge in first_layer(compiled(layers, *batches(1200, 1)))} == {3}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_nodes_find_the_two_that_the_function_needs(seed):
+    model = compiled("layer * -> 2; layer 2 -> 1", *friedman(1000, noise=0.5), seed).solve()
+    assert error(model, *friedman(500, seed=1)) < 0.3
