@@ -1,6 +1,7 @@
 """What every contestant is given: one model file, its rows as arrays, and one clock."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from time import perf_counter, process_time
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from qkanc.api.checking import task_of
+from qkanc.base import progress
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.data import Source, Table
@@ -35,12 +37,18 @@ def clock_for(is_remote: bool) -> Clock:
     return process_time if thread_count() == 1 and not is_remote else perf_counter
 
 
+def _unseen(*_: object) -> AbstractContextManager[progress.Advance]:
+    """A progress bar costs as much as a small solve, and the gradient methods draw none."""
+    return nullcontext(lambda amount: None)
+
+
 def quickest(run: Callable[[], Result]) -> Result:
     """The result of the quickest of some equal runs, as many as fit in a short time."""
     timed: list[tuple[float, Result]] = []
     while len(timed) < _MOST_REPEATS and sum(each for each, _ in timed) < _REPEAT_SECONDS:
         began = process_time()
-        result = run()
+        with progress.shown_on(_unseen):
+            result = run()
         timed.append((process_time() - began, result))
     return min(timed, key=lambda each: each[0])[1]
 

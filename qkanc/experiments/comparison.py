@@ -154,6 +154,12 @@ class Comparison:
             trials = [self._descend(method, seed) for seed in self.seeds]
         self.trials[str(method), "gradient"] = trials
 
+    def _survey(self, seed: int) -> float:
+        """The time to find the inputs' domains, which every method needs."""
+        began = self.arena.clock()
+        self.arena.fresh_task(seed)
+        return self.arena.clock() - began
+
     def _descend(self, method: Method, seed: int) -> Trial:
         from qkanc.experiments.gradients import descend, tuned_rate
         from qkanc.experiments.torch_fit import TorchFit
@@ -168,8 +174,7 @@ class Comparison:
         began = clock()
         rate = tuned_rate(fit, method, seed, self.limits, clock)
         tuned = clock()
-        self.arena.fresh_task(seed)  # it too needs the inputs' domains
-        surveying = clock() - tuned
+        surveying = quickest(partial(self._survey, seed))
         run = quickest(partial(descend, fit, clock, self.limits, False, method, rate, start, seed))
         preparation = surveying + run.preparation
         return Trial(

@@ -61,6 +61,7 @@ def _note(axes: Any, x: float, row: int, text: str) -> None:
 
 def _log_seconds(axes: Any, label: str) -> None:
     axes.set(xscale="log", xlabel=label)
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
     low, high = axes.get_xlim()
     axes.set_xlim(low, high * (high / low) ** 0.17)
 
@@ -86,6 +87,7 @@ def draw_traces(axes: Any, result: Result) -> None:
     low, high = axes.get_ylim()
     axes.set_ylim(max(low, 1e-3), min(high, 1e3))
     axes.yaxis.set_major_formatter("{x:g}")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -78,7 +78,7 @@ def write_tables(test_seed=1):
 
 def test_every_method_meets_least_squares(command):
     rows = write_tables()
-    result = command("compare", *QUICK, "--solver", "neal(reads = 5)", source=ADDITIVE)
+    result = command("compare", *QUICK, "--solver", "neal(reads = 5, jobs = 3)", source=ADDITIVE)
     methods = {each["method"]: each for each in result["methods"]}
     assert len(methods) == 11
     basis = np.hstack([np.vander(rows[name], 4) for name in ("x1", "x2")])
@@ -145,7 +145,7 @@ def test_a_folder_of_other_files_is_left_alone(command, capsys):
 
 def test_the_papers_figures(command):
     small = "--rows", "2000", "--runs", "2", "--seeds", "1", "--optimisers", "none"
-    result = command("paper", *small, "--solver", "neal(reads = 4)")
+    result = command("paper", *small, "--solver", "neal(reads = 4, jobs = 3)")
     figures = result["figures"]
     assert figures["1"]["circle"]["methods"][0]["metrics"]["test"]["accuracy"]["median"] > 0.95
     assert figures["2"]["sph"]["retraining"]["batch_rows"] == 200
