@@ -134,7 +134,7 @@ def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.nd
         return start
     rough = replace(objective, loss=objective.loss.thinned(_FEWEST_ROUGH_ROWS))
     random, ends = np.random.default_rng(derive(seed, "trials")), []
-    for _ in range(_TRIAL_STARTS):
+    for _ in range(_TRIAL_STARTS * (2 if lattice.is_open.all() else 1)):
         trial = Descent(rough, start, lattice.bounds(wiring))
         trial.run(_TRIAL_SWEEPS, _TOLERANCE)
         ends.append(trial.coordinates)
