@@ -87,6 +87,8 @@ def draw_traces(axes: Any, result: Result) -> None:
     low, high = axes.get_ylim()
     axes.set_ylim(max(low, 1e-3), min(high, 1e3))
     axes.yaxis.set_major_formatter("{x:g}")
+    axes.xaxis.get_major_locator().set_params(subs=(1, 3))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.legend(fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
