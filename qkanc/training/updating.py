@@ -87,7 +87,7 @@ class Update:
             if name not in ledger.totals or name in changes.cleared:
                 ledger.clear(name)
         for name, given in changes.remove:
-            self._remove(ledger, name, self._intake(ledger, name, given))
+            self._remove(ledger, name, self._leaving(ledger, name, given))
         for name, given in changes.add:
             self._add(ledger, name, self._intake(ledger, name, given))
         ledger.recentre()
@@ -110,6 +110,17 @@ class Update:
         seed = self.changes.seed
         recipe = ledger.recipe if seed is None else replace(ledger.recipe, seed=seed)
         source = open_for(ledger.network, recipe, given, f"given {name}")
+        return Intake(ledger, name, source, self.cluster)
+
+    def _leaving(self, ledger: Ledger, name: str, given: Any) -> Intake:
+        """With `seed = auto`, a sample is the one that an update added, or else the file's own."""
+        intake = self._intake(ledger, name, given)
+        if not hasattr(given, "generate"):
+            return intake
+        batch = intake.read(0)
+        if ledger.batches[name].find(batch.fingerprint, batch.tally.rows):
+            return intake
+        source = open_for(ledger.network, ledger.recipe, given, name)
         return Intake(ledger, name, source, self.cluster)
 
     def _add(self, ledger: Ledger, name: str, intake: Intake) -> None:

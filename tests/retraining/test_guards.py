@@ -185,3 +185,19 @@ def test_sites_merge_unless_they_filled_empty_cells_differently():
     assert_as_fresh(merged.update(remove=gappy[0]), source(), batch(0))
     with refused("an empty `a` is taken as"):
         qkanc.merge(whole, first, second)
+
+
+def test_a_sample_with_no_seed_is_removed_as_it_was_drawn():
+    text = """
+        def line(rows, seed = auto) = sample(rows, seed) { x ~ uniform(0, 1); y ~ normal(x, 1) }
+        data { train = line(100) }
+        model { inputs x in [0, 1]; outputs y; layer 1 -> 1 { curve = bezier(2) } }
+    """
+    later = "line(2000, seed = 2)"
+    first = qkanc.compile(source=text).solve()
+    grown = first.update(add=later).update(add="line(100)")
+    left = grown.update(remove="line(100)").update(remove="line(100)")
+    alone = first.update(decay=0, add=later)
+    assert left.fitted.outcome.value == pytest.approx(alone.fitted.outcome.value, rel=1e-5)
+    with refused("removed already"):
+        left.update(remove="line(100)")
