@@ -153,3 +153,15 @@ def test_the_topology_fit_needs_no_account(command, fake):
     assert size < fit["physical_qubits"] <= size * fit["longest_chain"]
     assert fit["precision_bits"] > fit["device_bits"] and not fake.requests
     assert "longest chain" in command("compile", "--topology", "zephyr", *FEW_ROWS)
+
+
+def test_a_bqm_too_large_for_the_chip_goes_as_a_window_when_the_hint_is_followed(command):
+    Path("model.qkan").write_text(
+        "data { train = sample(500) { x ~ uniform(0, 6); y = sin(x) } }\n"
+        "model { outputs y; layer 1 -> 1 { curve = bezier(11); encoding = binary(20) } }"
+    )
+    command("compile", "--emit", "job", "-o", "whole")
+    assert "strategy = stepwise" in command("job", "submit", "whole/model.job", status=2)
+    command("compile", "--emit", "job", "--strategy", "stepwise", "--solver", "qpu(5)")
+    command("job", "submit")
+    assert command("job", "fetch", "--json")["metrics"]["train"]["r2"] > 0.99

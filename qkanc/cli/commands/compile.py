@@ -62,9 +62,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("this is a file", Place(str(folder)), "name a folder to write into")
 
     from qkanc.backends.bqm_files import write_bqm
+    from qkanc.training.strategies import Stepwise
 
     chip = _chip(task, arguments)
-    window = _first_window(task, chip) if task.why_no_bqm() else None
+    job_of_steps = "job" in arguments.emit and isinstance(task.recipe.strategy, Stepwise)
+    window = _first_window(task, chip) if job_of_steps or task.why_no_bqm() else None
     bqm, variables, report = _describe(task, window)
     if arguments.topology:
         from qkanc.solvers.dwave.fit import topology_report
