@@ -228,3 +228,8 @@ def test_a_job_that_the_service_has_forgotten_is_not_sent_again_unasked(fake, fa
     fake.jobs.clear()
     assert "delete this record" in failure(Hybrid())
     assert not fake.jobs
+
+
+def test_a_configured_solver_of_the_other_kind_is_named_as_a_cause(failure, monkeypatch):
+    monkeypatch.setenv("DWAVE_API_SOLVER", '{"qpu": true}')
+    assert "Ocean's configuration may rule it out" in failure(Hybrid())

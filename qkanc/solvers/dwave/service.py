@@ -42,6 +42,8 @@ class Service:
         """The configured solver, or else the best one of its kind that is online."""
         filters = dict(self.client.config.solver)
         order = filters.pop("order_by", PREFERRED[kind])
+        narrowed = "the `solver` of the options or of Ocean's configuration may rule it out, or "
+        doubt = narrowed if filters else ""
         if kind == "hybrid":
             filters["supported_problem_types__contains"] = "bqm"
 
@@ -55,7 +57,7 @@ class Service:
             named = f" named `{filters['name__eq']}`" if "name__eq" in filters else ""
             raise ServiceError(
                 f"no {kind} solver{named} is online for this account",
-                hint=f"it may be offline: see `dwave solvers --list`; {failures.LOCAL}",
+                hint=f"{doubt}it may be offline: see `dwave solvers --list`; {failures.LOCAL}",
             )
         return solvers[0]
 
