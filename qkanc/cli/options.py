@@ -143,6 +143,13 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
         raise InputError("this file is also an input", place, "name another file to write")
 
 
+def check_derived_output(path: str, inputs: Iterable[str | None]) -> None:
+    """What is made from a saved model never takes the place of a model, or of its source."""
+    check_output(path, inputs)
+    if Path(path).suffix in (".qkan", ".qkm") and os.path.isfile(path):
+        raise InputError("this file is a model", Place(path), "name another file to write")
+
+
 def _files_meant(inputs: Iterable[str | Path | None]) -> Iterator[str | Path]:
     for each in filter(None, inputs):
         if os.path.isfile(each):

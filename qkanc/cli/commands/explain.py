@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.terminal import show
 
     if arguments.output:
-        options.check_output(arguments.output, [arguments.model, arguments.data])
+        options.check_derived_output(arguments.output, [arguments.model, arguments.data])
     model = load(arguments.model)
     explanation = model.explanation(arguments.data)
     if arguments.output:

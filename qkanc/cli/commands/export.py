@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, option) is not None and kind != owner:
             raise InputError(f"--{option} is for `--to {owner}`", hint="leave it out")
     if arguments.output:
-        options.check_output(arguments.output, [arguments.model])
+        options.check_derived_output(arguments.output, [arguments.model])
     elif arguments.json:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
     text = _source(load(arguments.model).fitted, kind, arguments)

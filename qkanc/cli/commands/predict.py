@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.results import count_lines
 
     if arguments.output:
-        options.check_output(arguments.output, [arguments.model, arguments.data])
+        options.check_derived_output(arguments.output, [arguments.model, arguments.data])
     elif arguments.json:
         raise InputError(
             "the JSON and the rows cannot share standard output", hint="add -o OUT.csv"
