@@ -46,6 +46,8 @@ class Intake:
         }
         if not any(part.tally.rows for part in parts.values()):
             message = f"no row has a value for `{'` and `'.join(network.target.names)}`"
+            if recipe.weight:
+                message += f" and a weight `{recipe.weight}` above 0"
             raise InputError(message, self.place, "give rows whose target is filled in")
         return Batch(parts, counted if goes_by_position(self._name, recipe) else None)
 

@@ -201,3 +201,11 @@ def test_a_sample_with_no_seed_is_removed_as_it_was_drawn():
     assert left.fitted.outcome.value == pytest.approx(alone.fitted.outcome.value, rel=1e-5)
     with refused("removed already"):
         left.update(remove="line(100)")
+
+
+def test_a_batch_with_no_weight_is_told_so():
+    text = "data { weight = w }\nmodel { outputs y; layer 1 -> 1 { curve = bezier(2) } }"
+    x = np.linspace(0, 1, 50)
+    weighted = qkanc.compile(source=text, train={"x": x, "y": x**2, "w": 1 + x}).solve()
+    with refused("a weight `w` above 0"):
+        weighted.update(add={"x": x, "y": x, "w": 0 * x})
