@@ -233,3 +233,9 @@ def test_a_job_that_the_service_has_forgotten_is_not_sent_again_unasked(fake, fa
 def test_a_configured_solver_of_the_other_kind_is_named_as_a_cause(failure, monkeypatch):
     monkeypatch.setenv("DWAVE_API_SOLVER", '{"qpu": true}')
     assert "Ocean's configuration may rule it out" in failure(Hybrid())
+
+
+@pytest.mark.parametrize("stray", ["\r", "€"])
+def test_a_token_with_a_stray_character_is_named_as_the_cause(failure, monkeypatch, stray):
+    monkeypatch.setenv("DWAVE_API_TOKEN", TOKEN + stray)
+    assert "token cannot be sent" in failure(Qpu())

@@ -69,6 +69,9 @@ def explain(error: BaseException, token: str) -> ServiceError:
     if status == 401 or isinstance(error, api.ResourceAuthenticationError):
         message = "D-Wave does not accept the API token (401)"
         hint = f"copy a current token from the Leap dashboard into DWAVE_API_TOKEN; {LOCAL}"
+    elif isinstance(error, http.InvalidHeader | UnicodeEncodeError):
+        message = "the API token cannot be sent: it has a space, a line break or an odd character"
+        hint = f"copy it again into DWAVE_API_TOKEN or dwave.conf; {LOCAL}"
     elif status == 403:
         message = "this D-Wave account may not use the solver (403)"
         hint = f"ask the Leap project's administrator for access, or for more time; {LOCAL}"
