@@ -143,6 +143,20 @@ def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
         raise InputError("this file is also an input", place, "name another file to write")
 
 
+def check_model_output(path: str, inputs: Iterable[str | Path | None]) -> None:
+    """A model replaces only a model: not every table or source is among the inputs."""
+    from zipfile import is_zipfile
+
+    check_output(path, inputs)
+    if (
+        os.path.isfile(path)
+        and os.path.getsize(path)
+        and not is_zipfile(path)
+        and not path.endswith(".qkm")
+    ):
+        raise InputError("this file is not a model", Place(path), "name a .qkm file")
+
+
 def check_derived_output(path: str, inputs: Iterable[str | None]) -> None:
     """What is made from a saved model never takes the place of a model, or of its source."""
     check_output(path, inputs)

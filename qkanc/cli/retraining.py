@@ -1,16 +1,12 @@
 """What `update` and `merge` share: solving again, and telling what came and went."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-from zipfile import is_zipfile
 
 from qkanc.api.checking import as_builtin, as_data
 from qkanc.api.model import Model
-from qkanc.base.errors import InputError, Place
-from qkanc.cli.options import check_output
 from qkanc.cli.results import conclude
 from qkanc.language import Scope
 from qkanc.report.results import count_lines
@@ -20,18 +16,6 @@ from qkanc.training.sets import open_for
 from qkanc.training.task import Task
 from qkanc.training.train import train
 from qkanc.training.updating import Entry
-
-
-def check_model_output(path: str, inputs: Sequence[str | None]) -> None:
-    """The rows of earlier batches are not among the inputs, and must not be written over either."""
-    check_output(path, inputs)
-    if (
-        os.path.isfile(path)
-        and os.path.getsize(path)
-        and not is_zipfile(path)
-        and not path.endswith(".qkm")
-    ):
-        raise InputError("this file is not a model", Place(path), "name a .qkm file")
 
 
 def chosen_solver(scope: Scope, arguments: argparse.Namespace) -> list[Any]:

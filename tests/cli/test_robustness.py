@@ -42,6 +42,7 @@ def test_columns_may_be_reordered_but_not_missing(command):
         (["run", "-o", "absent/model.qkm"], "no folder"),
         (["run", "-o", "rows.csv"], "also an input"),
         (["run", "-o", "model.qkan"], "also an input"),
+        (["run", "-o", "header.csv"], "not a model"),
         (["predict", "model.qkm", "row*.csv", "-o", "rows.csv"], "also an input"),
         (["run", "--solver", "neel"], "neal"),
         (["run", "--set", "bit=3"], "bits"),

@@ -94,7 +94,7 @@ def _fetch(bundle: "Bundle", arguments: argparse.Namespace, timeout: float, bega
     from qkanc.report.text import tell
 
     output = arguments.output or bundle.folder.resolve().name.removesuffix(".job") + ".qkm"
-    options.check_output(output, list(bundle.folder.rglob("*")))
+    options.check_model_output(output, list(bundle.folder.rglob("*")))
     with tracking(bundle, timeout) as tracker:
         samples, label, usage = tracker.fetch()
     for reason in tracker.ended:

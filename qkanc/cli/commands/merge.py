@@ -24,11 +24,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     from qkanc.api.model import load
     from qkanc.api.retraining import locked
-    from qkanc.cli.retraining import check_model_output, chosen_solver, retrain
+    from qkanc.cli.retraining import chosen_solver, retrain
     from qkanc.training.merging import merged_task
     from qkanc.training.updating import Entry
 
-    check_model_output(arguments.output, [arguments.test])
+    options.check_model_output(arguments.output, [arguments.test])
     with locked(arguments.output):
         models = [(path, load(path).fitted) for path in (arguments.first, *arguments.others)]
         solver = chosen_solver(models[0][1].scope, arguments)

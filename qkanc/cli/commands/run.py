@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         return run_search(spec, arguments)
     output = arguments.output or Path(spec.file).stem + ".qkm"
-    options.check_output(output, [*options.input_files(spec, arguments), arguments.replay])
+    options.check_model_output(output, [*options.input_files(spec, arguments), arguments.replay])
     if arguments.record and Path(arguments.record).resolve() == Path(output).resolve():
         raise InputError("the model would replace the recording", Place(output), "name two files")
     task = options.task_of(spec, arguments)

@@ -47,11 +47,11 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.checking import as_cluster, as_data
     from qkanc.api.model import load
     from qkanc.api.retraining import changed_spec, locked
-    from qkanc.cli.retraining import check_model_output, chosen_solver, retrain
+    from qkanc.cli.retraining import chosen_solver, retrain
     from qkanc.language import Expression
     from qkanc.training.updating import Changes, Update
 
-    check_model_output(output, [*tables, arguments.test, arguments.file])
+    options.check_model_output(output, [*tables, arguments.test, arguments.file])
     with locked(output):
         fitted = load(arguments.model).fitted
         params = {name: Expression(text) for name, text in arguments.set}
