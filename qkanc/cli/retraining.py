@@ -48,7 +48,11 @@ def retrain(
         {"action": each.action, "set": each.set, "source": each.label, **vars(each.tally)}
         for each in entries
     ]
-    return conclude(fitted, task, output, began, arguments.json, {"batches": batches})
+    status = conclude(fitted, task, output, began, arguments.json, {"batches": batches})
+    if status or fitted.outcome.interrupted:  # the same command again would decay or add twice
+        again = f"to solve again, run `qkanc update {output}` without them"
+        tell("note", f"the changes to the rows are saved: {again}")
+    return status
 
 
 def _show(entries: Sequence[Entry]) -> None:

@@ -165,3 +165,10 @@ def test_a_bqm_too_large_for_the_chip_goes_as_a_window_when_the_hint_is_followed
     command("compile", "--emit", "job", "--strategy", "stepwise", "--solver", "qpu(5)")
     command("job", "submit")
     assert command("job", "fetch", "--json")["metrics"]["train"]["r2"] > 0.99
+
+
+def test_an_update_that_ends_early_says_that_its_rows_are_saved(command, fake):
+    command("run", *FEW_ROWS)
+    fake.failing_from = 1
+    words = ("update", "model.qkm", "--decay", "0.5", "--solver", "hybrid(jobs = 3)")
+    assert "changes to the rows are saved" in command(*words, status=1)
