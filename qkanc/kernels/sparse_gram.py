@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 
 from qkanc.kernels.curve_loops import window_length
-from qkanc.kernels.emitter import INTEGER, LANES, REALS, Function, Pointer, Value
+from qkanc.kernels.emitter import INTEGER, LANES, REAL, REALS, Function, Pointer, Value
 from qkanc.kernels.jit import Kernel, address, compile_module
 from qkanc.kernels.layers import Group
 
@@ -22,6 +22,7 @@ _FIELDS = 5
 # With fewer vectors than this in a block, sorting costs more than it saves.
 _SORTED_FROM = 33
 _TILE_LINES = 4
+_MOST_TILES = 1024
 
 
 class _Side:
@@ -92,16 +93,44 @@ def _sort(function: Function, side: _Side, order: Pointer | None, out: Pointer) 
 
 
 def _scatter(function: Function, left: _Side, right: _Side) -> None:
+    """Add each row's tile where it belongs, unsorted.
+
+    Windows overlap, and a processor stalls on a load that straddles an earlier store. So where
+    there are few pairs of windows, each gets a tile of its own first.
+    """
     rows, (matrix, stride) = function.arguments[2], function.arguments[5:7]
+    pairs, tile = left.windows * right.windows, _TILE_LINES * LANES
+    tiles = function.scratch(REAL, _MOST_TILES * tile)
+    apart = pairs.compare("<=", rows.binary("sdiv", 4).minimum(_MOST_TILES))
     with (
         function.loop(left.length, step=_TILE_LINES) as down,
         function.loop(right.length, step=LANES) as across,
-        function.loop(rows) as row,
     ):
-        corner = matrix + (left.first_line(row) + down) * stride + right.first_line(row) + across
-        vector, scalars = right.run(row).vector(across), left.run(row) + down
-        for line in range(_TILE_LINES):
-            corner.add_to(stride * line, vector * scalars[line])
+
+        def corner(left_start: Value, right_start: Value) -> Pointer:
+            line = left.line + left_start * left.width + down
+            return matrix + line * stride + right.line + right_start * right.width + across
+
+        def add(row: Value, place: Pointer, gap: Value | int) -> None:
+            vector, scalars = right.run(row).vector(across), left.run(row) + down
+            for line, scalar in enumerate([scalars[line] for line in range(_TILE_LINES)]):
+                place.add_to(gap * line, vector * scalar)
+
+        with function.loop(apart.choose(function.widen(0, INTEGER), rows)) as row:
+            add(row, corner(left.starts[row], right.starts[row]), stride)
+        with function.when(apart):
+            with function.loop(pairs * tile, step=LANES) as place:
+                tiles[place] = function.widen(0, REALS)
+            with function.loop(rows) as row:
+                add(
+                    row,
+                    tiles + (left.starts[row] * right.windows + right.starts[row]) * tile,
+                    LANES,
+                )
+            with function.loop(left.windows) as first, function.loop(right.windows) as second:
+                own = tiles + (first * right.windows + second) * tile
+                for line in range(_TILE_LINES):
+                    corner(first, second).add_to(stride * line, own.vector(line * LANES))
 
 
 def _cells(function: Function, left: _Side, right: _Side, order: Pointer, rows: Value) -> None:

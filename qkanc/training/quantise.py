@@ -130,12 +130,12 @@ def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> 
 def _choose_range(
     wiring: Wiring, lattice: Lattice, edge: int, coordinates: np.ndarray, descent: Descent
 ) -> None:
-    """Span the curve's coordinates. One that only sets its height gets a range of its own."""
+    """Span the curve's coordinates. One that alone sets its height, or alone does not, is apart."""
     own = wiring.points[edge]
     values, top = coordinates[own], lattice.top[own[0]]
     is_rise = wiring.is_rise[own]
     carries_height = ~is_rise if is_rise.any() else np.array(wiring.edges[edge].curve.constant) > 0
-    lone = carries_height if carries_height.sum() == 1 else np.zeros(len(own), bool)
+    lone = carries_height if carries_height.sum() == 1 else ~carries_height & ~is_rise
     spread = values[~lone] if not lone.all() else values
     low, high = 0.0 if is_rise.any() else spread.min(), spread.max()
     # A flat curve still needs steps that survive being added to its height.

@@ -47,6 +47,9 @@ def random_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarra
     slopes = random.standard_normal(len(wiring.edges)) * scales
     for edge, own, slope in zip(wiring.edges, wiring.points, slopes, strict=True):
         slope *= OUTPUT_SLOPE if edge.layer == wiring.depth - 1 else HIDDEN_SLOPE
+        if 0 < edge.layer < wiring.depth - 1:
+            # Random slopes alone fade from layer to layer, so each node also passes one on.
+            slope += edge.source == edge.target % wiring.widths[edge.layer]
         if edge.shape:
             slope = abs(slope) if edge.shape == "increasing" else -abs(slope)
         is_class = isinstance(edge.curve, Levels)

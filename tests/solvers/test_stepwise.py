@@ -26,7 +26,7 @@ def reg3():
 def deep():
     x, y, z = np.random.default_rng(0).random((3, 400))
     rows = {"x": x, "y": y, "z": z, "t": np.sin(4 * x * y) + z}
-    return qkanc.compile(source="model { outputs t; layer * -> 2; layer 2 -> 1 }", train=rows)
+    return qkanc.compile(source="model { outputs t; layer * -> 3; layer 3 -> 1 }", train=rows)
 
 
 def test_a_windows_energy_is_the_local_model_of_its_move():

@@ -5,6 +5,7 @@ import pytest
 
 import qkanc
 from qkanc.curves import BSpline
+from tests.support.tables import smooth_rows
 
 TWO_LAYERS = "layer * -> 8; layer 8 -> 1"
 
@@ -125,3 +126,20 @@ def test_narrow_or_declared_networks_get_no_detail_curve(layers):
 def test_two_nodes_find_the_two_that_the_function_needs(seed):
     model = compiled("layer * -> 2; layer 2 -> 1", *friedman(1000, noise=0.5), seed).solve()
     assert error(model, *friedman(500, seed=1)) < 0.3
+
+
+@pytest.mark.parametrize("curve", ["bezier(3)", "bspline(3)"])
+@pytest.mark.parametrize("seed", range(2))
+def test_eight_layers_do_not_fade_to_the_mean(curve, seed):
+    widths = ["* -> 2", *["2 -> 2"] * 6, "2 -> 1"]
+    layers = "; ".join(f"layer {each} {{ curve = {curve} }}" for each in widths)
+    rows = smooth_rows(300)
+    problem = qkanc.compile(source=f"model {{ outputs y1; {layers} }}", train=rows, seed=seed)
+    assert problem.solve().score(rows)["r2"] > 0.9
+
+
+def test_a_base_does_not_coarsen_the_range_of_an_offset_target():
+    rows = smooth_rows(300, 1)
+    rows["y1"] += 1e5
+    source = "model { outputs y1; layer 1 -> 1 { curve = bspline(base = silu) } }"
+    assert qkanc.compile(source=source, train=rows).solve().score(rows)["r2"] > 0.99
