@@ -87,13 +87,14 @@ def make_plan(
     wiring = objective.wiring
     lattice = Lattice.declared(wiring)
     bounds = lattice.bounds(wiring)
-    if start is None:
-        start = _promising_start(objective, lattice, seed)
-    descent = Descent(objective, np.clip(start, *bounds), bounds)
+    first = random_start(objective, lattice, derive(seed, "start")) if start is None else start
+    descent = Descent(objective, np.clip(first, *bounds), bounds)
     tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
     edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
     edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
     try:
+        if start is None:
+            _try_starts(descent, lattice, seed)
         if tuned:
             descent.tune(tuned, lattice.edges_in_use(wiring))
         _fit(descent, bool(tuned))
@@ -125,24 +126,26 @@ def make_plan(
     return Plan(objective, lattice, levels, value, relaxed_value, journal)
 
 
-def _promising_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
-    wiring = objective.wiring
-    start = random_start(objective, lattice, derive(seed, "start"))
-    has_statistics = objective.loss.lower_bound is not None
+def _try_starts(descent: Descent, lattice: Lattice, seed: int) -> None:
+    """Move the descent to the best of some short fits, even if they are interrupted."""
+    objective, start = descent.objective, descent.coordinates
+    wiring, has_statistics = objective.wiring, objective.loss.lower_bound is not None
     is_free = lattice.is_open.all() and has_statistics
     if wiring.depth == 1 or wiring.size > _MOST_POINTS_TRIED or is_free:
-        return start
+        return
     rough = replace(objective, loss=objective.loss.thinned(_FEWEST_ROUGH_ROWS))
-    random, ends = np.random.default_rng(derive(seed, "trials")), []
-    for _ in range(_TRIAL_STARTS * (2 if lattice.is_open.all() else 1)):
-        trial = Descent(rough, start, lattice.bounds(wiring))
-        trial.run(_TRIAL_SWEEPS, _TOLERANCE)
-        ends.append(trial.coordinates)
-        anywhere = lattice.values(random.random(wiring.size) * lattice.top)
-        if lattice.is_open.any():
-            start = random_start(objective, lattice, derive(seed, "start", len(ends)))
-        start = np.where(lattice.is_open, start, anywhere)
-    return min(ends, key=rough.value)
+    random, trials = np.random.default_rng(derive(seed, "trials")), []
+    try:
+        for _ in range(_TRIAL_STARTS * (2 if lattice.is_open.all() else 1)):
+            trials.append(Descent(rough, start, lattice.bounds(wiring)))
+            trials[-1].run(_TRIAL_SWEEPS, _TOLERANCE)
+            anywhere = lattice.values(random.random(wiring.size) * lattice.top)
+            if lattice.is_open.any():
+                start = random_start(objective, lattice, derive(seed, "start", len(trials)))
+            start = np.where(lattice.is_open, start, anywhere)
+    finally:
+        ends = (trial.coordinates for trial in trials)
+        descent.coordinates = min(ends, key=rough.value, default=start)
 
 
 def _sweeps(descent: Descent) -> int:
