@@ -39,7 +39,7 @@ COMMANDS = [
 
 
 def seconds(words, folder, cache):
-    caches = {"QKANC_CACHE": str(cache / "kernels"), "NUMBA_CACHE_DIR": str(cache / "numba")}
+    caches = {"QKANC_CACHE": str(cache)}
     # Bytecode is cached, as it is after an install.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"} | caches
     words = [word.format(fresh=os.urandom(4).hex()) for word in words]

@@ -11,27 +11,17 @@ Result = TypeVar("Result")
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`numba.njit` with a disk cache, for a function that calls no other compiled function."""
+    """Like `jitted`, but numba is not imported before the first call, which shows progress."""
     ready: list[Any] = []
 
     @wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        if not ready:
-            with progress.task("Compiling a solver"):
-                ready.append(_dispatcher(function, arguments))
-        return ready[0](*arguments, **keywords)
+        if ready:
+            return ready[0](*arguments, **keywords)
+        with progress.task("Preparing the solver"):
+            from qkanc.base.numba_cache import jitted
+
+            ready.append(jitted(function))
+            return ready[0](*arguments, **keywords)
 
     return call
-
-
-def _dispatcher(function: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
-    import numba
-
-    signature = tuple(map(numba.typeof, arguments))
-    try:
-        dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy")
-        dispatcher.compile(signature)
-    except Exception:  # the cache is damaged or cannot be written; a true fault recurs below
-        dispatcher = numba.njit(function, nogil=True, error_model="numpy")
-        dispatcher.compile(signature)
-    return dispatcher

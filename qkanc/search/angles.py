@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qkanc.base.numba_cache import jitted
 from qkanc.search.circuit import FIXED, PAULIS, ROTATIONS, Gate
-from qkanc.search.compiled import compiled
 from qkanc.search.targets import Target
 
 _NAMES = [*ROTATIONS, *FIXED]
@@ -18,7 +18,7 @@ _CONVERGED = 1e-15
 _STALL = 1e-4  # the share of the error that a few steps must remove, for the fit to go on
 
 
-@compiled
+@jitted
 def _turn(states: np.ndarray, count: int, gate: np.ndarray, angle: float, undo: bool) -> None:
     """Apply a gate (its number, its qubit's bit, its control's bit or 0) to the first states."""
     number, bit, control = gate[0], gate[1], gate[2]
@@ -39,7 +39,7 @@ def _turn(states: np.ndarray, count: int, gate: np.ndarray, angle: float, undo: 
             base = ((base | mask) + 1) & ~mask
 
 
-@compiled
+@jitted
 def _error(
     gates: np.ndarray, angles: np.ndarray, goal: tuple, states: np.ndarray, slopes: np.ndarray
 ) -> float:
@@ -75,7 +75,7 @@ def _error(
     return error
 
 
-@compiled
+@jitted
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for index in range(len(first)):
@@ -83,7 +83,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@compiled
+@jitted
 def _minimise(
     gates: np.ndarray,
     goal: tuple,

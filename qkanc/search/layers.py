@@ -7,13 +7,13 @@ from math import sqrt
 
 import numpy as np
 
+from qkanc.base.numba_cache import jitted
 from qkanc.curves import Curve
 from qkanc.curves.basis import basis_matrix
 from qkanc.curves.bspline import Silu
 from qkanc.kernels.jit import address
 from qkanc.kernels.layers import grouped
 from qkanc.network.bundle import Bundle
-from qkanc.search.compiled import compiled
 
 _LEAK = 0.01
 # Each activation, and its slope.
@@ -100,7 +100,7 @@ class Dense(Layer):
         return by_nodes @ self.points[:, 0].T * self._slope(values)
 
 
-@compiled
+@jitted
 def _scale(stored: np.ndarray, points: np.ndarray) -> None:
     """`stored` has each edge's spline points, its SiLU weight, then the spline's scale."""
     last = points.shape[1] - 1
@@ -111,7 +111,7 @@ def _scale(stored: np.ndarray, points: np.ndarray) -> None:
                 points[source, k, node] = stored[source, k, node] * scale
 
 
-@compiled
+@jitted
 def _unscale(stored: np.ndarray, by_points: np.ndarray, by_stored: np.ndarray) -> None:
     last = by_points.shape[1] - 1
     for source in range(by_points.shape[0]):
@@ -125,7 +125,7 @@ def _unscale(stored: np.ndarray, by_points: np.ndarray, by_stored: np.ndarray) -
             by_stored[source, last + 1, node] = total
 
 
-@compiled
+@jitted
 def _rescale(values: np.ndarray, low: np.ndarray, stretch: np.ndarray, results: np.ndarray) -> None:
     """NumPy broadcasts slowly over rows as short as these."""
     for column in range(values.shape[1]):

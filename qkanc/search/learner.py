@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qkanc.search.compiled import compiled
+from qkanc.base.numba_cache import jitted
 from qkanc.search.network import QNetwork
 from qkanc.search.vocabulary import Ddqn
 
@@ -13,7 +13,7 @@ _BARRED = np.array([-np.inf, 0.0])  # by legality; a branch here would be mispre
 _DECAY, _SQUARE_DECAY = 0.9, 0.999
 
 
-@compiled
+@jitted
 def _adam(
     parameters: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: float, floor: float
 ) -> None:
@@ -37,7 +37,7 @@ class Transitions(NamedTuple):
     legal: np.ndarray | bool = True  # which actions may follow
 
 
-@compiled
+@jitted
 def _loss_slopes(
     rows: np.ndarray, memory: tuple, values: np.ndarray, later: np.ndarray, slopes: np.ndarray
 ) -> None:

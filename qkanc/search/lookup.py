@@ -6,11 +6,11 @@ Code 0 adds nothing, so it also serves as padding.
 
 import numpy as np
 
-from qkanc.search.compiled import compiled
+from qkanc.base.numba_cache import jitted
 from qkanc.search.layers import Layer
 
 
-@compiled
+@jitted
 def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray, transposed: bool) -> None:
     """Add up each input's rise from 0 to each level, and in the last row the values at 0.
 
@@ -31,7 +31,7 @@ def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray, transpos
                         table[row, node] += weight * points[source, k, node]
 
 
-@compiled
+@jitted
 def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
     """Four nodes at a time, so that the sums stay in registers. The last may be done again."""
     last, top = len(table) - 1, table.shape[1] - 1
@@ -46,7 +46,7 @@ def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
             nodes[row, a], nodes[row, b], nodes[row, c], nodes[row, d] = p, q, r, s
 
 
-@compiled
+@jitted
 def _spread_rows(codes: np.ndarray, by_nodes: np.ndarray, by_table: np.ndarray) -> None:
     for row in range(len(codes)):
         for index in range(codes.shape[1] + 1):

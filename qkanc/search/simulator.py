@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qkanc.base.numba_cache import jitted
 from qkanc.search.circuit import Circuit, Gate
-from qkanc.search.compiled import compiled
 from qkanc.search.noise import Noise
 
 
@@ -41,7 +41,7 @@ def noisy(gate: Gate, qubits: int, noise: Noise) -> Operator:
     return operator(noise.superoperator(gate), [*gate.qubits, *(q + qubits for q in gate.qubits)])
 
 
-@compiled
+@jitted
 def _apply(
     states: np.ndarray,
     rows: np.ndarray,

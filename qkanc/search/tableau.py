@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from qkanc.search.compiled import compiled
+from qkanc.base.numba_cache import jitted
 
 _ALL_CUTS_UP_TO = 8
 
@@ -59,7 +59,7 @@ def chosen_cuts(qubits: int) -> np.ndarray:
     return np.array(sorted({min(s, everything ^ s, key=size) for s in sides} - {0}, key=size), int)
 
 
-@compiled
+@jitted
 def _reduced(vector: int, basis: np.ndarray, rank: int) -> int:
     """The vector modulo a basis. This is linear in the vector."""
     for index in range(rank):
@@ -67,7 +67,7 @@ def _reduced(vector: int, basis: np.ndarray, rank: int) -> int:
     return vector
 
 
-@compiled
+@jitted
 def _span(tableau: np.ndarray, side: int, basis: np.ndarray) -> tuple[np.int64, np.int64]:
     """Fill `basis` from the columns of some qubits. Returns its rank, and how many qubits."""
     rank = columns = np.int64(0)
@@ -79,7 +79,7 @@ def _span(tableau: np.ndarray, side: int, basis: np.ndarray) -> tuple[np.int64, 
     return rank, columns >> 1
 
 
-@compiled
+@jitted
 def entropies_after(
     tableaux: np.ndarray,
     cuts: np.ndarray,

@@ -89,11 +89,13 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(command):
 
 
 def test_a_damaged_solver_cache_only_costs_time(command):
-    environment = {"NUMBA_CACHE_DIR": str(Path("numba").resolve())}
+    environment = {"QKANC_CACHE": "cache"}
     words = "run", "--solver", "lattice(effort = 0)"
     assert in_new_process(*words, **environment).returncode == 0
     expected = Path("model.qkm").read_bytes()
-    for file in Path("numba").rglob("*.nb*"):
+    files = list(Path("cache").rglob("*.nb*"))
+    assert files
+    for file in files:
         file.write_bytes(b"damaged")
     assert in_new_process(*words, **environment).returncode == 0
     assert Path("model.qkm").read_bytes() == expected
