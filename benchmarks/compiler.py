@@ -28,7 +28,7 @@ def paper_row(name):
 
 
 def layer_row(inputs, degree):
-    rows = ROWS if inputs <= 30 else ROWS // 4  # NumPy would need 10 GB for the whole
+    rows = ROWS  # at 100 inputs, NumPy needs 8 GB
     *columns, target = np.random.default_rng(1).random((inputs + 1, rows))
     table = {f"x{index}": x for index, x in enumerate(columns)} | {"y": target + columns[0] ** 2}
     source = f"model {{ outputs y; layer * -> 1 {{ curve = bezier({degree}) }} }}"

@@ -1,6 +1,8 @@
 """Each statistics kernel beside blocked NumPy with BLAS, and on two threads beside one."""
 
 import time
+from functools import reduce
+from operator import mul
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,6 +10,7 @@ from threadpoolctl import threadpool_limits
 import qkanc
 from benchmarks.common import best_time, print_table
 from qkanc.base.threads import using_threads
+from qkanc.curves.expression import evaluate, numpy_operations, variable
 from qkanc.kernels.features import features_of
 from qkanc.kernels.statistics import collect, gram_kernel_of
 
@@ -29,18 +32,20 @@ BLOCK = 4096
 
 
 def blocked_numpy(x, features):
-    """Whatever the curve, NumPy gets as many features, made in the cheapest way: by recurrence."""
-    each = -(-(features - 1) // len(x))
-    lines = np.ones((each + 1, len(x), BLOCK))
-    total = 0
-    for start in range(0, x.shape[1] - BLOCK + 1, BLOCK):
-        twice = np.clip(x[:, start : start + BLOCK], 0, 1) * 4 - 2
-        lines[1] = twice / 2
-        for order in range(2, each + 1):
-            np.multiply(twice, lines[order - 1], out=lines[order])
-            lines[order] -= lines[order - 2]
-        block = lines.reshape(-1, BLOCK)[-features - 1 :]
-        total += block @ block.T
+    """The same features, a block of rows at a time, from each curve's formula on whole arrays."""
+    (curve,), t = {curve for _, curve in features.bases}, variable()
+    window, rows = curve.window(t), np.arange(BLOCK)
+    lines, total = np.ones((len(features) + 1, BLOCK)), 0
+    for first in range(0, x.shape[1] - BLOCK + 1, BLOCK):
+        scaled = {t: np.clip(x[:, first : first + BLOCK], 0, 1)}
+        start, *basis = evaluate([window.start, *window.values], scaled, numpy_operations())
+        if len(basis) < curve.size:
+            values, basis = basis, np.zeros((curve.size, len(x), BLOCK))
+            for k, value in enumerate(values):
+                basis[start.astype(int) + k, np.arange(len(x))[:, None], rows] = value
+        for line, feature in zip(lines[1:], features.products[1:], strict=False):
+            line[:] = reduce(mul, (basis[k][base] for base, k in feature))
+        total += lines @ lines.T
     return total
 
 
@@ -49,7 +54,7 @@ def row(inputs, curve, rows):
     table = {f"x{k}": column for k, column in enumerate(x)} | {"y": x[0] * x[-1]}
     source = f"model {{ outputs y; layer * -> 1 {{ curve = {curve} }} }}"
     task = qkanc.compile(source=source, train=table).task
-    features, seconds = len(features_of(task.network.wiring)), []
+    features, seconds = features_of(task.network.wiring), []
     for threads in (1, 2):
         with using_threads(threads):
             work = lambda: collect(task.network, task.sets["train"])  # noqa: E731
@@ -59,7 +64,7 @@ def row(inputs, curve, rows):
     kernel = type(gram_kernel_of(task.network, False)).__name__
     name = curve.replace(DEEP, " under bezier(2)")
     per_row = seconds[0] / rows * 1e9
-    return inputs, name, features, kernel, per_row, numpy / seconds[0], seconds[0] / seconds[1]
+    return inputs, name, len(features), kernel, per_row, numpy / seconds[0], seconds[0] / seconds[1]
 
 
 if __name__ == "__main__":

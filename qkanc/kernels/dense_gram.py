@@ -13,7 +13,7 @@ from qkanc.kernels.features import Features
 from qkanc.kernels.jit import Kernel, address, compile_module
 from qkanc.kernels.scaler import BoundColumns, scaling_kernel
 
-_STRIP_BYTES = 1 << 18
+_STRIP_BYTES = 1 << 19
 _FEWEST_STRIP_ROWS = 1024
 
 
@@ -77,7 +77,7 @@ class DenseGram:
         self._lines = firsts[-1] + len(products) + outputs
         self._kept = np.array([*lines.values(), *range(self._lines - outputs, self._lines)])
         self._strip_rows = max(_FEWEST_STRIP_ROWS, _STRIP_BYTES // 8 // self._lines // 64 * 64)
-        self.block_rows = 8 * self._strip_rows
+        self.block_rows = 16 * self._strip_rows
 
     def sums(self, columns: BoundColumns, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         scaled, tally = columns.scale(start, stop)

@@ -107,6 +107,11 @@ class Evidence:
             weights[kind] = np.minimum(np.maximum(new, _WEIGHT_RANGE[0]), _WEIGHT_RANGE[1])
             # A weight that already flattens its curves may grow on without changing anything.
             matters = np.minimum(self._sum(determined, self._groups), 1)
+            if not is_deep:  # nor does one matter that holds next to nothing, as with many rows
+                held = self._sum(
+                    regulariser_of(kind, self._wiring).ranks - determined, self._groups
+                )
+                matters = np.minimum(matters, np.abs(held) * np.maximum(own / old, 1))
             self.change = max(
                 self.change, float(np.abs(matters * np.log(weights[kind] / old)).max())
             )
