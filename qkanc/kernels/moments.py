@@ -7,7 +7,7 @@ fewer moments than it has entries. One loop, written for the model, keeps them a
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import accumulate, combinations_with_replacement, product
-from operator import mul
+from operator import gt, mul
 
 import numpy as np
 from llvmlite import ir
@@ -81,13 +81,27 @@ def moment_kernel(features: Features, outputs: int, weighted: bool) -> MomentKer
     to_gram = np.zeros((len(columns), len(columns), len(moments)))
     for i, j, moment, share in entries:
         to_gram[i, j, moment] = to_gram[j, i, moment] = share
-    return MomentKernel(_compile(list(moments), outputs, weighted), to_gram)
+    # A lone high order needs no line: the kernel sums Tₙ·Tₖ₋ₙ, and Tₖ = 2·Tₙ·Tₖ₋ₙ - T₂ₙ₋ₖ.
+    needs = [
+        [-(-order // 2) for order in orders]
+        if sum(orders) == max(orders) and not targets
+        else orders
+        for orders, targets in moments
+    ]
+    highest = np.max(needs, axis=0).tolist()
+    for (orders, _), index in moments.items():
+        if any(map(gt, orders, highest)):
+            mirror = tuple(
+                order and 2 * n - order for order, n in zip(orders, highest, strict=True)
+            )
+            to_gram[:, :, moments[mirror, ()]] -= to_gram[:, :, index]
+            to_gram[:, :, index] *= 2
+    return MomentKernel(_compile(list(moments), highest, outputs, weighted), to_gram)
 
 
-def _compile(moments: list[Moment], outputs: int, weighted: bool) -> Kernel:
+def _compile(moments: list[Moment], highest: list[int], outputs: int, weighted: bool) -> Kernel:
     """Each strip of rows is scaled, its polynomials are written out, and then it is summed."""
     channels = len(moments[0][0])
-    highest = np.max([orders for orders, _ in moments], axis=0).tolist()
     # The strip's lines: each channel's t, the targets, the weight, then the polynomials.
     weight_line = channels + outputs
     first_lines = list(accumulate(highest, initial=weight_line + 1))
@@ -95,9 +109,8 @@ def _compile(moments: list[Moment], outputs: int, weighted: bool) -> Kernel:
     def factors(moment: Moment) -> list[int]:
         orders, targets = moment
         lines = [channels + target for target in targets]
-        lines += [
-            first + order - 1 for first, order in zip(first_lines, orders, strict=False) if order
-        ]
+        for first, order, n in zip(first_lines, orders, highest, strict=False):
+            lines += [first + part - 1 for part in (min(order, n), order - n) if part > 0]
         return [weight_line] * (weighted or not lines) + lines
 
     products = sorted((factors(moment), index) for index, moment in enumerate(moments))

@@ -1,10 +1,14 @@
 """The loop that scales raw columns and fingerprints their rows, for kernels to include."""
 
-from qkanc.curves.expression import variable
+from collections.abc import Callable
+from math import inf
+
+from qkanc.curves.expression import Expr, variable
 from qkanc.kernels.emitter import (
     INTEGER,
     INTEGERS,
     LANES,
+    REALS,
     Function,
     Pointer,
     Value,
@@ -30,7 +34,7 @@ class ScalingLoop:
         self._function, self._table = function, table
         self._parameters, self._columns = parameters, columns
         self._hashes = function.scratch(INTEGER, STRIP_ROWS)
-        self._altered = function.variable(INTEGERS)
+        self._altered = function.variable(INTEGER)
         self._fingerprint = function.variable(INTEGERS)
 
     def strip(self, first: Value, rows: Value, out: Pointer, stride: Value | int) -> None:
@@ -47,38 +51,48 @@ class ScalingLoop:
             self._fingerprint.value += _live_lanes(function, rows - row).choose(hashes, 0)
 
     def store_tally(self, tally: Pointer) -> None:
-        tally[0] = self._altered.value.total()
+        tally[0] = self._altered.value
         tally[1] = self._fingerprint.value.total()
 
     def _column(self, kind: str, column: Value, first: Value, rows: Value, out: Pointer) -> None:
         function = self._function
         cells = self._table.reals_at(column * 2) + first
         x, symbols = variable(), [variable() for _ in range(MOST_PARAMETERS)]
-        inside = admitted(x, symbols)
-        roots = [inside, SHAPES[kind](inside, symbols[3:])]
         bindings = {
             symbol: function.pack([self._parameters[column * MOST_PARAMETERS + index]] * LANES)
             for index, symbol in enumerate(symbols)
         }
         key = (column + 1) * _GOLDEN
+        least, most = function.variable(REALS, inf), function.variable(REALS, -inf)
 
-        def visit(row: Value, raw: Value) -> None:
-            kept, out[row] = function.compute(roots, {x: raw, **bindings})
-            self._altered.value += (
-                kept.compare("==", raw).choose(function.widen(0, INTEGERS), -1)  # NaN counts too
-            )
+        def scale(row: Value, raw: Value, cell: Expr) -> None:
+            (out[row],) = function.compute([SHAPES[kind](cell, symbols[3:])], {x: raw, **bindings})
+
+        def hopefully(row: Value, raw: Value) -> None:
+            scale(row, raw, x)
             # Adding zero clears the sign of -0, and the maximum makes all NaNs alike.
-            bits = (raw + 0.0).maximum(_EMPTY).cast("bitcast", INTEGERS)
+            plain = (raw + 0.0).maximum(_EMPTY)
+            least.value, most.value = plain.minimum(least.value), plain.maximum(most.value)
             # Each cell is mixed with all before it: hashes summed over columns would cancel.
-            self._hashes[row] = _mix(self._hashes.vector(row) + bits.binary("xor", key))
+            bits = plain.cast("bitcast", INTEGERS).binary("xor", key)
+            self._hashes[row] = _mix(self._hashes.vector(row) + bits)
 
-        whole = rows.binary("and_", -LANES)
-        with function.loop(whole, step=LANES) as row:
-            (cells + row + STRIP_ROWS).prefetch()
-            visit(row, cells.vector(row))
-        with function.when(whole.compare("<", rows)):
-            last = [cells[(whole + lane).minimum(rows - 1)] for lane in range(LANES)]
-            visit(whole, function.pack(last))
+        def sweep(visit: Callable[[Value, Value], None]) -> None:
+            whole = rows.binary("and_", -LANES)
+            with function.loop(whole, step=LANES) as row:
+                (cells + row + STRIP_ROWS).prefetch()
+                visit(row, cells.vector(row))
+            with function.when(whole.compare("<", rows)):
+                last = [cells[(whole + lane).minimum(rows - 1)] for lane in range(LANES)]
+                visit(whole, function.pack(last))
+
+        # Most strips need no filling or clamping, so that is left to a second sweep.
+        sweep(hopefully)
+        low, high = bindings[symbols[1]].maximum(_EMPTY / 2), bindings[symbols[2]].minimum(-_EMPTY)
+        outside = least.value.compare("<", low).binary("or_", most.value.compare(">", high))
+        with function.when(outside.cast("sext", INTEGERS).total().compare("!=", 0)):
+            self._altered.value = function.widen(1, INTEGER)
+            sweep(lambda row, raw: scale(row, raw, admitted(x, symbols)))
 
 
 def _live_lanes(function: Function, rows_left: Value) -> Value:
