@@ -8,9 +8,10 @@ from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data import find_column
 from qkanc.language.spec import HoldoutSpec, Spec
 from qkanc.network.columns import choose_columns
+from qkanc.network.network import Network
 from qkanc.network.resolve import resolve
 from qkanc.training.cautions import cautions
-from qkanc.training.recipe import Holdout, recipe_of
+from qkanc.training.recipe import Holdout, Recipe, Term, recipe_of
 from qkanc.training.sets import (
     SET_NAMES,
     counted_rows,
@@ -24,6 +25,8 @@ from qkanc.training.task import Task
 
 if TYPE_CHECKING:
     from qkanc.training.cluster import Cluster
+
+_MANY_INPUTS = 8
 
 
 def prepare(
@@ -90,6 +93,7 @@ def prepare(
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = isinstance(recipe.strategy, Direct)
     network, notes = resolve(model, columns, survey, exact=is_direct)
+    recipe = _with_slopes_held(recipe, network, survey.rows)
 
     unweighted = frozenset(
         ["test"] if "test" in sources and not weight_in(sources["test"], recipe.weight) else []
@@ -105,3 +109,12 @@ def prepare(
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task
+
+
+def _with_slopes_held(recipe: Recipe, network: Network, rows: int) -> Recipe:
+    """One layer's slopes have no roughness, and many of them on few rows would fit the noise."""
+    inputs, kinds = len(network.inputs), {term.kind: term.weight for term in recipe.terms}
+    is_crowded = network.wiring.depth == 1 and inputs >= _MANY_INPUTS and rows < 10 * inputs
+    if not is_crowded or "ridge" in kinds or kinds.get("roughness", 0) is not None:
+        return recipe
+    return replace(recipe, terms=(*recipe.terms, Term("ridge", None)))

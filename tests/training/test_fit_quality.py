@@ -143,3 +143,9 @@ def test_a_base_does_not_coarsen_the_range_of_an_offset_target():
     rows["y1"] += 1e5
     source = "model { outputs y1; layer 1 -> 1 { curve = bspline(base = silu) } }"
     assert qkanc.compile(source=source, train=rows).solve().score(rows)["r2"] > 0.99
+
+
+def test_as_many_inputs_as_rows_do_not_fit_the_noise():
+    rows, fresh = smooth_rows(40, 40, noise=0.2), smooth_rows(500, 40, seed=1)
+    model = qkanc.compile(source="model { outputs y1; layer * -> 1 }", train=rows).solve()
+    assert model.score(fresh)["r2"] > 0.5
