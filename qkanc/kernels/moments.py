@@ -61,8 +61,8 @@ def moment_kernel(features: Features, outputs: int, weighted: bool) -> MomentKer
     blank = (0,) * features.channels
     columns: list[Moment] = []
     for feature in features.products:
-        orders = {features.bases[index][0]: k + 1 for index, k in feature}
-        columns.append((tuple(orders.get(channel, 0) for channel in range(len(blank))), ()))
+        own = {features.bases[index][0]: k + 1 for index, k in feature}
+        columns.append((tuple(own.get(channel, 0) for channel in range(len(blank))), ()))
     columns += [(blank, (output,)) for output in range(outputs)]
 
     moments: dict[Moment, int] = {}
