@@ -25,7 +25,6 @@ from qkanc.training.train import train
 from qkanc.training.updating import Changes, Update
 
 BATCHES, _SHARE = 4, 10
-FULL_ADAM = "Adam, full batch"
 
 
 @dataclass(frozen=True)

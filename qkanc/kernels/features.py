@@ -124,12 +124,12 @@ def features_of(wiring: Wiring) -> Features | None:
 
 def why_no_statistics(wiring: Wiring) -> tuple[str, str]:
     """The cause, and the change that would give the network statistics."""
-    if (features := _all_features(wiring)) is None and wiring.outer_degree is None:
+    if wiring.outer_degree is None:
         return (
             "a layer after the first has curves that are not Bézier",
             "set `curve = bezier(2)` in every layer after the first, or use one layer",
         )
-    if features is None:
+    if (features := _all_features(wiring)) is None:
         return f"its degrees multiply to over {HIGHEST_DEGREE}", "lower the degrees"
     count = f"{features.count():,}"
     return (

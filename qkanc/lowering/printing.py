@@ -10,7 +10,7 @@ from qkanc.lowering.polynomial import BITS
 from qkanc.lowering.quadratise import ExactBqm
 from qkanc.network.network import Network
 
-# The squared polynomial has a term for each pair of the output's terms.
+# A coefficient this far below its term's largest is a rounding error, and is not printed.
 _NOISE = 1e-13
 
 

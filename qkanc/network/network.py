@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from qkanc.data import numerals
 from qkanc.data.table import Kind, Level
 from qkanc.language.spec import ColumnKind
 from qkanc.network.scaling import Scaling
@@ -82,7 +83,7 @@ class Network:
 
 def spell(level: Level) -> str:
     """A level as it stands in a table."""
-    return level if isinstance(level, str) else repr(float(level)).removesuffix(".0")
+    return level if isinstance(level, str) else numerals.spell(float(level))
 
 
 def _kind(levels: tuple[Level, ...]) -> Kind:
