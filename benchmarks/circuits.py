@@ -27,7 +27,7 @@ from qiskit.transpiler import CouplingMap
 
 import qkanc
 from benchmarks.common import EXAMPLES, print_table
-from tests.search.support import PAPER_GATES, ghz, line, qiskit_density, qiskit_state, source
+from tests.circuits.support import PAPER_GATES, ghz, line, qiskit_density, qiskit_state, source
 
 STATES = 20
 

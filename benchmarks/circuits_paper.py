@@ -11,11 +11,11 @@ from statistics import fmean
 
 from benchmarks.common import EXAMPLES, print_table
 from qkanc.api.checking import read_spec
+from qkanc.circuits.comparison import paper_kan, tally
+from qkanc.circuits.learning.plots import plot_learning
+from qkanc.circuits.result import run
+from qkanc.circuits.vocabulary import Mlp
 from qkanc.language import Expression
-from qkanc.search.comparison import paper_kan, tally
-from qkanc.search.learning.plots import plot_learning
-from qkanc.search.result import run
-from qkanc.search.vocabulary import Mlp
 
 DEEP, WIDE = (30, 30, 30), (100, 100, 100)
 # Each network, with the paper's figure for it.

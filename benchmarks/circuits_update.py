@@ -1,6 +1,6 @@
 """One double DQN update at the paper's settings, beside pykan's on the same network and batch.
 
-Run with `python -m benchmarks.circuits_update`.
+AgentRun with `python -m benchmarks.circuits_update`.
 """
 
 import numpy as np
@@ -10,12 +10,12 @@ from kan import KAN
 from benchmarks.common import EXAMPLES, best_time, print_table
 from qkanc.api.checking import read_spec
 from qkanc.base.threads import serial_blas
+from qkanc.circuits.learning.learner import Learner, Transitions
+from qkanc.circuits.learning.network import QNetwork, design_of
+from qkanc.circuits.single_gates.game import GateGame
+from qkanc.circuits.task.findings import Findings
+from qkanc.circuits.task.problem import resolve
 from qkanc.language import Expression
-from qkanc.search.learning.learner import Learner, Transitions
-from qkanc.search.learning.network import QNetwork, design_of
-from qkanc.search.single_gates.game import GateGame
-from qkanc.search.task.findings import Findings
-from qkanc.search.task.problem import resolve
 
 ROUNDS = 3
 

@@ -11,8 +11,8 @@ import qkanc
 from benchmarks.common import best_time, print_table
 from qkanc.base.threads import using_threads
 from qkanc.curves.expression import evaluate, numpy_operations, variable
-from qkanc.kernels.features import features_of
-from qkanc.kernels.statistics import collect, gram_kernel_of
+from qkanc.statistics.features import features_of
+from qkanc.statistics.sums import collect, gram_kernel_of
 
 DEEP = " }; layer 1 -> 1 { curve = bezier(2)"
 # Inputs, the first layer's curve, and enough rows that starting the threads does not count.

@@ -10,12 +10,12 @@ import pyqubo
 import qkanc
 from benchmarks.common import PAPER_DEGREES, best_time, paper_task, print_table
 from qkanc.base.threads import serial_blas
+from qkanc.lowering.exact import encode_network
 from qkanc.lowering.expansion import expand_in_levels, quadratic_form
 from qkanc.lowering.penalty import Penalty
 from qkanc.lowering.polynomial import BITS, LEVELS
 from qkanc.lowering.printing import hubo_terms
-from qkanc.lowering.quadratise import encode_network
-from qkanc.training.direct import exact_bqm
+from qkanc.strategies.exact_bqm import exact_bqm
 
 FIRST = "layer * -> 1 {{ curve = bezier({}); encoding = binary({}, [-1, 1]) }}"
 SECOND = "; layer 1 -> 1 {{ curve = bezier({}); encoding = binary({}, [0, 2]) }}"
@@ -29,9 +29,13 @@ MODELS = [
 ]
 
 
-def with_pyqubo(task):
+def with_pyqubo(driver):
     """It is handed the objective already collected in the control points, which favours it."""
-    wiring, lattice, squares = task.network.wiring, task.plan.lattice, task.loss.squares
+    wiring, lattice, squares = (
+        driver.task.network.wiring,
+        driver.plan().lattice,
+        driver.loss.squares,
+    )
     expansion = expand_in_levels(wiring, lattice, squares.interpolation)
     form = quadratic_form(expansion, squares, None).tolist()
     monomials = expansion.monomials[1:]
@@ -53,20 +57,20 @@ def with_pyqubo(task):
             * (total([left * row[i], *map(mul, terms, [2 * x for x in row[1:i]])]) + 2 * row[0])
             for i, (left, row) in enumerate(zip(terms, form[1:], strict=True), 1)
         )
-        return objective.compile(strength=task.exact.penalty).to_bqm()
+        return objective.compile(strength=driver.lower().penalty).to_bqm()
 
     return lower
 
 
-def row(name, task):
-    penalty = Penalty(task.exact.penalty)  # the peers are given it too
+def row(name, driver):
+    penalty = Penalty(driver.lower().penalty)  # the peers are given it too
 
     def ours():
         encode_network.cache_clear()
         with serial_blas:
-            return exact_bqm(task.network, task.plan, penalty)
+            return exact_bqm(driver.task.network, driver.plan(), penalty)
 
-    exact, theirs = ours(), with_pyqubo(task)
+    exact, theirs = ours(), with_pyqubo(driver)
     found, repeats = [], 20 if len(exact.labels) < 100 else 1
     seconds = best_time(ours, repeats), best_time(lambda: found.append(theirs()), repeats)
     reduced = "", ""
@@ -83,13 +87,13 @@ def row(name, task):
 def rows():
     for name in PAPER_DEGREES:
         path, sets = paper_task(name, 5000)
-        yield row(name, qkanc.compile(path, **sets).task)
+        yield row(name, qkanc.compile(path, **sets).driver)
     for inputs, layers in MODELS:
         x = np.random.default_rng(0).random((inputs, 5000))
         table = {f"x{k}": column for k, column in enumerate(x)} | {"y": np.sin(3 * x).mean(axis=0)}
         source = f"model {{ outputs y; {layers} }}\nminimize mse(train)"
-        task = qkanc.compile(source=source, train=table).task
-        yield row(str(list(task.network.wiring.widths)), task)
+        driver = qkanc.compile(source=source, train=table).driver
+        yield row(str(list(driver.task.network.wiring.widths)), driver)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from dwave.samplers import SimulatedAnnealingSampler
 import qkanc
 from benchmarks.common import EXAMPLES, print_table, tables_folder
 from qkanc.lowering.penalty import Penalty
-from qkanc.training.direct import exact_bqm
+from qkanc.strategies.exact_bqm import exact_bqm
 from tests.solvers.problems import CONCRETE
 
 RANDOM = "stepwise(start = random)"
@@ -56,7 +56,7 @@ def penalty():
 
     def row(name):
         problem = qkanc.compile(EXAMPLES / f"{name}.qkan", params={"rows": 20_000})
-        plan, optimum = problem.task.plan, problem.solve().objective.value
+        plan, optimum = problem.driver.plan(), problem.solve().objective.value
         ratios = []
         for multiple in multiples:
             exact = exact_bqm(problem.task.network, plan, Penalty(multiple * optimum))

@@ -1,31 +1,50 @@
 """Compile Kolmogorov-Arnold networks to binary quadratic models, and train them."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
-    "compile": "qkanc.api.problem",
-    "Problem": "qkanc.api.problem",
-    "load": "qkanc.api.model",
-    "Model": "qkanc.api.model",
+    "compile": "qkanc.api.compiling",
+    "Problem": "qkanc.api.models",
+    "load": "qkanc.api.models",
+    "Model": "qkanc.api.models",
     "update": "qkanc.api.retraining",
     "merge": "qkanc.api.retraining",
-    "RowsWarning": "qkanc.api.retraining",
+    "search": "qkanc.api.searching",
     "InputError": "qkanc.base.errors",
     "QkancError": "qkanc.base.errors",
+    "QkancWarning": "qkanc.base.errors",
+    "RowsWarning": "qkanc.base.errors",
 }
 
-__all__ = sorted([*_HOMES, "search"])
+__all__ = [
+    "InputError",
+    "Model",
+    "Problem",
+    "QkancError",
+    "QkancWarning",
+    "RowsWarning",
+    "compile",
+    "load",
+    "merge",
+    "search",
+    "update",
+]
 
+if TYPE_CHECKING:
+    from qkanc.api.compiling import compile
+    from qkanc.api.models import Model, Problem, load
+    from qkanc.api.retraining import merge, update
+    from qkanc.api.searching import search
+    from qkanc.base.errors import InputError, QkancError, QkancWarning, RowsWarning
+else:  # hidden from type checkers, which would take it to allow any name
 
-def __getattr__(name: str) -> Any:
-    if name == "search":
-        return import_module("qkanc.search")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'qkanc' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
-    return value
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'qkanc' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+        return value
 
 
 def __dir__() -> list[str]:

@@ -1,1 +1,1 @@
-"""The public Python interface."""
+"""The Python interface, and the only orchestrator: commands and estimators all work through it."""

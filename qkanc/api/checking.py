@@ -1,25 +1,21 @@
 """From what a caller gives to a checked file and a task, with nothing trained."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qkanc.api.arguments import as_builtin, as_cluster, as_data, as_seed
 from qkanc.api.vocabulary import BUILTINS
-from qkanc.base.builtin import Builtin
 from qkanc.base.errors import InputError, Located, Place
 from qkanc.base.files import PathLike
-from qkanc.language import Scope, check_file, check_text
+from qkanc.language import check_file, check_text
 from qkanc.language.spec import Spec
 
 if TYPE_CHECKING:
-    from qkanc.objective.cluster import Cluster
+    from qkanc.network.network import Network
+    from qkanc.statistics.sums import Statistics
     from qkanc.training.task import Task
-
-_CALL = re.compile(r"\s*[^\W\d]\w*\s*\(.*\)\s*", re.DOTALL)
 
 
 def read_spec(
@@ -37,40 +33,7 @@ def read_spec(
     )
 
 
-def as_data(scope: Scope, given: Any) -> Any:
-    """Text such as `rings(1000)` is evaluated, unless a file has that name."""
-    if isinstance(given, str) and _CALL.fullmatch(given) and not os.path.exists(given):
-        return scope.data(given)
-    return given
-
-
-def as_builtin(scope: Scope, given: Any, family: str) -> Any:
-    """A solver or a strategy, from text or as it is. Any other solver is taken as dimod's."""
-    if given is None or isinstance(given, Builtin):
-        return given
-    if family == "solver" and not isinstance(given, str):
-        from qkanc.solvers.adapter import DimodSampler
-
-        return DimodSampler(given)
-    return scope.builtin(str(given), family)
-
-
-def as_seed(seed: object) -> int | None:
-    if seed is not None and not isinstance(seed, Integral):
-        raise InputError(f"the seed is {seed!r}", hint="give a whole number")
-    return None if seed is None else int(seed)
-
-
-def as_cluster(given: Any) -> "Cluster | None":
-    """A Dask scheduler, from its address or from a client."""
-    if given is None:
-        return None
-    from qkanc.objective.cluster import Cluster
-
-    return given if isinstance(given, Cluster) else Cluster(given)
-
-
-def with_solve(spec: Spec, **texts: str | None) -> Spec:
+def with_solve(spec: Spec, **texts: object) -> Spec:
     """The file, as if its `solve` block said these things."""
     given: dict[str, Any] = {
         family: Located(as_builtin(spec.scope, text, family), Place(f"--{family}"))
@@ -88,3 +51,22 @@ def task_of(
 
     given = {name: as_data(spec.scope, rows) for name, rows in sets.items() if rows is not None}
     return prepare(spec, given, as_seed(seed), as_cluster(cluster))
+
+
+def task_from_statistics(
+    spec: Spec,
+    network: "Network",
+    statistics: "Mapping[str, Statistics]",
+    rows: int,
+    seed: int | None,
+) -> "Task":
+    """The file's task, from the statistics of a network that has the same curves and rows."""
+    from qkanc.model.recipe import recipe_of
+    from qkanc.retraining.adapting import rewired
+    from qkanc.training.preparation import with_slopes_held
+    from qkanc.training.task import Task
+
+    assert spec.model
+    network = rewired(network, spec.model)
+    recipe = with_slopes_held(recipe_of(spec, seed), network, rows)
+    return Task(network, recipe, spec.scope, statistics=statistics)

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qkanc.api.checking import as_seed, read_spec
+from qkanc.api.arguments import as_seed
+from qkanc.api.checking import read_spec
 from qkanc.base.errors import InputError, Place
 from qkanc.base.extras import require
 from qkanc.base.files import PathLike
+from qkanc.circuits.learning.episodes import Learning
+from qkanc.circuits.learning.layers import CurveLayer, Dense
+from qkanc.circuits.learning.network import QNetwork
+from qkanc.circuits.result import SearchOutcome, run
+from qkanc.circuits.vocabulary import Search
 from qkanc.language.spec import Spec
-from qkanc.search.learning.episodes import Learning
-from qkanc.search.learning.layers import Curves, Dense
-from qkanc.search.learning.network import QNetwork
-from qkanc.search.result import Outcome, run
-from qkanc.search.vocabulary import Search
+
+if TYPE_CHECKING:
+    from qkanc.circuits.comparison import Contest
 
 
 def search(
@@ -29,8 +33,18 @@ def search(
 
     A target that is not reached is no error: see the result's `reached` and `fidelity`.
     """
-    block = search_block(read_spec(path, source, params))
+    return run_search_block(search_block(read_spec(path, source, params)), seed)
+
+
+def run_search_block(block: Search, seed: int | None) -> "SearchResult":
     return SearchResult(**vars(run(block, as_seed(seed))))
+
+
+def compare_agents(block: Search, seeds: range) -> "Contest":
+    """Train the block's agent, and KANs and MLPs of like sizes, with each seed."""
+    from qkanc.circuits.comparison import compare
+
+    return compare(block, seeds)
 
 
 def search_block(spec: Spec) -> Search:
@@ -41,7 +55,7 @@ def search_block(spec: Spec) -> Search:
 
 
 @dataclass(frozen=True)
-class SearchResult(Outcome):
+class SearchResult(SearchOutcome):
     """What `qkanc.search` returns."""
 
     def _learned(self) -> Learning:
@@ -55,7 +69,7 @@ class SearchResult(Outcome):
 
     def plot(self, path: PathLike) -> None:
         """Draw the learning curves. The name's ending chooses the format."""
-        from qkanc.search.learning.plots import plot_learning
+        from qkanc.circuits.learning.plots import plot_learning
 
         learning = self._learned()
         plot_learning({str(learning.network): [learning]}, path)
@@ -63,9 +77,9 @@ class SearchResult(Outcome):
 
 def torch_network(network: QNetwork) -> Any:
     torch = require("torch", "torch")
-    if curves := [layer for layer in network.layers if isinstance(layer, Curves)]:
-        from qkanc.backends.torch_layers import full_layer
-        from qkanc.backends.torch_module import layers_module
+    if curves := [layer for layer in network.layers if isinstance(layer, CurveLayer)]:
+        from qkanc.export.torch_layers import full_layer
+        from qkanc.export.torch_module import layers_module
 
         return layers_module(
             [full_layer(c.curve, c.points, np.array([c.low, c.stretch])) for c in curves]

@@ -74,6 +74,26 @@ class InputError(QkancError, ValueError):
     exit_status = 2
 
 
+class QkancWarning(UserWarning):
+    """The work went on, but the user should know of this."""
+
+    severity = "warning"
+
+
+class RowsWarning(QkancWarning):
+    """Some rows were not taken as they came, or were taken on trust."""
+
+
+class Note(QkancWarning):
+    """Something that was decided on the user's behalf."""
+
+    severity = "note"
+
+
+class UnfinishedRunWarning(RuntimeWarning):
+    """A solver failed midway, and the model is the best that it had found."""
+
+
 def raise_all(diagnostics: Sequence[Diagnostic]) -> None:
     """Raise one InputError that holds every diagnostic, if there are any."""
     if diagnostics:

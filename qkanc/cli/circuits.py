@@ -6,15 +6,16 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from qkanc.api.searching import search_block
+from qkanc.api.searching import compare_agents, run_search_block, search_block
 from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.circuits.core.drawing import draw, sparkline
+from qkanc.circuits.learning.episodes import Learning
+from qkanc.circuits.result import CURVE_POINTS, SearchOutcome
+from qkanc.circuits.vocabulary import Search
 from qkanc.cli import options
-from qkanc.language.spec import SET_NAMES, Spec
+from qkanc.language.spec import Spec
+from qkanc.language.syntax import SET_NAMES
 from qkanc.report.text import tell
-from qkanc.search.circuits.drawing import draw, sparkline
-from qkanc.search.learning.episodes import Learning
-from qkanc.search.result import CURVE_POINTS, Outcome, run
-from qkanc.search.vocabulary import Search
 
 _SEEDS = 5
 _SHOWN_CIRCUITS = 12
@@ -29,8 +30,7 @@ def checked_block(spec: Spec, arguments: argparse.Namespace) -> Search:
         if getattr(arguments, name, None):
             message = f"--{name} has no meaning for a circuit search"
             raise InputError(message, Place(spec.file), "leave it out")
-    for warning in spec.warnings:
-        tell("warning", warning)
+    options.tell_all(spec.warnings)
     return search_block(spec)
 
 
@@ -42,7 +42,7 @@ def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
     if not arguments.output and any(each.resolve() == Path(output).resolve() for each in files):
         output = Path(spec.file).stem + ".found.qasm"
     options.check_output(output, [spec.file, *files])
-    outcome = run(block, arguments.seed)
+    outcome = run_search_block(block, arguments.seed)
     outcome.save(output)
     if arguments.json:
         summary = outcome.summary()
@@ -60,7 +60,7 @@ def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
     return int(not outcome.reached)
 
 
-def _show(outcome: Outcome, closing: str) -> None:
+def _show(outcome: SearchOutcome, closing: str) -> None:
     from qkanc.report.terminal import console, show, table
 
     if len(outcome.circuit.gates) <= _DRAWN_GATES:
@@ -81,7 +81,7 @@ def _show(outcome: Outcome, closing: str) -> None:
     show(closing)
 
 
-def _circuit_rows(outcome: Outcome) -> Rows:
+def _circuit_rows(outcome: SearchOutcome) -> Rows:
     best, problem = outcome.best, outcome.problem
     yield "found by", best.method
     yield "gate set", ", ".join(problem.gates)
@@ -115,14 +115,14 @@ def _learning_rows(learning: Learning) -> Rows:
 
 
 def compare_search(spec: Spec, arguments: argparse.Namespace) -> int:
+    from qkanc.circuits.comparison import tally
+    from qkanc.circuits.learning.plots import plot_learning
     from qkanc.experiments import folder
-    from qkanc.search.comparison import compare, tally
-    from qkanc.search.learning.plots import plot_learning
 
     block = checked_block(spec, arguments)
     first = arguments.seed if arguments.seed is not None else block.seed or 0
     seeds = range(first, first + (arguments.seeds or _SEEDS))
-    contest = compare(block, seeds)
+    contest = compare_agents(block, seeds)
     output = Path(arguments.output or f"{Path(spec.file).stem}-compare")
     folder.claim(output, "compare")
     runs = dict(contest)

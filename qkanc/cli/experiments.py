@@ -57,7 +57,7 @@ def add_contest(parser: argparse.ArgumentParser, usual_solvers: str) -> None:
 def contest_of(
     spec: "Spec", task: "Task", arguments: argparse.Namespace, usual_solvers: Sequence[Any]
 ) -> "Comparison":
-    from qkanc.api.checking import as_builtin, as_data
+    from qkanc.api.arguments import as_builtin, as_data
     from qkanc.experiments.arena import Arena, clock_for
     from qkanc.experiments.comparison import Comparison
     from qkanc.experiments.trials import Limits, Method

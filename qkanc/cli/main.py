@@ -4,11 +4,14 @@ import argparse
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 from qkanc.base import progress
-from qkanc.base.errors import Diagnostic, Place, QkancError
+from qkanc.base.errors import Diagnostic, Place, QkancError, QkancWarning, UnfinishedRunWarning
 from qkanc.base.threads import using_threads
 from qkanc.cli import commands
 from qkanc.report.progress_bars import Bars
@@ -44,6 +47,24 @@ def _set_up_process() -> None:
         getattr(sys, name).reconfigure(errors="backslashreplace")
 
 
+@contextmanager
+def _warnings_told() -> Iterator[None]:
+    """Print the API's warnings as the command's own, each time and as they happen."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, *details: Any, **options: Any) -> None:
+        if isinstance(message, QkancWarning):
+            tell(message.severity, str(message))
+        else:
+            usual(message, *details, **options)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", QkancWarning)
+        warnings.simplefilter("ignore", UnfinishedRunWarning)  # the report tells of it
+        warnings.showwarning = show
+        yield
+
+
 def _run(words: Sequence[str]) -> int:
     parser = parser_for(words)
     arguments = parser.parse_args(words)
@@ -55,7 +76,8 @@ def _run(words: Sequence[str]) -> int:
     if arguments.command is None:
         parser.print_help(sys.stderr)
         return 2
-    with progress.shown_on(Bars()), using_threads(getattr(arguments, "threads", None)):
+    threads = getattr(arguments, "threads", None)
+    with progress.shown_on(Bars()), using_threads(threads), _warnings_told():
         return int(arguments.run(arguments))
 
 

@@ -4,17 +4,18 @@ import argparse
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qkanc.base.errors import InputError, Place
+from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.files import json_text
 from qkanc.language import Expression
-from qkanc.language.spec import SET_NAMES, Spec
+from qkanc.language.spec import Spec
+from qkanc.language.syntax import SET_NAMES
 from qkanc.report.text import tell
 
 if TYPE_CHECKING:
+    from qkanc.api.models import Problem
     from qkanc.training.task import Task
 
 _TABLE = "a table", "write a model for it with `qkanc init DATA --target COLUMN`, or use `--train`"
@@ -71,7 +72,7 @@ def add_model_file(parser: argparse.ArgumentParser) -> None:
 
 def add_solver(parser: argparse.ArgumentParser) -> None:
     from qkanc.solvers.catalogue import SOLVERS
-    from qkanc.training.strategies import STRATEGIES
+    from qkanc.strategies.catalogue import STRATEGIES
 
     for family, kinds in (("solver", SOLVERS), ("strategy", STRATEGIES)):
         summaries = (f"{kind.name}: {str(kind.__doc__).splitlines()[0]}" for kind in kinds)
@@ -107,31 +108,31 @@ def spec_of(arguments: argparse.Namespace) -> Spec:
     return with_solve(spec, **texts)
 
 
+def sets_of(arguments: argparse.Namespace) -> dict[str, str | None]:
+    return {name: getattr(arguments, name) for name in SET_NAMES}
+
+
 def task_of(spec: Spec, arguments: argparse.Namespace) -> "Task":
-    """Meet the file with its rows, and tell the warnings."""
+    """Meet the file with a survey of its rows, and tell the warnings."""
     from qkanc.api import checking
 
-    sets = {name: getattr(arguments, name) for name in SET_NAMES}
-    task = checking.task_of(spec, sets, arguments.seed, getattr(arguments, "cluster", None))
-    for note in task.notes:
-        tell("warning", note)
+    task = checking.task_of(spec, sets_of(arguments), arguments.seed)
+    tell_all(task.warnings)
     return task
 
 
-def saved_task(arguments: argparse.Namespace) -> "Task":
-    """The objective that the model in FILE was saved with."""
-    from qkanc.api.checking import as_builtin
-    from qkanc.api.model import load
-    from qkanc.retraining.updating import standing_task
+def problem_of(spec: Spec, arguments: argparse.Namespace) -> "Problem":
+    """Compile the file, and tell the warnings."""
+    from qkanc.api.compiling import compile_spec
 
-    place = Place(arguments.file)
-    if arguments.set or any(getattr(arguments, name) for name in SET_NAMES):
-        hint = "change its rows or params with `qkanc update`, and then compile it"
-        raise InputError("a saved model is compiled as it is", place, hint)
-    task = standing_task(load(arguments.file).fitted, place)
-    if solver := as_builtin(task.scope, arguments.solver, "solver"):
-        task.recipe = replace(task.recipe, solver=solver)
-    return task
+    problem = compile_spec(spec, sets_of(arguments), arguments.seed, cluster=arguments.cluster)
+    tell_all(problem.warnings)
+    return problem
+
+
+def tell_all(warnings: Iterable[Diagnostic]) -> None:
+    for warning in warnings:
+        tell("warning", warning)
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:

@@ -1,13 +1,16 @@
 """What the commands that train print before and after."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from time import perf_counter
 
+from qkanc.api.models import Model
 from qkanc.cli.options import print_json
-from qkanc.report.results import result_json, show_result
+from qkanc.model.fitted import Metrics
+from qkanc.model.recipe import why_no_exact_statistics
+from qkanc.report.results import count_lines, result_json, show_result
 from qkanc.report.text import tell
-from qkanc.storage import model_file
-from qkanc.training.fitted import Fitted
-from qkanc.training.task import Task, why_no_exact_statistics
+from qkanc.training.task import Task
 
 
 def announce(task: Task) -> None:
@@ -19,15 +22,15 @@ def announce(task: Task) -> None:
 
 
 def conclude(
-    fitted: Fitted,
-    task: Task,
+    model: Model,
     output: str,
     began: float,
     as_json: bool,
+    metrics: Mapping[str, Metrics] | None = None,
     more_json: dict[str, object] | None = None,
 ) -> int:
-    """Save the model, then report on it."""
-    model_file.save(fitted, output)
+    """Report on a model that has been saved as `output`, and give the exit status."""
+    fitted = replace(model.fitted, metrics=metrics or model.metrics)
     for note in fitted.outcome.notes:
         tell("note", note)
     if fitted.outcome.interrupted:
@@ -36,15 +39,35 @@ def conclude(
     if as_json:
         print_json(result_json(fitted, output, perf_counter() - began) | (more_json or {}))
         return status
-    from qkanc.backends.bqm_files import size_of
     from qkanc.report.networks import network_table, size_table
     from qkanc.report.terminal import show
 
     if len(fitted.curves) < len(fitted.network.wiring.edges):
         show(network_table(fitted.network, [edge for edge, _ in fitted.curves]))
-    if exact := vars(task).get("exact"):  # only if the solver needed it
-        size = size_of(exact.bqm, len(exact.products)) | {"penalty": exact.penalty}
-        show(size_table("BQM", size))
+    if fitted.outcome.bqm:
+        show(size_table("BQM", fitted.outcome.bqm))
     show_result(fitted)
     show(f"Saved {output} after {perf_counter() - began:.2f} s.")
+    return status
+
+
+def conclude_retraining(model: Model, output: str, began: float, as_json: bool) -> int:
+    """As `conclude`, after a table of the batches that came and went."""
+    changes = model.batches
+    if changes and not as_json:
+        from qkanc.report.terminal import show, table
+
+        rows = [(each.label, each.action, each.set, each.tally.rows) for each in changes]
+        lines = [line for each in changes for line in count_lines(vars(each.tally), each.label)]
+        show(
+            table("Batches", ["from", "action", "set", "rows"], rows), *lines, "" if lines else None
+        )
+    batches = [
+        {"action": each.action, "set": each.set, "source": each.label, **vars(each.tally)}
+        for each in changes
+    ]
+    status = conclude(model, output, began, as_json, more_json={"batches": batches})
+    if status or model.fitted.outcome.interrupted:  # the same command would decay or add twice
+        again = f"to solve again, run `qkanc update {output}` without them"
+        tell("note", f"the changes to the rows are saved: {again}")
     return status

@@ -2,11 +2,11 @@
 
 from qkanc.curves.bezier import Bezier
 from qkanc.curves.bspline import BSpline
+from qkanc.curves.categories import Categories
 from qkanc.curves.curve import Curve, Window
 from qkanc.curves.fourier import Fourier
 from qkanc.curves.gaussian import Gaussian
-from qkanc.curves.levels import Levels
 
 CURVES: tuple[type[Curve], ...] = (Bezier, BSpline, Fourier, Gaussian)
 
-__all__ = ["CURVES", "BSpline", "Bezier", "Curve", "Fourier", "Gaussian", "Levels", "Window"]
+__all__ = ["CURVES", "BSpline", "Bezier", "Categories", "Curve", "Fourier", "Gaussian", "Window"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 # What each operation means in some other medium: LLVM, NumPy, C, torch or SymPy. The keys are
@@ -139,6 +140,7 @@ _SLOPES: Operations = {
 }
 
 
+@cache
 def numpy_operations() -> Operations:
     """Every operation, on arrays. For drawing and for set-up work, not for rows."""
     import numpy as np

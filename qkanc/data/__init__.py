@@ -4,11 +4,11 @@ from qkanc.data.holdout import Pick, split
 from qkanc.data.opening import open_source
 from qkanc.data.source import find_column
 from qkanc.data.table import (
-    LEVEL_LIMIT,
+    CATEGORY_LIMIT,
+    Category,
+    CategorySummary,
     Column,
     Kind,
-    Level,
-    LevelSummary,
     Nonzero,
     NumberSummary,
     Selection,
@@ -20,11 +20,11 @@ from qkanc.data.table import (
 from qkanc.data.writing import write_csv
 
 __all__ = [
-    "LEVEL_LIMIT",
+    "CATEGORY_LIMIT",
+    "Category",
+    "CategorySummary",
     "Column",
     "Kind",
-    "Level",
-    "LevelSummary",
     "Nonzero",
     "NumberSummary",
     "Pick",

@@ -43,10 +43,10 @@ def raw_column(array: Any, name: str, label: str) -> Column:
         coded = Text(_codes(array.indices), ())
         if array.dictionary.type in (pa.string(), pa.large_string()):
             return relabel(coded, array.dictionary.to_pylist())
-        levels = raw_column(array.dictionary, name, label)
-        if isinstance(levels, Text):
-            labels = (*levels.levels, None)
-            return relabel(coded, (labels[code] for code in levels.codes.tolist()))
+        categories = raw_column(array.dictionary, name, label)
+        if isinstance(categories, Text):
+            labels = (*categories.categories, None)
+            return relabel(coded, (labels[code] for code in categories.codes.tolist()))
         return raw_column(array.dictionary_decode(), name, label)
     if types.is_boolean(held):
         return Text(_codes(array), ("False", "True"))
@@ -85,10 +85,10 @@ def group_by_bytes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def array_of(column: Column) -> Any:
     """A column as an Arrow array, in which empty text is the empty string."""
     if isinstance(column, Text):
-        levels = [b"", *(level.encode() for level in column.levels)]
-        ends = np.cumsum([0, *map(len, levels)], dtype=np.int64)
-        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(levels))]
-        labels = pa.Array.from_buffers(pa.large_string(), len(levels), buffers)
+        categories = [b"", *(category.encode() for category in column.categories)]
+        ends = np.cumsum([0, *map(len, categories)], dtype=np.int64)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(categories))]
+        labels = pa.Array.from_buffers(pa.large_string(), len(categories), buffers)
         return pa.DictionaryArray.from_arrays(array_of(column.codes + 1), labels)
     data = pa.py_buffer(np.ascontiguousarray(column))
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, data])

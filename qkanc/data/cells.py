@@ -67,8 +67,8 @@ def judge(raw: Column, marks_nearby: Collection[str] = ()) -> Notation:
     """How most cells of a column are written. `marks_nearby` tells of the rest of its file."""
     if not isinstance(raw, Text):
         return Notation("text") if raw.dtype.kind == "b" else STORED_NUMBERS
-    blank = np.array(list(map(is_blank, raw.levels)), bool)
-    blanks = frozenset(raw.levels[code].strip() for code in np.flatnonzero(blank))
+    blank = np.array(list(map(is_blank, raw.categories)), bool)
+    blanks = frozenset(raw.categories[code].strip() for code in np.flatnonzero(blank))
     codes = raw.codes
     if len(codes) > _CELLS_SAMPLED:
         codes = codes[np.linspace(0, len(codes) - 1, _CELLS_SAMPLED).astype(int)]
@@ -78,7 +78,7 @@ def judge(raw: Column, marks_nearby: Collection[str] = ()) -> Notation:
     if not len(filled):
         return Notation(None, blanks=blanks)
     spread = np.linspace(0, len(filled) - 1, min(len(filled), _CELLS_JUDGED)).astype(int)
-    cells = [raw.levels[code] for code in filled[spread].tolist()]
+    cells = [raw.categories[code] for code in filled[spread].tolist()]
     return replace(_judge_filled(raw, cells, marks_nearby), blanks=blanks)
 
 
@@ -86,13 +86,15 @@ def _judge_filled(raw: Text, cells: Sequence[str], marks_nearby: Collection[str]
     numbers = sum(map(is_number, cells))
     if 2 * numbers > len(cells):
         kind: Kind = "text" if _are_padded_codes(cells) else "number"
-        return Notation(kind, _marks(raw.levels, marks_nearby), has_words=len(cells) > numbers + 1)
+        return Notation(
+            kind, _marks(raw.categories, marks_nearby), has_words=len(cells) > numbers + 1
+        )
     if 2 * sum(map(is_date, cells)) > len(cells):
-        return Notation("number", orders=orders_possible(raw.levels), dated=True)
+        return Notation("number", orders=orders_possible(raw.categories), dated=True)
     units = Counter(found[1] for cell in cells if (found := _WITH_UNIT.fullmatch(cell)))
     for unit, count in units.most_common(1):
         if count >= 0.9 * len(cells):  # codes such as 1a and 1b vary more
-            bare = [_bare(level, unit) for level in raw.levels]
+            bare = [_bare(category, unit) for category in raw.categories]
             kind = "number" if len(bare) > _FEW_LABELS else "text"  # such as 4G and 5G
             return Notation(kind, _marks(bare, marks_nearby), unit=unit)
     return Notation("text", has_codes=are_codes(cells))
@@ -127,10 +129,10 @@ def is_date(cell: str) -> bool:
     return any(parse_date(cell, order) is not None for order in ORDERS)
 
 
-def _marks(levels: Sequence[str], nearby: Collection[str]) -> tuple[str, ...]:
-    if "," not in nearby and "," not in "".join(levels):
+def _marks(categories: Sequence[str], nearby: Collection[str]) -> tuple[str, ...]:
+    if "," not in nearby and "," not in "".join(categories):
         return (".",)
-    if proved := marks_proved(levels):
+    if proved := marks_proved(categories):
         return tuple(proved)
     return tuple(nearby) if len(nearby) == 1 else (".", ",")
 
@@ -142,10 +144,10 @@ def convert(
     if not isinstance(raw, Text):
         return _numbers_of_array(raw) if kind == "number" else _text_of_array(raw)
     if kind == "number":
-        return look_up(raw, _numbers_of_levels(raw, name, locate, notation), math.nan)
-    labels = [normalize("NFC", level.rstrip("\0").strip()) for level in raw.levels]
+        return look_up(raw, _numbers_of_categories(raw, name, locate, notation), math.nan)
+    labels = [normalize("NFC", category.rstrip("\0").strip()) for category in raw.categories]
     if kind == "numeral":
-        numbers = _numbers_of_levels(raw, name, locate, notation).tolist()
+        numbers = _numbers_of_categories(raw, name, locate, notation).tolist()
         return relabel(raw, map(_numeral, labels, numbers))
     empty = EMPTY if kind == "text" else (EMPTY - frozenset(kind)) | {""}
     return relabel(raw, (None if label in empty else label for label in labels))
@@ -171,16 +173,16 @@ def _numeral(label: str, number: float) -> str | None:
     return label if is_code else spell(number)
 
 
-def _numbers_of_levels(
+def _numbers_of_categories(
     raw: Text, name: str, locate: Callable[[int], Place], notation: Notation
 ) -> np.ndarray:
     with suppress(ValueError):
-        return _plain_numbers(raw.levels, notation)
-    readings = [notation.readings(level) for level in raw.levels]
+        return _plain_numbers(raw.categories, notation)
+    readings = [notation.readings(category) for category in raw.categories]
     wrong = look_up(raw, np.array([len(found) != 1 for found in readings], bool), False)
     if wrong.any():
         row = int(wrong.argmax())
-        raise _misfit(raw.levels[raw.codes[row]], name, locate(row), notation)
+        raise _misfit(raw.categories[raw.codes[row]], name, locate(row), notation)
     return np.array([min(found, default=math.nan) for found in readings], np.float64)
 
 

@@ -7,13 +7,13 @@ from typing import Protocol
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import ordered_map
 from qkanc.data.cells import Notation
-from qkanc.data.delimited import DelimitedFile
 from qkanc.data.paths import File, find_files
 from qkanc.data.rows import join
 from qkanc.data.selection import Piece, Wanted, no_rows
 from qkanc.data.source import PiecedSource, find_column
-from qkanc.data.spool import Spool, Spooled
 from qkanc.data.table import Column, Kind, Required, Selection, Table
+from qkanc.data.text.delimited import DelimitedFile
+from qkanc.data.text.spool import Spool, Spooled
 
 # Files whose cells take up to this many bytes, at 8 each, are parsed once and kept in memory.
 RESIDENT_BYTES = 96 << 20

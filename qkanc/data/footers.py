@@ -9,7 +9,7 @@ from qkanc.data.parquet import RowGroups
 from qkanc.data.rows import join
 from qkanc.data.selection import Streamed, Wanted
 from qkanc.data.summaries import Extent, NumberTally
-from qkanc.data.table import LevelSummary, Nonzero, NumberSummary, Required, Spread, Survey
+from qkanc.data.table import CategorySummary, Nonzero, NumberSummary, Required, Spread, Survey
 
 _PIECES_SAMPLED = 5
 _ROWS_SAMPLED = 4096
@@ -34,7 +34,7 @@ class FooterSurveyed(Streamed):
 
     def _from_footers(
         self, rows: int, classes: Collection[str]
-    ) -> dict[str, NumberSummary | LevelSummary]:
+    ) -> dict[str, NumberSummary | CategorySummary]:
         stated = [group.extents(self._wanted) for group in self._groups]
         extents = {
             key: _overall([each[key] for each in stated])
@@ -54,7 +54,7 @@ class FooterSurveyed(Streamed):
             for head in islice(self._groups[at].read(wanted, _ROWS_SAMPLED), 1)
         ]
         sample = join(heads)
-        summaries: dict[str, NumberSummary | LevelSummary] = {}
+        summaries: dict[str, NumberSummary | CategorySummary] = {}
         for key, extent in extents.items():
             column = np.asarray(sample.columns[key])
             values = column[~np.isnan(column)]
@@ -66,7 +66,7 @@ class FooterSurveyed(Streamed):
                 tally.add(tally.condense(values, extent), rows)
                 summaries[key] = tally.summary()
             elif extent[1] - extent[0] == 1 and self._is_whole(key):
-                summaries[key] = _two_levels(values, extent, rows)
+                summaries[key] = _two_categories(values, extent, rows)
         return summaries
 
     def _is_whole(self, key: str) -> bool:
@@ -87,8 +87,8 @@ def _is_typical(values: np.ndarray, extent: Extent) -> bool:
     return low == high or np.mean(np.diff(values) ** 2) > np.var(values)
 
 
-def _two_levels(values: np.ndarray, extent: Extent, rows: int) -> LevelSummary:
+def _two_categories(values: np.ndarray, extent: Extent, rows: int) -> CategorySummary:
     low, high, empty = extent
     filled = rows - empty
     highs = min(max(round(filled * float(np.mean(values == high))), 1), filled - 1)
-    return LevelSummary({low: filled - highs, high: highs}, empty)
+    return CategorySummary({low: filled - highs, high: highs}, empty)

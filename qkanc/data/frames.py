@@ -27,7 +27,7 @@ def open_frame(data: Any, label: str, columns: Sequence[str] | None, skip: int) 
 
     def fetch(position: int) -> Column:
         raw = _raw(column_at(position), names[position], label)
-        return Text(raw.codes[skip:], raw.levels) if isinstance(raw, Text) else raw[skip:]
+        return Text(raw.codes[skip:], raw.categories) if isinstance(raw, Text) else raw[skip:]
 
     return MemorySource(label, names, max(rows - skip, 0), fetch, RowOf(label, skip))
 

@@ -57,7 +57,7 @@ def split(
         if "random" in picks
     }
     division = _Division(source, _Rule(tuple(shares), tuple(picks), hashed, seed, first_row))
-    return tuple(_Share(division, side) for side in range(len(holdouts) + 1))
+    return tuple(_SideSource(division, side) for side in range(len(holdouts) + 1))
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _hashed_form(label: str) -> str | float:
 
 
 def _text_bits(text: Text) -> np.ndarray:
-    forms = [_hashed_form(level) for level in text.levels]
+    forms = [_hashed_form(category) for category in text.categories]
     bits = _number_bits(np.array([0.0 if isinstance(form, str) else form for form in forms]))
     words = np.array([_digest(form) if isinstance(form, str) else 0 for form in forms], np.uint64)
     return look_up(text, bits ^ words, int(_EMPTY))
@@ -176,7 +176,7 @@ class _Sorter:
 
 
 @dataclass(frozen=True)
-class _Side(Piece):
+class _Share(Piece):
     sorter: _Sorter
     side: int
 
@@ -204,7 +204,7 @@ class _Division:
         ]
 
 
-class _Share(PiecedSource):
+class _SideSource(PiecedSource):
     def __init__(self, division: _Division, side: int) -> None:
         whole = division.source
         self.label, self.names = whole.label, whole.names
@@ -218,4 +218,4 @@ class _Share(PiecedSource):
         return self._division.source.notation(name)
 
     def pieces(self) -> Sequence[Piece]:
-        return [_Side(sorter, self._side) for sorter in self._division.sorters]
+        return [_Share(sorter, self._side) for sorter in self._division.sorters]

@@ -58,7 +58,7 @@ def take(table: Table, rows: range | np.ndarray) -> Table:
         rows = range(rows[0], rows[-1] + 1)
     index = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
     columns: dict[str, Column] = {
-        name: Text(column.codes[index], column.levels)
+        name: Text(column.codes[index], column.categories)
         if isinstance(column, Text)
         else column[index]
         for name, column in table.columns.items()
@@ -78,19 +78,19 @@ def factorise(cells: Iterable[Any]) -> tuple[np.ndarray, list[Any]]:
 
 def text_of(cells: Iterable[str | None]) -> Text:
     """Some cells as a column."""
-    codes, levels = factorise(cells)
-    return Text(codes, tuple(levels))
+    codes, categories = factorise(cells)
+    return Text(codes, tuple(categories))
 
 
 def relabel(text: Text, labels: Iterable[str | None]) -> Text:
-    """Give each level a new label. Equal labels merge, and None empties a cell."""
+    """Give each category a new label. Equal labels merge, and None empties a cell."""
     merged = text_of(labels)
-    is_renaming = len(merged.levels) == len(merged.codes)
-    return Text(text.codes if is_renaming else look_up(text, merged.codes, -1), merged.levels)
+    is_renaming = len(merged.categories) == len(merged.codes)
+    return Text(text.codes if is_renaming else look_up(text, merged.codes, -1), merged.categories)
 
 
 def look_up(text: Text, values: np.ndarray, empty: float) -> np.ndarray:
-    """For each cell the value of its level, or else `empty`."""
+    """For each cell the value of its category, or else `empty`."""
     return np.append(values, np.array(empty, values.dtype)).take(text.codes)
 
 
@@ -109,7 +109,9 @@ def _join_columns(columns: Sequence[Column]) -> Column:
     texts = [column for column in columns if isinstance(column, Text)]
     if not texts:
         return np.concatenate([np.asarray(column) for column in columns])
-    merged = text_of(level for text in texts for level in text.levels)
-    codes = np.split(merged.codes, np.cumsum([len(text.levels) for text in texts[:-1]], dtype=int))
+    merged = text_of(category for text in texts for category in text.categories)
+    codes = np.split(
+        merged.codes, np.cumsum([len(text.categories) for text in texts[:-1]], dtype=int)
+    )
     parts = [look_up(text, new, -1) for text, new in zip(texts, codes, strict=True)]
-    return Text(np.concatenate(parts), merged.levels)
+    return Text(np.concatenate(parts), merged.categories)

@@ -10,7 +10,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
-from qkanc.data.summaries import Extent, LevelTally, NumberTally, measure, sampled_rows
+from qkanc.data.summaries import CategoryTally, Extent, NumberTally, measure, sampled_rows
 from qkanc.data.table import Column, Kind, Nonzero, Required, Selection, Spread, Survey, Table, Text
 
 # Squares and sums of anything larger overflow.
@@ -82,7 +82,7 @@ def check(table: Table, required: Required, bounded: Collection[str] = ()) -> Ch
 
 def _tallies(wanted: Wanted, classes: Collection[str]) -> dict[str, Any]:
     return {
-        key: LevelTally(name, kind) if kind != "number" or key in classes else NumberTally()
+        key: CategoryTally(name, kind) if kind != "number" or key in classes else NumberTally()
         for key, (name, kind) in wanted.items()
     }
 

@@ -104,7 +104,7 @@ class PiecedSource(ABC):
         has_none = not is_target and {"none", "nil"} & {blank.lower() for blank in found.blanks}
         if found.kind == "number" and not (found.has_words or has_none):
             return "numeral" if found.is_written and not (found.dated or found.unit) else "number"
-        # A level for what was in truth empty does no harm to an input, but would be predicted.
+        # A category for what was in truth empty does no harm to an input, but would be predicted.
         labels = frozenset() if is_target else DOUBTFUL
         if labels & found.blanks:
             labels -= self._blanks_among_numbers()

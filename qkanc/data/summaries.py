@@ -7,9 +7,17 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.errors import InputError
-from qkanc.data.levels import plain_form
+from qkanc.data.categories import plain_form
 from qkanc.data.numerals import spell
-from qkanc.data.table import LEVEL_LIMIT, Column, Kind, Level, LevelSummary, NumberSummary, Text
+from qkanc.data.table import (
+    CATEGORY_LIMIT,
+    Category,
+    CategorySummary,
+    Column,
+    Kind,
+    NumberSummary,
+    Text,
+)
 
 # A block is still in the cache when it is read a second time.
 _BLOCK = 1 << 17
@@ -22,7 +30,7 @@ _SPREAD = np.sort((np.arange(_SAMPLE) * _GOLDEN + 0.5) % 1)
 
 # The least value, the greatest, and the number of empty cells. No values give (inf, -inf).
 Extent = tuple[float, float, int]
-# Levels, how often each occurs, and the number of empty cells.
+# Categories, how often each occurs, and the number of empty cells.
 _Counted = tuple[tuple[str, ...] | np.ndarray, np.ndarray, int]
 
 
@@ -91,8 +99,8 @@ class NumberTally:
         return NumberSummary(low, high, self._pooled(_SAMPLE)[0], self.empty)
 
 
-class LevelTally:
-    """How often each of the first LEVEL_LIMIT levels occurs."""
+class CategoryTally:
+    """How often each of the first CATEGORY_LIMIT categories occurs."""
 
     def __init__(self, name: str, kind: Kind) -> None:
         self._name, self._kind = name, kind
@@ -103,25 +111,25 @@ class LevelTally:
     def condense(column: Column, extent: Extent | None) -> _Counted:
         """All that `add` needs of a column of text, or of one of numbers with its extent."""
         if isinstance(column, Text):
-            counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)
-            return column.levels, counts[1:], int(counts[0])
+            counts = np.bincount(column.codes + 1, minlength=len(column.categories) + 1)
+            return column.categories, counts[1:], int(counts[0])
         extent = extent or measure(column)
         return *_count_numbers(column, extent), extent[2]
 
     def add(self, condensed: _Counted, rows: int) -> None:
-        levels, counts, empty = condensed
+        categories, counts, empty = condensed
         self._empty += empty
         known = self._counts
         present = np.flatnonzero(counts)
-        values = levels.tolist() if isinstance(levels, np.ndarray) else levels
+        values = categories.tolist() if isinstance(categories, np.ndarray) else categories
         for index, count in zip(present.tolist(), counts[present].tolist(), strict=True):
-            level = values[index]
-            if level in known or len(known) < LEVEL_LIMIT:
-                known[level] = known.get(level, 0) + count
+            category = values[index]
+            if category in known or len(known) < CATEGORY_LIMIT:
+                known[category] = known.get(category, 0) + count
             else:
                 self._uncounted += count
 
-    def summary(self) -> LevelSummary:
+    def summary(self) -> CategorySummary:
         counts = self._counts
         slips = {} if self._kind == "number" else _slips(counts)
         if self._kind == "number" and max(map(abs, counts), default=0) >= _EXACT:
@@ -131,18 +139,19 @@ class LevelTally:
             )
         if self._kind == "numeral":
             counts = _as_numbers(counts)
-        merged = {level: count for level, count in counts.items() if level not in slips}
+        merged = {category: count for category, count in counts.items() if category not in slips}
         for slip, usual in slips.items():
             merged[usual] += counts[slip]
-        return LevelSummary(dict(sorted(merged.items())), self._empty, self._uncounted, slips)
+        return CategorySummary(dict(sorted(merged.items())), self._empty, self._uncounted, slips)
 
 
 def _as_numbers(counts: dict[str, int]) -> dict[Any, int]:
     """Numerals as numbers, unless that would merge two, or lose the zeros of 007."""
-    numbers: dict[Level, int] = {float(level): count for level, count in counts.items()}
+    numbers: dict[Category, int] = {float(category): count for category, count in counts.items()}
     is_faithful = len(numbers) == len(counts) and all(
-        abs(float(level)) < _EXACT and (not level.isdigit() or level == spell(float(level)))
-        for level in counts
+        abs(float(category)) < _EXACT
+        and (not category.isdigit() or category == spell(float(category)))
+        for category in counts
     )
     return numbers if is_faithful else counts
 
@@ -150,18 +159,18 @@ def _as_numbers(counts: dict[str, int]) -> dict[Any, int]:
 def _slips(counts: dict[str, int]) -> dict[str, str]:
     """One FEMALE among many female is a slip. Aa and aa, AaBb and AABB, 001 and 01 are not."""
     alike: dict[str, list[str]] = {}
-    for level in sorted(counts, key=counts.__getitem__, reverse=True):
-        if len(level) > 2 and level.upper() != level.lower():
-            alike.setdefault(plain_form(level), []).append(level)
+    for category in sorted(counts, key=counts.__getitem__, reverse=True):
+        if len(category) > 2 and category.upper() != category.lower():
+            alike.setdefault(plain_form(category), []).append(category)
     return {
-        level: spellings[0]
+        category: spellings[0]
         for spellings in alike.values()
         if all(
             each in (each.lower(), each.upper(), each.title(), each.capitalize())
             for each in spellings
         )
-        for level in spellings
-        if counts[spellings[0]] >= 10 * counts[level]
+        for category in spellings
+        if counts[spellings[0]] >= 10 * counts[category]
     }
 
 

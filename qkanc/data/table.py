@@ -8,23 +8,24 @@ import numpy as np
 
 from qkanc.base.errors import Place
 
-# How to read a column. "numeral" is text in which every cell is a number, for a class whose levels
-# are numbers unless their spelling matters. A set is text in which these are labels, even NA.
+# How to read a column. "numeral" is text in which every cell is a number, for a class whose
+# categories are numbers unless their spelling matters.
+# A set is text in which its members are labels, even NA.
 Kind = Literal["number", "text", "numeral"] | frozenset[str]
-Level = float | str
+Category = float | str
 # `spread(work, parts, *common)` gives `work(part, *common)` for each part, in order.
 Spread = Callable[..., Iterable[Any]]
 
-# A survey counts at most this many levels of a column.
-LEVEL_LIMIT = 10_000
+# A survey counts at most this many categories of a column.
+CATEGORY_LIMIT = 10_000
 
 
 @dataclass(frozen=True)
 class Text:
-    """A column of text: `levels[codes[row]]`, with code -1 for an empty cell."""
+    """A column of text: `categories[codes[row]]`, with code -1 for an empty cell."""
 
     codes: np.ndarray
-    levels: tuple[str, ...]
+    categories: tuple[str, ...]
 
 
 # Numbers are contiguous float64, finite but for NaN in an empty cell.
@@ -54,14 +55,14 @@ class NumberSummary:
 
 
 @dataclass(frozen=True)
-class LevelSummary:
+class CategorySummary:
     """How often each value occurs in a column, and how many cells are empty.
 
-    Counting stops at LEVEL_LIMIT levels: `uncounted` cells hold a level beyond those. `slips` has
+    Counting stops at CATEGORY_LIMIT: `uncounted` cells hold a category beyond it. `slips` has
     the rare spellings that were counted with a usual one.
     """
 
-    counts: Mapping[Level, int]
+    counts: Mapping[Category, int]
     empty: int
     uncounted: int = 0
     slips: Mapping[str, str] = field(default_factory=dict)
@@ -72,7 +73,7 @@ class Survey:
     """What the defaults are chosen from."""
 
     rows: int
-    columns: Mapping[str, NumberSummary | LevelSummary]
+    columns: Mapping[str, NumberSummary | CategorySummary]
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Selection(Protocol):
         """The rows in order, in bounded memory, cut at the same places every time."""
 
     def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
-        """Summarise each column: by its levels if it is text or among `classes`.
+        """Summarise each column: by its categories if it is text or among `classes`.
 
         A pass over files is shared out by `spread`, if it is given, with the same result.
         """
@@ -130,7 +131,7 @@ class Source(Protocol):
         """What a column holds, "number" or "text". Mostly numbers means numbers."""
 
     def class_kind(self, name: str, is_target: bool = False) -> Kind:
-        """How to read a column as a class, so that none of its levels is lost."""
+        """How to read a column as a class, so that none of its categories is lost."""
 
     def select(self, kinds: Mapping[str, Kind], required: Required = ()) -> Selection:
         """Read these columns as these kinds. A cell that does not fit is an InputError."""

@@ -47,4 +47,4 @@ def _array(values: Any) -> Any:
         if values.dtype.kind in "fiu":
             return array_of(values)
         values = text_of(None if cell is None else str(cell) for cell in values.tolist())
-    return array_of(Text(values.codes, tuple(map(_inert, values.levels))))
+    return array_of(Text(values.codes, tuple(map(_inert, values.categories))))

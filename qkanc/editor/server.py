@@ -54,9 +54,9 @@ class Server(LanguageServer):
         return self.studies[uri]
 
     def publish(self, uri: str) -> None:
-        document, level = self.documents[uri], types.DiagnosticSeverity
-        found = [self.diagnostic(document, each, level.Error) for each in document.errors]
-        found += [self.diagnostic(document, each, level.Warning) for each in document.warnings]
+        document, severity = self.documents[uri], types.DiagnosticSeverity
+        found = [self.diagnostic(document, each, severity.Error) for each in document.errors]
+        found += [self.diagnostic(document, each, severity.Warning) for each in document.warnings]
         latest = self.workspace.get_text_document(uri).version
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found, latest))
 

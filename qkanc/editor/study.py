@@ -34,14 +34,14 @@ def study(spec: Spec) -> Study:
         return Study()
     if sum(map(_bytes, sets.values())) > MOST_BYTES:
         return Study()
-    from qkanc.training.sets import open_set
+    from qkanc.model.sets import open_set
 
     result, train = Study(), sets["train"]
     try:
         source = train if isinstance(train, Sample) else open_set(train, "train", 0)
         result.columns = tuple(source.names)
         task = task_of(spec, {})
-        result.wiring, result.warnings = task.network.wiring, tuple(task.notes)
+        result.wiring, result.warnings = task.network.wiring, task.warnings
     except QkancError as error:
         result.errors = error.diagnostics
     return result

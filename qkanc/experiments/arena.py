@@ -4,21 +4,24 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from time import perf_counter, process_time
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from qkanc.api.checking import task_of
+from qkanc.api.models import Problem
 from qkanc.base import progress
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.data import Source, Table
 from qkanc.data.source import MemorySource
+from qkanc.fitting.planning import plan_of_saved
 from qkanc.language.spec import Spec
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.journal import Journal
+from qkanc.model.metrics import FIGURES, score_rows
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
-from qkanc.training.fitted import Fitted, Metrics
-from qkanc.training.metrics import FIGURES, score_rows
 from qkanc.training.task import Task
 
 Result = TypeVar("Result")
@@ -93,9 +96,14 @@ class Arena:
         """A task that has done nothing but survey the arrays."""
         return task_of(self.spec, {name: source_of(t) for name, t in self.tables.items()}, seed)
 
+    def fresh_problem(self, seed: int, **recipe: Any) -> Problem:
+        """A problem that has done nothing but read the arrays. `recipe` overrides its own."""
+        task = self.fresh_task(seed)
+        return Problem(replace(task, recipe=replace(task.recipe, **recipe)))
+
     def metrics(self, fitted: Fitted) -> dict[str, Metrics]:
         scores = {
-            name: score_rows(fitted, rows, self.task.weight_of(name))
+            name: score_rows(fitted, rows, self.task.weights[name])
             for name, rows in self.task.sets.items()
         }
         return {name: {key: each[key] for key in FIGURES} for name, each in scores.items()}
@@ -109,12 +117,11 @@ class Goal:
     objective: Objective
 
     @staticmethod
-    def of(fitted: Fitted, task: Task) -> "Goal":
-        plain = Objective(fitted.network.wiring, task.loss, fitted.weights)
+    def of(fitted: Fitted, problem: Problem) -> "Goal":
         with serial_blas:
-            for_edges = fitted.outcome.value - plain.value(fitted.coordinates)
-        has_edges = any(term.kind == "edges" for term in fitted.recipe.terms)
-        return Goal(fitted, replace(plain, constant=for_edges * has_edges))
+            return Goal(
+                fitted, plan_of_saved(problem.driver.first_objective, fitted, Journal()).objective
+            )
 
     @property
     def threshold(self) -> float:

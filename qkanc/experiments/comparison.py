@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from qkanc.api.models import Problem
+from qkanc.api.runs import whole_run
 from qkanc.base import progress
 from qkanc.base.errors import QkancError
 from qkanc.base.extras import MissingExtraError, require
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.experiments.arena import WITHIN, Arena, Goal, quickest
-from qkanc.experiments.runs import whole_run
 from qkanc.experiments.trials import LEARNING_RATES, Family, Limits, Method, Trial, Tuning, summary
-from qkanc.fitting.descent import Descent
+from qkanc.fitting.descent import descend, start_fit
+from qkanc.model.fitted import Fitted
 from qkanc.solvers.contract import Sampler, Solver
 from qkanc.solvers.dwave.declarations import Remote
 from qkanc.solvers.lattice import LatticeSolver
-from qkanc.training.fitted import Fitted
-from qkanc.training.strategies import Direct
-from qkanc.training.task import Task
+from qkanc.strategies.contract import needs_exact_bqm
 
 DEFAULT = LatticeSolver()
 
@@ -73,20 +73,19 @@ class Comparison:
         for solver in dict.fromkeys([DEFAULT, *self.solvers]):
             yield partial(self._solver, solver)
         task = self.arena.task
-        if task.network.wiring.depth == 1 and not task.recipe.is_logistic:
+        if task.network.wiring.depth == 1 and task.recipe.loss.is_squared_error:
             yield self._least_squares
         yield from (partial(self._gradient, method) for method in self.methods)
 
-    def _solve(self, solver: Solver, seed: int) -> tuple[Task, Fitted, float, float]:
+    def _solve(self, solver: Solver, seed: int) -> tuple[Problem, Fitted, float, float]:
         clock = self.arena.clock
         began = clock()
-        task = self.arena.fresh_task(seed)
-        _ = task.loss
+        # The yardstick is the plain default, whatever windows the file asks for.
+        is_plain = solver == DEFAULT and not needs_exact_bqm(self.arena.task.recipe.strategy)
+        problem = self.arena.fresh_problem(seed, **({"strategy": None} if is_plain else {}))
         prepared = clock()
-        if solver == DEFAULT and not isinstance(task.recipe.strategy, Direct):
-            task.recipe = replace(task.recipe, strategy=None)  # the yardstick is the plain default
-        fitted = whole_run(task, solver)
-        return task, fitted, prepared - began, clock() - prepared
+        fitted = whole_run(problem, solver)
+        return problem, fitted, prepared - began, clock() - prepared
 
     def _warm_up(self, solver: Solver) -> None:
         """Imports and compilation are timed for nobody. A sampler's classical part has run."""
@@ -104,11 +103,11 @@ class Comparison:
             self._warm_up(solver)
             for seed in self.seeds:
                 run = partial(self._solve, solver, seed)
-                task, fitted, preparation, solving = (
+                problem, fitted, preparation, solving = (
                     run() if isinstance(solver, Remote) else quickest(run)
                 )
                 if solver == DEFAULT:
-                    self.goals[seed] = Goal.of(fitted, task)
+                    self.goals[seed] = Goal.of(fitted, problem)
                 self.models.setdefault(solver, fitted)
                 details = {"stages": list(map(vars, fitted.outcome.stages))}
                 value = self.goals[seed].value(fitted.points)
@@ -139,14 +138,14 @@ class Comparison:
     def _fit_linear(self, seed: int) -> tuple[np.ndarray, float, float]:
         goal, clock = self.goals[seed], self.arena.clock
         wiring, began = goal.objective.wiring, clock()
-        objective = replace(goal.objective, loss=self.arena.fresh_task(seed).loss)
+        objective = replace(goal.objective, loss=self.arena.fresh_problem(seed).driver.loss)
         prepared = clock()
         reach = np.where(goal.in_use[wiring.edge_of_point], np.inf, 0.0)
         bounds = np.where(wiring.is_rise, 0.0, -reach), reach
-        descent = Descent(objective, np.zeros(wiring.size), bounds)
+        fit = start_fit(objective, np.zeros(wiring.size), bounds)
         with serial_blas:
-            descent.run(sweeps=50, tolerance=1e-7)
-        return wiring.to_points(descent.coordinates), prepared - began, clock() - prepared
+            descend(fit, sweeps=50, tolerance=1e-7)
+        return wiring.to_points(fit.coordinates), prepared - began, clock() - prepared
 
     def _least_squares(self) -> None:
         trials = self.trials["least squares", "least squares"] = []
@@ -173,21 +172,24 @@ class Comparison:
 
     def _descend(self, method: Method, seed: int, earlier: Tuning | None) -> tuple[Trial, Tuning]:
         """A search for a rate in which none arrives uses up its limits, so it is not repeated."""
-        from qkanc.experiments.gradients import descend, tuned
+        from qkanc.experiments.gradients import descend as gradient_descent
+        from qkanc.experiments.gradients import tuned
         from qkanc.experiments.torch_fit import TorchFit
 
         goal, clock = self.goals[seed], self.arena.clock
         fit = TorchFit(goal, self.arena.tables)
         start = fit.random_points(seed)
         if seed == self.seeds[0]:  # torch loads much on an optimiser's first step
-            descend(
+            gradient_descent(
                 fit, clock, Limits(steps=2), True, replace(method, is_full=False), 0.01, start, seed
             )
         if (tuning := earlier) is None or tuning.arrived:
             tuning = tuned(fit, method, seed, self.limits, clock)
         rate = tuning.rate
         surveying = quickest(partial(self._survey, seed))
-        run = quickest(partial(descend, fit, clock, self.limits, False, method, rate, start, seed))
+        run = quickest(
+            partial(gradient_descent, fit, clock, self.limits, False, method, rate, start, seed)
+        )
         preparation = surveying + run.preparation
         trial = Trial(
             seed,

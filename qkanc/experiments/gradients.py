@@ -13,7 +13,7 @@ import torch
 from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.experiments.arena import Clock
-from qkanc.experiments.torch_fit import Batch, TorchFit
+from qkanc.experiments.torch_fit import Minibatch, TorchFit
 from qkanc.experiments.trials import LEARNING_RATES, Limits, Method, Tuning
 
 _MOMENTUM = 0.9
@@ -41,7 +41,7 @@ class _EndOfRunError(Exception):
 
 
 @dataclass
-class Run:
+class GradientRun:
     """One descent. `points` is the best model that was seen, and `arrival` a step and a time."""
 
     fit: TorchFit
@@ -65,14 +65,14 @@ class Run:
         rate: float | None,
         start: np.ndarray,
         seed: int,
-        full: Sequence[Batch] | None = None,
-    ) -> "Run":
+        full: Sequence[Minibatch] | None = None,
+    ) -> "GradientRun":
         """`full` is the full batch, if it is already prepared."""
         fit, random = self.fit, np.random.default_rng(derive(seed, "batches"))
         fit.points = self.points = start
         began = self.clock()
         if method.is_full:
-            supply: Iterator[Sequence[Batch]] = repeat(full or fit.whole())
+            supply: Iterator[Sequence[Minibatch]] = repeat(full or fit.whole())
         else:
             factor = _LBFGS_BATCH_FACTOR if method.optimiser == "lbfgs" else 1
             supply = ([batch] for batch in fit.minibatches(random, factor))
@@ -92,7 +92,7 @@ class Run:
                 batches = next(supply)
         return self
 
-    def _search_lines(self, batches: Sequence[Batch], is_full: bool) -> None:
+    def _search_lines(self, batches: Sequence[Minibatch], is_full: bool) -> None:
         """Each evaluation counts as a step."""
 
         def evaluate() -> float:
@@ -138,9 +138,11 @@ class Run:
         self._since = self.clock()
 
 
-def descend(fit: TorchFit, clock: Clock, limits: Limits, ends_on_arrival: bool, *way: Any) -> Run:
-    """A new run. `way` is the arguments of `Run.descend`."""
-    return Run(fit, clock, limits, ends_on_arrival).descend(*way)
+def descend(
+    fit: TorchFit, clock: Clock, limits: Limits, ends_on_arrival: bool, *way: Any
+) -> GradientRun:
+    """A new run. `way` is the arguments of `GradientRun.descend`."""
+    return GradientRun(fit, clock, limits, ends_on_arrival).descend(*way)
 
 
 def _optimiser(name: str, parameters: Any, rate: float | None) -> Any:

@@ -1,13 +1,12 @@
 """The experiments behind Figures 1 to 3 and S1 of arXiv 2407.16020."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from qkanc import stdlib
 from qkanc.api.checking import read_spec, task_of
+from qkanc.api.runs import whole_run
 from qkanc.base import progress
 from qkanc.base.errors import QkancError
 from qkanc.base.seeds import derive
@@ -15,17 +14,17 @@ from qkanc.base.threads import serial_blas
 from qkanc.experiments.arena import Arena
 from qkanc.experiments.comparison import DEFAULT, Comparison, labelled
 from qkanc.experiments.retraining import retraining
-from qkanc.experiments.runs import whole_run
+from qkanc.fitting.candidates import best_of
+from qkanc.language.modules import library_folder
 from qkanc.language.spec import Spec
 from qkanc.lowering.penalty import Penalty
 from qkanc.solvers.contract import Sampler
 from qkanc.solvers.dwave.declarations import Remote
-from qkanc.training.direct import best_of
-from qkanc.training.strategies import Direct
+from qkanc.strategies.direct import Direct
 from qkanc.training.task import Task
 
 # Beside the standard library, both in a checkout and in an installed package.
-EXAMPLES = Path(stdlib.__file__).parent.parent / "examples"
+EXAMPLES = library_folder().parent / "examples"
 CLASSIFICATION, REGRESSION, DEGREES = ("circle", "moon"), ("reg1", "sph"), ("reg3a", "reg3b")
 STEPS = ("rows to statistics", "statistics to BQM", "sampling", "decoding")
 PAPER_PENALTY = Penalty(20.0, True)
@@ -84,11 +83,10 @@ class Paper:
         found = []
         with progress.task(f"Repeating {name}", len(ways) * self.runs) as advance:
             for label, solver, strategy, penalty in ways:
-                task, scores = arena.fresh_task(first), []
-                task.recipe = replace(task.recipe, penalty=penalty)
+                problem, scores = arena.fresh_problem(first, penalty=penalty), []
                 try:
                     for seed in range(first, first + self.runs):
-                        fitted = whole_run(task, solver, strategy, seed)
+                        fitted = whole_run(problem, solver, strategy, seed)
                         scores.append(arena.metrics(fitted)["test"])
                         advance(1)
                 except QkancError as error:
@@ -96,7 +94,7 @@ class Paper:
                     continue
                 figures = {key: [each[key] for each in scores] for key in ("mse", "r2")}
                 found.append({"method": label, **figures})
-        return {"variables": task.exact.bqm.num_variables, "methods": found}
+        return {"variables": problem.bqm.num_variables, "methods": found}
 
     def _steps(self, name: str) -> Any:
         contest, found = self._comparison(name), []
@@ -118,10 +116,9 @@ def _timed_steps(arena: Arena, sampler: Sampler, seed: int) -> dict[str, float]:
     """The direct strategy, step by step. A chip's embedding counts as part of its sampling."""
     with sampler.connect() as connection, serial_blas:
         marks = [arena.clock()]
-        task = arena.fresh_task(seed)
-        _ = task.loss
+        problem = arena.fresh_problem(seed)
         marks.append(arena.clock())
-        exact, plan = task.exact, task.unfitted_plan or task.plan
+        exact, plan = problem.driver.lower(), problem.driver.finished_plan(needs_fit=False)
         marks.append(arena.clock())
         (samples,) = connection.sample([exact.bqm], derive(seed, "direct"))
         marks.append(arena.clock())

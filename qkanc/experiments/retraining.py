@@ -5,24 +5,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
+from qkanc.api.models import Model
+from qkanc.api.runs import finished, whole_run
 from qkanc.base import progress
-from qkanc.base.errors import QkancError
+from qkanc.base.errors import QkancError, RowsWarning
 from qkanc.data import Table
 from qkanc.data.rows import join, take
 from qkanc.experiments.arena import Arena, Goal, quickest, source_of
 from qkanc.experiments.comparison import DEFAULT, Comparison, solver_name
-from qkanc.experiments.runs import whole_run
 from qkanc.experiments.trials import Method
 from qkanc.language.sample import Sample
-from qkanc.retraining.updating import Changes, Update
+from qkanc.model.fitted import Fitted
+from qkanc.model.recipe import why_no_exact_statistics
+from qkanc.model.sets import open_set
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Remote
-from qkanc.training.fitted import Fitted
-from qkanc.training.sets import open_set
-from qkanc.training.task import Task, why_no_exact_statistics
 
 BATCHES, _SHARE = 4, 10
 
@@ -98,22 +99,23 @@ class _Experiment:
 
     def _train(self, solver: Solver, model: Fitted | None, batch: Table | None) -> Any:
         began = self._arena.clock()
-        task: Task
         if model is None or batch is None:
-            task = self._arena.fresh_task(self._seed)
+            fitted = whole_run(self._arena.fresh_problem(self._seed), solver)
         else:
-            changes = Changes(add=[("train", source_of(batch))], clamp=True, again=True)
-            task = Update(model, changes).task()
-        fitted = whole_run(task, solver)
-        return task, fitted, self._arena.clock() - began
+            with catch_warnings(action="ignore", category=RowsWarning):
+                updated = Model(model).update(
+                    source_of(batch), clamp=True, again=True, solver=solver
+                )
+            fitted = finished(updated.fitted)
+        return fitted, self._arena.clock() - began
 
     def _solver(self, solver: Solver) -> tuple[str, list[Round]]:
         model, rounds = None, []
         for index, batch in enumerate([None, *self._batches]):
             run = partial(self._train, solver, model, batch)
-            task, model, seconds = run() if isinstance(solver, Remote) else quickest(run)
+            model, seconds = run() if isinstance(solver, Remote) else quickest(run)
             if solver == DEFAULT:
-                self._goals.append(Goal.of(model, task))
+                self._goals.append(Goal.of(model, Model(model).problem()))
             value = model.outcome.value
             rounds.append(Round(seconds, value <= self._goals[index].threshold, value))
         return solver_name(solver, self._comparison.models[solver]), rounds

@@ -1,11 +1,12 @@
 """A run for each combination of some params' values, judged on validation rows."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from qkanc.api.checking import as_cluster
+from qkanc.api.arguments import as_cluster
+from qkanc.api.models import Problem
 from qkanc.base import progress
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.experiments.grid import pareto_front, points_of
@@ -21,9 +22,9 @@ from qkanc.experiments.sweep_jobs import (
 from qkanc.experiments.sweep_memory import Memory
 from qkanc.experiments.workers import Workers
 from qkanc.lowering.size import bqm_variables
+from qkanc.model.metrics import FIGURES, score_rows, score_statistics
 from qkanc.report.text import tell
 from qkanc.solvers.dwave.declarations import Remote
-from qkanc.training.metrics import FIGURES, score_rows, score_statistics
 from qkanc.training.task import Task
 
 
@@ -105,15 +106,17 @@ class Sweep:
 
     def _opened(self, index: int, cluster: Any) -> tuple[Task, Summed | None]:
         task = self.setup.task_at(self.specs[index], cluster)
-        self._warnings |= dict.fromkeys(note.message for note in task.notes)
+        self._warnings |= dict.fromkeys(note.message for note in task.warnings)
         if next(iter(task.sets["validation"].batches()), None) is None:
             hint = "give more rows, or a validation set of their own by `--validation`"
             raise InputError("there are no validation rows", Place(self.specs[index].file), hint)
         if not task.has_statistics:
             return task, None
         self.passes += 1
-        statistics = {name: task.statistics_of(name) for name in task.sets}
-        return task, Summed(task.network, statistics, task.training_rows)
+        statistics = Problem(task).driver.statistics
+        return replace(task, statistics=statistics), Summed(
+            task.network, statistics, task.training_rows
+        )
 
     def summary(self) -> dict[str, Any]:
         """All the figures, ready for JSON."""
@@ -163,7 +166,7 @@ def _figures(trained: Trained, task: Task) -> dict[str, Any]:
     if task.has_statistics and not fitted.network.target.labels:
         scores = score_statistics(fitted, task.statistics["validation"])
     else:
-        rows, weight = task.sets["validation"], task.weight_of("validation")
+        rows, weight = task.sets["validation"], task.weights["validation"]
         scores = score_rows(fitted, rows, weight, task.cluster)
     bits = sum(edge.bit_count for edge, _ in fitted.curves)
     accuracy = scores["accuracy"]

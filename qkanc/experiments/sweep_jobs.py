@@ -4,21 +4,20 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qkanc.api.checking import task_of, with_solve
-from qkanc.api.searching import search_block
+from qkanc.api.checking import task_from_statistics, task_of, with_solve
+from qkanc.api.models import Problem
+from qkanc.api.runs import whole_run
+from qkanc.api.searching import run_search_block, search_block
 from qkanc.base.errors import Place, QkancError
 from qkanc.data import Pick
-from qkanc.experiments.runs import whole_run
-from qkanc.kernels.statistics import Statistics
 from qkanc.language import Expression, Scope
 from qkanc.language.checker import check_scope
 from qkanc.language.spec import EdgeOptions, HoldoutSpec, Spec
+from qkanc.model.fitted import Fitted
+from qkanc.model.recipe import recipe_of
 from qkanc.network.network import Network
-from qkanc.retraining.adapting import rewired
-from qkanc.training.fitted import Fitted
-from qkanc.training.preparation import with_slopes_held
-from qkanc.training.recipe import recipe_of
-from qkanc.training.strategies import Direct
+from qkanc.statistics.sums import Statistics
+from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.task import Task
 
 VALIDATION_SHARE = 0.2
@@ -48,8 +47,7 @@ class Setup:
             pick: Pick = test.pick if isinstance(test, HoldoutSpec) else "random"
             sets["validation"] = HoldoutSpec(VALIDATION_SHARE, pick, Place(spec.file))
         task = task_of(spec, sets, self.seed, cluster)
-        task.sets = {name: rows for name, rows in task.sets.items() if name != "test"}
-        return task
+        return replace(task, sets={name: own for name, own in task.sets.items() if name != "test"})
 
 
 def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
@@ -70,7 +68,7 @@ def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
     )
     recipe = recipe_of(spec, seed)
     rows = tuple(spec.data.sets.items()), recipe.weight, recipe.seed
-    kind = recipe.is_logistic, isinstance(recipe.strategy, Direct)
+    kind = recipe.loss, needs_exact_bqm(recipe.strategy)
     return replace(spec.model, layers=()), layers, rows, kind
 
 
@@ -108,21 +106,19 @@ def carry_out(job: Job) -> Trained | dict[str, Any] | QkancError:
 
 
 def _train(spec: Spec, job: Job) -> Trained:
-    if job.summed is None:
+    if (summed := job.summed) is None:
         task = job.setup.task_at(spec)
     else:
-        assert spec.model
-        network, statistics = rewired(job.summed.network, spec.model), dict(job.summed.statistics)
-        recipe = with_slopes_held(recipe_of(spec, job.setup.seed), network, job.summed.rows)
-        task = Task(network, recipe, spec.scope, statistics=statistics)
-    fitted = whole_run(task)
+        seed = job.setup.seed
+        task = task_from_statistics(spec, summed.network, summed.statistics, summed.rows, seed)
+    fitted = whole_run(Problem(task))
     return Trained(replace(fitted, statistics={}), task.why_no_bqm() is None)
 
 
 def _search(spec: Spec, seed: int | None) -> dict[str, Any]:
-    from qkanc.search.result import figures, run
+    from qkanc.circuits.result import figures
 
-    outcome = run(search_block(spec), seed)
+    outcome = run_search_block(search_block(spec), seed)
     spectrum, energy = outcome.problem.target.spectrum, outcome.energy
     error = energy - spectrum.lowest if spectrum and energy is not None else 1 - outcome.fidelity
     return {

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from qkanc.api.checking import as_data
+from qkanc.api.arguments import as_data
 from qkanc.base.files import write_text
 from qkanc.data.paths import find_files
 from qkanc.experiments.sweep_jobs import Setup

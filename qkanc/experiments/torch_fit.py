@@ -4,22 +4,24 @@ The first layer's basis functions are worked out once, and only for rows that ar
 are standardised, which suits every learning rate and makes float32 safe.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from qkanc.backends.torch_layers import layers_of, point_places
-from qkanc.backends.torch_module import layers_module, point_order
 from qkanc.base.seeds import derive
+from qkanc.curves.expression import ARITHMETIC, evaluate, variable
 from qkanc.data import Table
 from qkanc.data.rows import take
 from qkanc.experiments.arena import Goal
 from qkanc.experiments.torch_curves import quick_form
+from qkanc.export.torch_layers import layers_of, point_places
+from qkanc.export.torch_module import layers_module, point_order
 from qkanc.fitting.starts import random_start
+from qkanc.losses import ElementwiseLoss
 from qkanc.network.lattice import Lattice
 from qkanc.network.rows import weight_column
 from qkanc.objective.row_loss import rows_of
@@ -30,17 +32,25 @@ DRAW_ROWS = 16_384
 # A full batch is summed in strips whose intermediate values stay in the cache.
 _STRIP_CELLS = 1 << 18
 
+_TORCH_OPERATIONS = {
+    **ARITHMETIC,
+    **{name: getattr(torch, name) for name in ("floor", "exp", "log", "sin", "cos")},
+    **{name: getattr(torch, name) for name in ("maximum", "minimum")},
+    "constant": torch.tensor,
+    "if_less": lambda a, b, then, otherwise: torch.where(a < b, then, otherwise),
+}
 
-class Batch(NamedTuple):
+
+class Minibatch(NamedTuple):
     """`shares` is what each row's error counts for; a float, if that is the same for all."""
 
     features: Any
     targets: Any
     shares: Any
 
-    def part(self, rows: Any, factor: float = 1.0) -> "Batch":
+    def part(self, rows: Any, factor: float = 1.0) -> "Minibatch":
         shares = self.shares if isinstance(self.shares, float) else self.shares[rows]
-        return Batch(self.features[rows], self.targets[rows], shares * factor)
+        return Minibatch(self.features[rows], self.targets[rows], shares * factor)
 
 
 class TorchFit:
@@ -49,7 +59,7 @@ class TorchFit:
     def __init__(self, goal: Goal, tables: Mapping[str, Table]) -> None:
         self.goal, self._tables = goal, tables
         wiring, loss = goal.objective.wiring, goal.objective.loss
-        self._is_logistic = goal.fitted.recipe.is_logistic
+        self._loss = goal.fitted.recipe.loss
         self._used = goal.in_use[wiring.edge_of_point]
         self._module = layers_module(layers_of(wiring, np.zeros(wiring.size), goal.in_use)).float()
         self.parameters = list(self._module.parameters())
@@ -62,7 +72,7 @@ class TorchFit:
                 (c for layer in self._module for c in layer), groups, strict=True
             )
         }
-        self._spreads = np.sqrt(loss.variance / loss.measure.importance)
+        self._spreads = np.sqrt(loss.variance / loss.scale.importance)
         last = wiring.depth - 1
         scales = [self._spreads[e.target] if e.layer == last else 1.0 for e in wiring.edges]
         self._scales = np.array(scales)[wiring.edge_of_point]
@@ -72,7 +82,7 @@ class TorchFit:
 
     def _centring(self) -> tuple[np.ndarray, np.ndarray]:
         """The control points that predict the targets' means, which the last curves share."""
-        wiring, means = self.goal.objective.wiring, self.goal.objective.loss.measure.means
+        wiring, means = self.goal.objective.wiring, self.goal.objective.loss.scale.means
         last = [
             index
             for index, edge in enumerate(wiring.edges)
@@ -135,16 +145,16 @@ class TorchFit:
     def rows(self) -> int:
         return sum(table.rows for table, _, _ in self._sets)
 
-    def _batch(self, table: Table, shares: Any) -> Batch:
+    def _batch(self, table: Table, shares: Any) -> Minibatch:
         rows = rows_of(self.goal.fitted.network, table, None)
         channels = torch.from_numpy(rows.channels).float().T
         parts = [curves.features(channels) for curves in self._module[0]]
         targets = torch.from_numpy((rows.targets - self._means) / self._spreads).float()
-        shares = shares if self._is_logistic else shares / targets.shape[1]
+        shares = shares / targets.shape[1] if isinstance(self._loss, ElementwiseLoss) else shares
         shares = torch.tensor(shares).float()[:, None] if np.ndim(shares) else float(shares)
-        return Batch(parts[0] if len(parts) == 1 else torch.cat(parts, 1), targets, shares)
+        return Minibatch(parts[0] if len(parts) == 1 else torch.cat(parts, 1), targets, shares)
 
-    def whole(self) -> list[Batch]:
+    def whole(self) -> list[Minibatch]:
         """All the rows."""
         step, batches = max(_STRIP_CELLS // self._width, 2048), []
         for table, weight, own in self._sets:
@@ -155,7 +165,7 @@ class TorchFit:
                 batches.append(self._batch(take(table, rows), some))
         return [_joined(batches)] if self.rows <= step else batches
 
-    def draw(self, random: np.random.Generator, count: int = DRAW_ROWS) -> Batch:
+    def draw(self, random: np.random.Generator, count: int = DRAW_ROWS) -> Minibatch:
         """Rows drawn by what they count for, so that they all count the same here."""
         total = sum(weight for _, weight, _ in self._sets)
         counts = random.multinomial(count, [weight / total for _, weight, _ in self._sets])
@@ -172,7 +182,7 @@ class TorchFit:
     def is_large(self) -> bool:
         return self.rows > 3 * DRAW_ROWS
 
-    def minibatches(self, random: np.random.Generator, factor: int = 1) -> Iterator[Batch]:
+    def minibatches(self, random: np.random.Generator, factor: int = 1) -> Iterator[Minibatch]:
         """Without end. `factor` makes them larger."""
         size = factor * int(np.clip(self.rows // 8, _FEWEST_BATCH_ROWS, BATCH_ROWS))
         whole = None if self.is_large else _joined(self.whole())
@@ -200,22 +210,37 @@ class TorchFit:
             return curves(nodes)
         return form(curves.weights().view_as(curves.points), nodes)
 
-    def _error(self, batch: Batch) -> Any:
+    @cached_property
+    def _torch_loss(self) -> Callable[..., Any]:
+        """Torch's own function where it has one, so that the baseline is as quick as can be."""
+        if self._loss.is_squared_error:
+            return functional.mse_loss
+        if isinstance(self._loss, ElementwiseLoss):
+            return partial(self._from_graph, self._loss)
+        is_binary = self.goal.fitted.network.target.width == 1
+        return (
+            functional.binary_cross_entropy_with_logits if is_binary else functional.cross_entropy
+        )
+
+    def _from_graph(self, loss: ElementwiseLoss, outputs: Any, targets: Any, reduction: str) -> Any:
+        """Any other loss is taken on the targets' own scale, and then in units of the variance."""
+        node, target = variable(), variable()
+        spreads, means = (torch.from_numpy(each).float() for each in (self._spreads, self._means))
+        bindings = {node: outputs * spreads + means, target: targets * spreads + means}
+        errors = evaluate([loss.error(node, target)], bindings, _TORCH_OPERATIONS)[0] / spreads**2
+        return errors.sum() if reduction == "sum" else errors
+
+    def _error(self, batch: Minibatch) -> Any:
         outputs, targets = self._outputs(batch.features), batch.targets
         is_even = isinstance(batch.shares, float)
-        if not self._is_logistic:
-            error = functional.mse_loss
-        elif targets.shape[1] == 1:
-            error = functional.binary_cross_entropy_with_logits
-        else:
-            error = functional.cross_entropy
+        error = self._torch_loss
         if is_even:
             return error(outputs, targets, reduction="sum") * batch.shares
         return (
             error(outputs, targets, reduction="none").view(len(targets), -1) * batch.shares
         ).sum()
 
-    def backward(self, batches: Sequence[Batch]) -> float:
+    def backward(self, batches: Sequence[Minibatch]) -> float:
         """Set the gradients, and return the objective in units of the targets' variance."""
         for each in self.parameters:
             each.grad = None
@@ -234,14 +259,14 @@ class TorchFit:
 def _picked(column: Any, rows: np.ndarray) -> Any:
     if isinstance(column, np.ndarray):
         return column[rows]
-    return type(column)(column.codes[rows], column.levels)
+    return type(column)(column.codes[rows], column.categories)
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
+def _joined(batches: Sequence[Minibatch]) -> Minibatch:
     if len(batches) == 1:
         return batches[0]
     features, targets, shares = zip(*batches, strict=True)
     if all(isinstance(each, float) for each in shares) and len(set(shares)) == 1:
-        return Batch(torch.cat(features), torch.cat(targets), shares[0])
+        return Minibatch(torch.cat(features), torch.cat(targets), shares[0])
     spread = [torch.ones(len(rows), 1) * each for rows, each in zip(targets, shares, strict=True)]
-    return Batch(torch.cat(features), torch.cat(targets), torch.cat(spread))
+    return Minibatch(torch.cat(features), torch.cat(targets), torch.cat(spread))

@@ -6,7 +6,7 @@ from math import inf
 from statistics import median
 from typing import Any, Literal
 
-from qkanc.training.fitted import Metrics
+from qkanc.model.fitted import Metrics
 
 LEARNING_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.7, 1.5)
 OPTIMISERS = {"adam": "Adam", "sgd": "SGD", "adagrad": "AdaGrad", "lbfgs": "L-BFGS"}

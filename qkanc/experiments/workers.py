@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from qkanc.base.errors import QkancError
 from qkanc.base.threads import thread_count, using_threads
-from qkanc.objective.cluster import Cluster
+from qkanc.statistics.cluster import Cluster
 
 Result = TypeVar("Result")
 

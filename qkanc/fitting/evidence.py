@@ -6,28 +6,19 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dtrtri, strtri
 
+from qkanc.fitting import tuning
 from qkanc.fitting.linear_algebra import factor, restricted
 from qkanc.network.wiring import Wiring
 from qkanc.objective.blocks import Block
-from qkanc.objective.loss import Local, Loss
+from qkanc.objective.mean_loss import MeanLoss, QuadraticModel
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import is_jagged, prior_shares, regulariser_of
 
-_FEWEST_ROWS_AN_INPUT = 4
-_WEIGHT_RANGE = 1e-13, 1e3
-# A deep fit is still on its way when it is weighed, so it follows the evidence slowly.
-_MOST_CHANGE, _MOST_CHANGE_IF_LINEAR = 4.0, 100.0
-# An input's own weight is drawn to its layer's, as if by this many determined points an edge.
-# Among many inputs most are likely to be useless, so the pull fades.
-POOLING, _FEW_INPUTS = 3.0, 8
-# A later layer's term is kept to at least this share of the first layer's.
-_LATER_SHARE = 0.4
+# Just enough for the Hessian to be inverted.
 _DAMPING = 1e-9
-# The evidence takes the fit to be linear in its points. A deep one chases noise further than that.
-_DEEP_NOISE_EXTRA = 1.6
 
 
-def first_weight(wiring: Wiring, loss: Loss) -> float:
+def first_weight(wiring: Wiring, loss: MeanLoss) -> float:
     """Where an `auto` weight starts.
 
     From a high weight the evidence can settle on straight lines, and call all else noise. From a
@@ -35,7 +26,7 @@ def first_weight(wiring: Wiring, loss: Loss) -> float:
     """
     if wiring.depth > 1:
         return 1e-5 * loss.weight
-    is_crowded = loss.rows < _FEWEST_ROWS_AN_INPUT * wiring.widths[0]
+    is_crowded = loss.rows < tuning.FEWEST_ROWS_AN_INPUT * wiring.widths[0]
     return (1e-4 if is_crowded else 1e-7) * loss.weight
 
 
@@ -55,7 +46,7 @@ class Evidence:
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
         self._groups, self._layers = _groups_of(wiring)
-        pooling = POOLING * min(_FEW_INPUTS / wiring.widths[0], 1) ** 2
+        pooling = tuning.POOLING * min(tuning.FEW_INPUTS / wiring.widths[0], 1) ** 2
         self._pooling = pooling * np.bincount(self._groups)[self._groups]
         self._is_later = np.array([edge.layer > 0 for edge in wiring.edges])
         self._determined = {kind: np.zeros(len(wiring.edges)) for kind in kinds}
@@ -69,7 +60,9 @@ class Evidence:
         """The effective number of control points."""
         return float(self._freedom.sum())
 
-    def observe(self, objective: Objective, points: np.ndarray, local: Local, block: Block) -> None:
+    def observe(
+        self, objective: Objective, points: np.ndarray, quadratic: QuadraticModel, block: Block
+    ) -> None:
         """Take in the objective's curvature by the control points."""
         wiring = self._wiring
         live = np.flatnonzero(self._in_use[wiring.edge_of_point[block.points]])
@@ -77,7 +70,9 @@ class Evidence:
             return
         among = block.points[live]
         hessian = (
-            local.hessian if len(live) == len(block.points) else restricted(local.hessian, live)
+            quadratic.hessian
+            if len(live) == len(block.points)
+            else restricted(quadratic.hessian, live)
         )
         units = objective.point_units[among]
         # Without units, and damped, the factor is tame enough to invert in single precision.
@@ -96,12 +91,12 @@ class Evidence:
             if kind in self._determined:
                 self._held[kind][owners] = held[owners]
                 self._determined[kind][owners] = np.maximum(shares[kind] - held, 0)[owners]
-        if wiring.depth > 1 and (misses := objective.loss.worst_misses(points, block)):
+        if wiring.depth > 1 and (residuals := objective.loss.largest_residuals(points, block)):
             # A deep fit can bend towards single rows, so each error counts by its leverage.
-            jacobian = (misses.jacobian[:, live] * units**-0.5).astype(real)
+            jacobian = (residuals.jacobian[:, live] * units**-0.5).astype(real)
             leverages = np.minimum(np.square(jacobian @ spread).sum(axis=1), 1)
-            excess = leverages @ (misses.squares - misses.rest)
-            self._local_noise[block] = misses.rest + excess / max(self._freedom[among].sum(), 1)
+            excess = leverages @ (residuals.squares - residuals.rest)
+            self._local_noise[block] = residuals.rest + excess / max(self._freedom[among].sum(), 1)
 
     def reweigh(self, objective: Objective, points: np.ndarray, loss: float) -> Objective:
         """Weights under which each group's term is as large as its determined points predict."""
@@ -110,10 +105,10 @@ class Evidence:
         noise = objective.loss.noise(max(loss, least), self.freedom)
         # As generalised cross-validation does, distrust a fit that uses up most of the rows.
         noise /= max(1 - self.freedom / (rows * self._wiring.widths[-1]), 0.1)
-        noise *= _DEEP_NOISE_EXTRA if is_deep else 1
+        noise *= tuning.DEEP_NOISE_EXTRA if is_deep else 1
         noise *= max(sum(self._local_noise.values()) / max(len(self._local_noise), 1), 1)
-        most = _MOST_CHANGE if is_deep else _MOST_CHANGE_IF_LINEAR
-        low, high = (end * objective.loss.weight for end in _WEIGHT_RANGE)
+        most = tuning.MOST_CHANGE if is_deep else tuning.MOST_CHANGE_IF_LINEAR
+        low, high = (end * objective.loss.weight for end in tuning.WEIGHT_RANGE)
         weights, self.change = dict(objective.weights), 0.0
         for kind, determined in self._determined.items():
             sizes = regulariser_of(kind, self._wiring).by_edge(points) * objective.units / noise
@@ -145,7 +140,7 @@ class Evidence:
         to the evidence, it would shrink on and on, and the weight of those few would fade away.
         """
         first = float(determined @ (self._in_use & ~self._is_later))
-        extra = _LATER_SHARE * first / (self._sum(determined, self._groups) + 1)
+        extra = tuning.LATER_SHARE * first / (self._sum(determined, self._groups) + 1)
         return np.where(self._is_later, np.maximum(extra, 1), 1)
 
     def _sum(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -10,15 +10,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from qkanc.curves import Bezier, Curve, Levels
+from qkanc.curves import Bezier, Categories, Curve
 from qkanc.curves.basis import basis_matrix
+from qkanc.fitting import tuning
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
-from qkanc.objective.loss import Local
-
-_MARGIN = 0.03
-# A stiff pull from the start would stall the fit, so it is gentle until the end.
-FIRST_STIFFNESS = 0.03
+from qkanc.objective.mean_loss import QuadraticModel
 
 # A node's least and greatest value, and their derivatives by the control points.
 Reach = tuple[np.ndarray, np.ndarray]
@@ -36,7 +33,7 @@ def at_risk(wiring: Wiring) -> list[int]:
 
 @lru_cache(maxsize=256)
 def _sampled(curve: Curve, low: float, high: float) -> np.ndarray:
-    if isinstance(curve, Levels):
+    if isinstance(curve, Categories):
         return np.eye(curve.count)
     return basis_matrix(curve, np.linspace(low, high, 32 * curve.size + 1))
 
@@ -64,15 +61,15 @@ def _overshoots(wiring: Wiring, points: np.ndarray) -> Iterator[tuple[float, np.
     reaches = list(_reaches(wiring, points, max(nodes)[0]))
     for layer, node in sorted(nodes):
         (low, high), slopes = reaches[layer - 1][node]
-        if low < _MARGIN:
-            yield low - _MARGIN, slopes[0]
-        if high > 1 - _MARGIN:
-            yield high - 1 + _MARGIN, slopes[1]
+        if low < tuning.SHAPE_MARGIN:
+            yield low - tuning.SHAPE_MARGIN, slopes[0]
+        if high > 1 - tuning.SHAPE_MARGIN:
+            yield high - 1 + tuning.SHAPE_MARGIN, slopes[1]
 
 
 def strays(wiring: Wiring, points: np.ndarray) -> bool:
     """Whether some node has used up most of its margin."""
-    return any(abs(amount) > _MARGIN / 2 for amount, _ in _overshoots(wiring, points))
+    return any(abs(amount) > tuning.SHAPE_MARGIN / 2 for amount, _ in _overshoots(wiring, points))
 
 
 def overshoot_cost(wiring: Wiring, points: np.ndarray, weight: float) -> float:
@@ -80,15 +77,15 @@ def overshoot_cost(wiring: Wiring, points: np.ndarray, weight: float) -> float:
 
 
 def with_overshoots(
-    local: Local, wiring: Wiring, points: np.ndarray, among: np.ndarray, weight: float
-) -> Local:
-    """Add `overshoot_cost` to a local model, whose arrays are taken over."""
-    value, gradient, hessian = local.value, local.gradient, local.hessian
+    quadratic: QuadraticModel, wiring: Wiring, points: np.ndarray, among: np.ndarray, weight: float
+) -> QuadraticModel:
+    """Add `overshoot_cost` to a quadratic model, whose arrays are taken over."""
+    value, gradient, hessian = quadratic.value, quadratic.gradient, quadratic.hessian
     for amount, slopes in _overshoots(wiring, points):
         value += weight * amount**2
         gradient += weight * amount * slopes[among]
         hessian += weight * np.outer(slopes[among], slopes[among])
-    return Local(value, gradient, hessian)
+    return QuadraticModel(value, gradient, hessian)
 
 
 def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndarray:

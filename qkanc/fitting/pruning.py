@@ -3,44 +3,44 @@
 import numpy as np
 from scipy.linalg.lapack import dpotri
 
-from qkanc.fitting.descent import Descent
+from qkanc.fitting import tuning
+from qkanc.fitting.descent import descend
 from qkanc.fitting.linear_algebra import factor, restricted
+from qkanc.fitting.state import FitState
 from qkanc.network.lattice import Lattice
 from qkanc.objective.blocks import Block, blocks_of
 
-_MOST_ROUNDS = 40
 
-
-def auto_edge_weight(descent: Descent) -> float:
+def auto_edge_weight(fit: FitState) -> float:
     """What Schwarz's criterion charges for the control points of an average curve."""
-    objective = descent.objective
+    objective = fit.objective
     wiring, loss = objective.wiring, objective.loss
-    error = max(loss.value(wiring.to_points(descent.coordinates)), 1e-6 * loss.variance)
-    freedom = descent.evidence.freedom if descent.evidence else min(wiring.size, loss.rows / 2)
+    error = max(loss.value(wiring.to_points(fit.coordinates)), 1e-6 * loss.variance)
+    freedom = fit.evidence.freedom if fit.evidence else min(wiring.size, loss.rows / 2)
     points = max(wiring.size / len(wiring.edges) - 1, 1)
     return loss.noise(error, freedom) * np.log(max(loss.rows, 3)) * points
 
 
-def prune(descent: Descent, lattice: Lattice, weight: float) -> Lattice:
-    """Remove curves while that lowers the objective. The descent is left at the refitted model."""
-    wiring = descent.objective.wiring
+def prune(fit: FitState, lattice: Lattice, weight: float) -> Lattice:
+    """Remove curves while that lowers the objective. The fit is left at the refitted model."""
+    wiring = fit.objective.wiring
     boldness = 0.5
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(tuning.MOST_PRUNING_ROUNDS):
         in_use = lattice.edges_in_use(wiring)
-        before = descent.objective.value(descent.coordinates) + weight * in_use.sum()
-        kept = descent.coordinates, descent.low, descent.high
+        before = fit.objective.value(fit.coordinates) + weight * in_use.sum()
+        kept = fit.coordinates, fit.low, fit.high
         trial = lattice
         for block in blocks_of(wiring):
-            trial = _remove_cheapest(descent, block, trial, weight, boldness)
+            trial = _remove_cheapest(fit, block, trial, weight, boldness)
         removed = in_use.sum() - trial.edges_in_use(wiring).sum()
         if not removed:
             break
-        descent.run(8, tolerance=1e-4)
-        after = descent.objective.value(descent.coordinates) + weight * (in_use.sum() - removed)
+        descend(fit, 8)
+        after = fit.objective.value(fit.coordinates) + weight * (in_use.sum() - removed)
         if after < before:
             lattice = trial
             continue
-        descent.coordinates, descent.low, descent.high = kept
+        fit.coordinates, fit.low, fit.high = kept
         if not boldness:
             break
         boldness = boldness / 4 if boldness * removed > 0.5 else 0.0
@@ -48,22 +48,22 @@ def prune(descent: Descent, lattice: Lattice, weight: float) -> Lattice:
 
 
 def _remove_cheapest(
-    descent: Descent, block: Block, lattice: Lattice, weight: float, boldness: float
+    fit: FitState, block: Block, lattice: Lattice, weight: float, boldness: float
 ) -> Lattice:
     """Remove up to a share of the curves, one at a time, as the optimal brain surgeon does.
 
     Each removal's cost is foretold with all other points moved to make up for it.
     """
-    wiring = descent.objective.wiring
+    wiring = fit.objective.wiring
     places = np.flatnonzero(lattice.top[block.points] > 0)
     if not len(places):
         return lattice
     among = block.points[places]
-    damping = descent.objective.point_units[among] * 1e-9
-    triangle = factor(restricted(descent.local(block).hessian, places), damping)
+    damping = fit.objective.point_units[among] * 1e-9
+    triangle = factor(restricted(fit.quadratic_model(block).hessian, places), damping)
     lower = np.tril(dpotri(triangle.T, lower=True)[0])
     covariance = lower + np.tril(lower, -1).T
-    here = descent.coordinates[among]
+    here = fit.coordinates[among]
     edges = {
         edge: np.searchsorted(among, wiring.points[edge])
         for edge in np.unique(wiring.edge_of_point[among]).tolist()
@@ -91,8 +91,8 @@ def _remove_cheapest(
         feeding = ends[in_use & (ends[:, 0] == layer + 1), 1]
         in_use &= (ends[:, 0] != layer) | np.isin(ends[:, 2], feeding)
     lattice = lattice.without(np.flatnonzero(~in_use[wiring.edge_of_point]))
-    moved = descent.coordinates.copy()
+    moved = fit.coordinates.copy()
     moved[among] = here
-    descent.low, descent.high = lattice.bounds(wiring)
-    descent.coordinates = np.clip(moved, descent.low, descent.high)
+    fit.low, fit.high = lattice.bounds(wiring)
+    fit.coordinates = np.clip(moved, fit.low, fit.high)
     return lattice

@@ -4,18 +4,12 @@ from functools import cache
 
 import numpy as np
 
-from qkanc.curves import Curve, Levels
+from qkanc.curves import Categories, Curve
 from qkanc.curves.basis import basis_matrix
+from qkanc.fitting import tuning
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import is_polyline
-
-# Slopes, in proportion to 1/√(curves that meet), that spread a node over its curves' domain.
-HIDDEN_SLOPE = 0.5
-OUTPUT_SLOPE = 0.2
-# How far a control point may go from its share of the node's middle, in the same proportion.
-_HIDDEN_REACH = 1.5
-_OUTPUT_REACH = 5.0
 
 
 @cache
@@ -30,11 +24,11 @@ def _line(curve: Curve) -> np.ndarray:
 
 def _middles(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
     """For each control point, its share of its node's middle; for each edge, a scale."""
-    wiring, measure = objective.wiring, objective.loss.measure
+    wiring, scale = objective.wiring, objective.loss.scale
     middles, scales = np.zeros(wiring.size), np.zeros(len(wiring.edges))
     for index, (edge, points) in enumerate(zip(wiring.edges, wiring.points, strict=True)):
         meeting, is_last = wiring.widths[edge.layer], edge.layer == wiring.depth - 1
-        middle = measure.means[edge.target] if is_last else 0.5
+        middle = scale.means[edge.target] if is_last else 0.5
         middles[points] = np.multiply(edge.curve.constant, middle / meeting)
         scales[index] = objective.spreads[index] / np.sqrt(meeting)
     return middles, scales
@@ -46,13 +40,13 @@ def random_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarra
     points, scales = _middles(objective)
     slopes = random.standard_normal(len(wiring.edges)) * scales
     for edge, own, slope in zip(wiring.edges, wiring.points, slopes, strict=True):
-        slope *= OUTPUT_SLOPE if edge.layer == wiring.depth - 1 else HIDDEN_SLOPE
+        slope *= tuning.OUTPUT_SLOPE if edge.layer == wiring.depth - 1 else tuning.HIDDEN_SLOPE
         if 0 < edge.layer < wiring.depth - 1:
             # Random slopes alone fade from layer to layer, so each node also passes one on.
             slope += edge.source == edge.target % wiring.widths[edge.layer]
         if edge.shape:
             slope = abs(slope) if edge.shape == "increasing" else -abs(slope)
-        is_class = isinstance(edge.curve, Levels)
+        is_class = isinstance(edge.curve, Categories)
         points[own] += slope * (random.random(len(own)) - 0.5 if is_class else _line(edge.curve))
     return np.clip(wiring.to_coordinates(points), *lattice.bounds(wiring))
 
@@ -62,7 +56,9 @@ def blind_ranges(objective: Objective, lattice: Lattice) -> Lattice:
     wiring = objective.wiring
     middles, scales = _middles(objective)
     is_last = wiring.layer_of_point == wiring.depth - 1
-    reach = scales[wiring.edge_of_point] * np.where(is_last, _OUTPUT_REACH, _HIDDEN_REACH)
+    reach = scales[wiring.edge_of_point] * np.where(
+        is_last, tuning.OUTPUT_REACH, tuning.HIDDEN_REACH
+    )
     low = np.where(wiring.is_rise, 0, middles - reach)
     step = np.where(wiring.is_rise, reach, 2 * reach) / np.maximum(lattice.top, 1)
     is_open = lattice.is_open

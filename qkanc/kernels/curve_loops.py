@@ -13,7 +13,7 @@ from operator import add
 
 from qkanc.curves import Curve
 from qkanc.curves.expression import derivatives, variable
-from qkanc.kernels.emitter import INTEGER, LANES, REAL, REALS, Function, Pointer, Value
+from qkanc.kernels.emitter import INTEGER, LANES, REAL, REALS, Function, Pointer, Register
 from qkanc.kernels.graphs import compute
 from qkanc.kernels.kernel import kernel
 
@@ -29,12 +29,12 @@ _STRIP_CELLS, _MOST_STRIP_ROWS = 1024, 64
 class _Visit:
     """One bundle at one row."""
 
-    bundle: Value
-    row: Value
-    source: Value
-    start: Value
-    points: list[Value]  # the index of each control point in the window, for the first target
-    values: list[Value]
+    bundle: Register
+    row: Register
+    source: Register
+    start: Register
+    points: list[Register]  # the index of each control point in the window, for the first target
+    values: list[Register]
     nodes: Pointer  # the row's first target
 
 
@@ -80,7 +80,7 @@ def _chunks(width: int) -> list[tuple[int, int]]:
     return chunks
 
 
-def _blend(visit: _Visit, points: Pointer, lanes: int) -> Value:
+def _blend(visit: _Visit, points: Pointer, lanes: int) -> Register:
     pairs = zip(visit.points, visit.values, strict=True)
     return reduce(add, (points.vector(point, lanes) * value for point, value in pairs))
 
@@ -110,7 +110,7 @@ def pull_back(function: Function, curve: Curve, width: int) -> None:
     """With derivatives by the nodes, add up each row's derivatives by the inputs."""
     points, by_inputs, stride = function.arguments[8:]
     with _visits(function, curve, width, slopes=True) as visit:
-        slopes: dict[int, list[Value]] = {}
+        slopes: dict[int, list[Register]] = {}
         for first, lanes in _chunks(width):
             slope = visit.nodes.vector(first, lanes) * _blend(visit, points + first, lanes)
             slopes.setdefault(lanes, []).append(slope)

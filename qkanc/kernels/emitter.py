@@ -20,10 +20,10 @@ def _element(kind: ir.Type) -> ir.Type:
     return kind.element if isinstance(kind, ir.VectorType) else kind
 
 
-class Value:
+class Register:
     """A real, an integer or a vector of either. Scalars widen to meet a vector."""
 
-    def __init__(self, function: Function, value: ir.Value) -> None:
+    def __init__(self, function: Function, value: ir.Register) -> None:
         self.function = function
         self.ir = value
 
@@ -31,12 +31,12 @@ class Value:
     def is_real(self) -> bool:
         return bool(_element(self.ir.type) == REAL)
 
-    def _pair(self, other: Value | float) -> tuple[ir.Value, ir.Value]:
-        wider = isinstance(other, Value) and isinstance(other.ir.type, ir.VectorType)
-        kind = other.ir.type if isinstance(other, Value) and wider else self.ir.type
+    def _pair(self, other: Register | float) -> tuple[ir.Register, ir.Register]:
+        wider = isinstance(other, Register) and isinstance(other.ir.type, ir.VectorType)
+        kind = other.ir.type if isinstance(other, Register) and wider else self.ir.type
         return self.function.widen(self, kind).ir, self.function.widen(other, kind).ir
 
-    def binary(self, instruction: str, other: Value | float) -> Value:
+    def binary(self, instruction: str, other: Register | float) -> Register:
         builder = self.function.builder
         # Fusing a multiply with an add is the only liberty taken: sums keep their order.
         result = (
@@ -44,43 +44,45 @@ class Value:
             if self.is_real
             else getattr(builder, instruction)(*self._pair(other))
         )
-        return Value(self.function, result)
+        return Register(self.function, result)
 
-    def __add__(self, other: Value | float) -> Value:
+    def __add__(self, other: Register | float) -> Register:
         return self.binary("add", other)
 
-    def __sub__(self, other: Value | float) -> Value:
+    def __sub__(self, other: Register | float) -> Register:
         return self.binary("sub", other)
 
-    def __mul__(self, other: Value | float) -> Value:
+    def __mul__(self, other: Register | float) -> Register:
         return self.binary("mul", other)
 
-    def __truediv__(self, other: Value | float) -> Value:
+    def __truediv__(self, other: Register | float) -> Register:
         return self.binary("div", other)
 
-    def compare(self, relation: str, other: Value | float) -> Value:
+    def compare(self, relation: str, other: Register | float) -> Register:
         """A truth value. A comparison with NaN is false."""
         builder = self.function.builder
         test = builder.fcmp_ordered if self.is_real else builder.icmp_signed
-        return Value(self.function, test(relation, *self._pair(other)))
+        return Register(self.function, test(relation, *self._pair(other)))
 
-    def choose(self, then: Value, otherwise: Value | float) -> Value:
-        return Value(self.function, self.function.builder.select(self.ir, *then._pair(otherwise)))
+    def choose(self, then: Register, otherwise: Register | float) -> Register:
+        return Register(
+            self.function, self.function.builder.select(self.ir, *then._pair(otherwise))
+        )
 
-    def minimum(self, other: Value | float) -> Value:
+    def minimum(self, other: Register | float) -> Register:
         return self.compare("<", other).choose(self, other)
 
-    def maximum(self, other: Value | float) -> Value:
+    def maximum(self, other: Register | float) -> Register:
         """NaN gives `other`, so a clamped value is always safe as an index."""
         return self.compare(">", other).choose(self, other)
 
-    def cast(self, instruction: str, kind: ir.Type) -> Value:
-        return Value(self.function, getattr(self.function.builder, instruction)(self.ir, kind))
+    def cast(self, instruction: str, kind: ir.Type) -> Register:
+        return Register(self.function, getattr(self.function.builder, instruction)(self.ir, kind))
 
-    def lane(self, index: int) -> Value:
-        return Value(self.function, self.function.builder.extract_element(self.ir, _LANE(index)))
+    def lane(self, index: int) -> Register:
+        return Register(self.function, self.function.builder.extract_element(self.ir, _LANE(index)))
 
-    def total(self) -> Value:
+    def total(self) -> Register:
         """The sum of a vector's lanes, in a fixed order."""
         count = self.ir.type.count
         if count % 2:
@@ -89,52 +91,54 @@ class Value:
         first, second = (self.shuffled(range(start, start + half)) for start in (0, half))
         return (first + second).total()
 
-    def shuffled(self, lanes: Sequence[int]) -> Value:
+    def shuffled(self, lanes: Sequence[int]) -> Register:
         mask = ir.Constant(ir.VectorType(_LANE, len(lanes)), list(lanes))
-        return Value(self.function, self.function.builder.shuffle_vector(self.ir, self.ir, mask))
+        return Register(self.function, self.function.builder.shuffle_vector(self.ir, self.ir, mask))
 
-    def floor(self) -> Value:
+    def floor(self) -> Register:
         module, kind = self.function.builder.module, self.ir.type
         full_name = f"llvm.floor.v{kind.count}f64"
         callee = module.globals.get(full_name) or ir.Function(
             module, ir.FunctionType(kind, [kind]), full_name
         )
-        return Value(self.function, self.function.builder.call(callee, [self.ir]))
+        return Register(self.function, self.function.builder.call(callee, [self.ir]))
 
 
 class Pointer:
     """The address of reals or of integers. It is indexed and offset in elements."""
 
-    def __init__(self, function: Function, address: ir.Value) -> None:
+    def __init__(self, function: Function, address: ir.Register) -> None:
         self.function = function
         self.ir = address
 
-    def __add__(self, offset: Value | int) -> Pointer:
+    def __add__(self, offset: Register | int) -> Pointer:
         index = self.function.widen(offset, INTEGER).ir
         return Pointer(self.function, self.function.builder.gep(self.ir, [index]))
 
-    def _typed(self, kind: ir.Type) -> ir.Value:
+    def _typed(self, kind: ir.Type) -> ir.Register:
         return self.function.builder.bitcast(self.ir, kind.as_pointer())
 
-    def __getitem__(self, index: Value | int) -> Value:
-        return Value(self.function, self.function.builder.load((self + index).ir, align=8))
+    def __getitem__(self, index: Register | int) -> Register:
+        return Register(self.function, self.function.builder.load((self + index).ir, align=8))
 
-    def __setitem__(self, index: Value | int, value: Value | float) -> None:
+    def __setitem__(self, index: Register | int, value: Register | float) -> None:
         """Store a scalar, or a vector that starts at `index`."""
-        if not isinstance(value, Value):
+        if not isinstance(value, Register):
             value = self.function.widen(value, self.ir.type.pointee)
         self.function.builder.store(value.ir, (self + index)._typed(value.ir.type), align=8)
 
-    def vector(self, index: Value | int, lanes: int = LANES) -> Value:
+    def vector(self, index: Register | int, lanes: int = LANES) -> Register:
         address = (self + index)._typed(ir.VectorType(self.ir.type.pointee, lanes))
-        return Value(self.function, self.function.builder.load(address, align=8))
+        return Register(self.function, self.function.builder.load(address, align=8))
 
-    def add_to(self, index: Value | int, value: Value) -> None:
+    def add_to(self, index: Register | int, value: Register) -> None:
         kind = value.ir.type
         old = self.vector(index, kind.count) if isinstance(kind, ir.VectorType) else self[index]
         self[index] = old + value
 
-    def clear_spare_lanes(self, lines: Value | int, stride: Value | int, rows: Value) -> None:
+    def clear_spare_lanes(
+        self, lines: Register | int, stride: Register | int, rows: Register
+    ) -> None:
         """Zero each line from `rows` to the end of its vector, so that those lanes add nothing."""
         with (
             self.function.loop((rows + (LANES - 1)).binary("and_", -LANES), rows) as spare,
@@ -150,7 +154,7 @@ class Pointer:
         )
         builder.call(callee, [self.ir, _LANE(0), _LANE(3), _LANE(1)])  # to read, keep, as data
 
-    def reals_at(self, index: Value | int) -> Pointer:
+    def reals_at(self, index: Register | int) -> Pointer:
         """Follow an address that is stored here as an integer."""
         return Pointer(self.function, self[index].cast("inttoptr", REAL.as_pointer()).ir)
 
@@ -158,17 +162,17 @@ class Pointer:
 class Variable:
     """A value that a loop can change. LLVM keeps it in a register."""
 
-    def __init__(self, function: Function, initial: Value) -> None:
+    def __init__(self, function: Function, initial: Register) -> None:
         self._function = function
         self._slot = function.scratch(initial.ir.type, 1).ir
         self.value = initial
 
     @property
-    def value(self) -> Value:
-        return Value(self._function, self._function.builder.load(self._slot))
+    def value(self) -> Register:
+        return Register(self._function, self._function.builder.load(self._slot))
 
     @value.setter
-    def value(self, new: Value) -> None:
+    def value(self, new: Register) -> None:
         self._function.builder.store(new.ir, self._slot)
 
 
@@ -187,7 +191,7 @@ class Function:
         for letter, argument in zip(signature, function.args, strict=True):
             if letter != "n":
                 argument.add_attribute("noalias")
-            self.arguments.append((Value if letter == "n" else Pointer)(self, argument))
+            self.arguments.append((Register if letter == "n" else Pointer)(self, argument))
 
     def __enter__(self) -> Function:
         return self
@@ -195,23 +199,23 @@ class Function:
     def __exit__(self, *_: object) -> None:
         self.builder.ret_void()
 
-    def widen(self, value: Value | float, kind: ir.Type) -> Value:
+    def widen(self, value: Register | float, kind: ir.Type) -> Register:
         """A number or a scalar as a value of this type."""
         is_vector = isinstance(kind, ir.VectorType)
-        if not isinstance(value, Value):
+        if not isinstance(value, Register):
             number = float(value) if _element(kind) == REAL else int(value)
-            return Value(self, ir.Constant(kind, [number] * kind.count if is_vector else number))
+            return Register(self, ir.Constant(kind, [number] * kind.count if is_vector else number))
         if value.ir.type == kind:
             return value
         return self.pack([value]).shuffled([0] * kind.count)
 
-    def pack(self, scalars: Sequence[Value]) -> Value:
+    def pack(self, scalars: Sequence[Register]) -> Register:
         vector = ir.Constant(ir.VectorType(scalars[0].ir.type, len(scalars)), ir.Undefined)
         for index, scalar in enumerate(scalars):
             vector = self.builder.insert_element(vector, scalar.ir, _LANE(index))
-        return Value(self, vector)
+        return Register(self, vector)
 
-    def variable(self, kind: ir.Type, initial: Value | float = 0) -> Variable:
+    def variable(self, kind: ir.Type, initial: Register | float = 0) -> Variable:
         return Variable(self, self.widen(initial, kind))
 
     def scratch(self, kind: ir.Type, count: int) -> Pointer:
@@ -225,8 +229,8 @@ class Function:
 
     @contextmanager
     def loop(
-        self, stop: Value | int, start: Value | int = 0, step: Value | int = 1
-    ) -> Iterator[Value]:
+        self, stop: Register | int, start: Register | int = 0, step: Register | int = 1
+    ) -> Iterator[Register]:
         """Emit the body once, to run for each index of the range."""
         builder, counter = self.builder, self.variable(INTEGER, start)
         test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
@@ -240,12 +244,12 @@ class Function:
         builder.branch(test)
         builder.position_at_end(after)
 
-    def call(self, address: Value, arguments: Sequence[Value]) -> None:
+    def call(self, address: Register, arguments: Sequence[Register]) -> None:
         """Call the function of integers at this address."""
         kind = ir.FunctionType(ir.VoidType(), [INTEGER] * len(arguments)).as_pointer()
         self.builder.call(address.cast("inttoptr", kind).ir, [each.ir for each in arguments])
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: Register) -> Iterator[None]:
         with self.builder.if_then(condition.ir):
             yield

@@ -53,7 +53,7 @@ class RowRunner:
         self._forward = Forward(network, points, columns, self._outputs)
 
     def __call__(self, cells: Sequence[float]) -> np.ndarray:
-        """From the inputs, with a class as its level's index, to one row of output nodes."""
+        """From the inputs, with a class as its category's index, to one row of output nodes."""
         self._cells[:] = cells
         self._forward.run(0, 1)
         return self._outputs.copy()

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from math import factorial, inf, log, nan, pi, sqrt
 
 from qkanc.curves.expression import ARITHMETIC, Expr, Operations, evaluate
-from qkanc.kernels.emitter import INTEGERS, REALS, Value
+from qkanc.kernels.emitter import INTEGERS, REALS, Register
 
 # Each first part ends in zero bits, so that its multiples are exact.
 _LN2 = 0.6931471803691238, 1.9082149292705877e-10
@@ -18,7 +18,7 @@ _MANTISSA_BITS, _BIAS = 52, 1023
 _SHIFT = 2.0**_MANTISSA_BITS
 
 
-def _series(coefficients: Sequence[float], x: Value) -> Value:
+def _series(coefficients: Sequence[float], x: Register) -> Register:
     """Estrin's scheme, whose steps need not wait for each other as Horner's do."""
     terms = [x.function.widen(each, REALS) for each in coefficients]
     while len(terms) > 1:
@@ -27,13 +27,13 @@ def _series(coefficients: Sequence[float], x: Value) -> Value:
     return terms[0]
 
 
-def _reduced(x: Value, unit: tuple[float, float]) -> tuple[Value, Value]:
+def _reduced(x: Register, unit: tuple[float, float]) -> tuple[Register, Register]:
     """The nearest number of units, and what is left over."""
     count = (x * (1 / sum(unit)) + 0.5).floor()
     return count, x - count * unit[0] - count * unit[1]
 
 
-def _exp(x: Value) -> Value:
+def _exp(x: Register) -> Register:
     inside = x.maximum(-708).minimum(709)
     twos, rest = _reduced(inside, _LN2)
     power = (twos + (_SHIFT + _BIAS)).cast("bitcast", INTEGERS).binary("shl", _MANTISSA_BITS)
@@ -43,11 +43,11 @@ def _exp(x: Value) -> Value:
     return x.compare("==", inside).choose(result, beyond)
 
 
-def _log(x: Value) -> Value:
+def _log(x: Register) -> Register:
     """With x = 2^k·m and m near 1, log m is 2·atanh((m - 1) / (m + 1))."""
     widen, is_tiny = x.function.widen, x.compare("<", 1e-300)
 
-    def bits(value: Value | float) -> Value:
+    def bits(value: Register | float) -> Register:
         return widen(value, REALS).cast("bitcast", INTEGERS)
 
     normal = bits(is_tiny.choose(x * _SHIFT, x))
@@ -61,7 +61,7 @@ def _log(x: Value) -> Value:
     return x.compare(">", 0).binary("and_", x.compare("<", inf)).choose(result, special)
 
 
-def _wave(x: Value, is_sine: bool) -> Value:
+def _wave(x: Register, is_sine: bool) -> Register:
     half_turns, rest = _reduced(x, _PI)
     # Far enough out, rounding leaves no angle at all, and the series must still stay bounded.
     rest = rest.compare(">", pi).choose(x * 0, rest.compare("<", -pi).choose(x * 0, rest))
@@ -70,16 +70,16 @@ def _wave(x: Value, is_sine: bool) -> Value:
     return series * (rest * sign if is_sine else sign)
 
 
-def compute(roots: Sequence[Expr], bindings: Mapping[Expr, Value]) -> list[Value]:
+def compute(roots: Sequence[Expr], bindings: Mapping[Expr, Register]) -> list[Register]:
     """Emit the roots, in the function that the bound values belong to."""
     function = next(iter(bindings.values())).function
     operations: Operations = {
         **ARITHMETIC,
         "constant": lambda number: function.widen(number, REALS),
-        "maximum": Value.maximum,
-        "minimum": Value.minimum,
+        "maximum": Register.maximum,
+        "minimum": Register.minimum,
         "if_less": lambda a, b, then, otherwise: a.compare("<", b).choose(then, otherwise),
-        "floor": Value.floor,
+        "floor": Register.floor,
         "exp": _exp,
         "log": _log,
         "sin": lambda x: _wave(x, is_sine=True),

@@ -25,7 +25,7 @@ def _digest_of(*patterns: str) -> str:
 
 
 # Everything that has a say in the IR. It is read now, as an upgrade may replace it while we run.
-_WRITERS = _digest_of("kernels/*.py", "curves/*.py", "network/scaling.py")
+_WRITERS = _digest_of("kernels/*.py", "statistics/*.py", "curves/*.py", "network/scaling.py")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from qkanc.kernels.emitter import (
     REALS,
     Function,
     Pointer,
-    Value,
+    Register,
 )
 from qkanc.kernels.graphs import compute
 from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, admitted
@@ -31,14 +31,14 @@ class ScalingLoop:
     clamped, then the sum of the rows' hashes, which is the same in any order of the rows.
     """
 
-    def __init__(self, function: Function, table: Pointer, parameters: Pointer, columns: Value):
+    def __init__(self, function: Function, table: Pointer, parameters: Pointer, columns: Register):
         self._function, self._table = function, table
         self._parameters, self._columns = parameters, columns
         self._hashes = function.scratch(INTEGER, STRIP_ROWS)
         self._altered = function.variable(INTEGER)
         self._fingerprint = function.variable(INTEGERS)
 
-    def strip(self, first: Value, rows: Value, out: Pointer, stride: Value | int) -> None:
+    def strip(self, first: Register, rows: Register, out: Pointer, stride: Register | int) -> None:
         """Write t for `rows` rows from `first` on, repeating the last to fill a vector."""
         function = self._function
         with function.loop(rows, step=LANES) as row:
@@ -55,7 +55,9 @@ class ScalingLoop:
         tally.add_to(0, self._altered.value)
         tally.add_to(1, self._fingerprint.value.total())
 
-    def _column(self, kind: str, column: Value, first: Value, rows: Value, out: Pointer) -> None:
+    def _column(
+        self, kind: str, column: Register, first: Register, rows: Register, out: Pointer
+    ) -> None:
         function = self._function
         cells = self._table.reals_at(column * 2) + first
         x, symbols = variable(), [variable() for _ in range(MOST_PARAMETERS)]
@@ -66,10 +68,10 @@ class ScalingLoop:
         key = (column + 1) * _GOLDEN
         least, most = function.variable(REALS, inf), function.variable(REALS, -inf)
 
-        def scale(row: Value, raw: Value, cell: Expr) -> None:
+        def scale(row: Register, raw: Register, cell: Expr) -> None:
             (out[row],) = compute([SHAPES[kind](cell, symbols[3:])], {x: raw, **bindings})
 
-        def hopefully(row: Value, raw: Value) -> None:
+        def hopefully(row: Register, raw: Register) -> None:
             scale(row, raw, x)
             # Adding zero clears the sign of -0, and the maximum makes all NaNs alike.
             plain = (raw + 0.0).maximum(_EMPTY)
@@ -78,7 +80,7 @@ class ScalingLoop:
             bits = plain.cast("bitcast", INTEGERS).binary("xor", key)
             self._hashes[row] = _mix(self._hashes.vector(row) + bits)
 
-        def sweep(visit: Callable[[Value, Value], None]) -> None:
+        def sweep(visit: Callable[[Register, Register], None]) -> None:
             whole = rows.binary("and_", -LANES)
             with function.loop(whole, step=LANES) as row:
                 (cells + row + STRIP_ROWS).prefetch()
@@ -96,12 +98,12 @@ class ScalingLoop:
             sweep(lambda row, raw: scale(row, raw, admitted(x, symbols)))
 
 
-def _live_lanes(function: Function, rows_left: Value) -> Value:
+def _live_lanes(function: Function, rows_left: Register) -> Register:
     lanes = function.pack([function.widen(lane, INTEGER) for lane in range(LANES)])
     return lanes.compare("<", rows_left)
 
 
-def _mix(bits: Value) -> Value:
+def _mix(bits: Register) -> Register:
     """Multiply the two halves, which vector units do in one step, and keep both in the sum."""
     high = bits.binary("lshr", 32)
     return bits.binary("and_", _LOW_HALF) * high + bits.binary("xor", high)

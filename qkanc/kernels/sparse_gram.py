@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from qkanc.kernels.curve_loops import jacobian, window_length
-from qkanc.kernels.emitter import INTEGER, LANES, REAL, REALS, Function, Pointer, Value
+from qkanc.kernels.emitter import INTEGER, LANES, REAL, REALS, Function, Pointer, Register
 from qkanc.kernels.jit import address
 from qkanc.kernels.kernel import kernel
 from qkanc.kernels.layers import Group
@@ -27,7 +27,7 @@ _MOST_TILES = 1024
 class _Side:
     """One bundle of a pair."""
 
-    def __init__(self, function: Function, index: Value) -> None:
+    def __init__(self, function: Function, index: Register) -> None:
         table, _, rows, runs, starts = function.arguments[:5]
         first, self.length, self.line, self.width, self.windows = (
             table[index * _FIELDS + field] for field in range(_FIELDS)
@@ -35,10 +35,10 @@ class _Side:
         self.runs: Pointer = runs + first * rows
         self.starts: Pointer = starts + index * rows
 
-    def run(self, row: Value) -> Pointer:
+    def run(self, row: Register) -> Pointer:
         return self.runs + row * self.length
 
-    def first_line(self, row: Value) -> Value:
+    def first_line(self, row: Register) -> Register:
         return self.line + self.starts[row] * self.width
 
 
@@ -102,11 +102,11 @@ def _scatter(function: Function, left: _Side, right: _Side) -> None:
         function.loop(right.length, step=LANES) as across,
     ):
 
-        def corner(left_start: Value, right_start: Value) -> Pointer:
+        def corner(left_start: Register, right_start: Register) -> Pointer:
             line = left.line + left_start * left.width + down
             return matrix + line * stride + right.line + right_start * right.width + across
 
-        def add(row: Value, place: Pointer, gap: Value | int) -> None:
+        def add(row: Register, place: Pointer, gap: Register | int) -> None:
             vector, scalars = right.run(row).vector(across), left.run(row) + down
             for line, scalar in enumerate([scalars[line] for line in range(_TILE_LINES)]):
                 place.add_to(gap * line, vector * scalar)
@@ -128,11 +128,11 @@ def _scatter(function: Function, left: _Side, right: _Side) -> None:
                     corner(first, second).add_to(stride * line, own.vector(line * LANES))
 
 
-def _cells(function: Function, left: _Side, right: _Side, order: Pointer, rows: Value) -> None:
+def _cells(function: Function, left: _Side, right: _Side, order: Pointer, rows: Register) -> None:
     matrix, stride = function.arguments[5:7]
     begin = function.variable(INTEGER)
 
-    def key(place: Value) -> Value:
+    def key(place: Register) -> Register:
         row = order[place.minimum(rows - 1)]
         return place.compare("<", rows).choose(
             left.starts[row] * right.windows + right.starts[row], -1
@@ -161,9 +161,9 @@ def _tile(
     left: _Side,
     right: _Side,
     order: Pointer,
-    places: tuple[Value, Value],
-    down: Value,
-    across: Value,
+    places: tuple[Register, Register],
+    down: Register,
+    across: Register,
     vectors: int,
 ) -> np.ndarray:
     tile = np.array(

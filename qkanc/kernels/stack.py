@@ -19,7 +19,7 @@ class Stack:
         ]
 
     def forward(self, channels: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
-        """The values at every level, from the channels to the outputs, each rows by nodes."""
+        """The values at every depth, from the channels to the outputs, each rows by nodes."""
         values = [channels]
         for layer in self.layers:
             values.append(layer.forward(values[-1], points))

@@ -6,7 +6,7 @@ from typing import Any
 
 from qkanc.base.errors import Place
 from qkanc.language.conversion import Converter
-from qkanc.language.functions import OPERATORS, Function
+from qkanc.language.functions import OPERATORS, MathFunction
 from qkanc.language.problems import Problems, each
 from qkanc.language.signatures import type_of
 from qkanc.language.values import NUMBERS, Sum, Value, Varying, Word, is_word
@@ -44,7 +44,7 @@ def _refuse_terms(sign: str, left: Value, right: Value, place: Place, converter:
         converter.problems.fail(message, place, hint)
 
 
-def apply(function: Function, place: Place, problems: Problems) -> Value:
+def apply(function: MathFunction, place: Place, problems: Problems) -> Value:
     operands = tuple(vars(function).values())
     if any(isinstance(operand, Varying) for operand in operands):
         return Value(Varying(function.ufunc, operands, place), place)

@@ -67,8 +67,8 @@ class Builder:
     def minimize(self, children: Children) -> syntax.Minimize:
         return syntax.Minimize(children[1], children[0].place)
 
-    def columns(self, children: Children) -> syntax.Columns:
-        return syntax.Columns(children[0].kind, children[1], children[0].place)
+    def columns(self, children: Children) -> syntax.ColumnsStatement:
+        return syntax.ColumnsStatement(children[0].kind, children[1], children[0].place)
 
     def column(self, children: Children) -> syntax.Column:
         name, _, values, _, kind = children
@@ -77,13 +77,15 @@ class Builder:
     def star(self, children: Children) -> syntax.Star:
         return syntax.Star(children[0].place)
 
-    def layer(self, children: Children) -> syntax.Layer:
+    def layer(self, children: Children) -> syntax.LayerStatement:
         keyword, width_in, _, width_out, body = children
-        return syntax.Layer(width_in, width_out, body or (), span(keyword.place, width_out.place))
+        return syntax.LayerStatement(
+            width_in, width_out, body or (), span(keyword.place, width_out.place)
+        )
 
-    def edge(self, children: Children) -> syntax.Edge:
+    def edge(self, children: Children) -> syntax.EdgeStatement:
         keyword, sources, _, targets, body = children
-        return syntax.Edge(sources, targets, body, span(keyword.place, targets[-1].place))
+        return syntax.EdgeStatement(sources, targets, body, span(keyword.place, targets[-1].place))
 
     def setting(self, children: Children) -> syntax.Setting:
         name, sign, value = children

@@ -16,7 +16,8 @@ from qkanc.language.evaluator import Evaluator, Frame
 from qkanc.language.modules import Loader, Module, read_source
 from qkanc.language.notation import notation
 from qkanc.language.problems import Problems, attempt, quoted
-from qkanc.language.scope import FileEvaluator, Scope
+from qkanc.language.reopening import FileEvaluator, reopened
+from qkanc.language.scope import Scope
 from qkanc.language.signatures import Type
 from qkanc.language.spec import DataSpec, ModelSpec, SolveSpec, Spec
 from qkanc.language.syntax import may_hide
@@ -77,7 +78,7 @@ def check_scope(scope: Scope, params: Mapping[str, object] | None = None) -> Spe
     """Check a saved source again, with more `params`. Its imports are the saved ones."""
     written = {str(name): _written(name, value) for name, value in (params or {}).items()}
     scope = replace(scope, params={**scope.params, **written})
-    with scope.reopened() as evaluator:
+    with reopened(scope) as evaluator:
         return _check(evaluator, scope, False)
 
 

@@ -34,7 +34,7 @@ def check_columns(
     lists = ColumnLists()
     roles: dict[str, tuple[str, Place]] = {}
     for statement in body:
-        if isinstance(statement, syntax.Columns):
+        if isinstance(statement, syntax.ColumnsStatement):
             for column in statement.columns:
                 try:
                     _add(lists, roles, statement.keyword, column, evaluator, frame)
@@ -90,26 +90,26 @@ def _column(column: syntax.Column, evaluator: Evaluator, frame: Frame) -> Column
         return ColumnSpec(column.name.text, kind, None, column.name.place)
     given, place = evaluator.evaluate(column.values, frame), column.values.place
     if kind == "class" and isinstance(given.data, list):
-        given = Value([_level(item) for item in given.data], given.place)
+        given = Value([_category(item) for item in given.data], given.place)
     values = evaluator.convert(given, _VALUES, "what follows `in`")
     has_text = any(isinstance(value, str) for value in values)
     if kind == "class" or (kind is None and has_text):
         kind = "class"
         if len(set(values)) < len(values):
-            fail("a level is listed twice", place, "remove one")
+            fail("a category is listed twice", place, "remove one")
         if len(values) < 2:
-            fail("a class needs at least two levels", place, "list them all, or leave out `in`")
+            fail("a class needs at least two categories", place, "list them all, or leave out `in`")
     elif has_text or len(values) != 2:
         found = "text" if has_text else counted(len(values), "number")
         message = f"a range is two numbers, `[low, high]`, but this has {found}"
-        fail(message, place, "if these are the levels of a class, put `: class` after them")
+        fail(message, place, "if these are the categories of a class, put `: class` after them")
     elif not 0 < values[1] - values[0] < float("inf"):
         fail("a range goes from a lower number to a higher", place, "write `[low, high]`")
     return ColumnSpec(column.name.text, kind, values, column.name.place)
 
 
-def _level(item: Value) -> Value:
-    """A level may be a bare word. Among `a` to `e`, the last is no number either."""
+def _category(item: Value) -> Value:
+    """A category may be a bare word. Among `a` to `e`, the last is no number either."""
     if isinstance(item.data, Word) and item.data.arguments is None:
         return Value(item.data.text, item.place)
     return Value(item.names[0], item.place) if item.names == ("e",) else item

@@ -10,7 +10,7 @@ from qkanc.language import syntax
 from qkanc.language.arithmetic import QUANTITY, apply, operate
 from qkanc.language.conversion import Converter
 from qkanc.language.distributions import DISTRIBUTIONS, Choice, Distribution
-from qkanc.language.functions import CONSTANTS, FUNCTIONS, Function
+from qkanc.language.functions import CONSTANTS, FUNCTIONS, MathFunction
 from qkanc.language.modules import Loader, Module, misplaced
 from qkanc.language.problems import Reported, attempt, each, quoted
 from qkanc.language.sample import assemble
@@ -124,7 +124,7 @@ class Evaluator(Converter):
         if text in _NUMERIC:
             self._frame = frame
             builtin = self.build(_NUMERIC[text], given, place)
-            if isinstance(builtin, Function):
+            if isinstance(builtin, MathFunction):
                 return apply(builtin, place, self.problems)
             is_text = isinstance(builtin, Choice) and isinstance(builtin.values[0], str)
             return Value(Varying(builtin, builtin.operands(), place, is_text), place)

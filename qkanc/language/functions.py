@@ -12,19 +12,19 @@ from qkanc.language.values import Varying
 CONSTANTS = {"pi": math.pi, "e": math.e}
 
 
-class Function(Builtin):
+class MathFunction(Builtin):
     family = "function"
     scalar: ClassVar[Callable[..., Any]]
     ufunc: ClassVar[str]  # NumPy's name for it
 
 
 @dataclass(frozen=True)
-class _OfOne(Function):
+class _OfOne(MathFunction):
     x: float | Varying = option(doc="The argument.")
 
 
 @dataclass(frozen=True)
-class _OfTwo(Function):
+class _OfTwo(MathFunction):
     a: float | Varying = option(doc="The first argument.")
     b: float | Varying = option(doc="The second argument.")
 
@@ -34,7 +34,7 @@ def _function(base: type, name: str, scalar: Callable[..., Any], ufunc: str, doc
     return type(name.title(), (base,), members)
 
 
-FUNCTIONS: tuple[type[Function], ...] = (
+FUNCTIONS: tuple[type[MathFunction], ...] = (
     _function(_OfOne, "abs", abs, "abs", "The absolute value."),
     _function(_OfOne, "sign", lambda x: (x > 0) - (x < 0), "sign", "-1, 0 or 1."),
     _function(_OfOne, "floor", math.floor, "floor", "The nearest whole number below."),

@@ -23,10 +23,10 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
     """Errors that leave the model's outline known are recorded, and do not stop the check."""
     problems, frame = evaluator.problems, Frame(module)
     for statement in section.body:
-        if not isinstance(statement, syntax.Columns | syntax.Layer):
+        if not isinstance(statement, syntax.ColumnsStatement | syntax.LayerStatement):
             misplaced(statement, "model", problems)
     columns = check_columns(section.body, evaluator, frame)
-    written = [each for each in section.body if isinstance(each, syntax.Layer)]
+    written = [each for each in section.body if isinstance(each, syntax.LayerStatement)]
     hidden = syntax.may_hide(section.body, "layer")
     layers = [
         attempt(_layer, layer, layer is written[0], layer is written[-1], evaluator, frame)
@@ -56,7 +56,7 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
 
 
 def _layer(
-    layer: syntax.Layer, is_first: bool, is_last: bool, evaluator: Evaluator, frame: Frame
+    layer: syntax.LayerStatement, is_first: bool, is_last: bool, evaluator: Evaluator, frame: Frame
 ) -> LayerSpec:
     def number(node: Any, what: str) -> Located[Any]:
         if isinstance(node, syntax.Star):
@@ -80,13 +80,15 @@ def _layer(
         settings = attempt(evaluator.build, LayerBlock, given, layer.place)
         return EdgeOptions(**vars(settings)) if settings else EdgeOptions()
 
-    def rule(edge: syntax.Edge) -> EdgeRule:
+    def rule(edge: syntax.EdgeStatement) -> EdgeRule:
         settings = options(list(edge.body), "edge")
         sides = each(lambda side: ends(*side), [(source, edge.sources), (target, edge.targets)])
         return EdgeRule(sides[0], sides[1], settings, edge.place)
 
-    own = options([each for each in layer.body if not isinstance(each, syntax.Edge)], "layer")
-    rules = [attempt(rule, each) for each in layer.body if isinstance(each, syntax.Edge)]
+    own = options(
+        [each for each in layer.body if not isinstance(each, syntax.EdgeStatement)], "layer"
+    )
+    rules = [attempt(rule, each) for each in layer.body if isinstance(each, syntax.EdgeStatement)]
     widths = each(lambda node: number(node, "a width"), (layer.width_in, layer.width_out))
     return LayerSpec(widths[0], widths[1], own, tuple(filter(None, rules)), layer.place)
 

@@ -13,8 +13,8 @@ from qkanc.base.files import PathLike
 from qkanc.language import limits, syntax
 from qkanc.language.parser import parse
 from qkanc.language.problems import Problems, attempt, quoted
-from qkanc.language.spec import SET_NAMES
 from qkanc.language.stream import HOMES
+from qkanc.language.syntax import SET_NAMES
 from qkanc.language.syntax_errors import FORMS
 from qkanc.language.tokens import LINE_BREAK, too_large, too_many_tokens
 

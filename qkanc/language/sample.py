@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 
-class Step(NamedTuple):
+class SampleStep(NamedTuple):
     """A distribution or the name of a NumPy function. An int operand is an earlier step."""
 
     operation: Distribution | str
@@ -27,7 +27,7 @@ class Sample:
 
     rows: int
     seed: int | None
-    steps: tuple[Step, ...]
+    steps: tuple[SampleStep, ...]
     columns: tuple[tuple[str, int], ...]
     place: Place = field(compare=False)
 
@@ -110,17 +110,17 @@ def assemble(
     steps = {node: _step(node, numbers) for node in numbers}
     stride = 1
     for node in reversed(grids):
-        steps[node] = Step(node.operation, (float(stride),))
+        steps[node] = SampleStep(node.operation, (float(stride),))
         stride *= node.operation.points
     return Sample(rows, seed, tuple(steps.values()), shown, place)
 
 
-def _step(node: Varying, numbers: dict[Varying, int]) -> Step:
+def _step(node: Varying, numbers: dict[Varying, int]) -> SampleStep:
     operation = node.operation
     if isinstance(operation, Distribution) and node.operands:
         operation = type(operation)()  # its options are in the operands
     operands = (numbers[each] if isinstance(each, Varying) else each for each in node.operands)
-    return Step(operation, tuple(operands))
+    return SampleStep(operation, tuple(operands))
 
 
 def _ordered(roots: list[Varying]) -> dict[Varying, int]:

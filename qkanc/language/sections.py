@@ -12,7 +12,6 @@ from qkanc.language.problems import Reported, attempt, each
 from qkanc.language.sample import Sample
 from qkanc.language.signatures import Type, type_of
 from qkanc.language.spec import (
-    SET_NAMES,
     DataSpec,
     HoldoutSpec,
     PenaltySpec,
@@ -21,10 +20,13 @@ from qkanc.language.spec import (
     TableSpec,
     TermSpec,
 )
+from qkanc.language.syntax import SET_NAMES
 from qkanc.language.values import Value, describe, is_word
-from qkanc.language.vocabulary import DataBlock, Error, Rows, SolveBlock, Table, Term
+from qkanc.language.vocabulary import DataBlock, DataSet, SolveBlock, TableCall
+from qkanc.losses import Loss
+from qkanc.losses.squared import Mse
 
-_ROWS, _TERM, _TEXT = type_of(Rows), type_of(Term), type_of(str)
+_ROWS, _TERM, _TEXT = type_of(DataSet), Type("builtin", label="term"), type_of(str)
 _PENALTY = Type("union", (Type("float"), Type("words", words=("largest",)), Type("auto")))
 
 
@@ -38,7 +40,7 @@ def data_set(value: Value, what: str, evaluator: Evaluator) -> SetSpec:
         hint = "write `sample(1000) { x ~ uniform(0, 1) }`"
         evaluator.problems.fail("`sample` needs a block of columns", value.place, hint)
     rows = evaluator.convert(value, _ROWS, what)
-    if isinstance(rows, Table):
+    if isinstance(rows, TableCall):
         return TableSpec(rows.path, rows.columns, rows.skip, value.place)
     return HoldoutSpec(rows.fraction, rows.pick, value.place)
 
@@ -76,7 +78,7 @@ def _column_as_text(statement: syntax.Statement) -> syntax.Statement:
 
 
 def default_objective(place: Place) -> tuple[TermSpec, ...]:
-    return TermSpec("mse", 1.0, "train", place), TermSpec("roughness", None, None, place)
+    return TermSpec("mse", 1.0, "train", place, Mse()), TermSpec("roughness", None, None, place)
 
 
 def check_objective(
@@ -87,13 +89,13 @@ def check_objective(
     if (weighted := terms_of(value)) is None:
         hint = "write a sum such as `mse(train) + 1e-4 * roughness`"
         fail(f"an objective is made of terms, not {describe(value)}", value.place, hint)
-    terms: dict[tuple[str, str | None], TermSpec] = {}
+    terms: dict[tuple[Loss | str, str | None], TermSpec] = {}
     for term in each(lambda pair: _term(*pair, evaluator), weighted):
-        if earlier := terms.get((term.kind, term.set)):
+        if earlier := terms.get((term.loss or term.kind, term.set)):
             if earlier.weight is None or term.weight is None:
                 fail(f"`{term.kind}` is given twice, once with `auto`", term.place, "remove one")
             term = replace(earlier, weight=earlier.weight + term.weight)
-        terms[term.kind, term.set] = term
+        terms[term.loss or term.kind, term.set] = term
     if not any(term.set and term.weight for term in terms.values()):
         fail("this objective does not measure the error", value.place, "add `mse(train)`")
     return tuple(terms.values())
@@ -106,14 +108,15 @@ def _term(weight: float | None, value: Value, evaluator: Evaluator) -> TermSpec:
             hint = "a model fitted to its test rows cannot be scored on them; use `validation`"
             fail("`test` cannot be part of the objective", argument.value.place, hint)
     term = evaluator.convert(value, _TERM, "each part of the objective")
-    rows = term.set if isinstance(term, Error) else None
+    rows = term.set if isinstance(term, Loss) else None
     if weight is None and rows:
         hint = "`auto` weighs `roughness`, `ridge` or `edges` against the error"
         fail(f"the weight of `{term.name}` cannot be `auto`", value.place, hint)
     if weight is not None and not 0 <= weight < math.inf:
         message = f"the weight of `{term.name}` must be a number from 0 up, not {weight:g}"
         fail(message, value.place, "terms are added, and each is made small")
-    return TermSpec(term.name, weight, rows, value.place)
+    loss = replace(term, set="train") if rows else None
+    return TermSpec(term.name, weight, rows, value.place, loss)
 
 
 def check_solve(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> SolveSpec:

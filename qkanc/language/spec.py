@@ -3,24 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import Diagnostic, Located, Place
 from qkanc.curves import Curve
 from qkanc.encodings import Encoding
 from qkanc.language.sample import Sample
-
-if TYPE_CHECKING:
-    from qkanc.language.scope import Scope
+from qkanc.language.scope import Scope
+from qkanc.losses import Loss
 
 ColumnKind = Literal["number", "class", "periodic"]
 Pick = Literal["random", "last", "every"]
 Scale = Literal["minmax", "quantile", "log"]
 Shape = Literal["increasing", "decreasing"]
-TermKind = Literal["mse", "logloss", "roughness", "ridge", "edges"]
-
-SET_NAMES = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class DataSpec:
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """`NAME [in values] [: kind]`. The values are a class's levels, or else two ends."""
+    """`NAME [in values] [: kind]`. The values are a class's categories, or else two ends."""
 
     name: str
     kind: ColumnKind | None
@@ -112,12 +108,13 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class TermSpec:
-    """One term of the objective. A weight of None is `auto`; only errors have a set."""
+    """One term of the objective: a loss on a set, or a regulariser. A weight of None is `auto`."""
 
-    kind: TermKind
+    kind: str
     weight: float | None
     set: str | None
     place: Place
+    loss: Loss | None = None
 
 
 @dataclass(frozen=True)
@@ -151,4 +148,4 @@ class Spec:
     solve: SolveSpec
     search: Located[Builtin] | None
     warnings: tuple[Diagnostic, ...]
-    scope: "Scope" = field(compare=False, repr=False)
+    scope: Scope = field(compare=False, repr=False)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from qkanc.base.errors import Diagnostic, Place
 
+SET_NAMES = ("train", "validation", "test")
+
 
 class Constant(NamedTuple):
     value: int | float | complex | str
@@ -96,7 +98,7 @@ class Column(NamedTuple):
     kind: Name | None
 
 
-class Columns(NamedTuple):
+class ColumnsStatement(NamedTuple):
     """`inputs`, `outputs` or `ignore`."""
 
     keyword: str
@@ -104,7 +106,7 @@ class Columns(NamedTuple):
     place: Place
 
 
-class Layer(NamedTuple):
+class LayerStatement(NamedTuple):
     width_in: Expr | Star
     width_out: Expr | Star
     body: "tuple[Statement, ...]"
@@ -112,7 +114,7 @@ class Layer(NamedTuple):
     keyword: str = "layer"
 
 
-class Edge(NamedTuple):
+class EdgeStatement(NamedTuple):
     sources: tuple[Expr | Star, ...]
     targets: tuple[Expr | Star, ...]
     body: "tuple[Statement, ...]"
@@ -141,7 +143,17 @@ class Broken(NamedTuple):
     place: Place
 
 
-Statement = Import | Definition | Section | Minimize | Columns | Layer | Edge | Setting | Broken
+Statement = (
+    Import
+    | Definition
+    | Section
+    | Minimize
+    | ColumnsStatement
+    | LayerStatement
+    | EdgeStatement
+    | Setting
+    | Broken
+)
 
 
 def may_hide(statements: "Iterable[Statement]", keyword: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from qkanc.base.builtin import Builtin, option
 from qkanc.base.errors import InputError, Located
@@ -16,14 +16,15 @@ from qkanc.language.functions import FUNCTIONS
 from qkanc.language.problems import quoted
 from qkanc.language.spec import Pick, Scale, Shape
 from qkanc.language.values import Value
+from qkanc.losses import LOSSES
 
 
-class Rows(Builtin):
+class DataSet(Builtin):
     family = "data set"
 
 
 @dataclass(frozen=True)
-class Table(Rows):
+class TableCall(DataSet):
     """Rows read from a file, or from every file that a glob matches."""
 
     name = "table"
@@ -42,7 +43,7 @@ class Table(Rows):
 
 
 @dataclass(frozen=True)
-class Holdout(Rows):
+class HoldoutCall(DataSet):
     """A share of the rows given as `train`, set aside as `validation` or `test`."""
 
     name = "holdout"
@@ -58,7 +59,7 @@ class Holdout(Rows):
 
 
 @dataclass(frozen=True)
-class SampleSize(Rows):
+class SampleSize(DataSet):
     """Generated rows. A block follows, with `name ~ distribution` or `name = expression` lines.
 
     A name that starts with `_` can be used by later lines, but is not a column.
@@ -74,46 +75,29 @@ class SampleSize(Rows):
     )
 
 
-class Term(Builtin):
+class Regularisation(Builtin):
     family = "term"
 
 
-@dataclass(frozen=True)
-class Error(Term):
-    set: Literal["train", "validation"] = option("train", doc="The rows to measure it on.")
-
-
-class Mse(Error):
-    """The mean squared error, in the target's own units."""
-
-    name = "mse"
-
-
-class Logloss(Error):
-    """The mean logistic loss of a class output. It is trained stepwise only."""
-
-    name = "logloss"
-
-
-class Roughness(Term):
+class Roughness(Regularisation):
     """How much the curves bend, scaled to the target's variance."""
 
     name = "roughness"
 
 
-class Ridge(Term):
+class Ridge(Regularisation):
     """The squared size of the control points, scaled to the target's variance."""
 
     name = "ridge"
 
 
-class Edges(Term):
+class Edges(Regularisation):
     """How many curves are in use, scaled to the target's variance. Those not in use are removed."""
 
     name = "edges"
 
 
-class Block(Builtin):
+class BlockDeclaration(Builtin):
     family = "block"
 
 
@@ -121,7 +105,7 @@ _Set = Annotated[Value, "a data set"]
 
 
 @dataclass(frozen=True)
-class DataBlock(Block):
+class DataBlock(BlockDeclaration):
     """Where the rows come from. The command line and the API can replace each set."""
 
     name = "data"
@@ -132,7 +116,7 @@ class DataBlock(Block):
 
 
 @dataclass(frozen=True)
-class LayerBlock(Block):
+class LayerBlock(BlockDeclaration):
     """A layer of curves, one from each of its inputs to each of its nodes.
 
     An `edge` block inside it takes the same settings, for some of those curves.
@@ -148,7 +132,7 @@ class LayerBlock(Block):
 
 
 @dataclass(frozen=True)
-class SolveBlock(Block):
+class SolveBlock(BlockDeclaration):
     """How the model is trained."""
 
     name = "solve"
@@ -166,11 +150,12 @@ class SolveBlock(Block):
 
 OWN: tuple[type[Builtin], ...] = (
     *(DataBlock, LayerBlock, SolveBlock),
-    *(Table, Holdout, SampleSize),
+    *(TableCall, HoldoutCall, SampleSize),
     *DISTRIBUTIONS,
     *CURVES,
     *ENCODINGS,
-    *(Mse, Logloss, Roughness, Ridge, Edges),
+    *LOSSES,
+    *(Roughness, Ridge, Edges),
     *FUNCTIONS,
 )
 

@@ -11,11 +11,11 @@ import numpy as np
 from qkanc.curves import Curve, Window
 from qkanc.curves.basis import basis_matrix
 from qkanc.curves.expression import ARITHMETIC, Expr, evaluate, variable
-from qkanc.lowering.interpolation import Interpolation
-from qkanc.lowering.least_squares import LeastSquares
 from qkanc.lowering.polynomial import LEVELS, Algebra, Polynomial, total
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
+from qkanc.statistics.interpolation import Interpolation
+from qkanc.statistics.least_squares import LeastSquares
 
 
 @dataclass(frozen=True, eq=False)

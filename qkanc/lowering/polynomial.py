@@ -42,7 +42,8 @@ LEVELS = Algebra(16, add)
 
 @dataclass(frozen=True, eq=False)
 class Polynomial:
-    """Row k of `coefficients` belongs to `monomials[k]`, and holds its values at some points.
+    """Row k of `coefficients` belongs to `monomials[k]`, and is a function of the inputs, held by
+    its weights in a basis. Two polynomials multiply only if those are its values at some points.
 
     Like terms are collected only before a product, where they would multiply the work.
     """
@@ -81,6 +82,11 @@ class Polynomial:
 
     def __len__(self) -> int:
         return len(self.monomials)
+
+    def squared(self, gram: np.ndarray) -> np.ndarray:
+        """The mean square as a quadratic form in the monomials, given the basis's Gram matrix."""
+        upper = np.triu(self.coefficients @ (gram @ self.coefficients.T))
+        return upper + np.triu(upper, 1).T
 
     def collected(self) -> Polynomial:
         places = dict(zip(dict.fromkeys(self.monomials), count(), strict=False))

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qkanc.kernels.features import Chebyshev, Feature, Features, features_of
-from qkanc.lowering.interpolation import interpolation_of
+from qkanc.lowering.exact import ExactBqm
 from qkanc.lowering.polynomial import BITS
-from qkanc.lowering.quadratise import ExactBqm
+from qkanc.lowering.quadratise import Lowered
+from qkanc.lowering.windows import WindowBqm
+from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
+from qkanc.statistics.features import Chebyshev, Feature, Features, features_of
+from qkanc.statistics.interpolation import interpolation_of
 
 # A coefficient this far below its term's largest is a rounding error, and is not printed.
 _NOISE = 1e-13
@@ -18,8 +21,8 @@ def _term(coefficient: float, *factors: str) -> str:
     return " ".join([f"{coefficient:+.15g}", *filter(None, factors)])
 
 
-def _product(exact: ExactBqm, monomial: int) -> str:
-    return " ".join(exact.layout.labels[bit] for bit in BITS.variables(monomial))
+def _product(lowered: Lowered, monomial: int) -> str:
+    return " ".join(lowered.labels[bit] for bit in BITS.variables(monomial))
 
 
 def _feature(network: Network, features: Features, feature: Feature) -> str:
@@ -62,18 +65,41 @@ def polynomial_lines(network: Network, exact: ExactBqm) -> Iterator[str]:
         yield f"{exact.labels[auxiliary]} = ({exact.labels[left]}) ({exact.labels[right]})"
 
 
-def hubo_terms(exact: ExactBqm) -> dict[int, float]:
+def window_lines(
+    network: Network, lattice: Lattice, levels: np.ndarray, window: WindowBqm
+) -> Iterator[str]:
+    """Each coordinate that may move, in bits; then each output, linearised in them."""
+    wiring, moves, values = network.wiring, window.moves, lattice.values(levels)
+    amounts = (lattice.step[moves.points] * moves.strides).tolist()
+    bits = list(zip(moves.points.tolist(), amounts, moves.labels, strict=True))
+    yield "# The control points that this window can move. With a shape, they are rises."
+    for edge in np.unique(wiring.edge_of_point[moves.points]).tolist():
+        own = wiring.edges[edge]
+        yield f"{' -> '.join(network.ends(own))}: {own.curve}, {own.encoding}"
+        for point in np.intersect1d(wiring.points[edge], moves.points).tolist():
+            terms = [_term(amount, label) for moved, amount, label in bits if moved == point]
+            yield f"    p{point} = {values[point]:.15g} {' '.join(terms)}"
+    yield ""
+    yield "# Outputs. `now` is the present model, and d/dp its derivative by a control point."
+    for node in range(network.target.width):
+        yield f"{network.node_name(wiring.depth, node)} ="
+        yield "    + (+1 now)"
+        for point, amount, label in bits:
+            yield f"    + ({_term(amount, f'd/dp{point}')}) {label}"
+
+
+def hubo_terms(lowered: Lowered) -> dict[int, float]:
     """The objective in the bits alone, before any auxiliary stands in for a product."""
-    monomials, terms = exact.expansion.monomials, {0: 0.0}
-    for index, (left, row) in enumerate(zip(monomials, exact.form, strict=True)):
+    monomials, terms = lowered.monomials, {0: 0.0}
+    for index, (left, row) in enumerate(zip(monomials, lowered.form, strict=True)):
         terms[left] = terms.get(left, 0.0) + float(row[index])
         for right, value in zip(monomials[:index], row[:index].tolist(), strict=True):
             terms[left | right] = terms.get(left | right, 0.0) + 2 * value
     return terms
 
 
-def hubo_lines(exact: ExactBqm) -> Iterator[str]:
+def hubo_lines(lowered: Lowered) -> Iterator[str]:
     yield "# The objective: a coefficient, then the bits that it multiplies."
-    terms = hubo_terms(exact)
+    terms = hubo_terms(lowered)
     for monomial in sorted(terms, key=lambda each: (each.bit_count(), each)):
-        yield f"{terms[monomial]!r} {_product(exact, monomial)}".rstrip()
+        yield f"{terms[monomial]!r} {_product(lowered, monomial)}".rstrip()

@@ -19,7 +19,7 @@ from qkanc.network.wiring import Wiring
 
 def shape_of(network: Network) -> str:
     """Equal for networks in which the same control points make the same function of whole rows."""
-    inputs = [(each.name, each.levels) for each in network.inputs]
+    inputs = [(each.name, each.categories) for each in network.inputs]
     # The first parameter only fills empty cells.
     scalings = [(each.input, each.scaling.parameters[1:]) for each in network.channels]
     numbers = " ".join([f"{index} {x + 0.0:.12g}" for index, own in scalings for x in own])

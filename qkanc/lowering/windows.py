@@ -1,28 +1,31 @@
-"""One move of some control points, each up, down or nowhere, as a BQM with no auxiliaries."""
+"""A window: a small BQM that asks which control points should go up, down or nowhere."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qkanc.lowering.quadratise import columns_of, dense_bqm
+from qkanc.lowering.decoding import columns_of
+from qkanc.lowering.penalty import Penalty
+from qkanc.lowering.polynomial import BITS, Polynomial
+from qkanc.lowering.quadratise import BqmVariables, Lowered, quadratise
 
 if TYPE_CHECKING:
     import dimod
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """Setting variable k moves coordinate `points[k]` by `moves[k]` levels."""
+class Moves:
+    """Setting the bit `labels[k]` moves coordinate `points[k]` by `strides[k]` levels."""
 
-    bqm: "dimod.BinaryQuadraticModel"
+    labels: list[str]
     points: np.ndarray
-    moves: np.ndarray
+    strides: np.ndarray
 
     def shifts(self, samples: "dimod.SampleSet", among: np.ndarray) -> np.ndarray:
         """For each sample, how many levels each of these coordinates moves."""
-        bits = columns_of(samples, list(self.bqm.variables))
-        return bits @ ((self.points[:, None] == among) * self.moves[:, None])
+        bits = columns_of(samples, self.labels)
+        return bits @ ((self.points[:, None] == among) * self.strides[:, None])
 
     def decode(self, samples: "dimod.SampleSet", levels: np.ndarray) -> np.ndarray:
         """The levels after each sample's move."""
@@ -32,6 +35,13 @@ class Window:
         return moved
 
 
+@dataclass(frozen=True, eq=False)
+class WindowBqm(Lowered):
+    """Its energy is what the linearised network expects of the objective after a move."""
+
+    moves: Moves
+
+
 def window(
     points: np.ndarray,
     up: np.ndarray,
@@ -39,18 +49,23 @@ def window(
     value: float,
     gradient: np.ndarray,
     hessian: np.ndarray,
-) -> Window:
+) -> WindowBqm:
     """The BQM of value + 2·gradient·δ + δ·hessian·δ, for a move of δ levels in these coordinates.
 
-    Each may rise by `up` or fall by `down` levels; a move of 0 gets no variable.
+    Each may rise by `up` or fall by `down` levels; a move of 0 gets no bit.
     """
-    moves = np.column_stack([up, -down]).ravel()
-    owners = np.repeat(np.arange(len(points)), 2)[moves != 0]
-    moves = moves[moves != 0]
-    form = hessian[np.ix_(owners, owners)] * moves * moves[:, None]
-    linear = 2 * gradient[owners] * moves + form.diagonal()
-    labels = (
-        f"p{point}.{'up' if move > 0 else 'down'}"
-        for point, move in zip(points[owners].tolist(), moves.tolist(), strict=True)
-    )
-    return Window(dense_bqm(linear, 2 * np.triu(form, 1), value, labels), points[owners], moves)
+    strides = np.column_stack([up, -down]).ravel()
+    owners, strides = np.repeat(np.arange(len(points)), 2)[strides != 0], strides[strides != 0]
+    labels = [
+        f"p{point}.{'up' if stride > 0 else 'down'}"
+        for point, stride in zip(points[owners].tolist(), strides.tolist(), strict=True)
+    ]
+    # The linearised network is the present one, plus its derivative by each coordinate times
+    # that coordinate's move. In the basis of those functions it is linear in the bits.
+    coefficients = np.zeros((1 + len(labels), 1 + len(points)))
+    coefficients[range(len(coefficients)), np.r_[0, 1 + owners]] = np.r_[1, strides]
+    linearised = Polynomial(BITS, BITS.monomials(range(len(labels))), coefficients)
+    gram = np.block([[np.array([[value]]), gradient[None]], [gradient[:, None], hessian]])
+    variables = BqmVariables.of(labels, linearised.monomials)
+    lowered = quadratise(variables, linearised.squared(gram), Penalty(0.0))
+    return WindowBqm(**vars(lowered), moves=Moves(labels, points[owners], strides))

@@ -1,4 +1,4 @@
-"""Which columns a model reads, and their domains and levels."""
+"""Which columns a model reads, and their domains and categories."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all, suggest
-from qkanc.data import Kind, Level, LevelSummary, NumberSummary, Source, Survey, find_column
+from qkanc.data import Category, CategorySummary, Kind, NumberSummary, Source, Survey, find_column
 from qkanc.language.spec import ColumnSpec, ModelSpec
 from qkanc.network.network import Input, Target, spell
 
-MOST_LEVELS = 2000
+MOST_CATEGORIES = 2000
 MOST_CLASSES = 200
-# Text that nobody declared is a name or an id if its levels are this many, and seldom repeat.
-_MANY_LEVELS = 12
-_FEWEST_ROWS_A_LEVEL = 4
-_MOST_UNDECLARED_LEVELS = 300
+# Text that nobody declared is a name or an id if its categories are this many, and seldom repeat.
+_MANY_CATEGORIES = 12
+_FEWEST_ROWS_A_CATEGORY = 4
+_MOST_UNDECLARED_CATEGORIES = 300
 
 
 @dataclass(frozen=True)
@@ -84,24 +84,27 @@ def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:
     return source.class_kind(column.name, is_target)
 
 
-def why_left_out(summary: NumberSummary | LevelSummary, rows: int) -> str | None:
+def why_left_out(summary: NumberSummary | CategorySummary, rows: int) -> str | None:
     """What an undeclared column is, if that keeps it from being an input."""
     if isinstance(summary, NumberSummary):
         return None
-    levels = len(summary.counts)
-    seldom_repeated = levels > _MANY_LEVELS and levels * _FEWEST_ROWS_A_LEVEL > rows - summary.empty
-    if seldom_repeated or levels == rows > 3:
+    categories = len(summary.counts)
+    seldom_repeated = (
+        categories > _MANY_CATEGORIES
+        and categories * _FEWEST_ROWS_A_CATEGORY > rows - summary.empty
+    )
+    if seldom_repeated or categories == rows > 3:
         return "text that seldom repeats, like names or ids"
-    if levels > _MOST_UNDECLARED_LEVELS:
-        return f"text with over {_MOST_UNDECLARED_LEVELS} different values"
+    if categories > _MOST_UNDECLARED_CATEGORIES:
+        return f"text with over {_MOST_UNDECLARED_CATEGORIES} different values"
     return None
 
 
-def resolve_input(column: ColumnSpec, summary: NumberSummary | LevelSummary) -> Input:
-    if isinstance(summary, LevelSummary):
-        levels = _levels(column, summary, MOST_LEVELS)
-        commonest = np.argmax([summary.counts.get(level, 0) for level in levels])
-        return Input(column.name, "class", 0.0, len(levels) - 1.0, float(commonest), levels)
+def resolve_input(column: ColumnSpec, summary: NumberSummary | CategorySummary) -> Input:
+    if isinstance(summary, CategorySummary):
+        categories = _categories(column, summary, MOST_CATEGORIES)
+        commonest = np.argmax([summary.counts.get(category, 0) for category in categories])
+        return Input(column.name, "class", 0.0, len(categories) - 1.0, float(commonest), categories)
     sample = summary.sample
     low, high = map(float, column.values or (summary.low, summary.high))
     if column.kind == "periodic" and not column.values:
@@ -126,7 +129,7 @@ def resolve_target(outputs: tuple[ColumnSpec, ...], survey: Survey) -> Target:
                 column.place,
                 "train one model for each class column",
             )
-        labels = _levels(column, summary, MOST_CLASSES)
+        labels = _categories(column, summary, MOST_CLASSES)
         if len(labels) < 2:
             raise InputError(
                 f"every training row has `{column.name}` = {spell(labels[0])}",
@@ -137,7 +140,7 @@ def resolve_target(outputs: tuple[ColumnSpec, ...], survey: Survey) -> Target:
     return Target(names, (), tuple(centres))
 
 
-def _levels(column: ColumnSpec, summary: LevelSummary, most: int) -> tuple[Level, ...]:
+def _categories(column: ColumnSpec, summary: CategorySummary, most: int) -> tuple[Category, ...]:
     found = column.values or tuple(summary.counts) or ("",)
     if len(found) > most:
         raise InputError(
@@ -146,6 +149,6 @@ def _levels(column: ColumnSpec, summary: LevelSummary, most: int) -> tuple[Level
             column.place,
             "if it holds numbers, declare it `: number`; otherwise group its values or ignore it",
         )
-    if any(isinstance(level, str) for level in found):
+    if any(isinstance(category, str) for category in found):
         return tuple(sorted(set(map(spell, found))))
-    return tuple(sorted({float(level) for level in found}))
+    return tuple(sorted({float(category) for category in found}))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from qkanc.data import numerals
 from qkanc.data.cells import are_codes
-from qkanc.data.table import Kind, Level
+from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
 from qkanc.network.scaling import Scaling
 from qkanc.network.wiring import Edge, Wiring
@@ -12,9 +12,9 @@ from qkanc.network.wiring import Edge, Wiring
 
 @dataclass(frozen=True)
 class Input:
-    """An input column. A class has levels, and then `low`, `high` and `fill` are their indices.
+    """An input column. A class has categories, and then `low`, `high` and `fill` are their indices.
 
-    `fill` stands in for an empty cell or an unknown level: the median, or the commonest level.
+    `fill` stands in for an empty cell or an unknown category: the median, or the commonest.
     """
 
     name: str
@@ -22,7 +22,7 @@ class Input:
     low: float
     high: float
     fill: float
-    levels: tuple[Level, ...] = ()
+    categories: tuple[Category, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Target:
     """
 
     names: tuple[str, ...]
-    labels: tuple[Level, ...]
+    labels: tuple[Category, ...]
     centres: tuple[float, ...]
 
     @property
@@ -64,7 +64,7 @@ class Network:
     @property
     def input_kinds(self) -> dict[str, Kind]:
         """How to read each input column."""
-        return {each.name: _kind(each.levels, is_open=True) for each in self.inputs}
+        return {each.name: _kind(each.categories, is_open=True) for each in self.inputs}
 
     @property
     def target_kinds(self) -> dict[str, Kind]:
@@ -77,23 +77,23 @@ class Network:
             self.node_name(edge.layer + 1, edge.target),
         )
 
-    def node_name(self, level: int, node: int) -> str:
-        """Level 0 holds the channels, and the last level the outputs."""
-        if level == 0:
+    def node_name(self, depth: int, node: int) -> str:
+        """Depth 0 holds the channels, and the greatest depth the outputs."""
+        if depth == 0:
             return self.inputs[self.channels[node].input].name
-        if level < self.wiring.depth:
-            return f"h{level}.{node + 1}"
+        if depth < self.wiring.depth:
+            return f"h{depth}.{node + 1}"
         names, labels = self.target.names, self.target.labels
         return f"{names[0]}={spell(labels[node])}" if len(labels) > 2 else names[node]
 
 
-def spell(level: Level) -> str:
-    """A level as it stands in a table."""
-    return level if isinstance(level, str) else numerals.spell(float(level))
+def spell(category: Category) -> str:
+    """A category as it stands in a table."""
+    return category if isinstance(category, str) else numerals.spell(float(category))
 
 
-def _kind(levels: tuple[Level, ...], is_open: bool = False) -> Kind:
-    """An open class may meet new levels, and among codes NA is one."""
-    if not (texts := [level for level in levels if isinstance(level, str)]):
+def _kind(categories: tuple[Category, ...], is_open: bool = False) -> Kind:
+    """An open class may meet new categories, and among codes NA is one."""
+    if not (texts := [category for category in categories if isinstance(category, str)]):
         return "number"
     return frozenset([*texts, "NA"] if is_open and are_codes(texts) else texts)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.untrusted import expect, is_number
-from qkanc.curves import CURVES, Levels
+from qkanc.curves import CURVES, Categories
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
 from qkanc.network.network import Channel, Input, Network, Target
@@ -16,9 +16,11 @@ from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, Scaling, shifted
 from qkanc.network.wiring import Edge, wire
 
 
-def _are_levels(levels: Sequence[Any]) -> bool:
-    is_one_kind = all(map(is_number, levels)) or all(isinstance(each, str) for each in levels)
-    return is_one_kind and all(a < b for a, b in pairwise(levels))
+def _are_categories(categories: Sequence[Any]) -> bool:
+    is_one_kind = all(map(is_number, categories)) or all(
+        isinstance(each, str) for each in categories
+    )
+    return is_one_kind and all(a < b for a, b in pairwise(categories))
 
 
 def network_to_json(network: Network) -> dict[str, Any]:
@@ -56,7 +58,9 @@ def _builtin(data: dict[str, Any], kinds: Sequence[Any]) -> Any:
 
 
 def network_from_json(data: dict[str, Any]) -> Network:
-    inputs = tuple(Input(**{**each, "levels": tuple(each["levels"])}) for each in data["inputs"])
+    inputs = tuple(
+        Input(**{**each, "categories": tuple(each["categories"])}) for each in data["inputs"]
+    )
     channels = tuple(
         Channel(each["input"], Scaling(each["scaling"], tuple(map(float, each["parameters"]))))
         for each in data["channels"]
@@ -66,7 +70,7 @@ def network_from_json(data: dict[str, Any]) -> Network:
         Edge(
             **{
                 **each,
-                "curve": _builtin(each["curve"], (*CURVES, Levels)),
+                "curve": _builtin(each["curve"], (*CURVES, Categories)),
                 "encoding": _builtin(each["encoding"], ENCODINGS),
             }
         )
@@ -92,10 +96,12 @@ def _verify(
     names = [*target.names, *(each.name for each in inputs)]
     expect(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "names")
     expect(len(target.names) == 1 or not target.labels, "classes are not the only output")
-    expect(all(map(is_number, target.centres)) and _are_levels(target.labels), "the target")
+    expect(all(map(is_number, target.centres)) and _are_categories(target.labels), "the target")
     for each in inputs:
         expect(all(map(is_number, (each.low, each.high, each.fill))), "a domain is no numbers")
-        expect(each.low <= each.high and _are_levels(each.levels), "a domain is out of order")
+        expect(
+            each.low <= each.high and _are_categories(each.categories), "a domain is out of order"
+        )
     expect({each.input for each in channels} == set(range(len(inputs))), "an input is not read")
     for channel in channels:
         column, scaling = inputs[channel.input], channel.scaling
@@ -105,9 +111,11 @@ def _verify(
         fill, low, high, *own = scaling.parameters
         expect(low <= high and all(map(is_number, (fill, *own))), "a scale is no numbers")
         expect(column.kind in get_args(ColumnKind), "an input's kind is unknown")
-        expect((column.kind == "class") == bool(column.levels), "an input's levels do not fit")
-        if column.levels:
-            expect(column.fill in range(len(column.levels)), "a class has no default level")
+        expect(
+            (column.kind == "class") == bool(column.categories), "an input's categories do not fit"
+        )
+        if column.categories:
+            expect(column.fill in range(len(column.categories)), "a class has no default category")
             expect(scaling == shifted(fill=column.fill), "a class is scaled")
     ends = [(edge.layer, edge.source, edge.target) for edge in edges]
     expect(all(type(end) is int for each in ends for end in each), "an edge's ends are no numbers")
@@ -119,8 +127,11 @@ def _verify(
         expect(edge.source in range(widths[edge.layer]), "an edge has no source")
         expect(edge.target in range(widths[edge.layer + 1]), "an edge has no target")
         expect(edge.shape in (None, *get_args(Shape)), "a shape is unknown")
-        levels = () if edge.layer else inputs[channels[edge.source].input].levels
-        is_class = isinstance(edge.curve, Levels)
-        expect(is_class == bool(levels), "a curve does not fit its input")
-        expect(not is_class or edge.curve.size == len(levels), "a curve does not fit its levels")
+        categories = () if edge.layer else inputs[channels[edge.source].input].categories
+        is_class = isinstance(edge.curve, Categories)
+        expect(is_class == bool(categories), "a curve does not fit its input")
+        expect(
+            not is_class or edge.curve.size == len(categories),
+            "a curve does not fit its categories",
+        )
     expect(sum(edge.curve.size for edge in edges) <= MOST_POINTS, "there are too many points")

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError
-from qkanc.curves import Curve, Fourier, Levels
+from qkanc.curves import Categories, Curve, Fourier
 from qkanc.data import NumberSummary, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
@@ -89,7 +89,7 @@ class _InputDefaults:
 
     def choose(self, options: EdgeOptions) -> tuple[Scale, Curve]:
         if self.column.kind == "class":
-            return "minmax", Levels(len(self.column.levels))
+            return "minmax", Categories(len(self.column.categories))
         curve = options.curve.value if options.curve else None
         # A declared domain may hold values that these rows do not show.
         seen = np.empty(0) if self.declared.values else self.sample

@@ -6,8 +6,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from qkanc.base.errors import InputError, suggest
-from qkanc.data import Column, Level, Table, Text
-from qkanc.data.levels import level_indices
+from qkanc.data import Category, Column, Table, Text
+from qkanc.data.categories import category_indices
 from qkanc.data.rows import look_up
 from qkanc.network.network import Network, Target, spell
 
@@ -28,31 +28,33 @@ class Tally:
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
-def _codes_of_labels(column: Text, levels: Sequence[Level]) -> np.ndarray:
+def _codes_of_labels(column: Text, categories: Sequence[Category]) -> np.ndarray:
     """Which words mean an empty cell was settled as they were read, so any other is a label."""
-    indices = np.array(level_indices(list(column.levels), list(map(spell, levels))), np.int32)
+    indices = np.array(
+        category_indices(list(column.categories), list(map(spell, categories))), np.int32
+    )
     return np.where(indices < 0, UNKNOWN, indices)
 
 
-def level_codes(column: Column, levels: Sequence[Level]) -> np.ndarray:
-    """Each cell's index among the sorted levels, or EMPTY or UNKNOWN."""
+def category_codes(column: Column, categories: Sequence[Category]) -> np.ndarray:
+    """Each cell's index among the sorted categories, or EMPTY or UNKNOWN."""
     if isinstance(column, Text):
-        return look_up(column, _codes_of_labels(column, levels), EMPTY)
-    values = np.array(levels, float)
+        return look_up(column, _codes_of_labels(column, categories), EMPTY)
+    values = np.array(categories, float)
     codes = np.minimum(np.searchsorted(values, column), len(values) - 1)
     return np.where(values[codes] == column, codes, np.where(np.isnan(column), EMPTY, UNKNOWN))
 
 
 def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
-    """For each channel its raw column. A class is its level's index, or NaN if it has none."""
+    """For each channel its raw column. A class is its category's index, or NaN if it has none."""
     columns = []
     for each in network.inputs:
         column = table.columns[each.name]
         if isinstance(column, Text):
-            codes = _codes_of_labels(column, each.levels)
+            codes = _codes_of_labels(column, each.categories)
             column = look_up(column, np.where(codes < 0, np.nan, codes), np.nan)
-        elif each.levels:
-            codes = level_codes(column, each.levels)
+        elif each.categories:
+            codes = category_codes(column, each.categories)
             column = np.where(codes < 0, np.nan, codes)
         columns.append(column)
     return [columns[channel.input] for channel in network.channels]
@@ -68,10 +70,12 @@ def target_columns(target: Target, table: Table) -> list[np.ndarray]:
         known = np.count_nonzero(column == 0) + np.count_nonzero(column == 1)
         if known == table.rows:
             return [column]
-    codes = level_codes(column, target.labels)
+    codes = category_codes(column, target.labels)
     if codes.min(initial=0) < 0:
         row = int(np.argmin(codes))
-        label = column.levels[column.codes[row]] if isinstance(column, Text) else spell(column[row])
+        label = (
+            column.categories[column.codes[row]] if isinstance(column, Text) else spell(column[row])
+        )
         raise InputError(
             f"`{target.names[0]}` is `{label}` here, which is not one of the model's classes",
             table.locate(row),
@@ -98,10 +102,13 @@ def count_unusual(network: Network, table: Table) -> Tally:
     clamped, empty, unknown = np.zeros((3, table.rows), bool)
     for each in network.inputs:
         column = table.columns[each.name]
-        if isinstance(column, Text) and _codes_of_labels(column, each.levels).min(initial=0) >= 0:
+        if (
+            isinstance(column, Text)
+            and _codes_of_labels(column, each.categories).min(initial=0) >= 0
+        ):
             empty |= column.codes < 0
-        elif each.levels:
-            codes = level_codes(column, each.levels)
+        elif each.categories:
+            codes = category_codes(column, each.categories)
             empty |= codes == EMPTY
             unknown |= codes == UNKNOWN
         elif isinstance(column, np.ndarray):

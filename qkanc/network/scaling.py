@@ -62,7 +62,7 @@ SHAPES: dict[str, Callable[[Expr, Sequence[Expr]], Expr]] = {
 
 
 def shifted(centre: float = 0.0, fill: float = 0.0) -> Scaling:
-    """No scaling and no domain: for targets, weights and the indices of levels."""
+    """No scaling and no domain: for targets, weights and the indices of categories."""
     return Scaling("minmax", (fill, -inf, inf, centre, 1.0))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from qkanc.network.wiring import Wiring
 from qkanc.objective.blocks import Block
-from qkanc.objective.loss import Local, Loss
+from qkanc.objective.mean_loss import MeanLoss, QuadraticModel
 from qkanc.objective.regularisers import regulariser_of
 
 _AMPLE_ROWS, _AMPLE_CELLS = 1 << 19, 1 << 23
@@ -22,7 +22,7 @@ class Objective:
     """
 
     wiring: Wiring
-    loss: Loss
+    loss: MeanLoss
     weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     constant: float = 0.0
 
@@ -32,13 +32,13 @@ class Objective:
 
         The last layer's points are in the target's units already; hidden ones have none.
         """
-        measure = self.loss.measure
-        return self._by_edge(measure.importance / len(measure.means), self.loss.variance)
+        scale = self.loss.scale
+        return self._by_edge(scale.importance / len(scale.means), self.loss.variance)
 
     @cached_property
     def spreads(self) -> np.ndarray:
         """For each edge, about how far its node's values vary."""
-        return self._by_edge(np.sqrt(self.loss.measure.variances), 1.0)
+        return self._by_edge(np.sqrt(self.loss.scale.variances), 1.0)
 
     def _by_edge(self, into_outputs: np.ndarray, hidden: float) -> np.ndarray:
         last = self.wiring.depth - 1
@@ -67,23 +67,27 @@ class Objective:
         value = self.loss.value(points) + self.regularisation(points)
         return value if value < np.inf else np.inf
 
-    def local(self, coordinates: np.ndarray, block: Block) -> Local:
+    def quadratic_model(self, coordinates: np.ndarray, block: Block) -> QuadraticModel:
         points = self.wiring.to_points(coordinates)
-        local = self.regularised(self.loss.local(points, block), points, block)
-        return self.by_coordinates(local, block)
+        quadratic = self.regularised(self.loss.quadratic_model(points, block), points, block)
+        return self.by_coordinates(quadratic, block)
 
-    def regularised(self, local: Local, points: np.ndarray, block: Block) -> Local:
-        """Add the regularisers to the loss's local model, whose arrays are taken over."""
+    def regularised(
+        self, quadratic: QuadraticModel, points: np.ndarray, block: Block
+    ) -> QuadraticModel:
+        """Add the regularisers to the loss's quadratic model, whose arrays are taken over."""
         for kind, weights in self.weights.items():
             regulariser_of(kind, self.wiring).add_to(
-                local.gradient, local.hessian, points, weights * self.units, block.points
+                quadratic.gradient, quadratic.hessian, points, weights * self.units, block.points
             )
-        return Local(local.value + self.regularisation(points), local.gradient, local.hessian)
+        return QuadraticModel(
+            quadratic.value + self.regularisation(points), quadratic.gradient, quadratic.hessian
+        )
 
-    def by_coordinates(self, local: Local, block: Block) -> Local:
-        for derivatives in (local.gradient, local.hessian):
+    def by_coordinates(self, quadratic: QuadraticModel, block: Block) -> QuadraticModel:
+        for derivatives in (quadratic.gradient, quadratic.hessian):
             self.wiring.by_coordinates(derivatives, block.points)
-        return local
+        return quadratic
 
     def roots(self) -> list[np.ndarray] | None:
         """For each edge R, such that its regularisers are |R·points|²."""

@@ -5,14 +5,14 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from qkanc.curves import BSpline, Curve, Levels
+from qkanc.curves import BSpline, Categories, Curve
 from qkanc.curves.basis import basis_matrix
 from qkanc.network.wiring import Edge, Wiring
 
 # In a deep network a steep curve sharpens the bends of the next, so slopes count as well.
 _HIDDEN_SLOPE_WEIGHT, _LAST_SLOPE_WEIGHT = 100.0, 1.0
-# What a level's distance from the others' mean counts for, beside a curve's bending.
-_LEVEL_WEIGHT = 30.0
+# What a category's distance from the others' mean counts for, beside a curve's bending.
+_CATEGORY_WEIGHT = 30.0
 _JAGGED_SLOPE_WEIGHT = 3.0
 
 
@@ -44,8 +44,8 @@ def _root(kind: str, curve: Curve, slope_weight: float) -> np.ndarray:
     spread = np.eye(curve.size) - np.outer(constant, constant) / (constant @ constant)
     if kind == "ridge":
         form = spread
-    elif isinstance(curve, Levels):
-        form = spread * (_LEVEL_WEIGHT + slope_weight * 4)
+    elif isinstance(curve, Categories):
+        form = spread * (_CATEGORY_WEIGHT + slope_weight * 4)
     else:
         steps = 4 * curve.size
         # Each part counts alone, or a spline and its base could grow huge and cancel.
@@ -158,7 +158,7 @@ class Regulariser:
         weights: np.ndarray,
         among: np.ndarray,
     ) -> None:
-        """Add the weighted term to a local model over the points `among`."""
+        """Add the weighted term to a quadratic model over the points `among`."""
         for family, edges, own in self._within(among):
             weight, (rows, columns, values) = weights[edges, None], family.entries
             gradient[own] += weight * family.pulls(family.parts(points[among[own]]))

@@ -5,31 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from qkanc.kernels.stack import stack_of
-from qkanc.kernels.statistics import Statistics
-from qkanc.lowering.least_squares import least_squares
+from qkanc.losses import Loss
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
-from qkanc.objective.loss import Local, Loss, Measure
+from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, TargetScale
+from qkanc.statistics.least_squares import least_squares
+from qkanc.statistics.sums import Statistics
 
 
-def target_moments(network: Network, statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:
-    """Each output's mean and variance."""
-    matrix, outputs = statistics.matrix, network.target.width
-    offsets = matrix[0, -outputs:] / statistics.weight
-    variances = matrix.diagonal()[-outputs:] / statistics.weight - offsets**2
-    return offsets + network.target.centres, np.maximum(variances, 0)
-
-
-class StatisticsLoss(Loss):
+class StatisticsLoss(MeanLoss):
     """The sum of weight × mean squared error over some sets."""
 
     def __init__(
-        self, network: Network, sets: Sequence[tuple[float, Statistics]], measure: Measure
+        self,
+        network: Network,
+        sets: Sequence[tuple[float, Statistics]],
+        per_row: Loss,
+        scale: TargetScale,
     ) -> None:
         rows = max(round(sum(each.effective_rows for _, each in sets)), 1)
-        super().__init__(measure, sum(weight for weight, _ in sets), rows)
+        super().__init__(per_row, scale, sum(weight for weight, _ in sets), rows)
         matrices = [(weight, each.matrix) for weight, each in sets]
-        self.squares = least_squares(network, matrices, np.sqrt(measure.importance))
+        self.squares = least_squares(network, matrices, np.sqrt(scale.importance))
         self.lower_bound = self.squares.lower_bound
         self._stack, self._nodes = stack_of(network.wiring), self.squares.interpolation.nodes
         self._is_linear = network.wiring.depth == 1
@@ -41,7 +38,7 @@ class StatisticsLoss(Loss):
     def value(self, points: np.ndarray) -> float:
         return self._total(self.squares.residuals(self._stack.forward(self._nodes, points)[-1]))
 
-    def local(self, points: np.ndarray, block: Block) -> Local:
+    def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
         values = self._stack.forward(self._nodes, points)
         residuals = self.squares.residuals(values[-1])
         gradient = np.zeros(len(points))
@@ -50,7 +47,7 @@ class StatisticsLoss(Loss):
         self._stack.add_gradient(values, pulls, gradient)
         if not (self._is_linear and self._last and self._last[0] is block):
             self._last = block, self._hessian(values, points, block)
-        return Local(self._total(residuals), gradient[block.points], self._last[1].copy())
+        return QuadraticModel(self._total(residuals), gradient[block.points], self._last[1].copy())
 
     def _hessian(self, values: list[np.ndarray], points: np.ndarray, block: Block) -> np.ndarray:
         hessian = np.zeros((len(block.points),) * 2)

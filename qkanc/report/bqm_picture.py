@@ -12,8 +12,9 @@ from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Markup, tag
 from qkanc.report.svg import INK, Axes, blend, canvas, text
 from qkanc.retraining.updating import standing_task
-from qkanc.training.losses import loss_over
-from qkanc.training.stepwise import first_window
+from qkanc.strategies.window_search import first_window
+from qkanc.training.driver import Driver
+from qkanc.training.reading import loss_over
 from qkanc.training.task import Task
 
 if TYPE_CHECKING:
@@ -43,15 +44,16 @@ def bqm_view(explanation: Explanation) -> BqmView:
     reason = Task(network, recipe, fitted.scope).why_no_bqm()
     opening = f"This model has no exact BQM: {reason[0]}. " if reason else ""
     if fitted.statistics:
-        task = standing_task(fitted)
+        driver = Driver(standing_task(fitted))
         if not reason:
-            bqm, extra = task.exact.bqm, len(task.exact.products)
+            exact = driver.lower()
+            bqm, extra = exact.bqm, len(exact.products)
             words = (
                 f"The exact BQM: {bqm.num_variables - extra:,} bits, {extra:,} auxiliaries and "
                 f"{bqm.num_interactions:,} couplings. A model's energy is its objective."
             )
             return BqmView(words, bqm, bqm.num_variables - extra)
-        objective, origin = task.plan.objective, "the saved statistics"
+        objective, origin = driver.plan().objective, "the saved statistics"
     elif evidence and evidence.metrics and evidence.metrics["mse"] is not None:
         rows = rows_of(network, evidence.sample, evidence.weight)
         loss = loss_over(network, recipe, {str(term.set): rows for term in recipe.errors})

@@ -8,17 +8,17 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.data import Selection, Source, Table, find_column
 from qkanc.data.rows import join, take
-from qkanc.network.rows import level_codes
-from qkanc.training.fitted import Fitted, Metrics
-from qkanc.training.metrics import score_rows
-from qkanc.training.prediction import Predictor
-from qkanc.training.sets import labelled_rows, weight_in
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.metrics import score_rows
+from qkanc.model.prediction import Predictor
+from qkanc.model.sets import labelled_rows, weight_in
+from qkanc.network.rows import category_codes
 
 SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Observations:
     """Without the target there are no metrics. `confusion` counts rows, true by predicted."""
 
     label: str
@@ -29,7 +29,7 @@ class Evidence:
     confusion: np.ndarray | None = None
 
 
-def gather(fitted: Fitted, source: Source) -> Evidence:
+def gather(fitted: Fitted, source: Source) -> Observations:
     # A page is passed on to others, who have no use for the folder.
     network, label = fitted.network, os.path.basename(source.label) or source.label
     if all(find_column(source, name) for name in network.target.names):
@@ -38,8 +38,8 @@ def gather(fitted: Fitted, source: Source) -> Evidence:
         metrics = score_rows(fitted, rows, weight)
         if metrics["rows"]:
             confusion = _confusion(fitted, rows) if network.target.labels else None
-            return Evidence(label, *_sample(rows, source.label), weight, metrics, confusion)
-    return Evidence(label, *_sample(source.select(network.input_kinds), source.label))
+            return Observations(label, *_sample(rows, source.label), weight, metrics, confusion)
+    return Observations(label, *_sample(source.select(network.input_kinds), source.label))
 
 
 def _sample(rows: Selection, label: str) -> tuple[int, Table]:
@@ -66,6 +66,6 @@ def _confusion(fitted: Fitted, rows: Selection) -> np.ndarray:
     target, predictor = fitted.network.target, Predictor(fitted)
     counts = np.zeros((len(target.labels),) * 2, int)
     for table in rows.batches():
-        truth = level_codes(table.columns[target.names[0]], target.labels)
+        truth = category_codes(table.columns[target.names[0]], target.labels)
         np.add.at(counts, (truth, predictor.classes(predictor.outputs(table))), 1)
     return counts

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.metrics import score_statistics
 from qkanc.network.network import spell
 from qkanc.report.explanation import Explanation
 from qkanc.report.networks import size_words
 from qkanc.report.results import count_lines, metrics_table
 from qkanc.report.terminal import show, table
-from qkanc.training.fitted import Fitted, Metrics
-from qkanc.training.metrics import score_statistics
 
 _MOST_INPUTS = 30
 _BAR = 24
+_DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ def shortened(blocks: Iterable[list[str]], most_lines: int | None) -> tuple[list
     return lines, False
 
 
+def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> FormulaText:
+    from qkanc.export.formula_text import LEGEND, text_blocks
+
+    blocks = text_blocks(fitted, None if full else _DIGITS, columns)
+    lines, is_cut = shortened(blocks, None if full else most_lines)
+    notes = [*output_rule(fitted), LEGEND]
+    if not full:
+        cut = "The other equations are left out, and numbers" if is_cut else "Numbers"
+        notes.append(f"{cut} are rounded: --full gives the exact formula.")
+    return FormulaText(lines, notes)
+
+
 def headline(fitted: Fitted) -> str:
     edges = [edge for edge, _ in fitted.curves]
     return f"A {fitted.network.widths} network: {size_words(edges)}."
@@ -41,15 +54,13 @@ def headline(fitted: Fitted) -> str:
 
 def output_rule(fitted: Fitted) -> list[str]:
     """How a classifier's output nodes become a label."""
-    target, logistic = fitted.network.target, fitted.recipe.is_logistic
+    target, loss = fitted.network.target, fitted.recipe.loss
     if len(target.labels) > 2:
-        return [f"The class with the largest {'log odds' if logistic else 'score'} is predicted."]
+        return [f"The class with the largest {loss.node_meaning} is predicted."]
     if not target.labels:
         return []
     no, yes = map(spell, target.labels)
-    return [
-        f"The prediction is {yes} where the output is above {0 if logistic else 0.5}, else {no}."
-    ]
+    return [f"The prediction is {yes} where the output is above {loss.threshold}, else {no}."]
 
 
 def all_metrics(explanation: Explanation) -> dict[str, Metrics]:

@@ -9,11 +9,11 @@ import numpy as np
 from qkanc.kernels.layers import LayerKernel
 from qkanc.kernels.scaler import Scaler
 from qkanc.kernels.stack import stack_of
+from qkanc.model.fitted import Fitted
+from qkanc.model.prediction import Predictor
 from qkanc.network.bundle import Bundle
 from qkanc.network.rows import channel_columns
-from qkanc.report.evidence import SAMPLE_ROWS, Evidence
-from qkanc.training.fitted import Fitted
-from qkanc.training.prediction import Predictor
+from qkanc.report.evidence import SAMPLE_ROWS, Observations
 
 # Fewer rows than this say too little about how the inputs vary.
 _FEWEST_ROWS = 10
@@ -34,9 +34,9 @@ class Importance:
 
 
 class Explanation:
-    """Level 0 holds the inputs, in their own units, and each later level a layer's nodes."""
+    """Depth 0 holds the inputs, in their own units, and each later depth a layer's nodes."""
 
-    def __init__(self, fitted: Fitted, evidence: Evidence | None = None) -> None:
+    def __init__(self, fitted: Fitted, evidence: Observations | None = None) -> None:
         self.fitted, self.network, self.evidence = fitted, fitted.network, evidence
         self.predictor, self._stack = Predictor(fitted), stack_of(fitted.network.wiring)
         self.is_observed = evidence is not None and evidence.rows >= _FEWEST_ROWS
@@ -44,9 +44,9 @@ class Explanation:
         for index, channel in enumerate(self.network.channels):
             self._channels[channel.input].append(index)
         self._bundles: dict[tuple[int, int], list[Bundle]] = defaultdict(list)
-        for level, bundles in enumerate(self.network.wiring.bundles):
+        for depth, bundles in enumerate(self.network.wiring.bundles):
             for bundle in bundles:
-                self._bundles[level, bundle.source].append(bundle)
+                self._bundles[depth, bundle.source].append(bundle)
 
     @property
     def basis(self) -> str:
@@ -58,14 +58,14 @@ class Explanation:
 
     @cached_property
     def sample_cells(self) -> np.ndarray:
-        """The evidence's inputs by rows, with a class as its level's index."""
+        """The evidence's inputs by rows, with a class as its category's index."""
         assert self.evidence
         columns = channel_columns(self.network, self.evidence.sample)
         return np.array([columns[own[0]] for own in self._channels])
 
     @cached_property
     def values(self) -> list[np.ndarray]:
-        """For each level, its nodes by rows."""
+        """For each depth, its nodes by rows."""
         if self.is_observed:
             return self.run(self.sample_cells)
         random, even = np.random.default_rng(0), (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
@@ -85,8 +85,8 @@ class Explanation:
     def along(self, index: int, shares: np.ndarray) -> np.ndarray:
         """An input's values at these shares of the way along its curves."""
         column, channel = self.network.inputs[index], self._channels[index][0]
-        if column.levels:
-            return np.floor(shares * len(column.levels))
+        if column.categories:
+            return np.floor(shares * len(column.categories))
         straight = column.low + shares * (column.high - column.low)
         if self.network.channels[channel].scaling.kind in ("minmax", "periodic"):
             return straight
@@ -94,16 +94,16 @@ class Explanation:
         grid = np.union1d(near, straight)
         return np.interp(shares, self._scaled([channel], [grid])[:, 0], grid)
 
-    def sent(self, level: int, node: int, values: np.ndarray) -> np.ndarray:
-        """What a node's curves add to the next level's nodes at these values: rows by nodes."""
-        sources = [node] if level else self._channels[node]
-        seen = values[:, None] if level else self._scaled(sources, [values] * len(sources))
+    def sent(self, depth: int, node: int, values: np.ndarray) -> np.ndarray:
+        """What a node's curves add to the next depth's nodes at these values: rows by nodes."""
+        sources = [node] if depth else self._channels[node]
+        seen = values[:, None] if depth else self._scaled(sources, [values] * len(sources))
         bundles = [
             replace(bundle, source=place)
             for place, source in enumerate(sources)
-            for bundle in self._bundles[level, source]
+            for bundle in self._bundles[depth, source]
         ]
-        layer = LayerKernel(bundles, self.network.wiring.widths[level + 1])
+        layer = LayerKernel(bundles, self.network.wiring.widths[depth + 1])
         return layer.forward(seen, self.fitted.points)
 
     def onward(self, nodes: np.ndarray) -> np.ndarray:
@@ -114,7 +114,10 @@ class Explanation:
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         """From output nodes, rows by nodes, to values or to the chances of the classes."""
-        return self.predictor.probabilities(outputs) if self.network.target.labels else outputs
+        predictor = self.predictor
+        return (predictor.probabilities if self.network.target.labels else predictor.values)(
+            outputs
+        )
 
     @cached_property
     def importances(self) -> list[Importance]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qkanc.network.network import spell
-from qkanc.network.rows import level_codes, target_columns
+from qkanc.network.rows import category_codes, target_columns
 from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Markup
 from qkanc.report.svg import (
@@ -33,7 +33,8 @@ def fit_picture(explanation: Explanation, output: int) -> Markup:
     assert explanation.evidence
     target = explanation.network.target
     truth = target_columns(target, explanation.evidence.sample)[output]
-    found, name = explanation.run(explanation.sample_cells)[-1][output], target.names[output]
+    nodes = explanation.run(explanation.sample_cells)[-1].T
+    found, name = explanation.answers(nodes)[:, output], target.names[output]
     span, misses = padded([truth, found]), truth - found
     opacity = float(np.clip(12 / np.sqrt(len(truth)), 0.25, 0.8))
     fit = Axes(70, 10, 430, 300, span, span)
@@ -55,7 +56,7 @@ def fit_picture(explanation: Explanation, output: int) -> Markup:
 def plane_inputs(explanation: Explanation) -> list[int] | None:
     """The two most important inputs that are numbers, if the model has two, and one target."""
     inputs, ranked = explanation.network.inputs, explanation.importances
-    numbers = [each.input for each in ranked if not inputs[each.input].levels]
+    numbers = [each.input for each in ranked if not inputs[each.input].categories]
     numbers = [index for index in numbers if inputs[index].high > inputs[index].low]
     if len(numbers) < 2 or len(explanation.network.target.names) > 1:
         return None
@@ -93,12 +94,13 @@ def plane_picture(explanation: Explanation, pair: list[int]) -> Markup:
         pixels[border.ravel() != 0] = rgb(INK) + 60
         legend = _class_legend([spell(label) for label in target.labels], target.names[0])
         if evidence and evidence.metrics and len(network.inputs) == 2:
-            truth = level_codes(evidence.sample.columns[target.names[0]], target.labels)
+            truth = category_codes(evidence.sample.columns[target.names[0]], target.labels)
             cells = np.clip(explanation.sample_cells.T, *np.transpose(spans))
             truth = np.where(np.isnan(cells).any(axis=1), -1, truth)
             groups = (cells[truth == index].T for index in range(len(hues)))
             dots = [axes.dots(xs, ys, colour(k), 3.5, 0.7) for k, (xs, ys) in enumerate(groups)]
     else:
+        outputs = explanation.answers(outputs)
         low, high = padded(outputs, 0)
         pixels = blend((outputs[:, 0] - low) / (high - low), *_HEIGHTS)
         legend = _height_legend((low, high), target.names[0])

@@ -36,50 +36,50 @@ class _Card:
     node: int
     name: str
     note: str
-    levels: list[str]
+    categories: list[str]
     xs: np.ndarray
     curves: np.ndarray
     strengths: np.ndarray
     seen: np.ndarray | None
 
 
-def _cards(explanation: Explanation, level: int) -> list[_Card]:
-    """The weightiest nodes of a level, in that order."""
-    network, values = explanation.network, explanation.values[level]
-    if level:
-        spreads = [explanation.sent(level, *each).var(axis=0).sum() for each in enumerate(values)]
+def _cards(explanation: Explanation, depth: int) -> list[_Card]:
+    """The weightiest nodes of a depth, in that order."""
+    network, values = explanation.network, explanation.values[depth]
+    if depth:
+        spreads = [explanation.sent(depth, *each).var(axis=0).sum() for each in enumerate(values)]
         notes = dict.fromkeys(np.argsort(np.negative(spreads), kind="stable").tolist(), "")
     else:
         notes = {each.input: f"{each.share:.0%}" for each in explanation.importances}
     cards, shares = [], np.linspace(0, 1, 81)
     for node, note in list(notes.items())[:_MOST_CARDS]:
-        name, levels = network.node_name(level, node) if level else "", []
-        if level:
+        name, categories = network.node_name(depth, node) if depth else "", []
+        if depth:
             xs = values[node].min() + shares * np.ptp(values[node])
         else:
             column = network.inputs[node]
-            name, levels = column.name, list(map(spell, column.levels))
+            name, categories = column.name, list(map(spell, column.categories))
             even = column.low + shares * (column.high - column.low)
             xs = (
-                np.arange(len(levels))
-                if levels
+                np.arange(len(categories))
+                if categories
                 else np.union1d(even, explanation.along(node, shares))
             )
-        sent = explanation.sent(level, node, values[node])
-        curves = explanation.sent(level, node, xs) - sent.mean(axis=0)
+        sent = explanation.sent(depth, node, values[node])
+        curves = explanation.sent(depth, node, xs) - sent.mean(axis=0)
         note = note if curves.any() else "no effect"
         seen = values[node] if explanation.is_observed else None
-        cards.append(_Card(node, name, note, levels, xs, curves, sent.std(axis=0), seen))
+        cards.append(_Card(node, name, note, categories, xs, curves, sent.std(axis=0), seen))
     return cards
 
 
 def _histogram(axes: Axes, card: _Card) -> Markup | None:
     if card.seen is None:
         return None
-    bins = len(card.levels) or 24
+    bins = len(card.categories) or 24
     counts, _ = np.histogram((card.seen - axes.across[0]) / np.ptp(axes.across), bins, (0, 1))
     heights, step = counts / max(counts.max(), 1) * axes.height * 0.22, axes.width / bins
-    gap = 0.2 * step * bool(card.levels)
+    gap = 0.2 * step * bool(card.categories)
     bars = (
         f"M{axes.left + k * step + gap:.1f} {axes.bottom:.1f}v{-height:.1f}"
         f"h{step - 2 * gap:.1f}v{height:.1f}z"
@@ -88,39 +88,41 @@ def _histogram(axes: Axes, card: _Card) -> Markup | None:
     return tag("path", d="".join(bars), fill=WASH)
 
 
-def _level_names(axes: Axes, levels: list[str]) -> list[Markup]:
-    every = -(-len(levels) * 26 // int(axes.width))
-    if every > 1 and max(map(len, levels)) > 3:
-        return [text(axes.left + axes.width / 2, axes.bottom + 13, f"{len(levels)} levels", 10)]
-    room = axes.width / len(levels) * every
+def _category_names(axes: Axes, categories: list[str]) -> list[Markup]:
+    every = -(-len(categories) * 26 // int(axes.width))
+    if every > 1 and max(map(len, categories)) > 3:
+        return [
+            text(axes.left + axes.width / 2, axes.bottom + 13, f"{len(categories)} categories", 10)
+        ]
+    room = axes.width / len(categories) * every
     return [
-        text(float(axes.x(index)), axes.bottom + 13, levels[index], 10, room=room)
-        for index in range(0, len(levels), every)
+        text(float(axes.x(index)), axes.bottom + 13, categories[index], 10, room=room)
+        for index in range(0, len(categories), every)
     ]
 
 
 def _curves(card: _Card, axes: Axes, targets: list[tuple[str, str]]) -> Iterator[Markup]:
-    """`targets` has the name and the colour of each node of the next level."""
+    """`targets` has the name and the colour of each node of the next depth."""
     shown = np.argsort(-card.strengths, kind="stable")[:_MOST_CURVES]
     for target in shown[::-1].tolist():
         ys, (name, hue) = card.curves[:, target], targets[target]
         if not np.ptp(ys) and len(targets) > 1:
             continue
-        if card.levels:
+        if card.categories:
             aside = (np.sum(shown < target) + 0.5) / len(shown) * 0.6 - 0.3
             yield axes.dots(card.xs + aside, ys, hue, float(np.clip(axes.width / len(ys), 2, 7)))
         else:
             title = tag("title", f"{card.name} → {name}")
             yield axes.line(card.xs, ys, hue, title, stroke_width=1.8)
-    if card.levels:
-        cover = tag("title", ", ".join(card.levels[:100]))
+    if card.categories:
+        cover = tag("title", ", ".join(card.categories[:100]))
         yield rectangle(axes.left, axes.top, axes.width, axes.height, cover, opacity=0)
 
 
 def _labels(card: _Card, axes: Axes, hue: str) -> list[Content]:
     halo: dict = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}
     return [
-        _level_names(axes, card.levels) if card.levels else axes.x_ticks(10),
+        _category_names(axes, card.categories) if card.categories else axes.x_ticks(10),
         text(
             axes.left, axes.top - 6, card.name, 12, "start", axes.width, fill=hue, font_weight=600
         ),
@@ -144,40 +146,40 @@ class _Drawing:
 
     def __init__(self, explanation: Explanation) -> None:
         self.network, wiring = explanation.network, explanation.network.wiring
-        self.cards = [_cards(explanation, level) for level in range(wiring.depth)]
+        self.cards = [_cards(explanation, depth) for depth in range(wiring.depth)]
         self.counts = self.network.widths
         self.parts: list[Content] = []
         self.top = 4.0
 
-    def hue(self, level: int, node: int) -> str:
+    def hue(self, depth: int, node: int) -> str:
         """A lone output after hidden nodes is not to be mistaken for the first of them."""
-        is_lone = level > 1 and self.counts[level:] == [1]
-        return INK if not level else _LONE_OUTPUT if is_lone else colour(node)
+        is_lone = depth > 1 and self.counts[depth:] == [1]
+        return INK if not depth else _LONE_OUTPUT if is_lone else colour(node)
 
-    def span(self, level: int) -> Span:
-        """One scale for a level's cards, so that a steeper curve is a stronger one."""
-        ends = [end(card.curves) for card in self.cards[level] for end in (np.min, np.max)]
-        return padded(ends)[0], padded(ends, 0.05 if level else 0.18)[1]  # room for the notes
+    def span(self, depth: int) -> Span:
+        """One scale for a depth's cards, so that a steeper curve is a stronger one."""
+        ends = [end(card.curves) for card in self.cards[depth] for end in (np.min, np.max)]
+        return padded(ends)[0], padded(ends, 0.05 if depth else 0.18)[1]  # room for the notes
 
-    def row(self, level: int, cards: list[_Card], slots: int) -> np.ndarray:
+    def row(self, depth: int, cards: list[_Card], slots: int) -> np.ndarray:
         """Draw cards, and give their middles."""
-        (width, height), up = _card_size(slots), self.span(level)
+        (width, height), up = _card_size(slots), self.span(depth)
         targets = [
-            (self.network.node_name(level + 1, node), self.hue(level + 1, node))
-            for node in range(self.counts[level + 1])
+            (self.network.node_name(depth + 1, node), self.hue(depth + 1, node))
+            for node in range(self.counts[depth + 1])
         ]
         lefts = _lefts(len(cards), width, slots)
         for place, (card, left) in enumerate(zip(cards, lefts.tolist(), strict=True)):
-            across = (-0.5, len(card.levels) - 0.5) if card.levels else padded(card.xs, 0)
+            across = (-0.5, len(card.categories) - 0.5) if card.categories else padded(card.xs, 0)
             axes = Axes(left, self.top + _TITLE, width, height, across, up)
             self.parts += [_histogram(axes, card), axes.y_ticks(10, labels=not place), axes.box()]
             self.parts += _curves(card, axes, targets)
-            self.parts += _labels(card, axes, self.hue(level, card.node))
+            self.parts += _labels(card, axes, self.hue(depth, card.node))
         self.top += _TITLE + height + _TICKS
         return lefts + width / 2
 
     def links(
-        self, level: int, cards: list[_Card], starts: np.ndarray, ends: dict[int, float]
+        self, depth: int, cards: list[_Card], starts: np.ndarray, ends: dict[int, float]
     ) -> None:
         strongest = max(card.strengths.max() for card in cards) or 1.0
         top, middle, bottom = self.top, self.top + _LINKS / 2, self.top + _LINKS
@@ -186,7 +188,7 @@ class _Drawing:
                 points = (start, top), (start, middle), (end, middle), (end, bottom)
                 path = "M{}C{} {} {}".format(*(f"{x:.1f} {y:.1f}" for x, y in points))
                 style = {"stroke_width": 0.5 + 4.5 * share, "opacity": 0.2 + 0.6 * share}
-                hue = self.hue(level + 1, node)
+                hue = self.hue(depth + 1, node)
                 self.parts.append(tag("path", d=path, fill="none", stroke=hue, **style))
         self.top = bottom
 
@@ -207,25 +209,25 @@ class _Drawing:
     def draw(self) -> None:
         rows = [sorted(own[:_IN_A_ROW], key=lambda card: card.node) for own in self.cards]
         outputs = range(min(self.counts[-1], _IN_A_ROW))
-        for level, cards in enumerate(rows):
-            starts = self.row(level, cards, len(cards))
-            below = [card.node for card in rows[level + 1]] if level + 1 < len(rows) else outputs
+        for depth, cards in enumerate(rows):
+            starts = self.row(depth, cards, len(cards))
+            below = [card.node for card in rows[depth + 1]] if depth + 1 < len(rows) else outputs
             width = _card_size(len(below))[0]
             ends = _lefts(len(below), width) + width / 2
-            self.links(level, cards, starts, dict(zip(below, ends.tolist(), strict=True)))
+            self.links(depth, cards, starts, dict(zip(below, ends.tolist(), strict=True)))
         self.outputs(outputs, _card_size(len(outputs))[0])
         if self.counts[-1] > _IN_A_ROW:
             self.caption(f"The first {_IN_A_ROW} of {self.counts[-1]} outputs are shown.")
-        for level, cards in enumerate(self.cards):
+        for depth, cards in enumerate(self.cards):
             if others := cards[_IN_A_ROW:]:
-                what = f"nodes of hidden layer {level}" if level else "inputs"
-                count = self.counts[level] - _IN_A_ROW
+                what = f"nodes of hidden layer {depth}" if depth else "inputs"
+                count = self.counts[depth] - _IN_A_ROW
                 which = "The" if count == len(others) else f"{len(others)} of the"
                 self.caption(
                     f"{which} other {what} ({count:,}), strongest first, on the same scale"
                 )
                 for first in range(0, len(others), _IN_A_ROW):
-                    self.row(level, others[first : first + _IN_A_ROW], _IN_A_ROW)
+                    self.row(depth, others[first : first + _IN_A_ROW], _IN_A_ROW)
 
 
 def network_picture(explanation: Explanation) -> Markup:

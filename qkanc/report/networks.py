@@ -19,8 +19,8 @@ def _some(words: Iterable[str], most: int = 4) -> str:
 
 
 def _domain(column: Input) -> str:
-    if column.levels:
-        return _some(map(spell, column.levels))
+    if column.categories:
+        return _some(map(spell, column.categories))
     return f"[{column.low:.6g}, {column.high:.6g}]"
 
 
@@ -44,7 +44,9 @@ def network_table(network: Network, in_use: list[Edge] | None = None) -> Table:
     for index, column in enumerate(network.inputs[:_MOST_INPUTS_SHOWN]):
         channels = [k for k, channel in enumerate(network.channels) if channel.input == index]
         scales = (
-            "class" if column.levels else _some(network.channels[k].scaling.kind for k in channels)
+            "class"
+            if column.categories
+            else _some(network.channels[k].scaling.kind for k in channels)
         )
         own = [edge for edge in edges if edge.layer == 0 and edge.source in channels]
         rows.append([column.name, _domain(column), scales, *_curves(own)])

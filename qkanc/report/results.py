@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qkanc.training.fitted import Fitted, Metrics
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.metrics import OTHER_LOSSES
 
 if TYPE_CHECKING:
     from rich.table import Table
 
 _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
-    "empty": "with empty input cells, filled with the median or the commonest level",
-    "unknown_level": "with an unknown level, taken as the commonest",
+    "empty": "with empty input cells, filled with the median or the commonest category",
+    "unknown_level": "with an unknown category, taken as the commonest",
     "skipped": "with no target or a weight of 0, and skipped",
 }
 
@@ -54,15 +55,15 @@ def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
     keys = (
-        ["accuracy", "precision", "recall", "f1", "logloss", "mse"]
+        ["accuracy", "precision", "recall", "f1", *OTHER_LOSSES, "mse"]
         if classes
-        else ["rmse", "mse", "r2"]
+        else [*OTHER_LOSSES, "rmse", "mse", "r2"]
     )
     keys = [
         "rows",
-        *(key for key in keys if any(each[key] is not None for each in metrics.values())),
+        *(key for key in keys if any(each.get(key) is not None for each in metrics.values())),
     ]
-    rows = [[name, *(each[key] for key in keys)] for name, each in metrics.items()]
+    rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
     return table(title, ["set", *keys], rows)
 

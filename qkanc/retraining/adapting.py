@@ -6,15 +6,14 @@ from dataclasses import replace
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
 from qkanc.data.source import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
+from qkanc.model.ledger import Ledger
+from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
 from qkanc.network.edges import edge_options, resolve_widths
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
 from qkanc.network.wiring import Edge, wire
-from qkanc.retraining.ledger import Ledger
-from qkanc.retraining.levels import add_levels, declared_levels
+from qkanc.retraining.categories import add_categories, declared_categories
 from qkanc.training.preparation import with_slopes_held
-from qkanc.training.recipe import Recipe, recipe_of
-from qkanc.training.task import why_no_exact_statistics
 
 _NEEDS_ROWS = (
     "encodings, shapes, the objective and `solve` can change without the rows; "
@@ -26,7 +25,7 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     """What the file leaves to the rows, such as domains and default curves, stays as it is."""
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
-    add_levels(ledger, declared_levels(spec, ledger.network), spec.model.place)
+    add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
     raise_all(list(_column_changes(ledger.network, spec.model)))
     ledger.network = rewired(ledger.network, spec.model)
     recipe = _recipe(ledger.network, ledger.recipe, spec, old_spec)
@@ -61,8 +60,8 @@ def _column_changes(network: Network, model: ModelSpec) -> Iterator[Diagnostic]:
 def _agrees(declared: ColumnSpec, saved: Input) -> bool:
     if declared.kind not in (None, saved.kind):
         return False
-    if declared.values and saved.levels:
-        return set(map(spell, declared.values)) == set(map(spell, saved.levels))
+    if declared.values and saved.categories:
+        return set(map(spell, declared.values)) == set(map(spell, saved.categories))
     return declared.values in (None, (saved.low, saved.high))
 
 
@@ -117,6 +116,7 @@ def _recipe(network: Network, saved: Recipe, spec: Spec, old_spec: Spec) -> Reci
     return replace(
         saved,
         terms=new.terms,
+        loss=new.loss,
         penalty=new.penalty,
         solver=saved.solver if new.solver == old.solver else new.solver,
         strategy=saved.strategy if new.strategy == old.strategy else new.strategy,

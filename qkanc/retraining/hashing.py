@@ -11,19 +11,19 @@ from qkanc.kernels.emitter import LANES
 from qkanc.kernels.jit import address
 from qkanc.kernels.scaler import BoundColumns, Scaler
 from qkanc.kernels.strips import Moving, Strips
+from qkanc.model.recipe import Recipe
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.rows import channel_columns, target_columns, weight_column
 from qkanc.network.scaling import shifted
-from qkanc.training.recipe import Recipe
 
 _BLOCK_ROWS = 1 << 13
 
 
 @dataclass(frozen=True)
 class Hasher:
-    """A level is hashed by its index at the first compile, or by its text if it came later.
+    """A category is hashed by its index at the first compile, or by its text if it came later.
 
-    So a row keeps its hash while the model gains levels.
+    So a row keeps its hash while the model gains categories.
     """
 
     network: Network
@@ -60,9 +60,9 @@ class Hasher:
         return Scaler([shifted()] * len(columns)).bind(columns)
 
     def _lasting_codes(self, column: Input) -> np.ndarray | None:
-        """For each level and then for an empty cell. None where the indices have not moved."""
-        if not (late := self.recipe.late_levels.get(column.name)):
+        """For each category and then for an empty cell. None where the indices have not moved."""
+        if not (late := self.recipe.late_categories.get(column.name)):
             return None
-        is_late = np.isin(column.levels, late)
-        texts = [-1.0 - crc32(spell(each).encode(errors="replace")) for each in column.levels]
+        is_late = np.isin(column.categories, late)
+        texts = [-1.0 - crc32(spell(each).encode(errors="replace")) for each in column.categories]
         return np.append(np.where(is_late, texts, np.cumsum(~is_late) - 1), np.nan)

@@ -8,14 +8,14 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.data import Selection, Source, Table
 from qkanc.data.source import MemorySource
-from qkanc.objective.cluster import Cluster, collect_on
-from qkanc.retraining.batches import Batch
+from qkanc.model.batches import Batch
+from qkanc.model.ledger import Ledger, goes_by_position
+from qkanc.model.sets import hold_out, labelled_rows
 from qkanc.retraining.hashing import Hasher
-from qkanc.retraining.ledger import Ledger, goes_by_position
-from qkanc.retraining.totals import Totals
-from qkanc.training.sets import hold_out, labelled_rows
+from qkanc.statistics.cluster import Cluster, collect_on
+from qkanc.statistics.totals import Totals
 
-_ROWS_GLANCED_AT = 63
+_ROWS_LOOKED_AT = 63
 
 
 class Intake:
@@ -73,9 +73,11 @@ class Intake:
         network, recipe = self._ledger.network, self._ledger.recipe
         network = replace(network, target=replace(network.target, centres=tuple(centres.tolist())))
         totals = Totals.of(collect_on(cluster, network, rows, recipe.weight), centres)
-        if not recipe.late_levels:
+        if not recipe.late_categories:
             return totals
-        work = self._hasher.fingerprint  # the kernels go by the levels' indices, which have moved
+        work = (
+            self._hasher.fingerprint
+        )  # the kernels go by the categories' indices, which have moved
         fingerprint = sum(cluster.map(work, rows.parts())) if cluster else work(rows)
         return replace(totals, fingerprint=fingerprint % 2**64)
 
@@ -87,7 +89,7 @@ class Intake:
         table = next((table for rows in self.rows.values() for table in rows.batches()), None)
         for output, name in enumerate(target.names if table else ()):
             assert table
-            first = np.sort(np.asarray(table.columns[name])[:_ROWS_GLANCED_AT])
+            first = np.sort(np.asarray(table.columns[name])[:_ROWS_LOOKED_AT])
             low, middle, high = (first[len(first) * quarter // 4] for quarter in (1, 2, 3))
             if abs(middle - centres[output]) > 2 * (high - low):
                 centres[output] = middle

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.curves import Levels
+from qkanc.curves import Categories
+from qkanc.model.batches import FINGERPRINT
+from qkanc.model.fitted import Fitted
+from qkanc.model.journal import Journal
+from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
-from qkanc.retraining.batches import FINGERPRINT
-from qkanc.retraining.ledger import Ledger, require_retrainable, sets_fed_by
-from qkanc.retraining.levels import add_levels
+from qkanc.retraining.categories import add_categories
 from qkanc.retraining.updating import task_from
-from qkanc.training.fitted import Fitted
-from qkanc.training.journal import Journal
 from qkanc.training.task import Task
 
 _ONE_START = (
     "start every site from one model: `qkanc update base.qkm --decay 0 --add ROWS -o site.qkm`; "
-    "or declare the domains, levels and curves in the model file"
+    "or declare the domains, categories and curves in the model file"
 )
 
 
@@ -33,8 +33,8 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         for difference in _differences(ledger, other):
             message = f"this model cannot be merged with {first_label}: {difference}"
             raise InputError(message, place, _ONE_START)
-        add_levels(ledger, other.recipe.late_levels, Place(first_label))
-        add_levels(other, ledger.recipe.late_levels, place)
+        add_categories(ledger, other.recipe.late_categories, Place(first_label))
+        add_categories(other, ledger.recipe.late_categories, place)
         if _has_filled_cells(other):
             mine = ledger.network
             ledger.network = replace(other.network, target=mine.target, wiring=mine.wiring)
@@ -93,7 +93,7 @@ def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
 
 
 def _fill(column: Input) -> str:
-    return spell(column.levels[int(column.fill)] if column.levels else column.fill)
+    return spell(column.categories[int(column.fill)] if column.categories else column.fill)
 
 
 def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
@@ -103,9 +103,9 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
     yield "the inputs are", [each.name for each in network.inputs]
     for each in network.inputs:
         yield f"`{each.name}` is a", each.kind
-        what = "levels" if each.levels else "domain"
-        late = set(recipe.late_levels.get(each.name, ()))
-        first = [level for level in each.levels if level not in late]
+        what = "categories" if each.categories else "domain"
+        late = set(recipe.late_categories.get(each.name, ()))
+        first = [category for category in each.categories if category not in late]
         yield (
             f"`{each.name}` {'began with' if late else 'has'} the {what}",
             first or [each.low, each.high],
@@ -120,7 +120,7 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
     yield "the widths are", list(network.wiring.widths)
     for edge in network.wiring.edges:
         yield "a curve joins", (edge.layer, edge.source, edge.target)
-        curve = None if isinstance(edge.curve, Levels) else edge.curve
+        curve = None if isinstance(edge.curve, Categories) else edge.curve
         yield f"the curve {' -> '.join(network.ends(edge))} is", curve
     yield "the column of weights is", recipe.weight
     yield (

@@ -1,4 +1,4 @@
-"""New rows that do not fit the model's domains or levels."""
+"""New rows that do not fit the model's domains or categories."""
 
 from collections.abc import Iterator
 from math import expm1
@@ -6,13 +6,13 @@ from math import expm1
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Level, LevelSummary, Text
+from qkanc.data import Category, CategorySummary, Text
+from qkanc.model.ledger import Ledger
 from qkanc.network.network import Network, spell
-from qkanc.network.rows import UNKNOWN, Tally, level_codes
+from qkanc.network.rows import UNKNOWN, Tally, category_codes
 from qkanc.network.scaling import Scaling
 from qkanc.retraining.intake import Intake
-from qkanc.retraining.ledger import Ledger
-from qkanc.retraining.totals import Totals
+from qkanc.statistics.totals import Totals
 
 # Rows are far outside a domain beyond this share of its curves' length.
 _FAR = 0.1
@@ -29,37 +29,37 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
             "domains are fixed at the first compile; declare wider ones there: `x in [0, 9]`",
         )
     if tally.unknown_level:
-        message = f"{tally.unknown_level:,} held-out rows have a level that the model lacks"
+        message = f"{tally.unknown_level:,} held-out rows have a category that the model lacks"
         yield Diagnostic(message + ", and are scored as the commonest", place)
 
 
-def new_levels(network: Network, intake: Intake) -> dict[str, list[Level]]:
+def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]]:
     """For each input that has any. Slips of spelling are settled as in a first compile."""
-    classes = [each for each in network.inputs if each.levels]
+    classes = [each for each in network.inputs if each.categories]
     summaries = intake.undivided().survey([each.name for each in classes]).columns
     found = {}
     for each in classes:
         summary = summaries[each.name]
-        assert isinstance(summary, LevelSummary)
+        assert isinstance(summary, CategorySummary)
         cells = np.array(list(summary.counts), object)
-        is_text = isinstance(each.levels[0], str)
+        is_text = isinstance(each.categories[0], str)
         column = Text(np.arange(len(cells)), tuple(cells)) if is_text else cells.astype(float)
-        if new := cells[level_codes(column, each.levels) == UNKNOWN].tolist():
+        if new := cells[category_codes(column, each.categories) == UNKNOWN].tolist():
             found[each.name] = new
     return found
 
 
-def new_level_error(network: Network, name: str, intake: Intake) -> InputError:
-    """For an input whose levels the model file lists."""
-    levels = next(each.levels for each in network.inputs if each.name == name)
+def new_category_error(network: Network, name: str, intake: Intake) -> InputError:
+    """For an input whose categories the model file lists."""
+    categories = next(each.categories for each in network.inputs if each.name == name)
     for table in intake.undivided().batches():
         column = table.columns[name]
-        for row in np.flatnonzero(level_codes(column, levels) == UNKNOWN)[:1]:
-            cell = column.levels[column.codes[row]] if isinstance(column, Text) else column[row]
+        for row in np.flatnonzero(category_codes(column, categories) == UNKNOWN)[:1]:
+            cell = column.categories[column.codes[row]] if isinstance(column, Text) else column[row]
             return InputError(
-                f"`{name}` is `{spell(cell)}` here, which is not among its declared levels",
+                f"`{name}` is `{spell(cell)}` here, which is not among its declared categories",
                 table.locate(row),
-                f"correct the cell, or add the level to `inputs *, {name} in [...]` and give "
+                f"correct the cell, or add the category to `inputs *, {name} in [...]` and give "
                 "that model file with `--file` (`file=`)",
             )
     return InputError("the rows changed while they were read", hint="try again")

@@ -8,12 +8,12 @@ import numpy as np
 from qkanc.base.errors import Diagnostic, InputError
 from qkanc.data import Table
 from qkanc.data.rows import take
+from qkanc.model.batches import CHECKSUM, FIRST_ROW, ROWS, Batch, Batches
+from qkanc.model.ledger import Ledger
+from qkanc.model.parts import Parts, hashes_in, overlap, rows_to_keep, without_rows
 from qkanc.network.rows import Tally
-from qkanc.retraining.batches import CHECKSUM, FIRST_ROW, ROWS, Batch, Batches
 from qkanc.retraining.intake import Intake
-from qkanc.retraining.ledger import Ledger
-from qkanc.retraining.parts import Parts, hashes_in, overlap, rows_to_keep, without_rows
-from qkanc.retraining.totals import MANY_ROWS, rounding_share
+from qkanc.statistics.totals import MANY_ROWS, rounding_share
 
 AGAIN = "if you mean it, give `--again` (`again=True`)"
 _ONLY_ADDED = "remove only rows that were added, with the values that they had"

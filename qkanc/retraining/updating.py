@@ -5,39 +5,32 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.base.threads import serial_blas
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
+from qkanc.model.batches import FINGERPRINT, ROWS, Batch, Batches
+from qkanc.model.fitted import Fitted
+from qkanc.model.journal import Journal
+from qkanc.model.ledger import Ledger, require_retrainable
+from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
-from qkanc.objective.cluster import Cluster
-from qkanc.objective.objective import Objective
 from qkanc.retraining.adapting import adapt
-from qkanc.retraining.batches import FINGERPRINT, ROWS, Batch, Batches
+from qkanc.retraining.categories import add_categories, carried_points, declared_categories
 from qkanc.retraining.intake import Intake
-from qkanc.retraining.ledger import Ledger, require_retrainable
-from qkanc.retraining.levels import add_levels, carried_points, declared_levels
 from qkanc.retraining.misfits import (
-    new_level_error,
-    new_levels,
+    new_categories,
+    new_category_error,
     refuse_far_rows,
     rows_warnings,
 )
 from qkanc.retraining.removing import AGAIN, Removal
-from qkanc.retraining.totals import MANY_ROWS, rounding_share
-from qkanc.training.fitted import Fitted
-from qkanc.training.journal import Journal
-from qkanc.training.planning import Plan
-from qkanc.training.sets import open_for
+from qkanc.statistics.cluster import Cluster
+from qkanc.statistics.totals import MANY_ROWS, rounding_share
 from qkanc.training.task import Task
 
-# A model with this many times the error of predicting the mean is no place to start from.
-_HOPELESS = 4.0
-_LEVELS_SHOWN = 8
+_CATEGORIES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Entry:
+class BatchChange:
     """One batch that came or went."""
 
     action: str
@@ -75,7 +68,7 @@ class Update:
     changes: Changes
     cluster: Cluster | None = None
     place: Place | None = None
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[BatchChange] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
     def task(self) -> Task:
@@ -108,9 +101,8 @@ class Update:
                 "or train again on the rows that remain",
             )
         task = task_from(ledger, fitted, journal, self.place)
-        task.notes = self.warnings
-        task.scope = changes.spec.scope if changes.spec else fitted.scope
-        return task
+        scope = changes.spec.scope if changes.spec else fitted.scope
+        return replace(task, scope=scope, warnings=tuple(self.warnings))
 
     def _intake(self, ledger: Ledger, name: str, given: Any) -> Intake:
         if isinstance(given, HoldoutSpec):
@@ -134,7 +126,7 @@ class Update:
     def _add(self, ledger: Ledger, name: str, intake: Intake) -> None:
         batches = ledger.batches[name]
         batch = intake.read(batches.seen)
-        if batch.tally.unknown_level and self._learn_levels(ledger, name, intake, batch):
+        if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
             batch = intake.read(batches.seen)
         if not self.changes.again:
             self._refuse_repeats(batches, intake, batch)
@@ -148,7 +140,7 @@ class Update:
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
-        self.entries.append(Entry("added", name, intake.place.file, batch.tally))
+        self.entries.append(BatchChange("added", name, intake.place.file, batch.tally))
         self.warnings += rows_warnings(batch.tally, intake.place)
 
     def _refuse_repeats(self, batches: Batches, intake: Intake, batch: Batch) -> None:
@@ -168,28 +160,32 @@ class Update:
                 f"give only the new rows, or forget the old ones with `--decay 0`; {AGAIN}",
             )
 
-    def _learn_levels(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
-        """Whether the model could take the new levels, which only held-out rows can do without."""
+    def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
+        """Whether the model took the new categories. Only held-out rows can do without them."""
         spec = self.changes.spec or check_scope(self.fitted.scope)
-        levels = new_levels(ledger.network, intake)
+        categories = new_categories(ledger.network, intake)
         try:
-            for column in levels.keys() & declared_levels(spec, ledger.network).keys():
-                raise new_level_error(ledger.network, column, intake)
-            add_levels(ledger, levels, intake.place)
+            for column in categories.keys() & declared_categories(spec, ledger.network).keys():
+                raise new_category_error(ledger.network, column, intake)
+            add_categories(ledger, categories, intake.place)
         except InputError:
             if any(batch.sets[s].tally.unknown_level for s in _learnt_sets(ledger, name, batch)):
                 raise
             return False
-        for column, added in levels.items():
-            shown = ", ".join(f"`{spell(each)}`" for each in added[:_LEVELS_SHOWN])
-            more = f" and {len(added) - _LEVELS_SHOWN:,} more" * (len(added) > _LEVELS_SHOWN)
-            message = f"`{column}` gains the level{'s' * (len(added) > 1)} {shown}{more}"
+        for column, added in categories.items():
+            shown = ", ".join(f"`{spell(each)}`" for each in added[:_CATEGORIES_SHOWN])
+            more = f" and {len(added) - _CATEGORIES_SHOWN:,} more" * (
+                len(added) > _CATEGORIES_SHOWN
+            )
+            message = (
+                f"`{column}` gains the categor{'ies' if len(added) > 1 else 'y'} {shown}{more}"
+            )
             self.warnings.append(Diagnostic(message, intake.place))
         return True
 
     def _remove(self, ledger: Ledger, name: str, intake: Intake) -> None:
         removal = Removal(ledger, name, intake, self.changes.again)
-        self.entries.append(Entry("removed", name, intake.place.file, removal.make()))
+        self.entries.append(BatchChange("removed", name, intake.place.file, removal.make()))
         self.warnings += removal.warnings
 
 
@@ -207,26 +203,16 @@ def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | N
             raise InputError(message, place, f"give some in the same update, with `{option}`")
     network, statistics = ledger.accounts()
     journal.record("new statistics", None)
-    task = Task(network, ledger.recipe, fitted.scope, statistics=statistics, journal=journal)
-    loss, weights = task.loss, sum(term.weight or 1 for term in ledger.recipe.errors)
-    points = carried_points(fitted, network)
-    with serial_blas, np.errstate(over="ignore", invalid="ignore"):
-        if loss.value(points) < _HOPELESS * weights * loss.variance:
-            task.start = network.wiring.to_coordinates(points)
-    return task
+    start = network.wiring.to_coordinates(carried_points(fitted, network))
+    stages = tuple(journal.stages)
+    return Task(
+        network, ledger.recipe, fitted.scope, statistics=statistics, start=start, stages=stages
+    )
 
 
 def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
     """The task that this model answers: its statistics, on its own lattice and weights."""
     require_retrainable(fitted, place)
-    statistics, outcome = dict(fitted.statistics), fitted.outcome
-    task = Task(fitted.network, fitted.recipe, fitted.scope, statistics=statistics)
-    objective = Objective(fitted.network.wiring, task.loss, fitted.weights)
-    with serial_blas:
-        value = objective.value(fitted.coordinates)
-    if any(term.kind == "edges" for term in fitted.recipe.terms):
-        objective, value = replace(objective, constant=outcome.value - value), outcome.value
-    journal = task.journal.continued()
-    journal.record("saved model", value)
-    task.plan = Plan(objective, fitted.lattice, fitted.levels, value, outcome.relaxed, journal)
-    return task
+    return Task(
+        fitted.network, fitted.recipe, fitted.scope, statistics=fitted.statistics, saved=fitted
+    )

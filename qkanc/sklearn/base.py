@@ -14,11 +14,12 @@ from sklearn.utils.validation import (
 )
 
 from qkanc.api.checking import read_spec, task_of, with_solve
-from qkanc.api.problem import Problem
+from qkanc.api.models import Problem
 from qkanc.base.errors import InputError
 from qkanc.base.threads import using_threads
-from qkanc.kernels.features import features_of
 from qkanc.language.notation import column_notation
+from qkanc.losses import LOSSES
+from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.sklearn.columns import Columns, checked_weights, input_columns, unused, weighted
 from qkanc.sklearn.source import (
     FEWEST_TELLING_ROWS,
@@ -27,7 +28,8 @@ from qkanc.sklearn.source import (
     first_curve,
     hidden_widths,
 )
-from qkanc.training.task import Task, why_no_exact_statistics
+from qkanc.statistics.features import features_of
+from qkanc.training.task import Task
 
 # `auto` takes this hidden layer while its statistics stay small, and there are rows to fill it.
 _AUTO_HIDDEN, _RETRAINABLE_CURVE = [4], "bezier(2)"
@@ -119,7 +121,7 @@ class BaseKAN(BaseEstimator):
             task = self._task(design, rows, is_partial)
         if is_partial:
             self._require_statistics(task)
-        for note in task.notes:
+        for note in task.warnings:
             warn(note.message, stacklevel=3)
         self.model_: Any = Problem(task, self._threads).solve(**options)
         return self
@@ -134,7 +136,7 @@ class BaseKAN(BaseEstimator):
             curve = self.hidden_curve or (_RETRAINABLE_CURVE if is_partial else None)
             return task(hidden_widths(self.hidden_layer_sizes), curve)
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
-        if self.hidden_curve or (self.loss != "mse" and is_filled):
+        if self.hidden_curve or (not self._can_retrain() and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
         if is_filled and len(design.inputs) > 1 and self.strategy != "direct":
             deep = task(_AUTO_HIDDEN, _RETRAINABLE_CURVE)
@@ -161,7 +163,7 @@ class BaseKAN(BaseEstimator):
             raise InputError(error.diagnostics[0].message, hint=hint) from None
 
     def _can_retrain(self) -> bool:
-        return self.loss == "mse"
+        return any(each.name == self.loss and each.is_squared_error for each in LOSSES)
 
     def _apply(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import (
 )
 
 from qkanc.base.errors import InputError
+from qkanc.losses import LOSSES
 from qkanc.sklearn.base import BaseKAN
 from qkanc.sklearn.columns import input_columns
 
@@ -39,7 +40,7 @@ class KANRegressor(RegressorMixin, BaseKAN):
     roughness : "auto" or float
         The weight of the curves' bending in the objective.
     domains : (low, high), dict or None
-        The range of every number, or each named input's range or levels. None: from the rows.
+        The range of every number, or each named input's range or categories. None: from the rows.
     clamp : bool
         Whether `partial_fit` takes rows far outside the domains, or refuses them.
     solver, strategy : str or None
@@ -134,8 +135,10 @@ class KANClassifier(ClassifierMixin, BaseKAN):
 
     def _fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, is_partial: bool) -> Self:
         _require_target(self, y)
-        if self.loss not in ("mse", "logloss"):
-            raise InputError(f"`loss` is {self.loss!r}", hint='give "mse" or "logloss"')
+        names = [each.name for each in LOSSES if "class" in each.kinds]
+        if self.loss not in names:
+            hint = "give " + " or ".join(f'"{name}"' for name in names)
+            raise InputError(f"`loss` is {self.loss!r}", hint=hint)
         is_first = not hasattr(self, "model_")
         inputs = input_columns(self, X, reset=is_first)
         labels = column_or_1d(

@@ -1,1 +1,1 @@
-"""The lattice solver and the samplers."""
+"""The solvers that a model file can name, and the contract that samplers meet."""

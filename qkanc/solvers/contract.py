@@ -26,17 +26,6 @@ class BudgetSpentError(QkancError):
 
 
 @dataclass(frozen=True)
-class Solver(Builtin):
-    """A value of `solver` in a model file."""
-
-    family = "solver"
-
-    # Past this it fails or does badly on one dense BQM.
-    comfortable_variables: ClassVar[int | None] = None
-    is_simulation: ClassVar[bool] = False
-
-
-@dataclass(frozen=True)
 class WindowPlan:
     """The dense BQMs that a sampler solves well, and how many of them share one job."""
 
@@ -77,9 +66,20 @@ class Connection(ABC):
 
 
 @dataclass(frozen=True)
-class Sampler(Solver, ABC):
-    """A solver that takes BQMs."""
+class Solver(Builtin, ABC):
+    """A value of `solver` in a model file."""
+
+    family = "solver"
+
+    # Past this it fails or does badly on one dense BQM.
+    comfortable_variables: ClassVar[int | None] = None
+    is_simulation: ClassVar[bool] = False
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[Connection]:
         """Open the sampler. Leaving the context closes it and cancels what is pending."""
+
+
+@dataclass(frozen=True)
+class Sampler(Solver, ABC):
+    """A solver that works on BQMs alone, as every one but `lattice` does."""

@@ -1,4 +1,4 @@
-"""The classical solver's declaration. Its steps are in `rounding` and `annealing`."""
+"""The classical solver's declaration. `fitting` and `strategies.lattice` do its work."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""A model file met with its rows, and the strategies that take it to a trained model."""
+"""From a checked model file and its rows to a trained model. Start at `driver`."""

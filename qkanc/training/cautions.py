@@ -8,15 +8,15 @@ from qkanc.base.errors import Diagnostic
 from qkanc.data import NumberSummary, Survey
 from qkanc.language.spec import Spec
 from qkanc.lowering.size import bqm_variables
+from qkanc.model.recipe import Recipe
 from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
-from qkanc.training.recipe import Recipe
-from qkanc.training.strategies import Direct
+from qkanc.strategies.contract import needs_exact_bqm
 
 
 def cautions(spec: Spec, network: Network, recipe: Recipe, survey: Survey) -> list[Diagnostic]:
     return [
-        *_out_of_reach(spec, network, survey),
+        *(_out_of_reach(spec, network, survey) if recipe.loss.is_squared_error else ()),
         *_too_large(spec, network, recipe),
         *_empty_intervals(spec, network, recipe, survey),
     ]
@@ -61,7 +61,7 @@ def _hidden_stretch(network: Network) -> float:
 
 def _too_large(spec: Spec, network: Network, recipe: Recipe) -> Iterator[Diagnostic]:
     limit = recipe.solver.comfortable_variables
-    if not (limit and isinstance(recipe.strategy, Direct) and network.wiring.outer_degree):
+    if not (limit and needs_exact_bqm(recipe.strategy) and network.wiring.outer_degree):
         return
     if (size := bqm_variables(network.wiring)) > limit:
         yield Diagnostic(

@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data import find_column
-from qkanc.language.spec import SET_NAMES, HoldoutSpec, Spec
-from qkanc.network.columns import choose_columns
-from qkanc.network.network import Network
-from qkanc.network.resolve import resolve
-from qkanc.training.cautions import cautions
-from qkanc.training.recipe import Holdout, Recipe, Term, recipe_of
-from qkanc.training.sets import (
+from qkanc.language.spec import HoldoutSpec, Spec
+from qkanc.language.syntax import SET_NAMES
+from qkanc.model.recipe import Holdout, Recipe, Term, recipe_of
+from qkanc.model.sets import (
     counted_rows,
     hold_out,
     labelled_rows,
@@ -20,11 +17,15 @@ from qkanc.training.sets import (
     slip_notes,
     weight_in,
 )
-from qkanc.training.strategies import Direct
+from qkanc.network.columns import choose_columns
+from qkanc.network.network import Network
+from qkanc.network.resolve import resolve
+from qkanc.strategies.contract import needs_exact_bqm
+from qkanc.training.cautions import cautions
 from qkanc.training.task import Task
 
 if TYPE_CHECKING:
-    from qkanc.objective.cluster import Cluster
+    from qkanc.statistics.cluster import Cluster
 
 _MANY_INPUTS = 8
 _FEWEST_ROWS_AN_INPUT, _FEWEST_LOGISTIC_ROWS_AN_INPUT = 10, 100
@@ -69,11 +70,16 @@ def prepare(
         raise InputError(
             message, spec.data.weight.place, suggest(spec.data.weight.value, whole.names)
         )
-    columns = choose_columns(model, whole, [weight] if weight else [], recipe.is_logistic)
+    loss = recipe.loss
+    columns = choose_columns(model, whole, [weight] if weight else [], "number" not in loss.kinds)
     outputs = [each.name for each in columns.outputs]
-    if recipe.is_logistic and columns.outputs[0].kind != "class":
-        hint = "declare it `: class`, or minimize `mse`"
-        raise InputError("`logloss` needs classes as its output", columns.outputs[0].place, hint)
+    for output in columns.outputs:
+        if output.kind not in loss.kinds:
+            kind = loss.kinds[0]
+            message = (
+                f"`{loss.name}` needs {'classes' if kind == 'class' else 'numbers'} as its output"
+            )
+            raise InputError(message, output.place, f"declare it `: {kind}`, or minimize `mse`")
     recipe = replace(recipe, hashed_columns=tuple(columns.kinds))
     sources |= hold_out(whole, holdouts, recipe.seed, recipe.hashed_columns)
 
@@ -92,21 +98,24 @@ def prepare(
         labelled = whole.select({output.name: columns.kinds[output.name]}, [output.name])
         labels = labelled.survey([output.name], cluster.map if cluster else None)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
-    is_direct = isinstance(recipe.strategy, Direct)
+    is_direct = needs_exact_bqm(recipe.strategy)
     network, notes = resolve(model, columns, survey, exact=is_direct)
     recipe = with_slopes_held(recipe, network, survey.rows)
 
-    unweighted = frozenset(
-        ["test"] if "test" in sources and not weight_in(sources["test"], recipe.weight) else []
-    )
-    sets = {"train": training} | {
-        name: labelled_rows(network, sources[name], None if name in unweighted else recipe.weight)
-        for name in SET_NAMES[1:]
+    # Test rows are only scored, and need not have weights.
+    weights = {
+        name: weight_in(sources[name], recipe.weight) if name == "test" else recipe.weight
+        for name in SET_NAMES
         if name in sources
     }
+    sets = {
+        name: training if name == "train" else labelled_rows(network, sources[name], weight)
+        for name, weight in weights.items()
+    }
     notes = [*spec.warnings, *notes, *slip_notes(survey), *cautions(spec, network, recipe, survey)]
-    task = Task(network, recipe, spec.scope, sets, notes, unweighted=unweighted)
-    task.cluster, task.training_rows = cluster, survey.rows
+    task = Task(
+        network, recipe, spec.scope, sets, weights, survey.rows, cluster, warnings=tuple(notes)
+    )
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task
@@ -117,7 +126,7 @@ def with_slopes_held(recipe: Recipe, network: Network, rows: int) -> Recipe:
     inputs, kinds = len(network.inputs), {term.kind: term.weight for term in recipe.terms}
     is_crowded = inputs >= _MANY_INPUTS and rows < _FEWEST_ROWS_AN_INPUT * inputs
     # Classes that a line can part would drive their log odds without bound.
-    is_crowded |= recipe.is_logistic and rows < _FEWEST_LOGISTIC_ROWS_AN_INPUT * inputs
+    is_crowded |= recipe.loss.gives_probabilities and rows < _FEWEST_LOGISTIC_ROWS_AN_INPUT * inputs
     is_open = "ridge" not in kinds and kinds.get("roughness", 0) is None
     if not (network.wiring.depth == 1 and is_crowded and is_open):
         return recipe

@@ -215,13 +215,13 @@ def interrupt(monkeypatch, target, after):
 
 @pytest.mark.parametrize("stage", ["fit", "rounding", "annealing", "metrics"])
 def test_ctrl_c_keeps_the_best_model_so_far(command, monkeypatch, stage):
-    from qkanc.fitting import descent, polish, quantise
-    from qkanc.training import prediction
+    from qkanc.fitting import annealing, gauss_newton, rounding
+    from qkanc.model import prediction
 
     targets = {
-        "fit": ((descent.Descent, "step"), 12),
-        "rounding": ((quantise, "nearest_levels"), 2),
-        "annealing": ((polish, "anneal"), 0),
+        "fit": ((gauss_newton.GaussNewton, "step"), 12),
+        "rounding": ((rounding, "nearest_levels"), 2),
+        "annealing": ((annealing, "anneal"), 0),
         "metrics": ((prediction.Predictor, "counted_outputs"), 0),
     }
     Path("model.qkan").write_text("model { outputs y1; layer * -> 3; layer 3 -> 1 }")
@@ -232,7 +232,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(command, monkeypatch, stage):
 
 
 def test_ctrl_c_before_there_is_a_model_keeps_the_old_file(command, monkeypatch):
-    from qkanc.kernels import statistics
+    from qkanc.statistics import sums as statistics
 
     command("run")
     before = Path("model.qkm").read_bytes()

@@ -1,6 +1,7 @@
 import pytest
 
-from qkanc.data import delimited, files, parquet
+from qkanc.data import files, parquet
+from qkanc.data.text import delimited
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from qkanc.data import Text, open_source
 
 def cells(column):
     if isinstance(column, Text):
-        return [column.levels[code] if code >= 0 else None for code in column.codes]
+        return [column.categories[code] if code >= 0 else None for code in column.codes]
     return [None if value != value else value for value in column.tolist()]
 
 

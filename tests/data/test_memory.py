@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from qkanc.base.errors import InputError
-from qkanc.data import LEVEL_LIMIT, find_column, open_source
+from qkanc.data import CATEGORY_LIMIT, find_column, open_source
 from tests.data.reading import cells, read
 
 COLUMNS = {
@@ -138,10 +138,10 @@ def test_survey_agrees_with_numpy():
         assert found[name].empty == np.isnan(data[name]).sum()
 
 
-def test_level_counting_stops_at_its_limit():
-    ids = [f"id{n}" for n in range(LEVEL_LIMIT + 5)]
+def test_category_counting_stops_at_its_limit():
+    ids = [f"id{n}" for n in range(CATEGORY_LIMIT + 5)]
     summary = open_source({"id": ids}).select({"id": "text"}).survey().columns["id"]
-    assert (len(summary.counts), summary.uncounted) == (LEVEL_LIMIT, 5)
+    assert (len(summary.counts), summary.uncounted) == (CATEGORY_LIMIT, 5)
 
 
 def test_parts_are_small_and_add_up():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from qkanc.data import delimited, open_source
+from qkanc.data import open_source
+from qkanc.data.text import delimited
 
 KINDS = {"x": "number", "site": "text"}
 X = np.arange(5000) / 4
@@ -21,7 +22,9 @@ def rows(tmp_path, monkeypatch, streaming):
 def assert_whole(table):
     np.testing.assert_array_equal(table.columns["x"], X)
     site = table.columns["site"]
-    assert [site.levels[code] for code in site.codes] == [f"site {k % 7}" for k in range(len(X))]
+    assert [site.categories[code] for code in site.codes] == [
+        f"site {k % 7}" for k in range(len(X))
+    ]
 
 
 def test_later_passes_parse_nothing_and_leave_nothing(rows, tmp_path, monkeypatch):

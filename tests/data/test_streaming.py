@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from qkanc.base.errors import InputError
-from qkanc.data import delimited, files, open_source, parquet, split
+from qkanc.data import files, open_source, parquet, split
+from qkanc.data.text import delimited
 from tests.data.reading import cells, read
 
 

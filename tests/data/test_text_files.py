@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 from qkanc.base.errors import InputError
-from qkanc.data import delimited, files, open_source
+from qkanc.data import files, open_source
+from qkanc.data.text import delimited
 from tests.data.reading import read
 
 ROWS = [[f"{n - 20.25}", f"{1000 * n + 0.5}", "ab"[n % 2]] for n in range(60)]

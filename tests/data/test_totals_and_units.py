@@ -36,4 +36,4 @@ def test_numbers_may_all_have_one_unit(tmp_path, unit):
 def test_another_unit_is_an_error_and_codes_stay_text(tmp_path):
     with pytest.raises(qkanc.InputError, match="300 g"):
         column(tmp_path, "size,y\n" + "".join(f"{n} kg,1\n" for n in range(20)) + "300 g,1\n")
-    assert column(tmp_path, "size,y\n4G,1\n5G,2\n4G,3\n").levels == ("4G", "5G")
+    assert column(tmp_path, "size,y\n4G,1\n5G,2\n4G,3\n").categories == ("4G", "5G")

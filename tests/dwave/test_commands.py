@@ -10,10 +10,10 @@ import dimod
 import pytest
 
 import qkanc
-from qkanc.api.model import Model
+from qkanc.api.models import Model
 from qkanc.api.vocabulary import BUILTINS
-from qkanc.backends.job_bundle import read_bundle
 from qkanc.cli.main import main
+from qkanc.jobs.bundle import read_bundle
 from qkanc.solvers.local import Neal
 from tests.dwave.fake_service import TOKEN
 from tests.solvers.problems import solve
@@ -199,5 +199,5 @@ def test_a_run_that_failed_midway_is_no_result_of_a_comparison(command, fake):
 def test_a_bundle_of_format_1_still_makes_its_model():
     bundle = read_bundle(Path(__file__).parents[1] / "fixtures" / "format-1.job", BUILTINS)
     (samples,), usage = solve(Neal(), bundle.bqm)
-    model = Model(bundle.model(samples, "neal", usage)[0])
+    model = Model(bundle.model(samples, "neal", usage))
     assert model.predict({"x": [0.0, 0.5, 1.0]}) == pytest.approx([1, 2.25, 4])

@@ -9,6 +9,7 @@ from time import process_time
 import numpy as np
 import pytest
 
+import qkanc
 from qkanc.api.checking import read_spec, task_of
 from qkanc.cli.main import main
 from qkanc.curves.basis import basis_matrix
@@ -16,7 +17,6 @@ from qkanc.curves.bezier import Bezier
 from qkanc.curves.bspline import BSpline
 from qkanc.experiments.arena import Arena, Goal
 from qkanc.experiments.trials import LEARNING_RATES
-from qkanc.training.train import train
 from tests.support.tables import smooth_rows, write_csv
 
 pytest.importorskip("torch")
@@ -61,7 +61,7 @@ def test_torch_minimises_the_compilers_objective(outputs, layers, data, objectiv
     model = f"model {{ inputs a, b, kind; outputs {outputs}; {layers} }}"
     spec = read_spec(None, f"data {{ {data} }}\n{model}\nminimize {objective}")
     task = task_of(spec, {"train": mixed_rows(150, 0), "validation": mixed_rows(50, 1)})
-    goal = Goal.of(train(task), task)
+    goal = Goal.of((problem := qkanc.Problem(task)).solve().fitted, problem)
     fit = TorchFit(goal, Arena.of(spec, task, process_time, None).tables)
     fit.points = fit.random_points(0) + 0.2 * np.random.default_rng(0).normal(size=len(fit.points))
     expected = (goal.value(fit.points) - goal.objective.constant) / goal.objective.loss.variance

@@ -10,7 +10,7 @@ import qkanc
 from qkanc.cli.main import main
 from qkanc.experiments import sweep
 from qkanc.experiments.grid import axes_of, pareto_front
-from qkanc.objective import cluster
+from qkanc.statistics import cluster
 from tests.support.tables import smooth_rows, write_csv
 
 MODEL = """

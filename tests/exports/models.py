@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 
 import qkanc
-from qkanc.api.model import Model
+from qkanc.api.models import Model
 from qkanc.curves import Fourier
 from qkanc.language.notation import notation
 from qkanc.network.lattice import Lattice

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import qkanc
-from qkanc.api.model import Model
-from qkanc.backends.c_source import c_name, c_source
-from qkanc.backends.python_source import python_source
+from qkanc.api.models import Model
 from qkanc.base.errors import InputError
+from qkanc.export.c_names import c_name
+from qkanc.export.c_source import c_source
+from qkanc.export.python_source import python_source
 from tests.exports.models import (
     CASES,
     SHAPED,

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import sympy
 
-from qkanc.backends import formula
-from qkanc.backends.classes import holds_text
-from qkanc.backends.formula_text import latex_source, text_blocks
 from qkanc.base.errors import InputError
+from qkanc.export import formula
+from qkanc.export.classes import holds_text
+from qkanc.export.formula_text import latex_source, text_blocks
 from tests.exports.models import (
     CASES,
     NASTY,
@@ -38,7 +38,7 @@ def numbers(model, rows):
     """Text as its level's index."""
     found = {}
     for each in model.fitted.network.inputs:
-        places = {level: index for index, level in enumerate(each.levels)}
+        places = {level: index for index, level in enumerate(each.categories)}
         cells = rows[each.name]
         found[each.name] = (
             np.array([places.get(" ".join(c.lower().split()), np.nan) for c in cells])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from qkanc.base.errors import InputError
-from qkanc.training.one_row import OneRow
+from qkanc.model.one_row import OneRow
 from tests.exports.models import CASES, case, random_model, rows_of
 
 CELLS = [

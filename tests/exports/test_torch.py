@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 
-from qkanc.backends.torch_layers import full_layer, layers_source
-from qkanc.backends.torch_module import point_order, torch_source, trained
 from qkanc.curves import BSpline
 from qkanc.curves.basis import basis_matrix
+from qkanc.export.torch_layers import full_layer, layers_source
+from qkanc.export.torch_module import point_order, torch_source, trained
 from tests.exports.models import (
     CASES,
     assert_close,

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import qkanc
-from qkanc.api import glance
 from qkanc.cli.main import main
 from qkanc.data import files
+from qkanc.drafting import profile as glance
 
 ROWS = 400
 

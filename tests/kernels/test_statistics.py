@@ -3,8 +3,8 @@ import pytest
 
 import qkanc
 from qkanc.curves.basis import basis_matrix
-from qkanc.kernels.features import features_of
-from qkanc.kernels.statistics import gram_kernel_of
+from qkanc.statistics.features import features_of
+from qkanc.statistics.sums import gram_kernel_of
 from tests.support.oracle import channel_values
 from tests.support.tables import smooth_rows
 
@@ -26,7 +26,8 @@ def test_statistics_are_numpys_gram_matrix(kind, layers, count, weighted):
     rows = smooth_rows(count)
     weights = np.arange(count) % 4 * 0.5 if weighted else np.ones(count)
     source = f"model {{ outputs y1; {layers} }}" + "\ndata { weight = w }" * weighted
-    task = qkanc.compile(source=source, train=rows | ({"w": weights} if weighted else {})).task
+    problem = qkanc.compile(source=source, train=rows | ({"w": weights} if weighted else {}))
+    task = problem.task
     assert type(gram_kernel_of(task.network, weighted)).__name__ == kind
 
     features, t = features_of(task.network.wiring), channel_values(task.network, rows)
@@ -38,7 +39,9 @@ def test_statistics_are_numpys_gram_matrix(kind, layers, count, weighted):
     assert features.count() == len(lines)
     stacked = np.array([*lines, rows["y1"] - task.network.target.centres[0]])
     expected = (stacked * weights) @ stacked.T
-    np.testing.assert_allclose(task.statistics["train"].matrix, expected, atol=1e-12 * count)
+    np.testing.assert_allclose(
+        problem.driver.statistics["train"].matrix, expected, atol=1e-12 * count
+    )
 
 
 DECLARED = "model { inputs x1 in [-1, 2], x2 in [-1, 2]; outputs y1; layer 2 -> 1 }"
@@ -51,7 +54,7 @@ DECLARED = "model { inputs x1 in [-1, 2], x2 in [-1, 2]; outputs y1; layer 2 -> 
 def test_one_odd_cell_among_many_rows_is_noticed(column, value, counted):
     rows = smooth_rows(100_000)
     rows[column][77_777] = value
-    tally = qkanc.compile(source=DECLARED, train=rows).task.statistics["train"].tally
+    tally = qkanc.compile(source=DECLARED, train=rows).driver.statistics["train"].tally
     assert getattr(tally, counted) == 1
     assert tally.rows + tally.skipped == 100_000
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from qkanc.base.errors import InputError
-from qkanc.language import Expression, Scope, check_file
+from qkanc.language import Expression, Scope, check_file, evaluate_builtin, evaluate_data
 from qkanc.language.modules import libraries, library_source
 from tests.language.support import BUILTINS, MODEL, ROOT, Flip, Mlp, Neal, Stepwise, check, errors
 
@@ -234,14 +234,14 @@ def test_a_saved_scope_needs_no_files(tmp_path):
         "import std.datasets\nparam n = 1\ndef few(k) = rings(k * n, seed = 2)"
     )
     scope = check_file(tmp_path / "m.qkan", params={"n": 5}, builtins=BUILTINS).scope
-    before, saved = scope.data("few(2)"), json.dumps(scope.to_json())
+    before, saved = evaluate_data(scope, "few(2)"), json.dumps(scope.to_json())
     for path in tmp_path.iterdir():
         path.unlink()
     restored = Scope.from_json(json.loads(saved), BUILTINS)
     assert str(tmp_path) not in saved
-    assert restored.data("few(2)") == before
+    assert evaluate_data(restored, "few(2)") == before
     assert before.rows == 10
-    assert restored.builtin("neal(reads = n)", "solver") == Neal(5)
+    assert evaluate_builtin(restored, "neal(reads = n)", "solver") == Neal(5)
 
 
 def test_a_saved_scope_never_reads_the_disk(tmp_path):
@@ -249,7 +249,7 @@ def test_a_saved_scope_never_reads_the_disk(tmp_path):
     sources = {"m.qkan": f'import "{tmp_path}/a.qkan"'}
     scope = Scope.from_json({"file": "m.qkan", "sources": sources, "params": {}}, BUILTINS)
     with pytest.raises(InputError, match="there is no file"):
-        scope.builtin("neal(n)", "solver")
+        evaluate_builtin(scope, "neal(n)", "solver")
 
 
 @pytest.mark.parametrize("data", [None, {}, {"file": "a", "sources": {"a": 1}, "params": {}}])
@@ -260,12 +260,12 @@ def test_a_damaged_scope(data):
 
 def test_text_outside_a_file():
     scope = Scope.empty(BUILTINS)
-    assert scope.builtin("neal", "solver") == Neal()
-    assert scope.data("table('a.csv')").path == Path("a.csv")
+    assert evaluate_builtin(scope, "neal", "solver") == Neal()
+    assert evaluate_data(scope, "table('a.csv')").path == Path("a.csv")
     with pytest.raises(InputError, match=r"<solver>:1:6: `neal` has no option `red`"):
-        scope.builtin("neal(red = 1)", "solver")
+        evaluate_builtin(scope, "neal(red = 1)", "solver")
     with pytest.raises(InputError, match="`stepwise` is a strategy"):
-        scope.builtin("stepwise", "solver")
+        evaluate_builtin(scope, "stepwise", "solver")
 
 
 def test_files_that_cannot_be_read(tmp_path):
@@ -298,7 +298,7 @@ def test_the_standard_library_checks(library):
     ],
 )
 def test_the_standard_encodings(call, levels, span):
-    encoding = check("import std.encodings\n" + MODEL).scope.builtin(call, "encoding")
+    encoding = evaluate_builtin(check("import std.encodings\n" + MODEL).scope, call, "encoding")
     assert (encoding.level_count, encoding.span) == (levels, span)
 
 

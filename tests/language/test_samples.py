@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from qkanc.base.errors import InputError
+from qkanc.language import evaluate_data
 from qkanc.language.functions import FUNCTIONS, OPERATORS
 from tests.language.support import MODEL, check
 
 
 def sample(text, header=""):
-    return check(f"import std.datasets\n{header}\n{MODEL}").scope.data(text)
+    return evaluate_data(check(f"import std.datasets\n{header}\n{MODEL}").scope, text)
 
 
 def draw(text, header=""):

@@ -142,9 +142,9 @@ def test_ground_state_is_the_best_model_by_brute_force(layers, inputs, seed):
 def test_the_hubo_is_the_objective_in_bits_alone():
     rows = smooth_rows(40, 1)
     problem = qkanc.compile(source=f"model {{ outputs y1; {SMALL[3][0]} }}", train=rows)
-    terms = hubo_terms(problem.task.exact)
+    terms = hubo_terms(problem.driver.lower())
     for model in every_model(problem.solve()):
-        bits = problem.task.exact.layout.encode(model.fitted.levels)
+        bits = problem.driver.lower().layout.encode(model.fitted.levels)
         chosen = sum(bit << place for place, bit in enumerate(bits))
         energy = sum(value for monomial, value in terms.items() if monomial & ~chosen == 0)
         assert energy == pytest.approx(objective_of(model.fitted, {"train": rows}))

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import qkanc
-from qkanc.api.model import Model
+from qkanc.api.models import Model
 from qkanc.base.errors import InputError
 from qkanc.cli.main import main
 from qkanc.report import evidence

@@ -85,4 +85,4 @@ def assert_same_bqm(found, wanted, tolerance=1e-9):
 def assert_as_fresh(model, text, rows, tolerance=1e-9, **more):
     fresh = qkanc.compile(source=text, train=rows, **more)
     assert_same_bqm(model.problem().bqm, fresh.bqm, tolerance)
-    assert model.fitted.statistics["train"].tally == fresh.task.statistics["train"].tally
+    assert model.fitted.statistics["train"].tally == fresh.driver.statistics["train"].tally

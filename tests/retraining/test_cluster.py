@@ -15,8 +15,8 @@ from qkanc.base import progress
 from qkanc.cli.main import main
 from qkanc.data import files
 from qkanc.objective.blocks import blocks_of
-from qkanc.objective.cluster import Cluster
-from qkanc.training import task
+from qkanc.statistics.cluster import Cluster
+from qkanc.training import reading
 from tests.retraining.support import assert_as_fresh, batch, joined, picked, source, trained
 from tests.support.tables import write_csv
 
@@ -95,12 +95,12 @@ def test_a_bad_cell_is_located(client, tmp_path):
 def test_passes_over_rows_that_are_elsewhere(where, request, tmp_path, monkeypatch):
     folder = write_parts(tmp_path, 3, 12_000)
     here = qkanc.compile(source=LOGISTIC, train=joined(*(batch(n, 12_000) for n in range(3))))
-    monkeypatch.setattr(task, "MOST_CELLS_KEPT", 0)
+    monkeypatch.setattr(reading, "MOST_CELLS_CACHED", 0)
     cluster = request.getfixturevalue("client") if where == "cluster" else None
     there = qkanc.compile(source=LOGISTIC, train=folder, cluster=cluster)
     wiring = here.task.network.wiring
     points, (block,) = np.random.default_rng(0).normal(size=wiring.size), blocks_of(wiring)
-    wanted, found = (each.task.loss.local(points, block) for each in (here, there))
+    wanted, found = (each.driver.loss.quadratic_model(points, block) for each in (here, there))
     assert found.value == pytest.approx(wanted.value, rel=1e-12)
     assert found.gradient == pytest.approx(wanted.gradient, abs=1e-12)
     assert found.hessian == pytest.approx(wanted.hessian, abs=0.03 * wanted.hessian.max())
@@ -126,13 +126,13 @@ def test_a_worker_may_die_part_way(client, tmp_path):
 
     with progress.shown_on(display):
         there = qkanc.compile(source=ADDITIVE, train=folder, cluster=client)
-    assert len(done) == 200
+    assert len(done) == 300  # the survey, and the statistics of two sets
     assert victim not in client.run(os.getpid).values()
     assert there.bqm == qkanc.compile(source=ADDITIVE, train=folder).bqm
 
 
 def test_a_result_may_take_many_polls_to_arrive(client, monkeypatch):
-    monkeypatch.setattr("qkanc.objective.cluster._POLL_SECONDS", 1e-4)
+    monkeypatch.setattr("qkanc.statistics.cluster._POLL_SECONDS", 1e-4)
     sizes = [100_000 * count for count in range(40)]
     assert [len(each) for each in Cluster(client).map(bytes, sizes)] == sizes
 
@@ -150,4 +150,4 @@ def test_files_read_on_several_threads_give_the_same_sums(threads, tmp_path):
     folder = write_parts(tmp_path, 9, 500)
     one, many = (qkanc.compile(source=ADDITIVE, train=folder, threads=n) for n in (1, threads))
     assert many.bqm == one.bqm
-    assert many.task.statistics["train"].tally == one.task.statistics["train"].tally
+    assert many.driver.statistics["train"].tally == one.driver.statistics["train"].tally

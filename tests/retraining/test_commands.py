@@ -15,7 +15,7 @@ import dimod
 import pytest
 
 import qkanc
-from qkanc.api.retraining import locked
+from qkanc.base.locks import locked
 from qkanc.cli.main import main
 from qkanc.solvers.dwave.declarations import Hybrid, Qpu
 from tests.retraining.support import assert_as_fresh, assert_same_bqm, batch, joined, source

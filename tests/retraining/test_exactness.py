@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qkanc
-from qkanc.kernels.exact_sums import distil, times
+from qkanc.statistics.exact_sums import distil, times
 from tests.retraining.support import (
     NUMBERS,
     WITH_CLASS,
@@ -155,7 +155,7 @@ def test_decay_is_a_weight_on_the_old_rows():
     model = model.update(remove=huge).update(remove=shuffled(batches[2]))
     aged = [batches[at] | {"w": batches[at]["w"] * 0.7 ** (3 - at)} for at in (0, 1, 3)]
     assert_as_fresh(model, WEIGHTED, joined(*aged), 1e-12)
-    assert model.problem().task.loss.rows == round(200 * (0.7**3 + 0.7**2 + 1))
+    assert model.problem().driver.loss.rows == round(200 * (0.7**3 + 0.7**2 + 1))
 
 
 def test_sites_that_start_from_one_model_merge():

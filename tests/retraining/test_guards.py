@@ -7,8 +7,8 @@ import pytest
 
 import qkanc
 from qkanc.data import open_source
-from qkanc.kernels.statistics import collect
-from qkanc.training.sets import labelled_rows
+from qkanc.model.sets import labelled_rows
+from qkanc.statistics.sums import collect
 from tests.retraining.support import (
     NUMBERS,
     WITH_CLASS,
@@ -181,7 +181,7 @@ def test_a_model_without_statistics_is_told_how_to_get_some(text, words):
 
 OTHER_MODELS = {
     "`b` has the domain": source(inputs=WITH_CLASS.replace("b in [0, 1]", "b in [0, 2]")),
-    "`kind` has the levels": source(inputs=WITH_CLASS.replace("red", "pink")),
+    "`kind` has the categories": source(inputs=WITH_CLASS.replace("red", "pink")),
     "the curve a -> y is bspline": source("spline", WITH_CLASS),
     "the inputs are": source(),
     "the outputs are": source(inputs=WITH_CLASS, outputs="z"),

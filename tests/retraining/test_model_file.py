@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import qkanc
-from qkanc.storage.model_file import write_members
+from qkanc.model.model_file import write_members
 from tests.retraining.support import NUMBERS, batch, picked, source, trained
 
 pytestmark = pytest.mark.filterwarnings("ignore::qkanc.RowsWarning")
@@ -82,7 +82,7 @@ def test_a_flipped_byte_is_refused_or_changes_nothing(saved, tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [(b'"format": 1', b'"format": 2', "upgrade qkanc"), (b'"seed": 0', b'"seed": 1', "changed")],
+    [(b'"format": 2', b'"format": 3', "upgrade qkanc"), (b'"seed": 0', b'"seed": 1', "changed")],
 )
 def test_an_edited_or_newer_file(members, tmp_path, old, new, words):
     with zipfile.ZipFile(path := tmp_path / "edited.qkm", "w") as archive:

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
+from qkanc.fitting.closest_vector import nearest_levels
 from qkanc.solvers.annealing import Monomials, anneal
-from qkanc.solvers.rounding import nearest_levels
 
 
 def box(top):

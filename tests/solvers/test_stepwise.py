@@ -35,7 +35,7 @@ def test_a_windows_energy_is_the_local_model_of_its_move():
     points, up, down = np.array([1, 3, 4, 7]), np.array([2, 0, 1, 5]), np.array([1, 3, 0, 5])
     asked = window(points, up, down, 2.5, gradient, root @ root.T)
     samples = dimod.ExactSolver().sample(asked.bqm)
-    moves = asked.decode(samples, np.zeros(8, int))[:, points]
+    moves = asked.moves.decode(samples, np.zeros(8, int))[:, points]
     expected = 2.5 + 2 * moves @ gradient + np.square(moves @ root).sum(axis=1)
     assert np.allclose(samples.record.energy, expected)
     assert (moves.max(axis=0) == up).all() and (moves.min(axis=0) == -down).all()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qkanc.api.model import Model
+from qkanc.api.models import Model
 from qkanc.curves.basis import basis_matrix
 from qkanc.curves.expression import evaluate, numpy_operations, variable
 from qkanc.objective.regularisers import root_of
@@ -16,8 +16,8 @@ def channel_values(network, rows):
     for channel in network.channels:
         column = network.inputs[channel.input]
         cells = rows[column.name]
-        if column.levels:
-            places = {level: index for index, level in enumerate(column.levels)}
+        if column.categories:
+            places = {level: index for index, level in enumerate(column.categories)}
             cells = [places.get(cell, np.nan) for cell in cells]
         expression = channel.scaling.expression(x)
         (t,) = evaluate([expression], {x: np.asarray(cells, float)}, numpy_operations())

@@ -8,7 +8,7 @@ from scipy.optimize import rosen, rosen_der, rosen_hess
 
 import qkanc
 from qkanc.fitting.evidence import Evidence
-from qkanc.fitting.valley import follow
+from qkanc.fitting.lbfgs import lbfgs
 from qkanc.objective.blocks import blocks_of
 from qkanc.objective.regularisers import regulariser_of
 
@@ -20,10 +20,10 @@ def objective_of(layers):
     table = {"a": x[0], "b": x[1], "y": 50 * x[0] * x[1] + x[2]}
     return qkanc.compile(
         source=f"model {{ outputs y; {layers} }}", train=table
-    ).task.first_objective
+    ).driver.first_objective
 
 
-def test_following_a_valley_reaches_its_end_and_stays_in_the_box():
+def test_lbfgs_reaches_rosenbrocks_minimum_and_stays_in_the_box():
     start = np.array([0.5, 0.0])
     inverse = np.linalg.inv(rosen_hess(start) / 2)
 
@@ -31,7 +31,7 @@ def test_following_a_valley_reaches_its_end_and_stays_in_the_box():
         def slope(step):
             return rosen(start + step), rosen_der(start + step) / 2
 
-        tries = follow(slope, inverse.dot, np.zeros(2), np.full(2, -9.0), np.full(2, high))
+        tries = lbfgs(slope, inverse.dot, np.zeros(2), np.full(2, -9.0), np.full(2, high))
         return zip(*islice(tries, 40), strict=True)
 
     steps, values = way(9.0)
@@ -60,7 +60,10 @@ def test_the_effective_number_of_points_is_the_trace_of_the_hat_matrix(layers):
     objective = objective_of(layers)
     wiring, (block,) = objective.wiring, blocks_of(objective.wiring)
     points = np.random.default_rng(0).random(wiring.size) / 2
-    whole, bare = objective.local(points, block), objective.loss.local(points, block)
+    whole, bare = (
+        objective.quadratic_model(points, block),
+        objective.loss.quadratic_model(points, block),
+    )
     evidence = Evidence(wiring, ["roughness"], np.ones(len(wiring.edges), bool))
     evidence.observe(objective, points, whole, block)
     damped = whole.hessian + np.diag(objective.point_units * 1e-9)

@@ -115,7 +115,7 @@ def test_a_step_that_overflows_is_turned_down_in_silence():
     problem = qkanc.compile(source=f"model {{ outputs y1; {layers} }}", train=smooth_rows())
     wild = 1e160 * np.arange(problem.task.network.wiring.size) ** 2.0
     for scale in (1, 1e-120):
-        assert problem.task.first_objective.value(wild * scale) == np.inf
+        assert problem.driver.first_objective.value(wild * scale) == np.inf
 
 
 @pytest.mark.parametrize("layers", ["layer * -> *", "layer * -> 4; layer 4 -> *"])
@@ -123,9 +123,9 @@ def test_an_output_in_small_units_is_fitted_beside_one_in_large_units(layers):
     a, b, noise = np.random.default_rng(0).random((3, 600))
     rows = {"a": a, "b": b, "price": 1e7 * (np.sin(5 * a) + noise), "rating": np.cos(4 * b)}
     problem = qkanc.compile(source=f"model {{ outputs price, rating; {layers} }}", train=rows)
-    misses = problem.solve().predict(rows) - np.column_stack([rows["price"], rows["rating"]])
-    assert misses[:, 0].std() < 1e7 * 1.05 * noise.std()
-    assert misses[:, 1].std() < 0.03
+    residuals = problem.solve().predict(rows) - np.column_stack([rows["price"], rows["rating"]])
+    assert residuals[:, 0].std() < 1e7 * 1.05 * noise.std()
+    assert residuals[:, 1].std() < 0.03
 
 
 def test_balanced_outputs_count_in_the_widest_ones_units_in_the_objective_and_the_bqm():

@@ -39,7 +39,7 @@ def test_the_papers_penalty_is_a_multiple_of_the_largest_coefficient():
     )
     linear, (_, _, quadratic), _ = free.bqm.to_numpy_vectors()
     largest = max(np.abs(linear).max(), np.abs(quadratic).max())
-    assert held.task.exact.penalty == pytest.approx(20 * largest)
+    assert held.driver.lower().penalty == pytest.approx(20 * largest)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import argparse
 
 from qkanc.cli import options
-from qkanc.report.text import plain, tell
+from qkanc.report.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +16,10 @@ def run(arguments: argparse.Namespace) -> int:
     warnings, line = list(spec.warnings), f"{spec.file} is fine."
     if spec.model and (arguments.train or "train" in spec.data.sets):
         task = options.task_of(spec, arguments)
-        widths, wiring, warnings = task.network.widths, task.network.wiring, task.notes
+        widths, wiring, warnings = task.network.widths, task.network.wiring, list(task.warnings)
         line = f"{spec.file} is fine: {widths}, {wiring.size:,} points, {wiring.bit_count:,} bits."
     else:
-        for warning in warnings:
-            tell("warning", warning)
+        options.tell_all(warnings)
         if spec.model:
             line += " Give --train DATA to check its columns too."
     if arguments.json:

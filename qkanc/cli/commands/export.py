@@ -3,15 +3,12 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from qkanc.base.errors import InputError
 from qkanc.base.files import write_text
 from qkanc.cli import options
 from qkanc.report.text import plain
-
-if TYPE_CHECKING:
-    from qkanc.training.fitted import Fitted
 
 _BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex"}
 _OWN_OPTIONS = {"name": "c", "precision": "c", "digits": "latex"}
@@ -34,9 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from qkanc.api.model import load
+    from qkanc.api.models import load
+    from qkanc.export.c_names import c_name
 
-    kind = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
+    kind: Any = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
     if kind is None:
         raise InputError("nothing says what to write", hint="add --to c, torch, python or latex")
     for option, owner in _OWN_OPTIONS.items():
@@ -46,7 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         options.check_derived_output(arguments.output, [arguments.model])
     elif arguments.json:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
-    text = _source(load(arguments.model).fitted, kind, arguments)
+    name = arguments.name or c_name(Path(arguments.output or arguments.model).stem)
+    text = load(arguments.model).export(
+        kind, name=name, precision=arguments.precision or "double", digits=arguments.digits or 5
+    )
     if not arguments.output:
         sys.stdout.buffer.write(text.encode())
         return 0
@@ -56,22 +57,3 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(plain(f"Wrote {arguments.output}."))
     return 0
-
-
-def _source(fitted: "Fitted", kind: str, arguments: argparse.Namespace) -> str:
-    if kind == "c":
-        from qkanc.backends.c_source import c_name, c_source
-
-        name = arguments.name or c_name(Path(arguments.output or arguments.model).stem)
-        return c_source(fitted, name, arguments.precision or "double")
-    if kind == "torch":
-        from qkanc.backends.torch_module import torch_source, trained
-
-        return torch_source(*trained(fitted))
-    if kind == "python":
-        from qkanc.backends.python_source import python_source
-
-        return python_source(fitted)
-    from qkanc.backends.formula_text import latex_source
-
-    return latex_source(fitted, arguments.digits or 5)

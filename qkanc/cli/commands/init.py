@@ -1,12 +1,9 @@
 """Write a commented model file that fits a table."""
 
 import argparse
-import os
 import shlex
 from pathlib import Path
 
-from qkanc.base.errors import InputError, Place
-from qkanc.base.files import write_text
 from qkanc.cli import options
 
 
@@ -33,17 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     output = Path(arguments.output)
     options.check_output(output, [arguments.data])
-    _refuse_to_replace(output, arguments.force)
 
-    from qkanc.api.drafting import draft
+    from qkanc.api.drafting import write_draft
 
-    path = os.path.expanduser(arguments.data)
-    if not os.path.isabs(path) and output.parent.resolve() != Path.cwd():
-        path = os.path.relpath(os.path.realpath(path), output.parent.resolve())
     columns = arguments.columns and [name.strip() for name in arguments.columns.split(",")]
-    made = draft(arguments.data, arguments.target, path, arguments.kind, columns, arguments.skip)
-    _refuse_to_replace(output, arguments.force)
-    write_text(output, made.text)
+    made = write_draft(
+        arguments.data,
+        arguments.target,
+        output,
+        arguments.kind,
+        columns,
+        arguments.skip,
+        arguments.force,
+    )
     kind = "class" if made.has_classes else "number"
     if arguments.json:
         found = {key: getattr(made, key) for key in ("target", "inputs", "ignored", "doubts")}
@@ -62,9 +61,3 @@ def run(arguments: argparse.Namespace) -> int:
         f"Next: qkanc run{named}",
     )
     return 0
-
-
-def _refuse_to_replace(output: Path, force: bool) -> None:
-    if output.is_file() and not force:
-        hint = "name another with `-o`, or replace it with `--force`"
-        raise InputError("this file exists already", Place(str(output)), hint)

@@ -22,19 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     began = perf_counter()
 
-    from qkanc.api.model import load
-    from qkanc.api.retraining import locked
-    from qkanc.cli.retraining import chosen_solver, retrain
-    from qkanc.retraining.merging import merged_task
-    from qkanc.retraining.updating import Entry
+    from qkanc.api.retraining import merge
+    from qkanc.cli.results import conclude_retraining
 
     options.check_model_output(arguments.output, [arguments.test])
-    with locked(arguments.output):
-        models = [(path, load(path).fitted) for path in (arguments.first, *arguments.others)]
-        solver = chosen_solver(models[0][1].scope, arguments)
-        task = merged_task(models, arguments.again)
-        entries = [
-            Entry("merged", "train", path, fitted.statistics["train"].tally)
-            for path, fitted in models
-        ]
-        return retrain(task, solver, entries, arguments.output, began, arguments)
+    model = merge(
+        arguments.first,
+        *arguments.others,
+        test=arguments.test,
+        solver=arguments.solver,
+        strategy=arguments.strategy,
+        seed=arguments.seed,
+        again=arguments.again,
+        output=arguments.output,
+    )
+    return conclude_retraining(model, arguments.output, began, arguments.json)

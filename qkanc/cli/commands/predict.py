@@ -2,10 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
 
 from qkanc.base.errors import InputError
 from qkanc.base.files import replacing
@@ -26,13 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import numpy as np
-
-    from qkanc.api.model import load
-    from qkanc.base import progress
-    from qkanc.data import Text, write_csv
-    from qkanc.network.network import spell
-    from qkanc.network.rows import Tally
+    from qkanc.api.models import load
+    from qkanc.api.predicting import write_predictions
     from qkanc.report.results import count_lines
 
     if arguments.output:
@@ -42,35 +35,10 @@ def run(arguments: argparse.Namespace) -> int:
             "the JSON and the rows cannot share standard output", hint="add -o OUT.csv"
         )
     model = load(arguments.model)
-    if arguments.probabilities:
-        model.require_classes()
-    predictor, labels = model.predictor, tuple(map(spell, model.fitted.network.target.labels))
-    rows, tally = model.input_rows(arguments.data), Tally()
-
-    def columns(outputs: np.ndarray) -> dict[str, Any]:
-        if not labels:
-            return dict(zip(model.outputs, outputs.T, strict=True))
-        found: dict[str, Any] = {model.outputs[0]: Text(predictor.classes(outputs), labels)}
-        if arguments.probabilities:
-            chances = predictor.probabilities(outputs).T
-            found |= {f"p({label})": own for label, own in zip(labels, chances, strict=True)}
-        return found
-
-    def batches() -> Iterator[dict[str, Any]]:
-        nonlocal tally
-        with progress.task("Predicting") as advance:
-            for table in rows.batches():
-                outputs, own = predictor.counted_outputs(table)
-                tally += own
-                yield columns(outputs)
-                advance(table.rows)
-        if not tally.rows:
-            yield columns(np.empty((0, model.fitted.network.target.width)))
-
     with (
         replacing(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer) as file
     ):
-        write_csv(file, batches())
+        tally = write_predictions(model, arguments.data, file, arguments.probabilities)
     for line in count_lines(asdict(tally)):
         tell("note", line)
     if arguments.json:

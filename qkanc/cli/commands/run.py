@@ -1,7 +1,7 @@
 """Train a model and save it, or search for a circuit."""
 
 import argparse
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 
@@ -31,20 +31,16 @@ def run(arguments: argparse.Namespace) -> int:
     options.check_model_output(output, [*options.input_files(spec, arguments), arguments.replay])
     if arguments.record and Path(arguments.record).resolve() == Path(output).resolve():
         raise InputError("the model would replace the recording", Place(output), "name two files")
-    task = options.task_of(spec, arguments)
+    problem = options.problem_of(spec, arguments)
 
     from qkanc.cli.results import announce, conclude
-    from qkanc.solvers.recording import with_recording
-    from qkanc.training.metrics import all_metrics
-    from qkanc.training.train import train
 
     if not arguments.json:
-        announce(task)
-    for name in task.sets:  # a bad cell is better found before training than after it
-        task.read(name)
-    fitted = train(task, with_recording(task.recipe.solver, arguments.record, arguments.replay))
-    try:
-        fitted = replace(fitted, metrics=all_metrics(fitted, task))
-    except KeyboardInterrupt:
-        fitted = replace(fitted, outcome=replace(fitted.outcome, interrupted=True))
-    return conclude(fitted, task, output, began, arguments.json)
+        announce(problem.task)
+    model = problem.solve(record=arguments.record, replay=arguments.replay)
+    model.save(output)
+    metrics = model.metrics
+    if model.classes is not None and metrics and metrics["train"]["accuracy"] is None:
+        with suppress(KeyboardInterrupt):  # the model is safe already
+            metrics = problem.metrics(model)
+    return conclude(model, output, began, arguments.json, metrics)

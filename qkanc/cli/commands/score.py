@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from qkanc.api.model import load
+    from qkanc.api.models import load
     from qkanc.report.results import count_lines, metrics_table
 
     model = load(arguments.model)

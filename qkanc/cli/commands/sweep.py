@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from qkanc.base.errors import InputError, Place
 from qkanc.cli import experiments, options
 from qkanc.language import Expression
-from qkanc.language.spec import SET_NAMES
+from qkanc.language.syntax import SET_NAMES
 from qkanc.report.text import tell
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _sweep(arguments: argparse.Namespace) -> "Sweep":
-    from qkanc.api.checking import as_data, read_spec
+    from qkanc.api.arguments import as_data
+    from qkanc.api.checking import read_spec
     from qkanc.experiments.grid import axes_of
     from qkanc.experiments.sweep import Sweep
     from qkanc.experiments.sweep_jobs import Setup

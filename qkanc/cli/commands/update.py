@@ -3,7 +3,6 @@
 import argparse
 from time import perf_counter
 
-from qkanc.base.errors import Place
 from qkanc.cli import options
 
 _ROWS = {
@@ -39,37 +38,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     began, output = perf_counter(), arguments.output or arguments.model
-    replaced = [("validation", arguments.validation)] if arguments.validation is not None else []
-    remove = _named(arguments.remove, arguments.remove_validation)
-    add = replaced + _named(arguments.add, arguments.add_validation)
-    tables = [rows for _, rows in (*remove, *add)]
+    tables = [
+        *arguments.add,
+        *arguments.remove,
+        *arguments.add_validation,
+        *arguments.remove_validation,
+    ]
+    options.check_model_output(
+        output, [*tables, arguments.validation, arguments.test, arguments.file]
+    )
 
-    from qkanc.api.checking import as_cluster, as_data
-    from qkanc.api.model import load
-    from qkanc.api.retraining import changed_spec, locked
-    from qkanc.cli.retraining import chosen_solver, retrain
-    from qkanc.retraining.updating import Changes, Update
+    from qkanc.api.changes import Several
+    from qkanc.api.retraining import update
+    from qkanc.cli.results import conclude_retraining
 
-    options.check_model_output(output, [*tables, arguments.test, arguments.file])
-    with locked(output):
-        fitted = load(arguments.model).fitted
-        spec = changed_spec(fitted, arguments.file, None, options.params_of(arguments))
-        scope = spec.scope if spec else fitted.scope
-        solver = chosen_solver(scope, arguments)
-        changes = Changes(
-            arguments.decay,
-            cleared=[name for name, _ in replaced],
-            remove=[(name, as_data(scope, rows)) for name, rows in remove],
-            add=[(name, as_data(scope, rows)) for name, rows in add],
-            spec=spec,
-            clamp=arguments.clamp,
-            again=arguments.again,
-            seed=arguments.seed,
-        )
-        update = Update(fitted, changes, as_cluster(arguments.cluster), Place(arguments.model))
-        file = spec if arguments.file else None
-        return retrain(update.task(), solver, update.entries, output, began, arguments, file)
-
-
-def _named(train: list[str], validation: list[str]) -> list[tuple[str, str]]:
-    return [("train", rows) for rows in train] + [("validation", rows) for rows in validation]
+    model = update(
+        arguments.model,
+        Several(arguments.add),
+        Several(arguments.remove),
+        arguments.decay,
+        add_validation=Several(arguments.add_validation),
+        remove_validation=Several(arguments.remove_validation),
+        validation=arguments.validation,
+        test=arguments.test,
+        params=options.params_of(arguments),
+        file=arguments.file,
+        solver=arguments.solver,
+        strategy=arguments.strategy,
+        seed=arguments.seed,
+        clamp=arguments.clamp,
+        again=arguments.again,
+        cluster=arguments.cluster,
+        output=output,
+    )
+    return conclude_retraining(model, output, began, arguments.json)

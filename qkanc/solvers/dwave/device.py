@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qkanc.solvers.dwave.kept import kept
+from qkanc.solvers.dwave.cache import cached
 
 Range = tuple[float, float]
 
@@ -85,7 +85,7 @@ def model_properties(topology: str, dead: float = 0.0) -> dict[str, Any]:
     """Describe a full-size chip as the service would, with a fixed share of its qubits dead."""
     model = MODELS[topology]
     name = "-".join(map(str, [topology, *model["shape"]]))
-    ends = kept(name, lambda: list(chain(*ideal_graph(topology, tuple(model["shape"])).edges)))
+    ends = cached(name, lambda: list(chain(*ideal_graph(topology, tuple(model["shape"])).edges)))
     couplers = np.sort(np.reshape(ends, (-1, 2)), axis=1)
     qubits = np.unique(couplers)
     working = qubits[np.random.default_rng(0).random(len(qubits)) >= dead]

@@ -10,8 +10,8 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.base.progress import task
+from qkanc.solvers.dwave.cache import cached
 from qkanc.solvers.dwave.device import Device, ideal_graph
-from qkanc.solvers.dwave.kept import kept
 
 if TYPE_CHECKING:
     import dimod
@@ -85,7 +85,7 @@ class Embedder:
 
         if name not in self._known:
             began = perf_counter()
-            self._known[name] = kept(f"{self.device.fingerprint}-{name}", announced)
+            self._known[name] = cached(f"{self.device.fingerprint}-{name}", announced)
             self.seconds += perf_counter() - began
         return self._known[name]
 

@@ -15,7 +15,7 @@ DEVICE_BITS = 5  # about what D-Wave's control errors leave of a bias
 
 
 @dataclass(frozen=True)
-class Fit:
+class ChipFit:
     """A BQM on a full-size chip with no dead qubits. The last four are None if it does not fit.
 
     `precision_bits` spans the coupler range and the smallest coupling of the BQM, once that is
@@ -33,15 +33,15 @@ class Fit:
 
 def topology_fit(
     bqm: dimod.BinaryQuadraticModel, topology: str, chain_strength: float | None = None
-) -> Fit:
+) -> ChipFit:
     """Embed and scale the BQM just as `qpu` would."""
     device = model_device(topology)
     if not (chains := Embedder(device).embed(bqm)):
-        return Fit(topology, len(device.qubits), fits=False)
+        return ChipFit(topology, len(device.qubits), fits=False)
     problem = lay_out([bqm], [Placement(chains, [1] * len(chains))], device, chain_strength)
     sizes = np.abs(problem.j if problem.j.any() else problem.h)
     sizes = sizes[sizes > 1e-12] if sizes.any() else np.ones(1)  # the rest is rounding error
-    return Fit(
+    return ChipFit(
         topology,
         len(device.qubits),
         True,

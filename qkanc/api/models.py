@@ -1,0 +1,395 @@
+"""`Problem` and `Model`. They share a file because each can make the other."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+from warnings import warn
+
+import numpy as np
+
+from qkanc.api.arguments import (
+    Data,
+    Params,
+    Scheduler,
+    SolverLike,
+    StrategyLike,
+    as_builtin,
+    as_cluster,
+    as_data,
+    as_seed,
+)
+from qkanc.api.changes import changed_spec, named_batches, solver_for
+from qkanc.api.vocabulary import BUILTINS
+from qkanc.base.builtin import Builtin
+from qkanc.base.errors import Diagnostic, InputError, Note, Place, RowsWarning, UnfinishedRunWarning
+from qkanc.base.files import PathLike
+from qkanc.base.threads import serial_blas, using_threads
+from qkanc.data import Selection, Source
+from qkanc.language.spec import Spec
+from qkanc.lowering.stamps import shape_of
+from qkanc.model import model_file
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.journal import Stage
+from qkanc.model.one_row import OneRow
+from qkanc.model.prediction import Predictor
+from qkanc.model.sets import labelled_rows, open_for, weight_in
+from qkanc.network.rows import Tally
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.lattice import LatticeSolver
+
+if TYPE_CHECKING:
+    import dimod
+
+    from qkanc.report.explanation import Explanation
+    from qkanc.report.svg import Picture
+    from qkanc.retraining.updating import BatchChange
+    from qkanc.training.task import Task
+
+
+class Problem:
+    """An objective over a lattice of models. Made by `qkanc.compile`."""
+
+    def __init__(self, task: "Task", threads: int | None = None) -> None:
+        from qkanc.training.driver import Driver  # a model that only predicts needs no SciPy
+
+        self.task, self._threads = task, threads
+        with using_threads(threads):
+            self.driver = Driver(task)
+
+    def __repr__(self) -> str:
+        return f"<qkanc.Problem {self.task.network.widths}>"
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What is legal but unwise in the model file or its rows."""
+        return list(self.task.warnings)
+
+    @property
+    def lower_bound(self) -> float | None:
+        """No model of this shape has a lower objective. None if there are no statistics."""
+        return self.driver.loss.lower_bound
+
+    @property
+    def bqm(self) -> "dimod.BinaryQuadraticModel":
+        """The exact BQM: the energy of a model's sample is its objective."""
+        return self.driver.lower().bqm
+
+    def solve(
+        self,
+        solver: SolverLike | None = None,
+        *,
+        strategy: StrategyLike | None = None,
+        seed: int | None = None,
+        record: PathLike | None = None,
+        replay: PathLike | None = None,
+    ) -> "Model":
+        """Train. `solver` is text such as "neal(reads = 200)", or any dimod sampler.
+
+        `record` names a new file for every BQM, sample set and seed; `replay` reads one.
+        """
+        from qkanc.solvers.recording import with_recording
+
+        scope, recipe = self.task.scope, self.task.recipe
+        chosen = as_builtin(scope, solver, "solver") or recipe.solver
+        named = as_builtin(scope, strategy, "strategy") or recipe.strategy
+        fitted = self._trained(with_recording(chosen, record, replay), named, seed)
+        # A model remembers its solver, if a model file could name that.
+        own = chosen if type(chosen) in BUILTINS else LatticeSolver()
+        return Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named)))
+
+    def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
+        if (seed := as_seed(seed)) is None:
+            seed = self.task.recipe.seed
+        with using_threads(self._threads):
+            fitted = self.driver.scored(self.driver.train(solver, strategy, seed))
+        if failure := fitted.outcome.usage.get("failure"):
+            warn(f"{failure}; this is the best model so far", UnfinishedRunWarning, stacklevel=3)
+        return fitted
+
+    def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> "Model":
+        """The model in a sample of `bqm`, or the best in a sample set. Only its bits are read."""
+        return Model(self.driver.decode(sample))
+
+    def encode(self, model: "Model") -> dict[str, int]:
+        """A model's bits, and auxiliaries that agree with them."""
+        exact, fitted = self.driver.lower(), model.fitted
+        lattice = exact.layout.lattice
+        if shape_of(fitted.network) == shape_of(self.task.network):
+            levels = lattice.nearest(fitted.coordinates)
+            if (np.abs(lattice.values(levels) - fitted.coordinates) <= 1e-6 * lattice.step).all():
+                return exact.encode(levels)
+        raise InputError(
+            "this model is not on the problem's lattice",
+            hint="give one that this problem solved or decoded, or declare the domains and ranges",
+        )
+
+    def metrics(self, model: "Model") -> dict[str, Metrics]:
+        """A model's figures on each of the problem's sets."""
+        with using_threads(self._threads):
+            if model.fitted.network == self.task.network:
+                return self.driver.metrics(model.fitted)
+        raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
+
+
+@dataclass(frozen=True)
+class ObjectiveValue:
+    value: float
+    lower_bound: float | None
+
+
+class Model:
+    """A network with its control points on the lattice. It never changes.
+
+    `data` is a path, a data frame, a dict of arrays, or an array with the inputs in order.
+    `batches` tells what came and went in the update or merge that made this model.
+    """
+
+    def __init__(
+        self, fitted: Fitted, path: str | None = None, batches: "Sequence[BatchChange]" = ()
+    ) -> None:
+        self.fitted, self.batches = fitted, tuple(batches)
+        self._place = Place(path) if path else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy leave the compiled kernels behind."""
+        return Model, (self.fitted,)
+
+    def __repr__(self) -> str:
+        return f"<qkanc.Model {self.fitted.network.widths} of {', '.join(self.outputs)}>"
+
+    @property
+    def inputs(self) -> list[str]:
+        return [each.name for each in self.fitted.network.inputs]
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.fitted.network.target.names)
+
+    @cached_property
+    def classes(self) -> np.ndarray | None:
+        """The sorted labels, or None for a regression."""
+        if not (labels := self.fitted.network.target.labels):
+            return None
+        if labels == ("False", "True"):  # how a column of booleans is read
+            return np.array([False, True])
+        whole = all(
+            not isinstance(each, str) and abs(each) < 2**53 and each % 1 == 0 for each in labels
+        )
+        return np.array(
+            labels, np.int64 if whole else object if isinstance(labels[0], str) else float
+        )
+
+    @property
+    def objective(self) -> ObjectiveValue:
+        return ObjectiveValue(self.fitted.outcome.value, self.fitted.outcome.lower_bound)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """What each step of training contributed."""
+        return self.fitted.outcome.stages
+
+    @property
+    def metrics(self) -> dict[str, Metrics]:
+        """The figures of each set, from when it was trained."""
+        return dict(self.fitted.metrics)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.fitted)
+
+    def open(self, data: Data) -> Source:
+        """Open a table as this model reads it."""
+        fitted = self.fitted
+        return open_for(fitted.network, fitted.recipe, as_data(fitted.scope, data))
+
+    def input_rows(self, data: Data) -> Selection:
+        return self.open(data).select(self.fitted.network.input_kinds)
+
+    @cached_property
+    def _one_row(self) -> OneRow:
+        return OneRow(self.fitted)
+
+    def _outputs(self, data: Data) -> np.ndarray:
+        if (outputs := self._one_row.outputs(data)) is not None:
+            return outputs
+        parts = [self.predictor.outputs(table) for table in self.input_rows(data).batches()]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate([np.empty((0, self.fitted.network.target.width)), *parts])
+
+    def predict(self, data: Data) -> np.ndarray:
+        """For each row its label, its value, or a row of values if there are several outputs."""
+        outputs = self._outputs(data)
+        if self.classes is not None:
+            return self.classes[self.predictor.classes(outputs)]
+        values = self.predictor.values(outputs)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def predict_proba(self, data: Data) -> np.ndarray:
+        """Rows by `classes`."""
+        self.require_classes()
+        return self.predictor.probabilities(self._outputs(data))
+
+    def require_classes(self) -> None:
+        if self.classes is None:
+            raise InputError(
+                f"`{self.outputs[0]}` is a number, so it has no probabilities",
+                hint="declare the output `: class`, and train again",
+            )
+
+    def count_unusual(self, data: Data) -> Tally:
+        """How many rows are clamped to the domains, or have empty cells or unknown categories."""
+        tables = self.input_rows(data).batches()
+        return sum((self.predictor.counted_outputs(table)[1] for table in tables), Tally())
+
+    def score(self, data: Data) -> Metrics:
+        """Errors, and for classes accuracy, precision, recall and F1; with counts of the rows."""
+        from qkanc.model.metrics import score_rows
+
+        source = self.open(data)
+        weight = weight_in(source, self.fitted.recipe.weight)
+        return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
+
+    def formula(self, clamped: bool = True) -> Any:
+        """A SymPy expression in the columns' names and units; a dict of them for several nodes.
+
+        Without `clamped` it is simpler, and holds for full rows inside the domains.
+        """
+        from qkanc.export.formula import formula
+
+        return formula(self.fitted, clamped)
+
+    def equations(self) -> list[Any]:
+        """The formula in small steps, as SymPy (symbol, expression) pairs. Outputs come last."""
+        from qkanc.export.formula import equations
+
+        return equations(self.fitted)
+
+    def explanation(self, data: Data = None) -> "Explanation":
+        """What the model does over these rows, or over its domains. See its `importances`."""
+        from qkanc.report.evidence import gather
+        from qkanc.report.explanation import Explanation
+
+        evidence = None if data is None else gather(self.fitted, self.open(data))
+        return Explanation(self.fitted, evidence)
+
+    def plot(self, data: Data = None) -> "Picture":
+        """The network with its curves, for a notebook. Its `save` writes an SVG file."""
+        from qkanc.report.network_picture import network_picture
+        from qkanc.report.svg import Picture
+
+        return Picture(network_picture(self.explanation(data)))
+
+    def to_torch(self) -> Any:
+        """A new `torch.nn.Module` that takes raw inputs, as one tensor in declared order."""
+        from qkanc.export.torch_module import torch_module, trained
+
+        return torch_module(*trained(self.fitted))
+
+    def export(
+        self,
+        to: Literal["c", "torch", "python", "latex"],
+        *,
+        name: str = "model",
+        precision: Literal["double", "float"] = "double",
+        digits: int = 5,
+    ) -> str:
+        """A stand-alone source file. `name` and `precision` are C's; `digits` is LaTeX's."""
+        from qkanc.export.targets import source_in
+
+        return source_in(to, self.fitted, name, precision, digits)
+
+    def update(
+        self,
+        add: Data = None,
+        remove: Data = None,
+        decay: float = 1.0,
+        *,
+        add_validation: Data = None,
+        remove_validation: Data = None,
+        validation: Data = None,
+        test: Data = None,
+        params: Params | None = None,
+        file: PathLike | None = None,
+        source: str | None = None,
+        solver: SolverLike | None = None,
+        strategy: StrategyLike | None = None,
+        seed: int | None = None,
+        clamp: bool = False,
+        again: bool = False,
+        threads: int | None = None,
+        cluster: Scheduler = None,
+    ) -> "Model":
+        """A new model, retrained without the old rows: decay, then remove, then add, then solve.
+
+        `add_validation` and `remove_validation` change the validation rows, and `validation`
+        replaces them. The new model is scored on `test`. `params`, `file` or `source` change bits,
+        ranges and objective weights. `clamp` accepts rows far outside the domains, and `again`
+        rows that came or went before. The other options are those of `compile`.
+        """
+        from qkanc.retraining.updating import Changes, Update
+
+        spec = changed_spec(self.fitted, file, source, params)
+        scope = spec.scope if spec else self.fitted.scope
+        solver = as_builtin(scope, solver, "solver")
+        strategy = as_builtin(scope, strategy, "strategy")
+        changes = Changes(
+            decay,
+            cleared=[] if validation is None else ["validation"],
+            remove=named_batches(scope, ("train", remove), ("validation", remove_validation)),
+            add=named_batches(
+                scope, ("train", add), ("validation", validation), ("validation", add_validation)
+            ),
+            spec=spec,
+            clamp=clamp,
+            again=again,
+            seed=as_seed(seed),
+        )
+        update = Update(self.fitted, changes, as_cluster(cluster), self._place)
+        with using_threads(threads), serial_blas:  # held once, and not by each step
+            task = update.task()
+        for each in task.warnings:
+            warn(RowsWarning(str(each)), stacklevel=2)
+        given_now = None if file is None and source is None else spec
+        return retrained(task, update.entries, test, solver, strategy, seed, threads, given_now)
+
+    def problem(self) -> Problem:
+        """The objective of the rows that this model holds, on its own lattice and weights."""
+        from qkanc.retraining.updating import standing_task
+
+        task = standing_task(self.fitted, self._place)
+        return Problem(replace(task, recipe=replace(task.recipe, solver=solver_for(task)[0])))
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.qkm` file, whole or not at all."""
+        model_file.save(self.fitted, path)
+
+
+def load(path: PathLike) -> Model:
+    """Read a `.qkm` file."""
+    return Model(model_file.load(path, BUILTINS), os.fspath(path))
+
+
+def retrained(
+    task: "Task",
+    batches: "Sequence[BatchChange]",
+    test: Data,
+    solver: SolverLike | None,
+    strategy: StrategyLike | None,
+    seed: int | None,
+    threads: int | None,
+    file: Spec | None = None,
+) -> Model:
+    """Solve the task of an update or a merge. The solver and strategy count for this run only."""
+    if test is not None:  # a wrong name is better found before solving
+        test = open_for(task.network, task.recipe, as_data(task.scope, test), "test")
+    chosen, stand_in = solver_for(task, as_builtin(task.scope, solver, "solver"), file)
+    if stand_in:
+        warn(Note(str(stand_in)), stacklevel=3)
+    named = as_builtin(task.scope, strategy, "strategy") or task.recipe.strategy
+    fitted = Problem(task, threads)._trained(chosen, named, seed)
+    if test is not None:
+        fitted = replace(fitted, metrics={**fitted.metrics, "test": Model(fitted).score(test)})
+    return Model(fitted, batches=batches)

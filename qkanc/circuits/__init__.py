@@ -1,0 +1,1 @@
+"""Search for short quantum circuits."""

@@ -1,0 +1,132 @@
+"""What a search hands back."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from qkanc.base.files import PathLike, write_text
+from qkanc.base.threads import serial_blas
+from qkanc.circuits.agents import AgentRun
+from qkanc.circuits.core.circuit import Circuit
+from qkanc.circuits.core.drawing import draw
+from qkanc.circuits.learning.episodes import METHOD, Learning
+from qkanc.circuits.learning.network import Design
+from qkanc.circuits.task.findings import Findings, Found
+from qkanc.circuits.task.problem import SearchProblem, resolve
+from qkanc.circuits.vocabulary import Search
+
+CURVE_POINTS = 40
+LISTED_CIRCUITS = 50
+
+
+@dataclass(frozen=True)
+class SearchOutcome:
+    """The best circuit found, whether or not it reaches the target, and how the search went."""
+
+    problem: SearchProblem = field(repr=False)
+    best: Found
+    successful: list[Found] = field(repr=False)  # the distinct circuits that reach the target
+    learning: Learning | None = field(repr=False)
+    seed: int
+    seconds: float
+    notes: tuple[str, ...]
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.best.circuit
+
+    @property
+    def reached(self) -> bool:
+        return self.best.reached
+
+    @property
+    def fidelity(self) -> float:
+        """Under the search's noise, if it has any."""
+        return self.best.fidelity
+
+    @property
+    def energy(self) -> float | None:
+        return self.best.energy
+
+    @property
+    def method(self) -> str:
+        return self.best.method
+
+    @property
+    def qasm(self) -> str:
+        return self.circuit.qasm()
+
+    @property
+    def episodes(self) -> int:
+        return len(self.learning.episodes) if self.learning else 0
+
+    @property
+    def shortest(self) -> list[Found]:
+        """The successful circuits with the fewest gates."""
+        fewest = min((len(found.circuit.gates) for found in self.successful), default=0)
+        return [found for found in self.successful if len(found.circuit.gates) == fewest]
+
+    def save(self, path: PathLike) -> None:
+        """Write the circuit as OpenQASM 2."""
+        write_text(path, self.qasm)
+
+    def __str__(self) -> str:
+        return draw(self.circuit)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, ready for JSON."""
+        spectrum, learning = self.problem.target.spectrum, self.learning
+        return {
+            "reached": self.reached,
+            "circuit": figures(self.best),
+            "ground_energy": spectrum and spectrum.lowest,
+            "gate_set": list(self.problem.gates),
+            "episodes": self.episodes,
+            "learning": learning and _learning_figures(learning),
+            "distinct": {
+                "successful": len(self.successful),
+                "shortest": len(self.shortest),
+                "circuits": [str(found.circuit) for found in self.shortest[:LISTED_CIRCUITS]],
+            },
+            "notes": list(self.notes),
+            "seed": self.seed,
+            "seconds": {"total": self.seconds},
+        }
+
+
+def figures(found: Found) -> dict[str, Any]:
+    return {
+        "fidelity": found.fidelity,
+        "noiseless_fidelity": found.noiseless_fidelity,
+        "energy": found.energy,
+        "qubits": found.circuit.qubits,
+        "gates": len(found.circuit.gates),
+        "cx": found.circuit.cx,
+        "depth": found.circuit.depth,
+        "method": found.method,
+    }
+
+
+def _learning_figures(learning: Learning) -> dict[str, Any]:
+    greedy, measures = learning.greedy, ("success", "steps", "fidelity")
+    return {
+        "network": str(learning.network),
+        "parameters": len(learning.network.parameters),
+        "moves": learning.description,
+        "updates": learning.updates,
+        "success_rate": learning.success_rate,
+        "late_share": learning.late_share,
+        "greedy": greedy and {**figures(greedy), "method": METHOD, "reached": greedy.reached},
+        "curves": {name: learning.curve(name, CURVE_POINTS) for name in measures},
+    }
+
+
+def run(search: Search, seed: int | None = None, design: Design | None = None) -> SearchOutcome:
+    """Carry out a `search` block. `seed` and `design` override its seed and its network."""
+    start = perf_counter()
+    seed = seed if seed is not None else search.seed or 0
+    with serial_blas:
+        findings = Findings(resolve(search))
+        done = AgentRun(findings, seed).follow(search.agent, design)
+    found = findings.problem, findings.best, findings.successful
+    return SearchOutcome(*found, done.learning, seed, perf_counter() - start, tuple(done.notes))

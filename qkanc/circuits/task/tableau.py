@@ -1,0 +1,132 @@
+"""Stabiliser states without their signs, and the entanglement across their cuts.
+
+A tableau is 2n integers: for each qubit, the generators with an X there, then those with a Z,
+one bit for each generator.
+"""
+
+from collections.abc import Iterable
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qkanc.circuits.numba_cache import jitted
+
+_ALL_CUTS_UP_TO = 8
+
+
+def _independent(vectors: Iterable[int]) -> list[int]:
+    basis: list[int] = []
+    for vector in map(int, vectors):
+        for earlier in basis:
+            vector = min(vector, vector ^ earlier)
+        if vector:
+            basis.append(vector)
+    return basis
+
+
+def _certain_signs(state: np.ndarray, flips: int) -> np.ndarray:
+    """Each z for which the state is an eigenvector of X^flips Z^z, by a Walsh transform."""
+    values = state[np.arange(len(state)) ^ flips].conj() * state
+    for _ in range(len(state).bit_length() - 1):
+        values = np.concatenate([values[::2] + values[1::2], values[::2] - values[1::2]])
+    return np.flatnonzero(np.abs(values) > 1 - 1e-10)
+
+
+def stabilisers(state: np.ndarray) -> np.ndarray | None:
+    """The state's tableau, or None if it is not a stabiliser state."""
+    qubits = len(state).bit_length() - 1
+    support = np.flatnonzero(np.abs(state) > 1e-4)
+    generators = [(0, z) for z in _independent(_certain_signs(state, 0))]
+    for flips in _independent(support ^ support[0]):
+        generators += [(flips, int(z)) for z in _certain_signs(state, flips)[:1]]
+    if len(generators) != qubits:
+        return None
+    bits = np.array(generators)[:, None, :] >> np.arange(qubits)[:, None] & 1
+    return (1 << np.arange(qubits)) @ bits.reshape(qubits, -1)
+
+
+def chosen_cuts(qubits: int) -> np.ndarray:
+    """The smaller side of each cut that is watched, as a bit mask. Single qubits come first."""
+    everything = (1 << qubits) - 1
+    sides: Iterable[int] = range(1, everything)
+    if qubits > _ALL_CUTS_UP_TO:
+        runs = [(1 << stop) - (1 << start) for start, stop in combinations(range(qubits + 1), 2)]
+        sides = [*(side for side in sides if side.bit_count() <= 2), *runs]
+
+    def size(side: int) -> tuple[int, int]:
+        return side.bit_count(), side
+
+    return np.array(sorted({min(s, everything ^ s, key=size) for s in sides} - {0}, key=size), int)
+
+
+def crossings(cuts: np.ndarray, pairs: ArrayLike) -> np.ndarray:
+    """For each cut, how many of these pairs have a qubit on either side."""
+    first, second = np.array(pairs, int).reshape(-1, 2).T[:, :, None]
+    return ((cuts >> first ^ cuts >> second) & 1).sum(axis=0)
+
+
+@jitted
+def _reduced(vector: int, basis: np.ndarray, rank: int) -> int:
+    """The vector modulo a basis. This is linear in the vector."""
+    for index in range(rank):
+        vector = min(vector, vector ^ basis[index])
+    return vector
+
+
+@jitted
+def _span(tableau: np.ndarray, side: int, basis: np.ndarray) -> tuple[np.int64, np.int64]:
+    """Fill `basis` from the columns of some qubits. Returns its rank, and how many qubits."""
+    rank = columns = np.int64(0)
+    for column in range(len(tableau)):
+        if side >> (column >> 1) & 1:
+            columns += 1
+            basis[rank] = _reduced(tableau[column], basis, rank)
+            rank += basis[rank] != 0
+    return rank, columns >> 1
+
+
+@jitted
+def entropies_after(
+    tableaux: np.ndarray,
+    cuts: np.ndarray,
+    pairs: np.ndarray,
+    moves: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Fill `before[state, cut]` and `after[state, pair, move, cut]` with entropies, in bits.
+
+    A move gives each of a pair's four new columns as a bit mask of the old four.
+    """
+    basis, sums = scratch[0], scratch[1]
+    for state in range(len(tableaux)):
+        tableau, entropies, outcomes = tableaux[state], before[state], after[state]
+        for cut in range(len(cuts)):
+            rank, size = _span(tableau, cuts[cut], basis)
+            entropies[cut] = rank - size
+        for pair in range(len(pairs)):
+            for move in range(len(moves)):
+                for cut in range(len(cuts)):
+                    outcomes[pair, move, cut] = entropies[cut]
+        for cut in range(len(cuts)):
+            side = cuts[cut]
+            for qubit in range(len(tableau) // 2):
+                rank = size = np.int64(-1)  # of the rest of the side, once a pair needs them
+                for pair in range(len(pairs) * (side >> qubit & 1)):
+                    inside = pairs[pair, 1] == qubit  # which of the two is on this side
+                    if pairs[pair, 0 + inside] != qubit or side >> pairs[pair, 1 - inside] & 1:
+                        continue
+                    if rank < 0:
+                        rank, size = _span(tableau, side ^ 1 << qubit, basis)
+                    sums[0] = 0
+                    for bit in range(4):
+                        column = tableau[2 * pairs[pair, bit >> 1] + (bit & 1)]
+                        column = _reduced(column, basis, rank)
+                        for lower in range(1 << bit):
+                            sums[(1 << bit) + lower] = sums[lower] ^ column
+                    for move in range(len(moves)):
+                        x, z = sums[moves[move, 2 * inside]], sums[moves[move, 2 * inside + 1]]
+                        added = np.int64(x != 0) + ((z != 0) & (z != x))
+                        outcomes[pair, move, cut] = rank - size - 1 + added

@@ -1,0 +1,1 @@
+"""What `qkanc init` does: look at a table, and write a first model file for it."""

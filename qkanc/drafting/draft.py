@@ -1,0 +1,193 @@
+"""A first model file for a table, with the reasons for its choices in comments."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data import open_source
+from qkanc.data.source import require_column
+from qkanc.drafting.profile import Cells, Profile, profile_of
+from qkanc.drafting.screening import FEW_CATEGORIES, Screening, is_named_as_id
+from qkanc.language.formatter import format_text
+from qkanc.language.notation import column_notation, notation
+from qkanc.network.columns import MOST_CLASSES
+
+TargetKind = Literal["number", "class"]
+
+_CLASS_NAME = re.compile(r"class|label|species|categor|type|kind|digit|variety|group", re.I)
+_MOST_NODES = 8
+# A hidden layer needs this many rows, and each of its curves this many more.
+_FEWEST_ROWS_FOR_DEPTH, _ROWS_A_CURVE = 100, 4
+_MOST_CURVES = 200
+# A random fifth of fewer rows may well be empty.
+_FEWEST_ROWS_FOR_CHANCE = 50
+_MOST_LABELS_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`ignored` and `doubts` give a reason for each of their columns."""
+
+    text: str
+    target: str
+    has_classes: bool
+    inputs: list[str]
+    ignored: dict[str, str]
+    doubts: dict[str, str]
+    rows: int
+    is_complete: bool
+
+
+def draft(
+    data: str,
+    target: str,
+    written_path: str,
+    kind: TargetKind | None = None,
+    columns: Sequence[str] | None = None,
+    skip: int = 0,
+) -> Draft:
+    """`written_path` is the way to `data` from the folder of the model file."""
+    source = open_source(data, columns=columns, skip=skip, expected=[target])
+    target = require_column(source, target)
+    profile = profile_of(source, target)
+    outcome = profile.columns[target]
+    has_classes = _has_classes(target, outcome, kind, Place(source.label))
+    candidates = {name: cells for name, cells in profile.columns.items() if name != target}
+    screening = Screening(candidates, outcome, has_classes).run()
+    reasons = screening.ignored | {
+        name: f"cannot be read: {error.diagnostics[0].message}"
+        for name, error in profile.unreadable.items()
+    }
+    ignored = {name: reasons[name] for name in source.names if name in reasons}
+    if not screening.inputs:
+        why = "; ".join(f"`{name}` {reason}" for name, reason in list(ignored.items())[:5])
+        message = f"no column is left to predict `{target}` from" + f": {why}" * bool(why)
+        raise InputError(message, Place(source.label), "give a table with more columns")
+    options = [notation(written_path)]
+    options += [f"columns = {notation(list(columns))}"] if columns else []
+    options += [f"skip = {skip}"] * bool(skip)
+    lines = _Writer(profile, screening, target, ignored).lines(", ".join(options))
+    text = format_text("\n".join(lines) + "\n", "model.qkan")
+    inputs, rows = list(screening.inputs), len(outcome.values)
+    return Draft(
+        text, target, has_classes, inputs, ignored, screening.doubts, rows, profile.is_complete
+    )
+
+
+def _has_classes(name: str, cells: Cells, kind: TargetKind | None, place: Place) -> bool:
+    count = len(cells.distinct)
+    if count < 2:
+        message = f"`{name}` {'never changes' if count else 'is empty'}"
+        raise InputError(f"{message}, so there is nothing to learn", place, "name another --target")
+    if cells.categories is not None and kind == "number":
+        raise InputError(f"`{name}` holds text", place, "leave out `--kind number`")
+    if cells.categories is not None or kind == "class":
+        if count > MOST_CLASSES or count == len(cells.values) > 3:
+            message = f"`{name}` has {count:,} different values, which is too many for classes"
+            raise InputError(message, place, "group its values, or name another --target")
+        return True
+    if kind or count == 2:
+        return not kind
+    if not cells.is_whole or count > min(MOST_CLASSES, len(cells.values) / 5):
+        return False
+    # Codes count from 0 or 1 and are about equally common; grades and counts thin out at an end.
+    counts = np.unique(cells.values, return_counts=True)[1]
+    are_codes = cells.distinct[0] in (0, 1) and np.ptp(cells.distinct) == count - 1 < 10
+    return bool(_CLASS_NAME.search(name) or (are_codes and 2 * counts.min() > counts.max()))
+
+
+def _comment(text: str) -> str:
+    """Cells and names can hold line breaks, which would end a comment."""
+    return "# " + "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    profile: Profile
+    screening: Screening
+    target: str
+    ignored: dict[str, str]
+
+    @property
+    def _rows(self) -> int:
+        return len(self.screening.target.values)
+
+    @property
+    def _nodes(self) -> int:
+        """The width of the hidden layer, or 0 for none."""
+        curves = min(self._rows // _ROWS_A_CURVE, _MOST_CURVES)
+        nodes = min(curves // len(self.screening.inputs), _MOST_NODES)
+        is_worth_it = self._rows >= _FEWEST_ROWS_FOR_DEPTH and len(self.screening.inputs) > 1
+        return nodes if is_worth_it and nodes > 1 else 0
+
+    def lines(self, table: str) -> Iterator[str]:
+        yield _comment(f"Predicts {column_notation(self.target)}. Train it with `qkanc run`.")
+        yield "# Whatever this file leaves out, such as the curves, is chosen from the rows.\n"
+        if self._nodes:
+            yield f"param nodes = {self._nodes}  # try others: qkanc sweep --set nodes=2,4,8"
+        yield "param bits = 8  # for each control point: qkanc sweep --set bits=3..8\n"
+        yield f"data {{\ntrain = table({table})"
+        yield "# Set aside for scoring. To test on the latest rows, add `pick = last`."
+        pick = ", pick = every" * (self._rows < _FEWEST_ROWS_FOR_CHANCE)
+        yield f"test = holdout(0.2{pick})\n}}\n\nmodel {{"
+        yield from self._inputs()
+        yield from self._output()
+        yield from self._layers()
+        yield "}\n\n# `auto` has the training rows decide how smooth the curves are."
+        error = "logloss" if self.screening.has_classes else "mse"
+        yield f"minimize {error}(train) + auto * roughness"
+
+    def _inputs(self) -> Iterator[str]:
+        yield "# `*` is every column that is not named here. A class has a value for each category."
+        yield "inputs *"
+        for name, cells in self.screening.inputs.items():
+            written, count = column_notation(name), len(cells.distinct)
+            if cells.is_mixed:
+                yield f"inputs {written} in {_categories(cells)}: class  # numbers and text"
+            elif cells.categories is not None:
+                yield f"inputs {written}: class  # {count} categories"
+            elif cells.is_whole and is_named_as_id(name) and count <= FEW_CATEGORIES:
+                yield f"inputs {written}: class  # {count} codes"
+        for name, reason in self.screening.doubts.items():
+            yield _comment(f"{column_notation(name)} {reason}; it stays for want of other inputs.")
+        if self.ignored:
+            yield "\n# Delete a line to make its column an input."
+        for name, reason in self.ignored.items():
+            yield f"ignore {column_notation(name)}  {_comment(reason)}"
+
+    def _output(self) -> Iterator[str]:
+        cells, written = self.screening.target, column_notation(self.target)
+        count = len(cells.distinct)
+        if not self.screening.has_classes:
+            advice = f"  # add `: class` if its {count} values are labels"
+            yield f"\noutputs {written}{advice * (cells.is_whole and count <= FEW_CATEGORIES)}"
+            return
+        # Listed, a class is known even if all its rows fall among the test rows.
+        rarest = np.unique(cells.values, return_counts=True)[1].min()
+        is_listed = self.profile.is_complete and (count <= _MOST_LABELS_LISTED or rarest < 10)
+        labels = f" in {_categories(cells)}" if is_listed or cells.is_mixed else ""
+        advice = "  # without `: class` and with `mse`, it is a quantity" * (
+            cells.categories is None
+        )
+        yield f"\noutputs {written}{labels}: class{advice * (count > 2)}"
+
+    def _layers(self) -> Iterator[str]:
+        block = "{ encoding = binary(bits) }"
+        if not self._nodes:
+            yield "\n# One curve for each input, added up."
+            yield f"layer * -> * {block}"
+            return
+        yield "\n# The hidden nodes let inputs act together. With the one `layer * -> *` and `mse`,"
+        yield "# the model is a plain sum of curves, has an exact BQM, and can be retrained."
+        yield f"layer * -> nodes {block}\nlayer nodes -> * {block}"
+
+
+def _categories(cells: Cells) -> str:
+    if cells.categories is None:
+        return notation([int(each) if each % 1 == 0 else each for each in cells.distinct.tolist()])
+    return notation(sorted(cells.categories[int(code)] for code in cells.distinct))

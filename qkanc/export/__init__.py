@@ -1,0 +1,1 @@
+"""A trained model in another language: C, Python, PyTorch, SymPy or LaTeX."""

@@ -1,0 +1,57 @@
+"""A model's curves as small integers, each curve with a `low` and a `step` to read them by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.errors import QkancError
+from qkanc.curves import Curve
+from qkanc.export.pieces import by_part
+from qkanc.model.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class CurveRow:
+    """One part of a curve. Its control points are `low + step * levels`."""
+
+    source: int
+    target: int
+    part: Curve
+    low: float
+    step: float
+    levels: list[int]
+
+
+@dataclass(frozen=True)
+class LayerTable:
+    """`heights` is added to the nodes: what curves hold beyond their runs, which is constant."""
+
+    runs: list[CurveRow]
+    heights: np.ndarray
+
+
+def layer_tables(fitted: Fitted) -> list[LayerTable]:
+    """Runs that share a source and a part are neighbours, so they can share its basis."""
+    wiring, lattice = fitted.network.wiring, fitted.lattice
+    # Along a curve with a shape, rises add up to levels above its lowest point.
+    levels, lows = wiring.to_points(fitted.levels).astype(np.int64), wiring.to_points(lattice.low)
+    layers = [LayerTable([], np.zeros(width)) for width in wiring.widths[1:]]
+    for index in np.flatnonzero(lattice.edges_in_use(wiring)):
+        edge = wiring.edges[index]
+        for part, points in by_part(edge.curve, wiring.points[index]):
+            low, step = lows[points[-1]], lattice.step[points[-1]]
+            height = lows[points[0]] - low
+            if not (
+                np.allclose(lattice.step[points], step, 1e-12, 0)
+                and np.allclose(lows[points] - low, height * np.array(part.constant), 1e-12, 0)
+            ):
+                raise QkancError(
+                    "the control points of a curve do not share one range, which the C needs",
+                    hint="train the model again, or export it to Python",
+                )
+            layers[edge.layer].heights[edge.target] += height
+            run = CurveRow(edge.source, edge.target, part, low, step, levels[points].tolist())
+            layers[edge.layer].runs.append(run)
+    for layer in layers:
+        layer.runs.sort(key=lambda run: (run.source, str(run.part)))
+    return layers

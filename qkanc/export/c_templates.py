@@ -1,0 +1,92 @@
+"""The parts of the C file that are the same for every model.
+
+`@` stands for the model's name and `$` for its type of number. Users' text, which may hold either,
+is only ever joined to what has been filled in already.
+"""
+
+OPENING = """\
+// A Kolmogorov-Arnold network, written by qkanc. C99: it needs only libm, allocates nothing and
+// keeps no state. Compile it without -ffast-math, which loses NaN.
+//
+// To call it from another file, #define @_DECLARATIONS there and #include this one.
+//
+// `in` holds the raw inputs in the order below, with NAN for a missing value. A class of numbers
+// is given as the number itself, and a class of text as its category's enum. Values outside the
+// domains are clamped; a missing value or an unknown category is taken as the usual value. An
+// infinite input, or one beyond 1e150, is refused: all of `out` is then NAN.
+
+#ifndef @_INCLUDED
+#define @_INCLUDED
+"""
+
+CURVES = """\
+// Control point k of a curve is low + step * @_levels[first + k].
+struct @_curve {{
+    $ low, step;
+    {first} first;
+    {node} source, node;
+    {kind} kind;
+}};
+
+// Adds each curve, at its source's value, to its node.
+static void @_layer(const struct @_curve *curves, long count, const $ *from, $ *to)
+{{
+    $ weights[{longest}] = {{0}};
+    int start = 0, length = 0;
+    for (long i = 0; i < count; i++) {{
+        const struct @_curve *curve = curves + i;
+        $ sum = 0;
+        if (i == 0 || curve->source != curve[-1].source || curve->kind != curve[-1].kind) {{
+            const $ t = from[curve->source];
+            switch (curve->kind) {{
+{cases}
+            }}
+        }}
+        const {level} *levels = @_levels + curve->first + start;
+        for (int k = 0; k < length; k++)
+            sum += weights[k] * (curve->low + curve->step * ($)levels[k]);
+        to[curve->node] += sum;
+    }}
+}}
+"""
+
+BOUNDS = """\
+// A NaN gives the second operand, so that a clamped value is always safe as an index.
+static inline $ @_max($ a, $ b) { return a > b ? a : b; }
+static inline $ @_min($ a, $ b) { return a < b ? a : b; }
+"""
+
+REFUSAL = """\
+// Fills `out` with NAN if an input is beyond all bounds.
+static int @_refuses(const $ *in, $ *out, int count)
+{{
+    for (int k = 0; k < @_INPUTS; k++)
+        if (in[k] > {largest} || in[k] < -{largest}) {{
+            while (count--)
+                out[count] = NAN;
+            return 1;
+        }}
+    return 0;
+}}
+"""
+
+INDEX = """\
+// The index of a code among a class's, or NAN if it is none of them.
+static $ @_index($ code, const $ *codes, int count)
+{
+    for (int k = 0; k < count; k++)
+        if (codes[k] == code)
+            return ($)k;
+    return NAN;
+}
+"""
+
+TEXTS = """\
+const char *@_text($ code)
+{{
+    for (long k = 0; k < {count}; k++)
+        if (@_texts[k].code == code)
+            return @_texts[k].text;
+    return 0;
+}}
+"""

@@ -1,0 +1,107 @@
+"""Classes in exported models: how an input's categories are coded, and how a label is chosen."""
+
+from collections.abc import Sequence
+from inspect import getsource
+
+from qkanc.curves.expression import Expr, apply, clamp, lift
+from qkanc.data.categories import category_indices, folded, plain_form
+from qkanc.data.numerals import EMPTY
+from qkanc.data.selection import LARGEST
+from qkanc.export.source_text import literal
+from qkanc.losses import Loss
+from qkanc.network.network import Input, Target
+
+READER_IMPORTS = "import math\nimport re\nfrom unicodedata import normalize"
+_NUMBERS = '''\
+def numbers_of(name, cells, categories=None):
+    """A column as numbers, NaN where it is empty. Text among `categories` is given by its index."""
+    if categories:
+        texts = [text_of(cell) for cell in cells]
+        distinct = list(set(texts))
+        indices = dict(zip(distinct, category_indices(distinct, categories)))
+        return [indices[text] if indices[text] >= 0 else math.nan for text in texts]
+    numbers = [number_of(cell) for cell in cells]
+    if any(abs(number) > LARGEST for number in numbers):
+        raise ValueError(f"{name!r} holds a number that is infinite, or beyond {LARGEST}")
+    return numbers
+
+
+def text_of(cell):
+    if isinstance(cell, float):
+        return repr(float(cell)).removesuffix(".0") if cell == cell else ""
+    return "" if cell is None else str(cell)
+
+
+def number_of(cell):
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        if text_of(cell).strip() in EMPTY:
+            return math.nan
+        raise
+'''
+
+
+def cell_readers() -> str:
+    """For generated Python: the definitions that read cells as `predict` does."""
+    constants = f"{literal(sorted(EMPTY), 'EMPTY = ')}\nLARGEST = {LARGEST!r}"
+    parts = [
+        constants,
+        _NUMBERS,
+        getsource(category_indices),
+        getsource(plain_form),
+        getsource(folded),
+    ]
+    return "\n\n\n".join(part.strip("\n") for part in parts)
+
+
+def holds_text(column: Input) -> bool:
+    return bool(column.categories) and isinstance(column.categories[0], str)
+
+
+def labels_of(target: Target) -> list[str | float] | None:
+    """The classes as `predict` gives them."""
+    return [False, True] if target.labels == ("False", "True") else list(target.labels) or None
+
+
+def class_codes(column: Input) -> list[float]:
+    """The number that stands for each category: a number for itself, and for text its index."""
+    return [
+        float(index if isinstance(category, str) else category)
+        for index, category in enumerate(column.categories)
+    ]
+
+
+def choice(nodes: Sequence[Expr], loss: Loss) -> Expr:
+    """The label's index, from the output nodes."""
+    if len(nodes) == 1:
+        return apply("if_less", loss.threshold, nodes[0], 1, 0)
+    return _largest(nodes)[0]
+
+
+def chances(nodes: Sequence[Expr], loss: Loss) -> list[Expr]:
+    """Each label's probability, as `predict_proba` gives it."""
+    scores = loss.link(nodes)
+    if len(scores) == 1:
+        positive = scores[0] if loss.gives_probabilities else clamp(scores[0], 0, 1)
+        return [1 - positive, positive]
+    if loss.gives_probabilities:
+        return scores
+    # Where no score is above 0, the largest takes all.
+    best, most = _largest(scores)
+    gaps = (best - index for index in range(len(scores)))
+    alone = (apply("if_less", gap * gap, 0.5, 1, 0) for gap in gaps)
+    shares = [
+        apply("if_less", 0, most, apply("maximum", score, 0), otherwise)
+        for score, otherwise in zip(scores, alone, strict=True)
+    ]
+    total = sum(shares, lift(0))
+    return [share / total for share in shares]
+
+
+def _largest(nodes: Sequence[Expr]) -> tuple[Expr, Expr]:
+    """The index of the first of the largest, and its value."""
+    best, most = lift(0), nodes[0]
+    for index, node in enumerate(nodes[1:], 1):
+        best, most = apply("if_less", most, node, index, best), apply("maximum", most, node)
+    return best, most

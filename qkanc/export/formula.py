@@ -1,0 +1,154 @@
+"""A trained model in its columns' own names and units: as equations, or as one expression."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from graphlib import TopologicalSorter
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from qkanc.base.errors import InputError
+from qkanc.curves import Categories, Curve
+from qkanc.curves.expression import lift, variable
+from qkanc.export.classes import class_codes
+from qkanc.export.pieces import by_part
+from qkanc.export.symbolic import Symbolic, choose, curve_at, number, of_graph, total
+from qkanc.model.fitted import Fitted
+from qkanc.network.network import Input
+from qkanc.network.scaling import SHAPES, admitted
+from qkanc.network.wiring import Edge
+
+# Written out as a tree, which is how SymPy prints it.
+MOST_NODES = 20_000_000
+
+
+class Equation(NamedTuple):
+    symbol: Symbolic
+    expression: Symbolic
+
+
+class _Builder:
+    """With `named`, the parts of a sum are symbols, which are worked out only if asked for."""
+
+    def __init__(self, fitted: Fitted, named: bool, clamped: bool = True) -> None:
+        self.network, self.named, self.clamped = fitted.network, named, clamped
+        self._loss = fitted.recipe.loss
+        self.waiting: dict[Symbolic, Callable[[], Symbolic]] = {}
+        self._into: dict[tuple[int, int], list[tuple[Edge, Curve, np.ndarray]]] = {}
+        for edge, points in fitted.curves:
+            terms = self._into.setdefault((edge.layer + 1, edge.target), [])
+            terms += [(edge, part, own) for part, own in by_part(edge.curve, points)]
+        self._columns = {each.name for each in self.network.inputs} | {*self.network.target.names}
+        self._curve_numbers, self._shared_numbers = count(1), count(1)
+        self._sizes: dict[int, tuple[Symbolic, int]] = {}
+        self.node, self.shared = cache(self._node), cache(self._shared)
+
+    def outputs(self) -> Iterator[Equation]:
+        """The predicted numbers; or, for a classifier, its output nodes."""
+        depth, symbol = self.network.wiring.depth, variable()
+        (link,) = [symbol] if self.network.target.labels else self._loss.link([symbol])
+        for node in range(self.network.target.width):
+            value = of_graph(link, {symbol: self.sum(depth, node)})
+            yield Equation(sympy.Symbol(self.network.node_name(depth, node)), value)
+
+    def _name(self, name: str, work: Callable[[], Symbolic]) -> Symbolic:
+        if not self.named:
+            return work()
+        while name in self._columns:
+            name += "_"
+        self.waiting[symbol := sympy.Symbol(name)] = work
+        return symbol
+
+    def _shared(self, expression: Symbolic) -> Symbolic:
+        return self._name(f"u{next(self._shared_numbers)}", lambda: expression)
+
+    def _node(self, depth: int, node: int) -> Symbolic:
+        if depth:
+            return self._name(f"h{depth}_{node + 1}", partial(self.sum, depth, node))
+        return self._name(f"t{node + 1}", partial(self._scaled, node))
+
+    def _scaled(self, index: int) -> Symbolic:
+        channel, cell = self.network.channels[index], variable()
+        x = sympy.Symbol(self.network.inputs[channel.input].name)
+        settings = [lift(each) for each in channel.scaling.parameters]
+        if self.clamped:
+            held = partial(of_graph, admitted(cell, settings), {cell: x})
+            x = self._name(f"x{index + 1}", held) if channel.scaling.kind == "quantile" else held()
+        return of_graph(SHAPES[channel.scaling.kind](cell, settings[3:]), {cell: x})
+
+    def sum(self, depth: int, node: int) -> Symbolic:
+        found = total(
+            self._name(f"f{next(self._curve_numbers)}", partial(self._term, edge, part, points))
+            if _is_long(part)
+            else self._term(edge, part, points)
+            for edge, part, points in self._into.get((depth, node), [])
+        )
+        if not self.named and self._size(found) > MOST_NODES:
+            raise InputError(
+                f"written as one expression, this model has over {MOST_NODES:,} symbols",
+                hint="use `model.equations()`, which names each node",
+            )
+        return found
+
+    def _term(self, edge: Edge, part: Curve, points: np.ndarray) -> Symbolic:
+        if isinstance(part, Categories):
+            return _by_category(
+                self.network.inputs[self.network.channels[edge.source].input], points
+            )
+        t = self.node(edge.layer, edge.source)
+        return curve_at(part, points, t, edge.layer == 0, self.shared if self.named else None)
+
+    def _size(self, expression: Symbolic) -> int:
+        if id(expression) not in self._sizes:
+            self._sizes[id(expression)] = expression, 1 + sum(map(self._size, expression.args))
+        return self._sizes[id(expression)][1]
+
+
+def _is_long(part: Curve) -> bool:
+    return part.polynomial_degree is None and part.size > 1
+
+
+def _by_category(column: Input, points: np.ndarray) -> Symbolic:
+    """The usual category comes last, and takes every cell that is no other."""
+    x, usual = sympy.Symbol(column.name), int(column.fill)
+    cases = [
+        (number(point), sympy.Eq(x, number(code), evaluate=False))
+        for index, (code, point) in enumerate(zip(class_codes(column), points, strict=True))
+        if index != usual
+    ]
+    return choose(*cases, (number(points[usual]), True)) if cases else number(points[usual])
+
+
+def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbolic]:
+    """The output node; or, if there are several, each by its name."""
+    outputs = list(_Builder(fitted, named=False, clamped=clamped).outputs())
+    if len(outputs) == 1:
+        return outputs[0].expression
+    return {each.symbol.name: each.expression for each in outputs}
+
+
+def reading_order(fitted: Fitted) -> Iterator[Equation]:
+    """Each output, then what it uses, depth first. Each is worked out only when it is reached."""
+    builder = _Builder(fitted, named=True)
+
+    def unfolded(equation: Equation) -> Iterator[Equation]:
+        yield equation
+        for each in sympy.preorder_traversal(equation.expression):
+            if each.is_Symbol and each in builder.waiting:
+                yield from unfolded(Equation(each, builder.waiting.pop(each)()))
+
+    for output in builder.outputs():
+        yield from unfolded(output)
+
+
+def equations(fitted: Fitted) -> list[Equation]:
+    """Each uses only inputs and the symbols of those before it. The outputs come last."""
+    found = dict(reading_order(fitted))
+    uses = {symbol: sorted(value.free_symbols, key=str) for symbol, value in found.items()}
+    used = {each for own in uses.values() for each in own}
+    steps = [
+        each for each in TopologicalSorter(uses).static_order() if each in found and each in used
+    ]
+    return [Equation(each, found[each]) for each in [*steps, *(k for k in found if k not in used)]]

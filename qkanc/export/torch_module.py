@@ -1,0 +1,257 @@
+"""A whole network, from raw inputs to predictions, as a torch module: in a file, or live."""
+
+import linecache
+import sys
+from hashlib import blake2b
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from qkanc.base.extras import require
+from qkanc.base.seeds import derive
+from qkanc.curves.expression import variable
+from qkanc.export.classes import (
+    READER_IMPORTS,
+    cell_readers,
+    chances,
+    class_codes,
+    holds_text,
+    labels_of,
+)
+from qkanc.export.source_text import indented, listed, python_file, statements
+from qkanc.export.torch_layers import (
+    IMPORTS,
+    TORCH,
+    Layers,
+    layers_code,
+    layers_of,
+    layers_source,
+    point_places,
+)
+from qkanc.fitting.starts import random_start
+from qkanc.losses import Loss
+from qkanc.model.fitted import Fitted
+from qkanc.network.lattice import Lattice
+from qkanc.network.network import Network, Target
+from qkanc.network.scaling import SHAPES, admitted
+from qkanc.network.wiring import Wiring
+from qkanc.training.driver import Driver
+
+_IMPORTS = IMPORTS.replace("import math", READER_IMPORTS)
+_DOCSTRING = """\
+A Kolmogorov-Arnold network, written by qkanc. It needs only torch.
+
+    model = KAN()
+    x = model.encode(columns)   # from a data frame or a dict of lists; or build x yourself
+    model(x)                    # the output nodes, with gradients
+    model.predict(x)
+
+x is one tensor of raw values, rows by INPUTS, with NaN for an empty cell. A class of numbers is
+given as the number itself, and a class of text as its category's index in LEVELS. Values outside
+the domains are clamped; an empty cell or an unknown category is taken as the usual value. A row
+with an infinite input has NaN for its nodes, and `encode` and `predict` raise a ValueError.
+"""
+
+_SCALE = '''\
+class Scale(nn.Module):
+    """Some inputs under one kind of scaling. Each has a row of `settings`."""
+
+    def __init__(self, scaling, inputs, settings):
+        super().__init__()
+        self.scaling = scaling
+        self.register_buffer("inputs", torch.tensor(inputs))
+        self.register_buffer("settings", tensor(settings).T.contiguous())
+
+    def forward(self, x):
+        return self.scaling(x.index_select(-1, self.inputs), self.settings)
+'''
+
+_CATEGORY = '''\
+class Category(nn.Module):
+    """A class input, as its category's index among the sorted `codes`, or else the `usual` one."""
+
+    def __init__(self, input, codes, usual):
+        super().__init__()
+        self.input, self.usual = input, usual
+        self.register_buffer("codes", tensor(codes))
+
+    def forward(self, x):
+        cells = x[..., self.input, None].detach().contiguous()
+        index = torch.searchsorted(self.codes, cells).clamp(max=len(self.codes) - 1)
+        return torch.where(self.codes[index] == cells, index, self.usual).to(x.dtype)
+'''
+
+_NETWORK = '''\
+class KAN(nn.Module):
+    """It starts in float64; `.float()` converts it."""
+
+    def __init__(self):
+        super().__init__()
+        self.inputs, self.levels, self.classes = INPUTS, LEVELS, CLASSES
+        self.register_buffer("order", torch.tensor(ORDER))
+{scalings}
+        self.layers = nn.Sequential(*layers())
+
+    def encode(self, columns):
+        """The tensor that `forward` takes, from a data frame or a dict of lists."""
+        numbers = [numbers_of(name, columns[name], self.levels.get(name)) for name in self.inputs]
+        return tensor(numbers).T.contiguous()
+
+    def scale(self, x):
+        """From raw inputs to what the first layer's curves see."""
+        if x.shape[-1] != len(self.inputs):
+            raise ValueError(f"x has {{x.shape[-1]}} columns, and the inputs are {{self.inputs}}")
+        x = x.to(self.layers[0][0].points.dtype)
+        return torch.cat([each(x) for each in self.scalings], dim=-1).index_select(-1, self.order)
+
+    def forward(self, x):
+        is_huge = (x.abs() > LARGEST) | x.isinf()
+        nodes = self.layers(self.scale(x.masked_fill(is_huge, 0)))
+        return nodes.masked_fill(is_huge.any(-1, keepdim=True), math.nan)
+
+    def checked(self, x):
+        """The output nodes, unless a row is refused."""
+        nodes = self(x)
+        if nodes.isnan().any():
+            raise ValueError(f"x holds a number that is infinite, or beyond {{LARGEST}}")
+        return nodes
+{predictions}'''
+
+_VALUES = '''
+    def predict(self, x):
+        """For each row its value, or a row of values if there are several OUTPUTS."""
+{}.detach().squeeze(-1)
+'''
+
+_CLASSES = '''
+    def predict(self, x):
+        """For each row, its label's index in CLASSES."""
+        return {}
+
+    def predict_proba(self, x):
+        """Rows by CLASSES."""
+{}
+'''
+
+
+def _predictions(target: Target, loss: Loss) -> str:
+    """The methods that take the output nodes through the loss's link."""
+    nodes = [variable() for _ in range(target.width)]
+    names = {node: f"y[..., {index}]" for index, node in enumerate(nodes)}
+    roots = chances(nodes, loss) if target.labels else loss.link(nodes)
+    lines, texts = statements(roots, names, TORCH)
+    stacked = listed("return torch.stack([", texts, "], -1)", 8)
+    body = f"{indented(['y = self.checked(x)', *lines], 2)}\n{stacked}"
+    if not target.labels:
+        return _VALUES.format(body)
+    of_two = f"(self.checked(x)[..., 0] > {loss.threshold}).long()"
+    return _CLASSES.format(of_two if target.width == 1 else "self.checked(x).argmax(-1)", body)
+
+
+def _scaling_source(kind: str, count: int) -> str:
+    x, settings = variable(), [variable() for _ in range(count)]
+    names = {x: "x"} | {each: f"p[{index}]" for index, each in enumerate(settings)}
+    lines, (result,) = statements([SHAPES[kind](admitted(x, settings), settings[3:])], names, TORCH)
+    doc = '"""p holds the value for an empty cell, the ends of the domain, then the rest."""'
+    return f"def {kind}(x, p):\n{indented([doc, *lines, f'return {result}'])}"
+
+
+def _scaling_code(network: Network) -> tuple[list[str], list[str], dict[str, Any]]:
+    """Definitions, a call for each module that scales some channels, and their tables."""
+    alike: dict[str, list[int]] = {}
+    for index, channel in enumerate(network.channels):
+        is_class = network.inputs[channel.input].categories
+        alike.setdefault(f"category_{index}" if is_class else channel.scaling.kind, []).append(
+            index
+        )
+    definitions, calls, tables = [], [], {}
+    for key, indices in alike.items():
+        channels, name = [network.channels[index] for index in indices], f"SCALE_{key.upper()}"
+        column = network.inputs[channels[0].input]
+        if column.categories:
+            codes = class_codes(column)
+            tables[name] = {"input": channels[0].input, "codes": codes, "usual": int(column.fill)}
+            definitions.append(_CATEGORY)
+            calls.append(f"Category(**{name})")
+        else:
+            settings = [each.scaling.parameters for each in channels]
+            tables[name] = {"inputs": [each.input for each in channels], "settings": settings}
+            definitions += [_SCALE, _scaling_source(key, len(settings[0]))]
+            calls.append(f"Scale({key}, **{name})")
+    order = np.argsort([index for indices in alike.values() for index in indices]).tolist()
+    return list(dict.fromkeys(definitions)), calls, {"ORDER": order, **tables}
+
+
+def _code(
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+) -> tuple[list[str], dict[str, Any]]:
+    """Definitions, which hold none of the user's text, and tables, which do."""
+    target = network.target
+    layer_definitions, layer_tables = layers_code(layers_of(network.wiring, points, in_use))
+    scale_definitions, calls, scale_tables = _scaling_code(network)
+    scalings = listed("self.scalings = nn.ModuleList([", calls, "])", 8)
+    names = {
+        "INPUTS": [each.name for each in network.inputs],
+        "LEVELS": {each.name: list(each.categories) for each in network.inputs if holds_text(each)},
+        "OUTPUTS": list(target.names),
+        "CLASSES": labels_of(target),
+    }
+    whole = _NETWORK.format(scalings=scalings, predictions=_predictions(target, loss))
+    definitions = [whole, *layer_definitions, *scale_definitions, cell_readers()]
+    return definitions, names | scale_tables | layer_tables
+
+
+def torch_source(
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+) -> str:
+    """A stand-alone file. `points` is in the wiring's order; `in_use` has a truth for each edge."""
+    return python_file(_DOCSTRING, _IMPORTS, *_code(network, points, in_use, loss))
+
+
+def torch_module(
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+) -> Any:
+    """An instance of the class that `torch_source` writes. The tables go in as values, not text."""
+    definitions, tables = _code(network, points, in_use, loss)
+    return _instance(python_file(_DOCSTRING, _IMPORTS, definitions, {}), tables)
+
+
+def layers_module(layers: Layers) -> Any:
+    """An instance of the class that `layers_source` writes."""
+    return _instance(layers_source(layers), {})
+
+
+def _instance(code: str, tables: dict[str, Any]) -> Any:
+    require("torch", "torch")
+    # Under a name of its own, the class can be found again by pickle, and read by a debugger.
+    name = f"qkanc_torch_{blake2b(code.encode(), digest_size=8).hexdigest()}"
+    if name not in sys.modules:
+        linecache.cache[name] = len(code), None, code.splitlines(keepends=True), name
+        home = ModuleType(name)
+        exec(compile(code, name, "exec"), vars(home))
+        sys.modules[name] = home
+    namespace = vars(sys.modules[name])
+    namespace |= tables
+    return namespace["KAN"]()
+
+
+def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, Loss]:
+    """The arguments of `torch_source` and `torch_module` for a trained model."""
+    in_use = fitted.lattice.edges_in_use(fitted.network.wiring)
+    return fitted.network, fitted.points, in_use, fitted.recipe.loss
+
+
+def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
+    """The same for a model that has yet to be trained: it begins where the solvers begin."""
+    task, wiring = driver.task, driver.task.network.wiring
+    seed = derive(task.recipe.seed, "start")
+    start = random_start(driver.first_objective, Lattice.declared(wiring), seed)
+    return task.network, wiring.to_points(start), None, task.recipe.loss
+
+
+def point_order(wiring: Wiring) -> np.ndarray:
+    """Where each control point is among a module's parameters, flattened and joined."""
+    layers = point_places(wiring)
+    places = np.concatenate([group.points.ravel() for layer in layers for group in layer])
+    return np.argsort(places)[-wiring.size :]

@@ -1,0 +1,148 @@
+"""Steppers that carry a Gauss-Newton step on by L-BFGS, with its factor as the preconditioner.
+
+In a deep network over rows, a gradient costs a small share of a new Hessian and its factor. So
+each factor is used for many gradient steps.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from qkanc.fitting import tuning
+from qkanc.fitting.gauss_newton import GaussNewton, Trial, Turn
+from qkanc.fitting.linear_algebra import Step, boxed_step, rough_factor
+from qkanc.fitting.state import FitState
+from qkanc.network.wiring import Wiring
+from qkanc.objective.regularisers import regulariser_of
+from qkanc.objective.row_loss import RowLoss
+
+# The objective after a move, and half its gradient.
+Slope = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+class _WithGradients(GaussNewton):
+    finishing_sweeps = tuning.LBFGS_FINISHING
+    settling_sweeps = tuning.LBFGS_SETTLING
+
+    def first_damping(self, wiring: Wiring) -> float:
+        return tuning.LBFGS_DAMPING
+
+
+class Lbfgs(_WithGradients):
+    """For a network whose control points are all in one block."""
+
+    refit_sweeps = tuning.LBFGS_REFITS
+    reweighs_often = True
+    rounds_whole_layers = True
+    most_easing = 0.2
+    factorise = staticmethod(rough_factor)
+
+    def sweeps(self, wiring: Wiring) -> int:
+        affordable = tuning.LBFGS_SWEEP_POINTS // wiring.size
+        return min(max(affordable, tuning.FEWEST_LBFGS_SWEEPS), tuning.MOST_LBFGS_SWEEPS)
+
+    def observing_period(self, wiring: Wiring) -> int:
+        return 2
+
+    def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> Trial:
+        low, high = fit.low - fit.coordinates, fit.high - fit.coordinates
+        iterates = lbfgs(partial(_slope, fit), step.solve, step.move, low, high)
+        with np.errstate(over="ignore", invalid="ignore"):  # a wild move is just turned down
+            found = list(islice(iterates, 1 + tuning.LBFGS_CORRECTIONS))
+            corrected = found[-1][1]
+            if corrected < before:
+                found += islice(iterates, tuning.LBFGS_ITERATIONS - tuning.LBFGS_CORRECTIONS)
+        move, value = found[-1]
+        return Trial(np.clip(fit.coordinates + move, fit.low, fit.high), value, corrected)
+
+
+class BlockLbfgs(_WithGradients):
+    """For a network of several blocks. They all move at once, each guided by its own factor."""
+
+    def sweeps(self, wiring: Wiring) -> int:
+        return tuning.BLOCK_LBFGS_SWEEPS
+
+    def observing_period(self, wiring: Wiring) -> int:
+        return 1
+
+    def sweep(self, fit: FitState, turns: Sequence[Turn]) -> float:
+        low, high = fit.low - fit.coordinates, fit.high - fit.coordinates
+        steps = []
+        for turn in turns:
+            model, among = fit.quadratic_model(*turn), turn.block.points
+            box = fit.objective.point_units[among] * fit.damping, low[among], high[among]
+            steps.append((among, boxed_step(model.hessian, model.gradient, *box, rough_factor)))
+
+        def solve(right: np.ndarray) -> np.ndarray:
+            total = np.zeros(len(right))
+            for among, step in steps:
+                total[among] += step.solve(right[among])
+            return total
+
+        iterates = lbfgs(partial(_slope, fit), solve, np.zeros(len(low)), low, high, len(steps))
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = list(islice(iterates, 1 + tuning.BLOCK_LBFGS_ITERATIONS))
+        (_, before), (move, value) = found[0], found[-1]
+        fit.coordinates = np.clip(fit.coordinates + move, fit.low, fit.high)
+        fit.damping = max(fit.damping * tuning.BLOCK_LBFGS_EASING, tuning.LEAST_BLOCK_DAMPING)
+        return fit.share_gained(before, value)
+
+
+def _slope(fit: FitState, move: np.ndarray) -> tuple[float, np.ndarray]:
+    objective, wiring = fit.objective, fit.objective.wiring
+    assert isinstance(objective.loss, RowLoss)
+    points = wiring.to_points(fit.coordinates + move)
+    value, gradient = objective.loss.gradient(points)
+    for kind, weights in objective.weights.items():
+        term = regulariser_of(kind, wiring)
+        value += term.add_gradient(gradient, points, weights * objective.units)
+    gradient = wiring.by_coordinates(gradient, np.arange(wiring.size))
+    return value + objective.constant, gradient
+
+
+def lbfgs(
+    slope: Slope,
+    solve: Callable[[np.ndarray], np.ndarray],
+    step: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    overlap: int = 1,
+) -> Iterator[tuple[np.ndarray, float]]:
+    """The best step so far and its value: first `step` itself, then after each iteration.
+
+    `solve` is the preconditioner. If it adds up `overlap` blocks, it may overshoot by as much.
+    """
+    value, gradient = slope(step)
+    solved = solve(gradient)
+    # Each move, the gradient's change over it, that change solved, and the curvature between them.
+    memory: list[tuple[np.ndarray, np.ndarray, np.ndarray, float]] = []
+    length, trust, stalls = 1.0, 1 / overlap, 0
+    yield step, value
+    while np.isfinite(value) and stalls < 2:
+        rest, direction, shares = gradient.copy(), solved.copy(), []
+        for move, turn, solved_turn, curvature in reversed(memory):
+            shares.append(move @ rest / curvature)
+            rest -= shares[-1] * turn
+            direction -= shares[-1] * solved_turn
+        direction *= trust
+        for (move, turn, _, curvature), share in zip(memory, reversed(shares), strict=True):
+            direction += move * (share - turn @ direction / curvature)
+        if not np.isfinite(direction).all():
+            return
+        tried = np.minimum(np.maximum(step - length * direction, low), high)
+        tried_value, tried_gradient = slope(tried)
+        tried_solved = solve(tried_gradient)
+        move, turn, solved_turn = tried - step, tried_gradient - gradient, tried_solved - solved
+        curvature, reach = float(move @ turn), float(turn @ solved_turn)
+        if np.isfinite(tried_value) and curvature > 0 and 0 < reach < np.inf:
+            memory.append((move, turn, solved_turn, curvature))
+            trust = min(curvature / reach, 1)
+        stalls += abs(tried_value - value) < tuning.LBFGS_STALLED * value
+        if tried_value < value:
+            step, value, gradient, solved = tried, tried_value, tried_gradient, tried_solved
+            length = 1.0
+        else:
+            length /= 2
+        yield step, value

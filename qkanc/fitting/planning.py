@@ -1,0 +1,190 @@
+"""The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from qkanc.base.seeds import derive
+from qkanc.base.threads import serial_blas
+from qkanc.fitting import tuning
+from qkanc.fitting.descent import descend, start_fit, stepper_for
+from qkanc.fitting.evidence import Evidence, first_weight
+from qkanc.fitting.monotone import hold_shapes, strays
+from qkanc.fitting.pruning import auto_edge_weight, prune
+from qkanc.fitting.ridge_rounding import round_fit
+from qkanc.fitting.starts import random_start
+from qkanc.fitting.state import FitState
+from qkanc.model.fitted import Fitted
+from qkanc.model.journal import Journal
+from qkanc.model.recipe import Recipe
+from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
+from qkanc.objective.mean_loss import MeanLoss
+from qkanc.objective.objective import Objective
+from qkanc.objective.regularisers import regulariser_of
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A settled objective and lattice, and a first model on it."""
+
+    objective: Objective
+    lattice: Lattice
+    levels: np.ndarray
+    value: float
+    relaxed_value: float | None
+    journal: Journal
+
+
+def first_objective(wiring: Wiring, loss: MeanLoss, recipe: Recipe) -> Objective:
+    """The objective, with a first guess for each `auto` weight."""
+    weights: dict[str, np.ndarray] = {}
+    for term in recipe.terms:
+        if term.kind in ("roughness", "ridge") and term.weight != 0:
+            weight = first_weight(wiring, loss) if term.weight is None else term.weight
+            weights[term.kind] = weights.get(term.kind, 0.0) + np.full(len(wiring.edges), weight)
+    # Straight lines have no roughness to weigh.
+    felt = {
+        kind: each for kind, each in weights.items() if regulariser_of(kind, wiring).ranks.any()
+    }
+    return Objective(wiring, loss, felt)
+
+
+def promising(objective: Objective, recipe: Recipe, start: np.ndarray | None) -> np.ndarray | None:
+    """These coordinates, unless they do so badly that random curves are a better start."""
+    if start is None:
+        return None
+    loss, weights = objective.loss, sum(term.weight or 1 for term in recipe.errors)
+    with serial_blas, np.errstate(over="ignore", invalid="ignore"):
+        value = loss.value(objective.wiring.to_points(start))
+    return start if value < tuning.HOPELESS * weights * loss.variance else None
+
+
+def plan_of_saved(objective: Objective, saved: Fitted, journal: Journal) -> Plan:
+    """The plan that a trained model answers: its own lattice, weights and levels."""
+    objective = replace(objective, weights=saved.weights)
+    value, outcome = objective.value(saved.coordinates), saved.outcome
+    if any(term.kind == "edges" for term in saved.recipe.terms):
+        objective, value = replace(objective, constant=outcome.value - value), outcome.value
+    journal.record("saved model", value)
+    return Plan(objective, saved.lattice, saved.levels, value, outcome.relaxed, journal)
+
+
+def plan_without_fit(
+    objective: Objective, recipe: Recipe, journal: Journal, start: np.ndarray | None
+) -> Plan | None:
+    """A plan for annealing alone, if the file leaves nothing open and the lattice is small."""
+    wiring = objective.wiring
+    if wiring.bit_count > tuning.MOST_BITS_UNFITTED or any(
+        term.kind == "edges" or (term.weight is None and term.kind in objective.weights)
+        for term in recipe.terms
+    ):
+        return None
+    lattice = Lattice.declared(wiring)
+    if lattice.is_open.any():
+        return None
+    levels = lattice.top // 2 if start is None else lattice.nearest(start)
+    levels = hold_shapes(wiring, lattice, levels)
+    return Plan(objective, lattice, levels, objective.value(lattice.values(levels)), None, journal)
+
+
+def make_plan(
+    objective: Objective,
+    recipe: Recipe,
+    seed: int,
+    journal: Journal,
+    start: np.ndarray | None = None,
+) -> Plan:
+    """Fit from `start`, or from random curves. Ctrl-C ends the fit, and rounds it as it is."""
+    wiring = objective.wiring
+    # One layer has one best fit, so its automatic ranges need not depend on the seed.
+    seed = seed if wiring.depth > 1 else 0
+    lattice = Lattice.declared(wiring)
+    bounds = lattice.bounds(wiring)
+    first = random_start(objective, lattice, derive(seed, "start")) if start is None else start
+    fit = start_fit(objective, np.clip(first, *bounds), bounds)
+    tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
+    edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
+    edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
+    try:
+        if start is None:
+            _try_starts(fit, lattice, seed)
+        if tuned:
+            fit.evidence = Evidence(wiring, tuned, lattice.edges_in_use(wiring))
+        _climb(fit, tuned)
+        if None in edge_weights:
+            edge_weight += auto_edge_weight(fit)
+        if edge_weight:
+            lattice = prune(fit, lattice, edge_weight)
+        for _ in range(5):
+            if strays(wiring, wiring.to_points(fit.coordinates)):
+                fit.stiffness *= 5
+                descend(fit, tuning.GAUSS_NEWTON_FINISHING)
+    except KeyboardInterrupt:
+        journal.interrupted = True
+    fit.low, fit.high = lattice.bounds(wiring)
+    fit.coordinates = np.clip(fit.coordinates, fit.low, fit.high)
+    constant = edge_weight * int(lattice.edges_in_use(wiring).sum())
+    objective = fit.objective = replace(fit.objective, loss=objective.loss, constant=constant)
+    relaxed_value = objective.value(fit.coordinates)
+    journal.record("continuous fit", relaxed_value)
+
+    try:
+        lattice, levels, value = round_fit(fit, relaxed_value, lattice)
+    except KeyboardInterrupt:  # only a rounded model can be kept; a second Ctrl-C gives it up
+        journal.interrupted = True
+        lattice, levels, value = round_fit(fit, relaxed_value, lattice)
+    journal.record("rounding", value)
+    return Plan(objective, lattice, levels, value, relaxed_value, journal)
+
+
+def _try_starts(fit: FitState, lattice: Lattice, seed: int) -> None:
+    """Move the fit to the best of some short fits, even if they are interrupted."""
+    objective, start = fit.objective, fit.coordinates
+    wiring, has_statistics = objective.wiring, objective.loss.lower_bound is not None
+    is_free = lattice.is_open.all() and has_statistics
+    if wiring.depth == 1 or wiring.size > tuning.MOST_POINTS_TRIED or is_free:
+        return
+    rough = replace(objective, loss=objective.loss.subsample(tuning.TRIAL_ROWS))
+    random, trials = np.random.default_rng(derive(seed, "trials")), []
+    try:
+        for _ in range(tuning.TRIAL_STARTS * (2 if lattice.is_open.all() else 1)):
+            trials.append(start_fit(rough, start, lattice.bounds(wiring)))
+            descend(trials[-1], tuning.TRIAL_SWEEPS)
+            anywhere = lattice.values(random.random(wiring.size) * lattice.top)
+            if lattice.is_open.any():
+                start = random_start(objective, lattice, derive(seed, "start", len(trials)))
+            start = np.where(lattice.is_open, start, anywhere)
+    finally:
+        ends = (trial.coordinates for trial in trials)
+        fit.coordinates = min(ends, key=rough.value, default=start)
+
+
+def _ever_more_rows(objective: Objective) -> list[MeanLoss]:
+    """The loss on ever larger subsamples, and last on all the rows."""
+    whole = objective.loss
+    rows = max(tuning.ROUGH_ROWS_A_POINT * objective.wiring.size, tuning.FEWEST_ROUGH_ROWS)
+    losses = [whole.subsample(rows)]
+    while (rows := rows * tuning.ROWS_GROWTH) < min(whole.rows / 3, objective.ample_rows):
+        losses.append(whole.subsample(rows))
+    return list(dict.fromkeys([*losses, whole]))
+
+
+def _climb(fit: FitState, tuned: Collection[str]) -> None:
+    """Fit ever larger subsamples, and then all the rows. `tuned` are the `auto` regularisers."""
+    objective, reweigh = fit.objective, bool(tuned)
+    rough, *finer = _ever_more_rows(objective)
+    fit.objective = replace(objective, loss=rough)
+    descend(fit, stepper_for(fit.objective).sweeps(objective.wiring), reweigh=reweigh)
+    for before, loss in pairwise([rough, *finer]):
+        # The weights that the evidence chose fall in proportion as the rows grow.
+        weights = {
+            kind: each * (before.effective_rows / loss.effective_rows if kind in tuned else 1)
+            for kind, each in fit.objective.weights.items()
+        }
+        fit.objective = replace(objective, loss=loss, weights=weights)
+        descend(fit, stepper_for(fit.objective).finishing_sweeps, reweigh=reweigh)
+    if reweigh and objective.wiring.depth > 1:
+        descend(fit, stepper_for(fit.objective).settling_sweeps)

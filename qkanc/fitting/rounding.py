@@ -1,0 +1,144 @@
+"""From a continuous fit to the lattice, one curve at a time.
+
+The points not yet rounded make up for each error, and an automatic range is chosen only when its
+curve's turn comes, so it fits what the curve has become by then.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtrs
+
+from qkanc.fitting import tuning
+from qkanc.fitting.closest_vector import nearest_levels
+from qkanc.fitting.descent import descend, stepper_for
+from qkanc.fitting.gauss_newton import Turn
+from qkanc.fitting.linear_algebra import factor, restricted
+from qkanc.fitting.state import FitState
+from qkanc.network.lattice import Lattice
+from qkanc.network.wiring import Wiring
+from qkanc.objective.blocks import Block, blocks_of
+
+
+def round_curves(fit: FitState, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
+    """The lattice with every range chosen, and levels on it. The fit is used up."""
+    wiring = fit.objective.wiring
+    lattice = Lattice(lattice.low.copy(), lattice.step.copy(), lattice.top)
+    levels = np.zeros(wiring.size, np.int64)
+    waiting = lattice.top > 0
+    fit.low, fit.high = fit.low.copy(), fit.high.copy()
+    blocks = blocks_of(wiring)
+    refits = len(blocks) == 1 and wiring.depth > 1
+    stepper = stepper_for(fit.objective)
+    is_fine = stepper.rounds_whole_layers and (lattice.top[waiting] >= tuning.FINE_LEVELS).all()
+    pieces = tuning.ROUNDS_A_LAYER if refits and not is_fine else 1
+    for layer in range(wiring.depth):
+        for block in blocks:
+            for left in range(pieces, 0, -1):
+                if not (waiting & (wiring.layer_of_point == layer))[block.points].any():
+                    break
+                done = _round_some(fit, block, lattice, levels, waiting, layer, left)
+                waiting[done] = False
+                fit.low[done] = fit.high[done] = fit.coordinates[done]
+                if waiting.any() and refits:  # for what the quadratic model did not foresee
+                    descend(fit, stepper.refit_sweeps)
+            if len(blocks) > 1:
+                stepper.step(fit, Turn(blocks[(blocks.index(block) + 1) % len(blocks)]))
+    return lattice, levels
+
+
+def _round_some(
+    fit: FitState,
+    block: Block,
+    lattice: Lattice,
+    levels: np.ndarray,
+    waiting: np.ndarray,
+    layer: int,
+    rounds_left: int,
+) -> np.ndarray:
+    """Round a share of the layer's waiting curves, and move the block's other points to suit."""
+    wiring = fit.objective.wiring
+    quadratic, coordinates = fit.quadratic_model(block), fit.coordinates
+    places = np.flatnonzero(waiting[block.points])
+    points = block.points[places]
+    owners = wiring.edge_of_point[points]
+
+    # The points whose errors would cost most go first, while most others can make up for them.
+    harm = (
+        quadratic.hessian.diagonal()[places]
+        * _likely_steps(wiring, lattice, coordinates)[points] ** 2
+    )
+    jointly = len(points) <= tuning.JOINTLY_UP_TO and not lattice.is_open[points].any()
+    if jointly:
+        order = np.argsort(harm)
+        turns = [len(points)]
+    else:
+        in_turn = wiring.layer_of_point[points] == layer
+        order = np.lexsort((harm, owners, np.bincount(owners, harm)[owners], in_turn))
+        starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
+        sizes = np.diff(starts, append=len(points))[in_turn[order][starts]][::-1]
+        turns = sizes[: -(-len(sizes) // rounds_left)].tolist()
+    places, points = places[order], points[order]
+
+    damping = fit.objective.point_units[points] * fit.damping
+    # Making up for errors along all but flat directions would carry points out of their range.
+    slack = lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
+    damping += quadratic.hessian.diagonal()[places] * slack
+    triangle = factor(restricted(quadratic.hessian, places), damping)
+    here = coordinates[points]
+    at_edge = (here <= fit.low[points]) | (here >= fit.high[points])
+    slopes = quadratic.gradient[places] * at_edge
+    pull, stop, moved = np.zeros(len(points)), len(points), coordinates.copy()
+    for size in turns:
+        turn = slice(stop - size, stop)
+        own, corner = points[turn], triangle[turn, turn]
+        centre = here[turn] - dtrtrs(corner, pull[turn])[0]
+        if lattice.is_open[own[0]]:
+            moved[own] = centre
+            _choose_range(wiring, lattice, int(wiring.edge_of_point[own[0]]), moved, fit)
+        low, step = lattice.low[own], lattice.step[own]
+        visits = tuning.VISITS_JOINTLY if jointly else tuning.VISITS_A_CURVE
+        levels[own] = nearest_levels(
+            corner * step,
+            (centre - low) / step,
+            slopes[turn] * step,
+            lattice.top[own],
+            visits,
+        )
+        moved[own] = low + step * levels[own]
+        stop -= size
+        pull[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])
+    if stop:
+        rest = points[:stop]
+        shift = dtrtrs(triangle[:stop, :stop], pull[:stop])[0]
+        moved[rest] = np.clip(here[:stop] - shift, fit.low[rest], fit.high[rest])
+    fit.coordinates = moved
+    return points[stop:]
+
+
+def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> np.ndarray:
+    if not lattice.is_open.any():
+        return lattice.step
+    owners, points = wiring.edge_of_point, wiring.to_points(coordinates)
+    low, high = np.full(len(wiring.edges), np.inf), np.full(len(wiring.edges), -np.inf)
+    np.minimum.at(low, owners, points)
+    np.maximum.at(high, owners, points)
+    return np.where(
+        lattice.is_open, (high - low)[owners] / np.maximum(lattice.top, 1), lattice.step
+    )
+
+
+def _choose_range(
+    wiring: Wiring, lattice: Lattice, edge: int, coordinates: np.ndarray, fit: FitState
+) -> None:
+    """Span the curve's coordinates. One that alone sets its height, or alone does not, is apart."""
+    own = wiring.points[edge]
+    values, top = coordinates[own], lattice.top[own[0]]
+    is_rise = wiring.is_rise[own]
+    carries_height = ~is_rise if is_rise.any() else np.array(wiring.edges[edge].curve.constant) > 0
+    lone = carries_height if carries_height.sum() == 1 else ~carries_height & ~is_rise
+    spread = values[~lone] if not lone.all() else values
+    low, high = 0.0 if is_rise.any() else spread.min(), spread.max()
+    # A flat curve still needs steps that survive being added to its height.
+    least = 1e-4 * fit.objective.spreads[edge] + 1e-12 * abs(high)
+    step = max(high - low, least) / top
+    lattice.step[own] = step
+    lattice.low[own] = np.where(lone, values - step * (top // 2), low)

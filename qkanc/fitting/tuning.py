@@ -1,0 +1,105 @@
+"""Every tuned constant of the fit, with its reason. Judge a change by `benchmarks.tables`."""
+
+# ---- Starting points ----
+
+# Random slopes, in proportion to 1/√(curves that meet), that spread a hidden node over its curves'
+# domain and leave the output near the mean.
+HIDDEN_SLOPE, OUTPUT_SLOPE = 0.5, 0.2
+# Where no fit may choose a range: how far a control point may go from its share of the node's
+# middle, in the same proportion.
+HIDDEN_REACH, OUTPUT_REACH = 1.5, 5.0
+# Declared ranges, or few nodes, can trap a fit. So a network of up to this many points first makes
+# some short fits from different starts, on a subsample of the rows.
+MOST_POINTS_TRIED, TRIAL_STARTS, TRIAL_SWEEPS, TRIAL_ROWS = 200, 4, 6, 2000
+# A saved model with this many times the error of predicting the mean is no place to start from.
+HOPELESS = 4.0
+# With no more bits than this, and nothing left to choose, annealing needs no fit to start from.
+MOST_BITS_UNFITTED = 100
+
+# ---- Steps ----
+
+# A fit ends once its sweeps gain less than this share of the objective.
+TOLERANCE = 1e-4
+# The first damping. One layer is linear in its points, and needs next to none. L-BFGS carries a
+# step further than its quadratic model holds, so that step starts out shorter.
+LINEAR_DAMPING, GAUSS_NEWTON_DAMPING, LBFGS_DAMPING = 1e-11, 1e-3, 3e-2
+# Below the first, damping is lost in rounding. Above the second, a step goes nowhere.
+LEAST_DAMPING, MOST_DAMPING = 1e-13, 1e6
+# Sweeps of plain Gauss-Newton on the first subsample, on each larger one, and at the end with the
+# `auto` weights held still.
+GAUSS_NEWTON_SWEEPS, GAUSS_NEWTON_FINISHING, GAUSS_NEWTON_SETTLING = 48, 9, 3
+# A sweep with L-BFGS goes further, so fewer do.
+LBFGS_FINISHING, LBFGS_SETTLING, BLOCK_LBFGS_SWEEPS = 2, 1, 7
+# One block's sweeps cost the cube of its points: it gets this many over its points, within bounds.
+LBFGS_SWEEP_POINTS, FEWEST_LBFGS_SWEEPS, MOST_LBFGS_SWEEPS = 12_000, 14, 30
+# L-BFGS iterations after a Gauss-Newton step. The first few only correct that step, so the damping
+# is judged by them.
+LBFGS_CORRECTIONS, LBFGS_ITERATIONS = 2, 14
+# With several blocks, L-BFGS must also reconcile them. No single step can be judged then, so the
+# damping falls by a fixed factor, down to a floor.
+BLOCK_LBFGS_ITERATIONS, BLOCK_LBFGS_EASING, LEAST_BLOCK_DAMPING = 25, 0.4, 1e-5
+# An iteration that changes the objective by less than this share was not worth its pass.
+LBFGS_STALLED = 3e-5
+
+# ---- Long tables ----
+
+# The way to a good fit is found on this many rows for each control point, and at least so many.
+ROUGH_ROWS_A_POINT, FEWEST_ROUGH_ROWS = 12, 8192
+# Each later subsample is this much larger, so that it starts near its optimum and needs few passes.
+ROWS_GROWTH = 6
+
+# ---- `auto` weights ----
+
+# With fewer rows than this for each input, a low first weight would let the fit pass through all.
+FEWEST_ROWS_AN_INPUT = 4
+# Beyond these, a weight holds nothing, or everything.
+WEIGHT_RANGE = 1e-13, 1e3
+# The factor by which a weight may change at once. A deep fit is still on its way when it is
+# weighed, so it follows the evidence slowly.
+MOST_CHANGE, MOST_CHANGE_IF_LINEAR = 4.0, 100.0
+# An input's own weight is drawn to its layer's, as if by this many well-determined points an edge.
+# Among more than a few inputs most are likely to be useless, so the pull fades.
+POOLING, FEW_INPUTS = 3.0, 8
+# A later layer's regulariser is kept to this share of the first layer's, or its nodes would shrink.
+LATER_SHARE = 0.4
+# The evidence takes the fit to be linear in its points. A deep one chases noise further than that.
+DEEP_NOISE_EXTRA = 1.6
+
+# ---- Shapes and pruning ----
+
+# Hidden nodes are held this far inside [0, 1], which leaves room for rounding.
+SHAPE_MARGIN = 0.03
+# A stiff pull into that range would stall the fit, so it is gentle until the end.
+FIRST_STIFFNESS = 0.03
+# Each round removes up to half of the curves, so this only ends a pruning that creeps.
+MOST_PRUNING_ROUNDS = 40
+
+# ---- Rounding ----
+
+# So few coordinates are searched all together, which usually proves the answer best.
+JOINTLY_UP_TO = 32
+# Nodes that the closest-vector search may visit: for all those coordinates, or for one curve.
+VISITS_JOINTLY, VISITS_A_CURVE = 30_000, 300
+# A deep network's layer is rounded in this many parts, with some sweeps of refitting after each.
+ROUNDS_A_LAYER, GAUSS_NEWTON_REFITS, LBFGS_REFITS = 3, 2, 1
+# With this many levels, the quadratic model foresees the errors of a whole layer at once.
+FINE_LEVELS = 127
+# Ridge rounding is tried if plain rounding raises the objective by more than this factor, and
+# some curve's points vary `SWOLLEN` times as much as the target does.
+TOLERATED_SHALLOW, TOLERATED_DEEP, SWOLLEN = 1.01, 1.5, 4.0
+# Its ridges, as multiples of the one that would equal the rounding errors if none were made up for.
+RIDGE_SHARES = (1e2, 1.0, 1e-2, 1e-4)
+
+# ---- Annealing ----
+
+# A move on the exact objective costs in proportion to its terms. Past this many, the quadratic
+# model is annealed instead.
+MOST_MONOMIALS = 400
+# With no more points than this, and no more levels for each, a deep network's lattice is coarse.
+COARSE = 16
+# Up to this many models times monomials, trying every model is quicker than annealing.
+MOST_CELLS_LISTED = 300_000
+# Runs on a coarse lattice, where one run often misses the optimum, and the moves of each.
+ANNEALS, MOVES_A_POINT = 24, 100
+# The one run on a quadratic model starts from a good rounding, and needs fewer.
+QUADRATIC_MOVES_A_POINT = 60

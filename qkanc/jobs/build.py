@@ -1,0 +1,126 @@
+"""A build folder: a model's BQM, what its variables mean, its size, and any stage on the way.
+
+A model that has no exact BQM is built as the first window of the stepwise strategy.
+"""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qkanc.base.errors import InputError, Place
+from qkanc.base.files import replacing, write_text
+from qkanc.base.threads import serial_blas
+from qkanc.jobs import ENDINGS
+from qkanc.jobs.bqm_files import exact_variables, qubo_lines, window_variables, write_bqm
+from qkanc.jobs.bundle import write_bundle
+from qkanc.jobs.llvm_listing import kernel_listing
+from qkanc.lowering.printing import hubo_lines, polynomial_lines, window_lines
+from qkanc.lowering.quadratise import Lowered
+from qkanc.lowering.stamps import unstamped
+from qkanc.lowering.windows import WindowBqm
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.dwave.declarations import Annealing, Hybrid, Qpu
+from qkanc.strategies.stepwise import Stepwise
+from qkanc.strategies.window_search import first_window
+from qkanc.training.driver import Driver
+
+_WINDOW_VARIABLES = 128
+
+
+@dataclass(frozen=True)
+class Build:
+    """`report` is what the size file holds, and `paths` names each file by its kind."""
+
+    report: dict[str, Any]
+    paths: dict[str, str]
+
+
+def write_build(
+    driver: Driver, folder: Path, stem: str, emit: Collection[str], topology: str | None
+) -> Build:
+    """With a `topology`, the report tells whether the BQM fits such a chip."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError("this is a file", Place(str(folder)), "name a folder to write into")
+    task, is_job = driver.task, "job" in emit
+    chip = _chip(task.recipe.solver, is_job, topology)
+    is_stepwise_job = is_job and isinstance(task.recipe.strategy, Stepwise)
+    if is_stepwise_job and task.recipe.strategy != Stepwise():
+        message = "a job is one window, which from a random start would train nothing"
+        raise InputError(message, hint="use `--strategy stepwise`, or `qkanc run`")
+    window = _first_window(driver, chip) if is_stepwise_job or task.why_no_bqm() else None
+    lowered: Lowered = window or driver.lower()
+    if window:
+        plan, stem = driver.finished_plan(), f"{stem}.window"
+        variables = window_variables(task.network, plan.lattice, plan.levels, window)
+    else:
+        variables = exact_variables(task.network, driver.lower())
+    report = lowered.size() | {
+        "exact": window is None,
+        "objective": {"lower_bound": driver.loss.lower_bound},
+        "retrainable": task.has_statistics,
+    }
+    if chip:
+        report |= _fit_on_chip(driver, lowered, chip, is_job, topology)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {kind: str(folder / f"{stem}.{ENDINGS[kind]}") for kind in ["bqm", *emit]}
+    paths |= {kind: str(folder / f"{stem}.{kind}.json") for kind in ("map", "size")}
+    if is_job:  # first, since it may refuse
+        write_bundle(Path(paths["job"]), driver, variables, window)
+    write_bqm(lowered.bqm, paths["bqm"])
+    write_text(paths["map"], json.dumps(variables, indent=1) + "\n")
+    write_text(paths["size"], json.dumps(report, indent=2) + "\n")
+    for kind in set(emit) - {"bqm", "job"}:
+        with replacing(paths[kind]) as stream:
+            stream.writelines(f"{line}\n".encode() for line in _lines(kind, driver, lowered))
+    return Build(report, paths)
+
+
+def _chip(solver: Solver, is_job: bool, topology: str | None) -> Annealing | None:
+    """The options of the annealer that the BQM is meant for, if it is meant for one."""
+    if isinstance(solver, Annealing):
+        return solver
+    return Qpu() if topology or (is_job and not isinstance(solver, Hybrid)) else None
+
+
+def _fit_on_chip(
+    driver: Driver, lowered: Lowered, chip: Annealing, is_job: bool, topology: str | None
+) -> dict[str, Any]:
+    """With no topology, a job is judged on Zephyr, whose cliques are the largest."""
+    from qkanc.solvers.dwave.fit import topology_fit, topology_report
+
+    if topology:
+        points = int((driver.finished_plan().lattice.top > 0).sum())
+        fit = topology_report(lowered.bqm, topology, chip, 2 * points)
+        return {"topology": fit} | ({"fits_chip": bool(fit["fits"])} if is_job else {})
+    if not is_job:
+        return {}
+    is_small = lowered.bqm.num_variables <= (chip.comfortable_variables or 0)
+    return {"fits_chip": is_small or topology_fit(lowered.bqm, "zephyr").fits}
+
+
+def _first_window(driver: Driver, chip: Annealing | None) -> WindowBqm:
+    plan, variables = driver.finished_plan(), chip.window if chip else _WINDOW_VARIABLES
+    if not plan.lattice.top.any():
+        raise InputError("`edges` has switched every curve off", hint="lower its weight")
+    seed = driver.task.recipe.seed
+    with serial_blas:
+        return first_window(plan.objective, plan.lattice, plan.levels, variables, seed)
+
+
+def _lines(kind: str, driver: Driver, lowered: Lowered) -> Iterable[str]:
+    network = driver.task.network
+    if kind == "torch":
+        from qkanc.export.torch_module import torch_source, untrained
+
+        return [torch_source(*untrained(driver)).rstrip()]
+    if kind == "ir" and isinstance(lowered, WindowBqm):
+        plan = driver.finished_plan()
+        return window_lines(network, plan.lattice, plan.levels, lowered)
+    if kind == "ir":
+        return map(unstamped, polynomial_lines(network, driver.lower()))
+    if kind == "hubo":
+        return hubo_lines(lowered)
+    return [kernel_listing(driver.task)] if kind == "llvm" else qubo_lines(lowered.bqm)

@@ -1,0 +1,129 @@
+"""What every loss provides. NumPy is imported late, so that checking a file does without it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+from qkanc.base.builtin import Builtin, option
+from qkanc.curves.expression import Expr, apply, derivatives, evaluate, numpy_operations, variable
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+
+class RowOutputs(NamedTuple):
+    """A network's output nodes on some rows, beside the targets. Both are rows by nodes.
+
+    `weights` has an entry for each row, and `importance` one for each node.
+    """
+
+    nodes: "ndarray"
+    targets: "ndarray"
+    weights: "ndarray"
+    importance: "ndarray"
+
+
+@dataclass(frozen=True)
+class Loss(Builtin, ABC):
+    """How wrong a network's output nodes are, and how they become predictions."""
+
+    family = "term"
+
+    # The kinds of output that it can fit.
+    kinds: ClassVar[tuple[str, ...]] = ("number",)
+    # Only the squared error can be kept as statistics, and lowered to one exact BQM.
+    is_squared_error: ClassVar[bool] = False
+    # What the noise of one row adds to the loss: ½ for a negative log-likelihood. With None, it
+    # is estimated from the errors that the fit leaves.
+    noise: ClassVar[float | None] = None
+    # For classes: whether `link` gives probabilities as they are, what a node's value is called,
+    # and the value of a single node above which the second of two classes is predicted.
+    gives_probabilities: ClassVar[bool] = False
+    node_meaning: ClassVar[str] = "score"
+    threshold: ClassVar[float] = 0.5
+
+    set: Literal["train", "validation"] = option("train", doc="The rows to measure it on.")
+
+    def link(self, nodes: Sequence[Expr]) -> list[Expr]:
+        """From the output nodes to the predicted targets. Every export renders this."""
+        return list(nodes)
+
+    def predictions(self, nodes: "ndarray") -> "ndarray":
+        """`link`, on rows by nodes."""
+        symbols, linked = _link_graph(self, nodes.shape[1])
+        if linked == symbols:
+            return nodes
+        import numpy as np
+
+        bindings = dict(zip(symbols, nodes.T, strict=True))
+        return np.column_stack(evaluate(linked, bindings, numpy_operations()))
+
+    def node_moments(self, means: "ndarray", variances: "ndarray") -> tuple["ndarray", "ndarray"]:
+        """About what mean and variance the nodes need, for targets that have these."""
+        return means, variances
+
+    @abstractmethod
+    def value(self, rows: RowOutputs) -> float:
+        """The weighted sum over the rows."""
+
+    @abstractmethod
+    def half_gradient(self, rows: RowOutputs) -> "ndarray":
+        """Half the derivative of `value` by each row's nodes."""
+
+    @abstractmethod
+    def curvature_roots(self, rows: RowOutputs) -> Iterator["ndarray"]:
+        """Vectors for each row, whose outer products add up to half the Hessian by its nodes."""
+
+
+@dataclass(frozen=True)
+class ElementwiseLoss(Loss, ABC):
+    """A loss that scores each node against its own target, and averages over the nodes.
+
+    Write `error`. Its derivatives are worked out from it.
+    """
+
+    @abstractmethod
+    def error(self, node: Expr, target: Expr) -> Expr:
+        """The loss of one node in one row."""
+
+    def curvature(self, node: Expr, target: Expr) -> Expr:
+        """The second derivative of `error`. Replace it where that is 0, as for absolute errors."""
+        (second,) = derivatives(derivatives([self.error(node, target)], node), node)
+        return apply("maximum", second, 0)
+
+    def _on(self, rows: RowOutputs, order: int) -> Any:
+        node, target, graphs = _error_graphs(self)
+        bindings = {node: rows.nodes, target: rows.targets}
+        return evaluate([graphs[order]], bindings, numpy_operations())[0]
+
+    def value(self, rows: RowOutputs) -> float:
+        return float(rows.weights @ self._on(rows, 0) @ _shares(rows))
+
+    def half_gradient(self, rows: RowOutputs) -> "ndarray":
+        return self._on(rows, 1) * (rows.weights[:, None] * (_shares(rows) / 2))
+
+    def curvature_roots(self, rows: RowOutputs) -> Iterator["ndarray"]:
+        import numpy as np
+
+        roots = np.sqrt(rows.weights[:, None] * (self._on(rows, 2) / 2))
+        return (roots * unit for unit in np.diag(np.sqrt(_shares(rows))))
+
+
+def _shares(rows: RowOutputs) -> "ndarray":
+    return rows.importance / len(rows.importance)
+
+
+@lru_cache(maxsize=64)
+def _link_graph(loss: Loss, width: int) -> tuple[list[Expr], list[Expr]]:
+    nodes = [variable() for _ in range(width)]
+    return nodes, loss.link(nodes)
+
+
+@lru_cache(maxsize=64)
+def _error_graphs(loss: ElementwiseLoss) -> tuple[Expr, Expr, list[Expr]]:
+    """The two variables; then the error, its slope and its curvature."""
+    node, target = variable(), variable()
+    error = loss.error(node, target)
+    return node, target, [error, *derivatives([error], node), loss.curvature(node, target)]

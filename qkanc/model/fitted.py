@@ -1,0 +1,68 @@
+"""A trained model: all that is saved, and all that the back ends read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qkanc.language.scope import Scope
+from qkanc.model.journal import Stage
+from qkanc.model.recipe import Recipe
+from qkanc.network.lattice import Lattice
+from qkanc.network.network import Network
+from qkanc.network.wiring import Edge
+from qkanc.statistics.sums import Statistics
+
+Metrics = dict[str, float | int | None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How training went. `relaxed` is the objective of the continuous fit, if one was made.
+
+    `usage` has a sampler's figures, and `bqm` the size of the exact BQM if the run made one. Those
+    two and the `notes` are not saved.
+    """
+
+    value: float
+    lower_bound: float | None
+    relaxed: float | None
+    solver: str
+    stages: tuple[Stage, ...]
+    usage: Mapping[str, object] = field(default_factory=dict)
+    bqm: Mapping[str, Any] | None = None
+    notes: tuple[str, ...] = ()
+    interrupted: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """`weights` holds each regulariser's weight for each edge, with `auto` resolved."""
+
+    network: Network
+    lattice: Lattice
+    levels: np.ndarray
+    recipe: Recipe
+    scope: Scope
+    weights: Mapping[str, np.ndarray]
+    statistics: Mapping[str, Statistics]
+    outcome: Outcome
+    metrics: Mapping[str, Metrics] = field(default_factory=dict)
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        return self.lattice.values(self.levels)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Every control point, in the wiring's order."""
+        return self.network.wiring.to_points(self.coordinates)
+
+    @cached_property
+    def curves(self) -> list[tuple[Edge, np.ndarray]]:
+        """Each curve in use, with its control points."""
+        wiring = self.network.wiring
+        in_use = np.flatnonzero(self.lattice.edges_in_use(wiring))
+        return [(wiring.edges[index], self.points[wiring.points[index]]) for index in in_use]

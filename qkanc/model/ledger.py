@@ -1,0 +1,153 @@
+"""A model's statistics with their history, in the form that updates and merges work on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.base.threads import serial_blas
+from qkanc.model.batches import Batch, Batches
+from qkanc.model.fitted import Fitted
+from qkanc.model.recipe import Recipe, why_no_exact_statistics
+from qkanc.network.network import Network
+from qkanc.network.rows import Tally
+from qkanc.statistics.sums import Statistics, side_of
+from qkanc.statistics.totals import Totals
+
+# The doubt that is borne, as a share of the weight and of the targets' variance.
+TOLERANCE = 4e-10
+# The centres follow the targets' mean once it is this many standard deviations away.
+_FURTHEST_CENTRE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Account(Statistics):
+    """Statistics that carry their exact totals through training. A holdout has no batches."""
+
+    totals: Totals
+    batches: Batches | None
+
+    @staticmethod
+    def of(totals: Totals, batches: Batches | None) -> "Account":
+        return Account(totals.matrix(), totals.tally, totals.fingerprint, totals, batches)
+
+    @property
+    def effective_rows(self) -> float:
+        return self.totals.effective_rows
+
+
+def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
+    if "train" not in fitted.statistics:
+        reason = why_no_exact_statistics(fitted.network, fitted.recipe)
+        cause, change = reason or ("it was saved without statistics", "keep its curves")
+        message = f"this model cannot be retrained without its rows: {cause}"
+        raise InputError(message, place, f"{change}, and train it again")
+
+
+def sets_fed_by(name: str, recipe: Recipe) -> list[str]:
+    """The sets among which the rows given for this one are divided."""
+    return [name, *(each.set for each in recipe.holdouts if name == "train")]
+
+
+def goes_by_position(name: str, recipe: Recipe) -> bool:
+    return name == "train" and any(each.pick != "random" for each in recipe.holdouts)
+
+
+class Ledger:
+    """A working copy of a model's totals, and of the batches of each set that is no holdout."""
+
+    def __init__(self, network: Network, recipe: Recipe, statistics: Mapping[str, Statistics]):
+        self.network, self.recipe = network, recipe
+        self.totals = {
+            name: each.totals
+            if isinstance(each, Account)
+            else Totals.of(each, network.target.centres)
+            for name, each in statistics.items()
+        }
+        self.batches: dict[str, Batches] = {}
+        held_out = sets_fed_by("train", recipe)[1:]
+        for name, each in statistics.items():
+            if isinstance(each, Account) and each.batches is not None:
+                self.batches[name] = each.batches
+            elif name not in held_out:  # all that the first compile read is one batch
+                sets = {fed: self.totals[fed] for fed in sets_fed_by(name, recipe)}
+                first = Batch(sets, 0 if goes_by_position(name, recipe) else None)
+                none = Batches.none(network.target.width)
+                self.batches[name] = none.with_added(first) if first.tally.rows else none
+
+    @staticmethod
+    def of(fitted: Fitted) -> "Ledger":
+        return Ledger(fitted.network, fitted.recipe, fitted.statistics)
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.totals["train"].centres
+
+    def clear(self, name: str) -> None:
+        nothing = Statistics(np.zeros((side_of(self.network),) * 2), Tally(), 0)
+        for fed in sets_fed_by(name, self.recipe):
+            self.totals[fed] = Totals.of(nothing, self.centres)
+        self.batches[name] = Batches.none(self.network.target.width)
+
+    def decay(self, factor: float) -> None:
+        if not factor:
+            self.clear("train")
+        elif factor != 1:
+            for fed in sets_fed_by("train", self.recipe):
+                self.totals[fed] = self.totals[fed].decayed(factor)
+            self.batches["train"] = self.batches["train"].decayed(factor)
+
+    def recentre(self) -> None:
+        """Far from their centres, the targets' squares would round their variance away."""
+        if self.network.target.labels:
+            return
+        train = self.totals["train"]
+        for _ in range(24):  # each turn gains the digits of a float
+            offsets, variances = train.target_moments()
+            is_far = offsets**2 > _FURTHEST_CENTRE**2 * variances
+            centres = np.where(is_far, train.centres + offsets, train.centres)
+            if (centres == train.centres).all():
+                break
+            train = self.totals["train"].about(centres)
+        self.totals = {name: each.about(train.centres) for name, each in self.totals.items()}
+
+    def could_be_of_rows(self, name: str) -> bool:
+        """Sums over real rows have no negative count, and no negative sum of squares."""
+        totals = self.totals[name]
+        counts = vars(replace(totals.tally, skipped=0)).values()
+        if min(counts) < 0 or max(counts) > totals.tally.rows:
+            return False
+        if not totals.tally.rows:
+            return not totals.fingerprint
+        if not totals.doubt.mass:
+            return True
+        matrix, outputs = totals.matrix(), len(totals.centres)
+        slack = np.full(len(matrix), totals.doubt.mass + 1e-12 * abs(totals.weight))
+        slack[-outputs:] = totals.doubt.about(totals.centres) + 1e-12 * matrix.diagonal()[-outputs:]
+        try:
+            with serial_blas:
+                np.linalg.cholesky(matrix + np.diag(len(matrix) * slack + 1e-300))
+        except np.linalg.LinAlgError:
+            return False
+        return True
+
+    def is_exact_enough(self) -> bool:
+        """Whether rounding is too small to show in a BQM. The centres must be settled."""
+        is_class = bool(self.network.target.labels)
+        least = np.maximum(self.totals["train"].target_moments()[1], float(is_class))
+        for totals in self.totals.values():
+            offsets, variances = totals.target_moments()
+            room = TOLERANCE * max(totals.weight, 0) * np.maximum(variances + offsets**2, least)
+            if totals.doubt.mass > TOLERANCE * max(totals.weight, 0):
+                return False
+            if (totals.doubt.about(totals.centres) > room).any():
+                return False
+        return True
+
+    def accounts(self) -> tuple[Network, dict[str, Statistics]]:
+        """The network with the present centres, and the statistics about them."""
+        target = replace(self.network.target, centres=tuple(self.centres.tolist()))
+        return replace(self.network, target=target), {
+            name: Account.of(totals, self.batches.get(name)) for name, totals in self.totals.items()
+        }

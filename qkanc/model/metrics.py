@@ -1,0 +1,133 @@
+"""How well a model does on a set of rows."""
+
+from dataclasses import asdict, replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from qkanc.base.threads import serial_blas
+from qkanc.data import Selection
+from qkanc.kernels.stack import stack_of
+from qkanc.losses import LOSSES, RowOutputs
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.prediction import Predictor
+from qkanc.network.rows import Tally, target_columns, weight_column
+from qkanc.statistics.cluster import Cluster
+from qkanc.statistics.features import features_of
+from qkanc.statistics.sums import Statistics, target_moments
+
+# Each is a figure of the models that were trained on it. The squared error is one of every model.
+OTHER_LOSSES = tuple(loss.name for loss in LOSSES if not loss.is_squared_error)
+FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", *OTHER_LOSSES)
+
+
+def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
+    """From each output's mean squared error and variance. Several outputs are averaged."""
+    figures: Metrics = {**dict.fromkeys(FIGURES), **asdict(tally)}
+    if errors is not None and variances is not None:
+        errors = np.maximum(errors, 0)  # a perfect fit can round to below zero
+        mse = float(errors.mean())
+        figures |= {"mse": mse, "rmse": mse**0.5}
+        if (variances > 0).all():
+            figures["r2"] = float(np.mean(1 - errors / variances))
+    return figures
+
+
+def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
+    from qkanc.statistics.interpolation import interpolation_of  # scoring rows needs no scipy
+
+    network = fitted.network
+    features = features_of(network.wiring)
+    if features is None or not statistics.tally.rows or not statistics.weight > 0:
+        return _figures(statistics.tally, None, None)
+    interpolation, width = interpolation_of(features), network.target.width
+    with serial_blas:
+        outputs = stack_of(network.wiring).forward(interpolation.nodes, fitted.points)[-1]
+        misses = np.zeros((len(statistics.matrix), width))
+        misses[interpolation.kept] = interpolation.coefficients(outputs - network.target.centres)
+        misses[-width:] = -np.eye(width)
+        errors = np.sum(misses * (statistics.matrix @ misses), axis=0) / statistics.weight
+    return _figures(statistics.tally, errors, target_moments(network, statistics)[1])
+
+
+class _Scores(NamedTuple):
+    """Weighted sums over one batch. `spreads` are the targets' squares about their `means`."""
+
+    tally: Tally
+    mass: float
+    errors: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+    confusion: np.ndarray
+    loss: float
+
+
+def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
+    target, predictor = fitted.network.target, Predictor(fitted)
+    loss, classes = fitted.recipe.loss, len(target.labels)
+    nothing, confusion, own = np.zeros(target.width), np.zeros(classes**2), 0.0
+    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, confusion, 0.0)
+    for table in filter(lambda each: each.rows, rows.batches()):
+        outputs, tally = predictor.counted_outputs(table)
+        wanted = np.column_stack(target_columns(target, table))
+        weights = weight_column(weight, table) if weight else np.ones(table.rows)
+        mass = float(weights.sum())
+        errors = weights @ (loss.predictions(outputs) - wanted) ** 2
+        means = wanted[0] + weights @ (wanted - wanted[0]) / (mass or 1)
+        if classes:
+            truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
+            pairs = truth * classes + predictor.classes(outputs)
+            confusion = blank.confusion + np.bincount(pairs, weights, classes**2)
+        if not loss.is_squared_error:
+            own = loss.value(RowOutputs(outputs, wanted, weights, np.ones(target.width)))
+        spreads = weights @ (wanted - means) ** 2
+        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, confusion, own))
+    return _pooled(total, blank._replace(tally=Tally(skipped=rows.skipped)))
+
+
+def _pooled(a: _Scores, b: _Scores) -> _Scores:
+    share, gap = b.mass / (a.mass + b.mass or 1), b.means - a.means
+    return _Scores(
+        a.tally + b.tally,
+        a.mass + b.mass,
+        a.errors + b.errors,
+        a.means + share * gap,
+        a.spreads + b.spreads + a.mass * share * gap**2,
+        a.confusion + b.confusion,
+        a.loss + b.loss,
+    )
+
+
+def score_rows(
+    fitted: Fitted, rows: Selection, weight: str | None, cluster: Cluster | None = None
+) -> Metrics:
+    if cluster is None:
+        scores = _score_batches(rows, fitted, weight)
+    else:
+        light = replace(fitted, statistics={})
+        scores = reduce(_pooled, cluster.map(_score_batches, rows.parts(), light, weight))
+    if not scores.mass > 0:
+        return _figures(scores.tally, None, None)
+    figures = _figures(scores.tally, scores.errors / scores.mass, scores.spreads / scores.mass)
+    if classes := len(fitted.network.target.labels):
+        figures |= _class_figures(scores.confusion.reshape(classes, classes))
+    if not fitted.recipe.loss.is_squared_error:
+        figures[fitted.recipe.loss.name] = scores.loss / scores.mass
+    return figures
+
+
+def _class_figures(confusion: np.ndarray) -> Metrics:
+    """With two classes, for the last one. With more, averaged over those present or predicted."""
+    hits, present, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    counted = [1] if len(hits) == 2 else np.flatnonzero(present + predicted)
+
+    def mean_share(whole: np.ndarray) -> float:
+        return float(np.mean((hits / np.where(whole > 0, whole, 1))[counted]))
+
+    return {
+        "accuracy": float(hits.sum() / confusion.sum()),
+        "precision": mean_share(predicted),
+        "recall": mean_share(present),
+        "f1": mean_share((present + predicted) / 2),
+    }

@@ -1,0 +1,88 @@
+"""What a model file says about training, in the form that a saved model keeps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from qkanc.base.builtin import Builtin
+from qkanc.base.errors import InputError
+from qkanc.data import Category, Pick
+from qkanc.language.notation import notation
+from qkanc.language.spec import Spec
+from qkanc.losses import Loss
+from qkanc.lowering.penalty import Penalty
+from qkanc.network.network import Network
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.lattice import LatticeSolver
+from qkanc.statistics.features import features_of, why_no_statistics
+
+
+@dataclass(frozen=True)
+class Term:
+    """A term of the objective: the loss on a set, or a regulariser. A weight of None is `auto`."""
+
+    kind: str
+    weight: float | None
+    set: str | None = None
+
+
+@dataclass(frozen=True)
+class Holdout:
+    set: str
+    fraction: float
+    pick: Pick
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`weight` is the column of row weights. A penalty of None is `auto`.
+
+    `table_columns` are the training table's, by which a later table without a header is read.
+    A random holdout goes by the values in `hashed_columns`. `late_categories` are those that
+    updates have added to each input.
+    """
+
+    terms: tuple[Term, ...]
+    loss: Loss
+    solver: Solver
+    strategy: Builtin | None
+    penalty: Penalty | None
+    seed: int
+    weight: str | None
+    holdouts: tuple[Holdout, ...] = ()
+    table_columns: tuple[str, ...] = ()
+    hashed_columns: tuple[str, ...] = ()
+    late_categories: Mapping[str, tuple[Category, ...]] = field(default_factory=dict, hash=False)
+
+    @property
+    def errors(self) -> list[Term]:
+        """The terms that measure the loss on a set."""
+        return [term for term in self.terms if term.set]
+
+
+def why_no_exact_statistics(network: Network, recipe: Recipe) -> tuple[str, str] | None:
+    """Why the objective cannot be saved as statistics, and the way out; None if it can."""
+    if not recipe.loss.is_squared_error:
+        return f"`{recipe.loss.name}` is not a sum of squares", "minimize `mse` instead"
+    return why_no_statistics(network.wiring) if features_of(network.wiring) is None else None
+
+
+def recipe_of(spec: Spec, seed: int | None = None) -> Recipe:
+    first, *others = (term for term in spec.objective if term.loss)
+    assert first.loss
+    if mixed := next((term for term in others if term.loss != first.loss), None):
+        names = sorted([notation(first.loss), notation(mixed.loss)], reverse=True)
+        message = f"`{'` and `'.join(names)}` read the output differently, so they cannot be added"
+        raise InputError(message, mixed.place, "use one of them for every set")
+    solve = spec.solve
+    solver = solve.solver.value if solve.solver else LatticeSolver()
+    strategy = solve.strategy.value if solve.strategy else None
+    assert isinstance(solver, Solver)
+    return Recipe(
+        tuple(Term(term.kind, term.weight, term.set) for term in spec.objective),
+        first.loss,
+        solver,
+        strategy,
+        Penalty(solve.penalty.value, solve.penalty.times_largest) if solve.penalty else None,
+        seed if seed is not None else solve.seed.value if solve.seed else 0,
+        spec.data.weight.value if spec.data.weight else None,
+    )

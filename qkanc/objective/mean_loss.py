@@ -1,0 +1,101 @@
+"""The part of an objective that measures the error: a loss, averaged over sets of rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qkanc.base.errors import InputError
+from qkanc.losses import Loss
+from qkanc.objective.blocks import Block
+
+_LEAST_VARIANCE_RATIO = 1e-200
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticModel:
+    """A function near a point: value + 2·gradient·δ + δ·hessian·δ, for a move δ within a block."""
+
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """The largest weighted errors: their `squares` over the mean square, and their derivatives.
+
+    `rest` is the mean of the other errors' squares, in the same unit.
+    """
+
+    squares: np.ndarray
+    jacobian: np.ndarray
+    rest: float
+
+
+@dataclass(frozen=True, eq=False)
+class TargetScale:
+    """For each output node, the mean and variance that it needs, and how much its error counts."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    importance: np.ndarray
+
+    @staticmethod
+    def of(means: np.ndarray, variances: np.ndarray, balanced: bool) -> "TargetScale":
+        """If `balanced`, each output is stretched to the spread of the widest."""
+        widest = variances.max() if variances.max() > 1e-290 else 1.0
+        # A constant target still needs a scale, and a wider one's would drown it.
+        least = widest * _LEAST_VARIANCE_RATIO
+        sizes = np.clip(np.where(means**2 > 1e-290, means**2, 1.0), least, widest)
+        variances = np.where(variances > 1e-290 + 1e-28 * means**2, variances, sizes)
+        if variances.min() < least:
+            message = "one output varies over 1e100 times as much as another"
+            raise InputError(message, hint="express them in closer units")
+        importance = widest / variances if balanced else np.ones(len(means))
+        return TargetScale(means, variances, importance)
+
+
+class MeanLoss(ABC):
+    """The sum of weight × mean loss over some sets, as a function of the control points.
+
+    `weight` is the sum of the sets' weights.
+    """
+
+    lower_bound: float | None = None
+
+    def __init__(self, per_row: Loss, scale: TargetScale, weight: float, rows: int) -> None:
+        self.per_row, self.scale, self.weight, self.rows = per_row, scale, weight, rows
+
+    @cached_property
+    def variance(self) -> float:
+        """One set's error, if the model gives the mean."""
+        return float(np.mean(self.scale.variances * self.scale.importance))
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would average their noise out as well (Kish)."""
+        return self.rows
+
+    @abstractmethod
+    def value(self, points: np.ndarray) -> float: ...
+
+    @abstractmethod
+    def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
+        """Gauss-Newton's model. The caller may change its arrays."""
+
+    def noise(self, value: float, freedom: float) -> float:
+        """The rise in the loss that one standard error of a fitted point brings."""
+        if self.per_row.noise is not None:
+            return self.per_row.noise * self.weight / self.rows
+        cells = self.rows * len(self.scale.means)
+        return value / max(cells - freedom, 0.1 * cells)
+
+    def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
+        """None unless the loss has rows, and is a sum of squares."""
+        return None
+
+    def subsample(self, rows: int) -> "MeanLoss":
+        """The same loss on a sample of about this many rows, or else this loss itself."""
+        return self

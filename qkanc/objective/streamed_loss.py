@@ -1,0 +1,137 @@
+"""The error from passes over rows that are not held here: they stream, or lie on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from qkanc.data import Selection
+from qkanc.losses import Loss
+from qkanc.network.network import Network
+from qkanc.objective.blocks import Block
+from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
+from qkanc.objective.row_loss import RowLoss, Rows, curvature_rows, rows_of
+from qkanc.statistics.cluster import Cluster, as_text, from_text
+
+Work = Callable[..., Any]
+
+
+class StreamedRows:
+    """One set, in chunks. A cluster keeps them scaled; otherwise each pass reads them again."""
+
+    def __init__(
+        self, network: Network, rows: Selection, weight: str | None, cluster: Cluster | None
+    ) -> None:
+        self._network, self._rows, self._weight = network, rows, weight
+        self._cluster, self._text = cluster, as_text(network)
+        self._cached = cluster.keep(_load, rows.parts(), self._text, weight) if cluster else []
+        counts, masses, means, squares = zip(*self.map(_summary), (0, 0.0, 0.0, 0.0), strict=True)
+        self.count, self.weight = sum(counts), sum(masses)
+        shares = [mass / (self.weight or 1) for mass in masses]
+        centre = np.array(sum(share * mean for share, mean in zip(shares, means, strict=True)))
+        variances = sum(
+            share * (spread + (mean - centre) ** 2)
+            for share, mean, spread in zip(shares, means, squares, strict=True)
+        )
+        self.moments = centre, np.array(variances)
+
+    def map(self, work: Work, *arguments: Any) -> Iterator[Any]:
+        """`work(network, chunk, *arguments)` for each chunk that has any weight, in order."""
+        if self._cluster is None:
+            chunks = _chunks(self._rows, self._network, self._weight)
+            return (work(self._network, chunk, *arguments) for chunk in chunks)
+        results = self._cluster.map(_each, self._cached, self._text, work, *arguments)
+        return (result for some in results for result in some)
+
+
+def _chunks(rows: Selection, network: Network, weight: str | None) -> Iterator[Rows]:
+    chunks = (rows_of(network, table, weight) for table in rows.batches())
+    return (chunk for chunk in chunks if chunk.weights.any())
+
+
+def _load(part: Selection, network: str, weight: str | None) -> list[Rows]:
+    return list(_chunks(part, from_text(network), weight))
+
+
+def _each(chunks: Iterable[Rows], network: str, work: Work, *arguments: Any) -> list[Any]:
+    return [work(from_text(network), chunk, *arguments) for chunk in chunks]
+
+
+def _summary(network: Network, rows: Rows) -> tuple[int, float, np.ndarray, np.ndarray]:
+    return len(rows.weights), rows.weight, *rows.moments
+
+
+def _error(
+    network: Network,
+    rows: Rows,
+    share: float,
+    per_row: Loss,
+    scale: TargetScale,
+    points: np.ndarray,
+    slope: bool,
+) -> tuple[float, np.ndarray | float]:
+    loss = RowLoss(network, [(share * rows.weight, rows)], per_row, scale)
+    return loss.gradient(points) if slope else (loss.value(points), 0.0)
+
+
+def _draw(
+    network: Network, rows: Rows, spacing: float, moments: tuple[np.ndarray, np.ndarray]
+) -> Rows:
+    """By chances that differ between chunks, but are the same in every run."""
+    return rows.drawn(spacing, moments, int(np.abs(rows.channels[:, :64]).view(np.uint64).sum()))
+
+
+def _all(network: Network, rows: Rows) -> Rows:
+    return rows
+
+
+class StreamedLoss(MeanLoss):
+    """As RowLoss. Values and gradients come from all rows, and curvature from a sample."""
+
+    def __init__(
+        self,
+        network: Network,
+        sets: Sequence[tuple[float, StreamedRows]],
+        per_row: Loss,
+        scale: TargetScale,
+    ) -> None:
+        rows = sum(each.count for _, each in sets)
+        super().__init__(per_row, scale, sum(weight for weight, _ in sets), rows)
+        self._network, self._sets = network, sets
+        self._subsamples: dict[int, RowLoss] = {}
+
+    def _pass(self, points: np.ndarray, slope: bool) -> tuple[float, np.ndarray]:
+        value, gradient = 0.0, np.zeros(len(points))
+        for weight, rows in self._sets:
+            arguments = weight / rows.weight, self.per_row, self.scale, points, slope
+            for more, pull in rows.map(_error, *arguments):
+                value, gradient = value + more, gradient + pull
+        return value, gradient
+
+    def value(self, points: np.ndarray) -> float:
+        return self._pass(points, slope=False)[0]
+
+    def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
+        value, gradient = self._pass(points, slope=True)
+        hessian = self.subsample(curvature_rows(block)).quadratic_model(points, block).hessian
+        return QuadraticModel(value, gradient[block.points], hessian)
+
+    def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
+        return self.subsample(curvature_rows(block)).largest_residuals(points, block)
+
+    def subsample(self, rows: int) -> RowLoss:
+        if rows not in self._subsamples:
+            sets = [(weight, _sample(each, rows / self.rows)) for weight, each in self._sets]
+            self._subsamples[rows] = RowLoss(self._network, sets, self.per_row, self.scale)
+        return self._subsamples[rows]
+
+
+def _sample(rows: StreamedRows, share: float) -> Rows:
+    wanted = max(share * rows.count, 1000)
+    work = (_all,) if wanted > rows.count / 2 else (_draw, rows.weight / wanted, rows.moments)
+    drawn = list(rows.map(*work))
+    return Rows(
+        np.hstack([each.channels for each in drawn]),
+        np.concatenate([each.targets for each in drawn]),
+        np.concatenate([each.weights for each in drawn]),
+    )

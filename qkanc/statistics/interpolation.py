@@ -1,0 +1,104 @@
+"""Points at which a network's values determine it everywhere.
+
+A network with statistics is a combination of its features, so its values at as many well-chosen
+points stand for it. At those points polynomials multiply elementwise, and the kernels written for
+rows serve the statistics too.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lu_factor, lu_solve, qr
+
+from qkanc.curves import Categories
+from qkanc.curves.basis import basis_matrix
+from qkanc.statistics.features import Feature, Features
+
+# A function is dropped when all but this much of it is a combination of the ones kept.
+_DEPENDENT = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolation:
+    """`nodes` is points by channels, and `kept` lists the independent features, as many."""
+
+    nodes: np.ndarray
+    kept: np.ndarray
+    factorisation: tuple[np.ndarray, np.ndarray]
+
+    def coefficients(self, values: np.ndarray) -> np.ndarray:
+        """From values at the nodes to coefficients of the kept features."""
+        return lu_solve(self.factorisation, values, check_finite=False)
+
+    def on_values(self, on_coefficients: np.ndarray) -> np.ndarray:
+        """The matrix that does to values what the given one does to coefficients."""
+        return lu_solve(self.factorisation, on_coefficients.T, trans=1, check_finite=False).T
+
+
+@lru_cache(maxsize=16)
+def interpolation_of(features: Features) -> Interpolation:
+    """Nested points along each channel, crossed as the features cross: a sparse grid."""
+    by_channel: list[dict[int, Feature]] = []
+    along: list[dict[Feature, None]] = [{(): None} for _ in range(features.channels)]
+    for feature in features.products:
+        split: dict[int, Feature] = {}
+        for factor in feature:
+            channel = features.bases[factor[0]][0]
+            split[channel] = (*split.get(channel, ()), factor)
+        by_channel.append(split)
+        for channel, own in split.items():
+            along[channel][own] = None
+    points = [_nested_points(features, channel, list(own)) for channel, own in enumerate(along)]
+    kept = [
+        index
+        for index, split in enumerate(by_channel)
+        if all(own in points[channel] for channel, own in split.items())
+    ]
+    nodes = np.tile([chosen[()] for chosen in points], (len(kept), 1))
+    for node, index in zip(nodes, kept, strict=True):
+        for channel, own in by_channel[index].items():
+            node[channel] = points[channel][own]
+    values = _values(features, [features.products[index] for index in kept], nodes)
+    return Interpolation(nodes, np.array(kept), lu_factor(values))
+
+
+def _values(features: Features, products: list[Feature], nodes: np.ndarray) -> np.ndarray:
+    used = {base for feature in products for base, _ in feature}
+    bases = {
+        base: basis_matrix(features.bases[base][1], nodes[:, features.bases[base][0]]).T.copy()
+        for base in used
+    }
+    values = np.ones((len(products), len(nodes)))
+    for line, feature in zip(values, products, strict=True):
+        for base, k in feature:
+            line *= bases[base][k]
+    return values.T
+
+
+def _nested_points(features: Features, channel: int, own: list[Feature]) -> dict[Feature, float]:
+    """A point for each independent function of one channel, lower grades first."""
+    curves = [curve for source, curve in features.bases if source == channel]
+    if isinstance(curves[0], Categories):
+        grid = np.arange(float(curves[0].count))
+    else:
+        count = 2 * len(own) + 8
+        grid = np.union1d(
+            np.linspace(0, 1, count),
+            np.sin(np.linspace(0, np.pi / 2, min(max(count, 64), 256))) ** 2,
+        )
+    values = _values(features, own, np.broadcast_to(grid[:, None], (len(grid), features.channels)))
+    grades = np.array([features.grade(feature) for feature in own])
+    columns, rows = [0], [len(grid) // 2]
+    for grade in np.unique(grades[1:]):
+        candidates = np.flatnonzero(grades == grade)
+        rest = values[:, candidates] - values[:, columns] @ np.linalg.solve(
+            values[rows][:, columns], values[rows][:, candidates]
+        )
+        directions, triangle, order = qr(rest, mode="economic", pivoting=True)
+        rank = int(np.sum(np.abs(triangle.diagonal()) > _DEPENDENT * np.sqrt(len(grid))))
+        if rank := min(rank, len(grid) - len(rows)):
+            directions[rows] = 0
+            columns += candidates[order[:rank]].tolist()
+            rows += qr(directions[:, :rank].T, mode="r", pivoting=True)[1][:rank].tolist()
+    return {own[column]: float(grid[row]) for column, row in zip(columns, rows, strict=True)}

@@ -1,0 +1,66 @@
+"""Statistics, factored into a sum of squares over the network's values at a few points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
+
+from qkanc.network.network import Network
+from qkanc.statistics.features import features_of
+from qkanc.statistics.interpolation import Interpolation, interpolation_of
+
+# The bound is given up when rounding could have moved it by this share of the targets' squares.
+_TRUSTED = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """With ŷ at the nodes, the error is |factor·(ŷ - centres)·stretches - targets|² + remainder.
+
+    No values whatever, of this network or not, take it below `lower_bound`.
+    """
+
+    interpolation: Interpolation
+    factor: np.ndarray
+    targets: np.ndarray
+    centres: np.ndarray
+    stretches: np.ndarray
+    remainder: float
+    lower_bound: float
+
+    def residuals(self, outputs: np.ndarray) -> np.ndarray:
+        return self.factor @ (outputs - self.centres) * self.stretches - self.targets
+
+
+def least_squares(
+    network: Network, sets: Sequence[tuple[float, np.ndarray]], stretches: np.ndarray
+) -> LeastSquares:
+    """The weighted sum of some sets' mean squared errors, given each one's statistics."""
+    features, outputs = features_of(network.wiring), network.target.width
+    assert features is not None
+    interpolation = interpolation_of(features)
+    kept = interpolation.kept
+    total = sum(matrix * (weight / (matrix[0, 0] * outputs)) for weight, matrix in sets)
+    assert isinstance(total, np.ndarray)
+    gram, cross = total[np.ix_(kept, kept)], total[kept, -outputs:] * stretches
+    squares = float(total.diagonal()[-outputs:] @ stretches**2)
+
+    # Features that the rows cannot tell apart make the matrix singular. A ridge at the level of
+    # its rounding errors lets it factor, and changes the objective by no more than they do.
+    ridge = 4 * np.finfo(float).eps * np.maximum(gram.diagonal(), 1e-16 * gram[0, 0])
+    while (factored := dpotrf(gram + np.diag(ridge)))[1]:
+        ridge *= 4
+    triangle = factored[0]
+    targets = dtrtrs(triangle, cross, trans=1)[0]
+    remainder = squares - float(np.sum(targets**2))
+    # The ridge raises the minimum by about `doubt`, unless the best fit leans on directions that
+    # are weaker than the ridge itself. One more solve picks out its part in those.
+    best = dtrtrs(triangle, targets)[0]
+    weak = dpotrs(triangle, ridge[:, None] * best)[0]
+    doubt, hidden = (float(ridge @ np.sum(each**2, axis=1)) for each in (best, weak))
+    bound = remainder - 4 * doubt - 1e-15 * squares if hidden <= _TRUSTED * squares else 0.0
+    factor, centres = interpolation.on_values(triangle), np.array(network.target.centres)
+    return LeastSquares(
+        interpolation, factor, targets, centres, stretches, remainder, max(bound, 0.0)
+    )

@@ -1,0 +1,18 @@
+"""The strategies that a model file can name, and the one that is taken if it names none."""
+
+from qkanc.base.builtin import Builtin
+from qkanc.solvers.contract import Solver
+from qkanc.solvers.lattice import LatticeSolver
+from qkanc.strategies.contract import Strategy
+from qkanc.strategies.direct import Direct, DirectThenStepwise
+from qkanc.strategies.lattice import OnLattice
+from qkanc.strategies.stepwise import Stepwise
+
+STRATEGIES: tuple[type[Strategy], ...] = (Direct, Stepwise)
+
+
+def strategy_for(solver: Solver, named: Builtin | None) -> Strategy:
+    assert isinstance(named, Strategy | None)
+    if isinstance(solver, LatticeSolver) and not (named and named.always_samples):
+        return OnLattice(solver.effort)
+    return named or DirectThenStepwise()

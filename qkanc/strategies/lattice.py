@@ -1,0 +1,44 @@
+"""The `lattice` solver's own strategy, which needs no BQM."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from qkanc.base import progress
+from qkanc.solvers.contract import Connection, Solver
+from qkanc.strategies.contract import Request, Solution, Strategy
+
+if TYPE_CHECKING:
+    from qkanc.network.wiring import Wiring
+
+
+@dataclass(frozen=True)
+class OnLattice(Strategy):
+    """Anneal the levels of the rounded fit."""
+
+    name = "lattice"
+
+    effort: float = 1.0
+
+    def needs_fit(self, wiring: "Wiring") -> bool:
+        from qkanc.fitting.annealing import is_coarse
+
+        return not is_coarse(wiring)
+
+    def connect(self, solver: Solver) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def solve(self, request: Request, connection: Connection | None) -> Solution:
+        from qkanc.fitting.annealing import anneal_levels
+
+        plan = request.plan
+        journal, levels = plan.journal.continued(), plan.levels
+        try:
+            with progress.task("Annealing on levels"):
+                levels, value = anneal_levels(
+                    plan.objective, plan.lattice, levels, self.effort, request.seed
+                )
+            journal.record("annealing on levels", value)
+        except KeyboardInterrupt:
+            journal.interrupted = True
+        return Solution(plan, levels, str(request.solver), journal)

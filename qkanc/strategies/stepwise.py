@@ -1,0 +1,34 @@
+"""The strategy that sends a sampler nothing but windows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from qkanc.base.builtin import option
+from qkanc.solvers.contract import Connection
+from qkanc.strategies.contract import Request, Solution, Strategy
+
+
+@dataclass(frozen=True)
+class Stepwise(Strategy):
+    """Many small BQMs, each asking which control points should go up or down by a step.
+
+    It takes any network, and needs neither auxiliary variables nor a penalty.
+    """
+
+    name = "stepwise"
+    always_samples = True
+
+    start: Literal["relaxed", "random"] = option(
+        "relaxed",
+        doc="`relaxed` begins at the rounded continuous fit; `random` begins at small random "
+        "curves and leaves all the search to the solver",
+    )
+
+    def solve(self, request: Request, connection: Connection) -> Solution:
+        from qkanc.strategies.sampling import SamplerRun
+
+        run = SamplerRun(request, connection)
+        if self.start == "random":
+            run.start_at_random()
+        run.sample_windows(near=self.start != "random")
+        return run.solution()

@@ -1,0 +1,173 @@
+"""One descent over the lattice: it poses windows, and makes only the moves that a sampler gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qkanc.fitting.candidates import best_of
+from qkanc.lowering.windows import WindowBqm, window
+from qkanc.network.lattice import Lattice
+from qkanc.objective.blocks import blocks_of
+from qkanc.objective.objective import Objective
+
+if TYPE_CHECKING:
+    import dimod
+
+_CANDIDATES = 4  # moves of one job that are tried on the true objective
+_FIRST_COST = 0.1  # of the target's variance
+_FIRST_DAMPING, _LEAST_DAMPING = 1e-2, 1e-9
+# Steps grow when over this share of the points that were asked move, and shrink under that one.
+_MANY, _FEW, _RATE = 0.5, 0.15, 1.4
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The windows of one job, and the quadratic model that they were cut from, in levels.
+
+    Each of `groups` holds one window's places in `points`.
+    """
+
+    windows: list[WindowBqm]
+    groups: list[np.ndarray]
+    points: np.ndarray
+    gradient: np.ndarray
+    hessian: np.ndarray
+    is_finest: bool
+
+    def change(self, shifts: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """What the quadratic model expects of each row of shifts in these places."""
+        curvature = self.hessian[np.ix_(group, group)]
+        return ((2 * self.gradient[group] + shifts @ curvature) * shifts).sum(axis=1)
+
+
+class Walker:
+    """Each point's step is sized so that its curvature alone would cost about `radius`².
+
+    That keeps a window's biases within the few bits that an annealer resolves. A walker that is
+    `near` its goal begins with steps of one level.
+    """
+
+    def __init__(
+        self, objective: Objective, lattice: Lattice, levels: np.ndarray, seed: int, near: bool
+    ) -> None:
+        self.objective, self.lattice, self.levels = objective, lattice, levels
+        self.value = objective.value(lattice.values(levels))
+        self._random = np.random.default_rng(seed)
+        self._radius = 0.0 if near else np.sqrt(_FIRST_COST * objective.loss.variance)
+        self._damping = _FIRST_DAMPING if objective.wiring.depth > 1 else 0.0
+        self._blocks = [b for b in blocks_of(objective.wiring) if lattice.top[b.points].any()]
+        self._turn = self._asked_in_vain = 0
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether as many points as there are have been offered their smallest step in vain."""
+        return bool(self._asked_in_vain >= np.count_nonzero(self.lattice.top))
+
+    def ask(self, count: int, variables: int) -> Question:
+        """Up to `count` windows that share no point, of at most `variables` each."""
+        lattice, block = self.lattice, self._blocks[self._turn % len(self._blocks)]
+        self._turn += 1
+        quadratic = self.objective.quadratic_model(lattice.values(self.levels), block)
+        free = np.flatnonzero(lattice.top[block.points])
+        points = block.points[free]
+        step, top, levels = lattice.step[points], lattice.top[points], self.levels[points]
+        hessian = quadratic.hessian[np.ix_(free, free)]
+        hessian[np.diag_indices(len(free))] += self._damping * self.objective.point_units[points]
+        hessian *= step * step[:, None]
+        gradient = quadratic.gradient[free] * step
+
+        stiffness = np.sqrt(np.maximum(hessian.diagonal(), 1e-6 * hessian.max() + 1e-300))
+        strides = self._strides(stiffness, longest=np.maximum((top + 1) // 4, 1))
+        up, down = np.minimum(strides, top - levels), np.minimum(strides, levels)
+        promise = np.abs(gradient) / stiffness * (np.where(gradient < 0, up, down) > 0)
+        groups = self._groups(hessian, stiffness, promise, count, max(variables // 2, 1))
+        windows = [
+            window(points[g], up[g], down[g], quadratic.value, gradient[g], hessian[np.ix_(g, g)])
+            for g in groups
+        ]
+        return Question(windows, groups, points, gradient, hessian, strides.max() == 1)
+
+    def _strides(self, stiffness: np.ndarray, longest: np.ndarray) -> np.ndarray:
+        if (can_grow := longest > 1).any():  # beyond these radii, no stride changes
+            least, most = stiffness[can_grow].min(), (stiffness * longest)[can_grow].max()
+            self._radius = min(max(self._radius, least), most)
+        return np.clip(np.rint(self._radius / stiffness), 1, longest).astype(np.int64)
+
+    def _groups(
+        self, hessian: np.ndarray, stiffness: np.ndarray, promise: np.ndarray, count: int, size: int
+    ) -> list[np.ndarray]:
+        """Promising points go first, each with those that can stand in for it.
+
+        Such points get on by moving against each other, which a sampler can find only if they share
+        a window; and windows that have little in common do not spoil each other's moves.
+        """
+        if len(promise) <= size:
+            return [np.arange(len(promise))]
+        luck = np.exp(0.5 * self._random.standard_normal(len(promise)))
+        priority = (promise / (promise.max() or 1) + 0.05) * luck
+        groups: list[np.ndarray] = []
+        left = len(promise)
+        while left and len(groups) < count:
+            group, ties = [], np.full(len(promise), 1e-3)
+            for _ in range(min(size, left)):
+                group.append(chosen := int(np.argmax(ties * priority)))
+                priority[chosen] = -1
+                ties += (hessian[chosen] / stiffness / stiffness[chosen]) ** 2
+            groups.append(np.sort(group))
+            left -= len(group)
+        return groups
+
+    def tell(self, question: Question, answers: "Sequence[dimod.SampleSet]") -> None:
+        """Make the best of the sampled moves, if it lowers the true objective."""
+        asked = np.concatenate(question.groups)
+        offers = [
+            each.moves.shifts(answer, question.points[group])
+            for each, group, answer in zip(question.windows, question.groups, answers, strict=True)
+        ]
+        shifts = _combined(question, offers)[:, asked] if len(offers) > 1 else offers[0]
+        shifts = shifts[shifts.any(axis=1)]
+        changes, ranked = np.unique(question.change(shifts, asked), return_index=True)
+        found, value, hope = self.levels, self.value, -changes.min(initial=0.0)
+        if len(shifts):
+            candidates = np.tile(self.levels, (min(len(ranked), _CANDIDATES), 1))
+            candidates[:, question.points[asked]] += shifts[ranked[:_CANDIDATES]]
+            found, value = best_of(self.objective, self.lattice, candidates)
+        gain = self.value - value
+        if hope > 0 and self._damping:
+            easing = 1 / 3 if gain > 0.6 * hope else 1 if gain > 0.25 * hope else 3
+            self._damping = max(self._damping * easing, _LEAST_DAMPING)
+        if gain > 0:
+            moved = np.count_nonzero(found != self.levels) / len(asked)
+            if moved > _MANY and gain > 0.5 * hope:
+                self._radius *= _RATE
+            elif moved < _FEW:
+                self._radius /= _RATE
+            self.levels, self.value, self._asked_in_vain = found, value, 0
+        else:
+            self._radius /= 2
+            self._asked_in_vain += len(asked) * question.is_finest
+
+
+def _combined(question: Question, offers: list[np.ndarray]) -> np.ndarray:
+    """One sample of each window, or none, chosen in turn to suit those already taken.
+
+    Each window was solved as if the others stood still. Fewer of them are offered too, in case the
+    quadratic model does not reach as far as all their moves together.
+    """
+    groups = question.groups
+    offers = [np.vstack([0 * own[:1], own]) for own in offers]
+    alone = [question.change(own, group) for own, group in zip(offers, groups, strict=True)]
+    order = np.argsort([changes.min() for changes in alone], kind="stable").tolist()
+    total = np.zeros(len(question.points), np.int64)
+    for index in order * 2:
+        group = groups[index]
+        total[group] = 0
+        clash = 2 * offers[index] @ (question.hessian[group] @ total)
+        total[group] = offers[index][np.argmin(alone[index] + clash)]
+    shifts = np.zeros((_CANDIDATES, len(total)), np.int64)
+    for halvings, row in enumerate(shifts):
+        kept = np.concatenate([groups[index] for index in order[: len(order) >> halvings or 1]])
+        row[kept] = total[kept]
+    return shifts

@@ -1,0 +1,154 @@
+"""Training, from top to bottom: read the rows, plan, search, assemble the model, and score it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from qkanc.base import progress
+from qkanc.base.builtin import Builtin
+from qkanc.base.threads import serial_blas
+from qkanc.fitting.candidates import best_of
+from qkanc.fitting.planning import (
+    Plan,
+    first_objective,
+    make_plan,
+    plan_of_saved,
+    plan_without_fit,
+    promising,
+)
+from qkanc.lowering.exact import ExactBqm
+from qkanc.model.fitted import Fitted, Outcome
+from qkanc.model.journal import Journal
+from qkanc.model.metrics import Metrics, score_rows, score_statistics
+from qkanc.solvers.contract import Solver
+from qkanc.strategies.catalogue import strategy_for
+from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
+from qkanc.strategies.exact_bqm import exact_bqm
+from qkanc.training.reading import read_sets
+from qkanc.training.task import Task
+
+if TYPE_CHECKING:
+    import dimod
+
+
+class Driver:
+    """Trains one task, any number of times. Making it reads the rows.
+
+    The plan and the exact BQM are made once, so that all solvers are given the same problem.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self.task, self._journal = task, Journal(list(task.stages))
+        self.statistics, self.loss = read_sets(task)
+        self._journal.record("statistics" if task.has_statistics else "reading rows", None)
+        self.first_objective = first_objective(task.network.wiring, self.loss, task.recipe)
+        self._start = promising(self.first_objective, task.recipe, task.start)
+        self._plan: Plan | None = None
+        self._exact: ExactBqm | None = None
+
+    def train(self, solver: Solver, named: Builtin | None, seed: int) -> Fitted:
+        """One run. If Ctrl-C ends it, the result is the best model so far, and says so."""
+        task, strategy = self.task, strategy_for(solver, named)
+        if needs_exact_bqm(named):
+            task.require_bqm()
+        with strategy.connect(solver) as connection, serial_blas:
+            plan = self.plan(seed, strategy.needs_fit(task.network.wiring))
+            if plan.journal.interrupted:
+                return self.assemble(Solution(plan, plan.levels, "lattice", plan.journal))
+            request = Request(plan, solver, seed, None if task.why_no_bqm() else self.lower)
+            solution = strategy.solve(request, connection)
+        return self.assemble(solution)
+
+    def plan(self, seed: int | None = None, needs_fit: bool = True) -> Plan:
+        """Settle the `auto` weights and the ranges, and find a first model on that lattice."""
+        task, objective, journal = self.task, self.first_objective, self._journal.continued()
+        # Where there is an exact BQM every seed shares its lattice, so that samples carry over.
+        seed = task.recipe.seed if seed is None or not task.why_no_bqm() else seed
+        is_shared = seed == task.recipe.seed
+        with serial_blas:
+            skips = task.has_statistics and not needs_fit
+            if skips and (plan := plan_without_fit(objective, task.recipe, journal, self._start)):
+                return plan
+            if is_shared and self._plan:
+                return self._plan
+            if is_shared and task.saved:
+                plan = plan_of_saved(objective, task.saved, journal)
+            else:
+                plan = make_plan(objective, task.recipe, seed, journal, self._start)
+        if is_shared and not plan.journal.interrupted:
+            self._plan = plan
+        return plan
+
+    def finished_plan(self, needs_fit: bool = True) -> Plan:
+        """The shared plan, for work in which a fit that Ctrl-C has cut short is of no use."""
+        plan = self.plan(needs_fit=needs_fit)
+        if plan.journal.interrupted:
+            raise KeyboardInterrupt
+        return plan
+
+    def lower(self) -> ExactBqm:
+        """The objective on the plan's lattice, as one BQM."""
+        if self._exact is None:
+            self.task.require_bqm()
+            plan = self.finished_plan(needs_fit=False)
+            with serial_blas, progress.task("Building the BQM"):
+                self._exact = exact_bqm(self.task.network, plan, self.task.recipe.penalty)
+        return self._exact
+
+    def decode(self, samples: "dimod.SampleSet | Mapping[str, int]") -> Fitted:
+        """In place of `train`: the best model among samples of the exact BQM."""
+        candidates, plan = self.lower().decode(samples), self.finished_plan()
+        journal = plan.journal.without_results()
+        with serial_blas:
+            levels, value = best_of(plan.objective, plan.lattice, candidates)
+        journal.record("decoded sample", value)
+        return self.assemble(Solution(plan, levels, "a sample solved elsewhere", journal))
+
+    def assemble(self, solution: Solution) -> Fitted:
+        """The model that has the solution's levels."""
+        task, plan, journal = self.task, solution.plan, solution.journal
+        with serial_blas:
+            value = plan.objective.value(plan.lattice.values(solution.levels))
+        outcome = Outcome(
+            value,
+            self.loss.lower_bound,
+            plan.relaxed_value,
+            solution.solver,
+            tuple(journal.stages),
+            solution.usage,
+            solution.bqm,
+            tuple(journal.notes),
+            journal.interrupted,
+        )
+        return Fitted(
+            task.network,
+            plan.lattice,
+            solution.levels,
+            task.recipe,
+            task.scope,
+            plan.objective.weights,
+            self.statistics,
+            outcome,
+        )
+
+    def scored(self, fitted: Fitted) -> Fitted:
+        """The model with the metrics that its file keeps. Ctrl-C leaves them out."""
+        try:
+            return replace(fitted, metrics=self.metrics(fitted, thorough=False))
+        except KeyboardInterrupt:
+            return replace(fitted, outcome=replace(fitted.outcome, interrupted=True))
+
+    def metrics(self, fitted: Fitted, thorough: bool = True) -> dict[str, Metrics]:
+        """Each set's figures. Statistics give all but a classifier's accuracy, which takes rows.
+
+        A pass over the training rows would take longer than the training did. Where they have
+        statistics, it is only made if `thorough`.
+        """
+        task, found = self.task, {}
+        for name in task.sets or self.statistics:
+            wants_accuracy = task.network.target.labels and (thorough or name != "train")
+            if name in self.statistics and not (wants_accuracy and task.sets):
+                found[name] = score_statistics(fitted, self.statistics[name])
+            else:
+                found[name] = score_rows(fitted, task.sets[name], task.weights[name], task.cluster)
+        return found

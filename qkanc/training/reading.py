@@ -1,0 +1,76 @@
+"""The pass over a task's rows, which gives the loss that training minimises."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qkanc.base.errors import InputError
+from qkanc.base.threads import serial_blas
+from qkanc.model.recipe import Recipe
+from qkanc.network.network import Network
+from qkanc.network.rows import target_columns
+from qkanc.objective.mean_loss import MeanLoss, TargetScale
+from qkanc.objective.row_loss import RowLoss, Rows, rows_of
+from qkanc.objective.statistics_loss import StatisticsLoss
+from qkanc.objective.streamed_loss import StreamedLoss, StreamedRows
+from qkanc.statistics.cluster import collect_on
+from qkanc.statistics.sums import Statistics, target_moments
+from qkanc.training.task import Task
+
+# Without statistics, scaled rows are cached in memory up to this many cells, and else read again.
+MOST_CELLS_CACHED = 1 << 26
+
+# The forms in which a set can be held, and the loss over each.
+Held = Statistics | Rows | StreamedRows
+_LOSSES: dict[type, Any] = {Statistics: StatisticsLoss, Rows: RowLoss, StreamedRows: StreamedLoss}
+
+
+def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
+    """Each set's statistics, if the model has any, and the loss.
+
+    Sets that are only scored are read too, so that a bad cell is met before the training.
+    """
+    statistics = dict(task.statistics)
+    held: dict[str, Held] = {}
+    trained_on = {term.set for term in task.recipe.errors}
+    for name, rows in task.sets.items():
+        if task.has_statistics:
+            statistics[name] = collect_on(task.cluster, task.network, rows, task.weights[name])
+        elif name in trained_on:
+            held[name] = _scaled_rows(task, name)
+        else:
+            for table in rows.batches():
+                target_columns(task.network.target, table)
+    held |= {name: each for name, each in statistics.items() if name in trained_on}
+    return statistics, loss_over(task.network, task.recipe, held)
+
+
+def _scaled_rows(task: Task, name: str) -> Rows | StreamedRows:
+    network, rows, weight = task.network, task.sets[name], task.weights[name]
+    cells = task.training_rows * (len(network.channels) + network.target.width + 1)
+    if task.cluster is not None or cells > MOST_CELLS_CACHED:
+        return StreamedRows(network, rows, weight, task.cluster)
+    return rows_of(network, rows.whole(), weight)
+
+
+def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> MeanLoss:
+    """`held` has each set that the objective names, and all in one form."""
+    for name, each in held.items():
+        if not (each.weight > 0 and (not isinstance(each, Statistics) or each.tally.rows)):
+            message = f"the set `{name}` has no rows with a target and a weight above 0"
+            raise InputError(message, hint="give it some rows, or drop it from the objective")
+    terms = sorted(recipe.errors, key=lambda term: term.set != "train")
+    sets = [(term.weight, held[str(term.set)]) for term in terms if term.weight]
+    if not sets:
+        raise InputError("no error in the objective has a weight above 0", hint="add mse(train)")
+    first = sets[0][1]
+    loss = next(loss for kind, loss in _LOSSES.items() if isinstance(first, kind))
+    with serial_blas:
+        return loss(network, sets, recipe.loss, _target_scale(network, recipe, first))
+
+
+def _target_scale(network: Network, recipe: Recipe, rows: Held) -> TargetScale:
+    moments = target_moments(network, rows) if isinstance(rows, Statistics) else rows.moments
+    # An objective that is written out in numbers is taken as written.
+    is_open = any(term.weight is None for term in recipe.terms)
+    balanced = is_open and not network.target.labels
+    return TargetScale.of(*recipe.loss.node_moments(*moments), balanced)
