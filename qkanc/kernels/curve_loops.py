@@ -1,7 +1,7 @@
-"""The loops over rows for one kind of curve that feeds a given number of nodes.
+"""Kernels that run one kind of curve over rows, forwards and backwards.
 
-Each function walks a table of bundles, whose rows are (source, first target, first point). A
-bundle's control points lie point by point, with the targets side by side, so one vector
+Each kernel walks a table of bundles of one width, whose rows are (source, first target, first
+point). A bundle's control points lie point by point, with the targets side by side, so one vector
 operation serves every target.
 """
 
@@ -27,7 +27,7 @@ _STRIP_CELLS, _MOST_STRIP_ROWS = 1024, 64
 
 @dataclass(frozen=True)
 class _Visit:
-    """One bundle at one row."""
+    """The registers that the inner loop holds, for one bundle at one row."""
 
     bundle: Register
     row: Register
@@ -45,6 +45,10 @@ def window_length(curve: Curve) -> int:
 
 @contextmanager
 def _visits(function: Function, curve: Curve, width: int, slopes: bool = False) -> Iterator[_Visit]:
+    """Emit the loops over bundles and rows, and yield inside them for the caller to add the body.
+
+    With `slopes`, the values are the basis functions' derivatives.
+    """
     table, bundles, rows, inputs, row_stride, column_stride, nodes, stride = function.arguments[:8]
     t = variable()
     window = curve.window(t)
@@ -71,7 +75,7 @@ def _visits(function: Function, curve: Curve, width: int, slopes: bool = False) 
 
 
 def _chunks(width: int) -> list[tuple[int, int]]:
-    """The first target and the lanes of each vector. LLVM does badly with odd lengths."""
+    """Split the targets into vectors, as (first target, lanes). LLVM does badly with odd lanes."""
     chunks, first = [], 0
     while first < width:
         lanes = min(1 << (width - first).bit_length() - 1, LANES)
@@ -96,18 +100,18 @@ def forward(function: Function, curve: Curve, width: int) -> None:
 
 @kernel(_SHARED + "rn")
 def gradient(function: Function, curve: Curve, width: int) -> None:
-    """With derivatives by the nodes, add up the derivatives by the control points."""
+    """Given the derivatives by the nodes, add up those by the control points."""
     totals, stride = function.arguments[8:]
     with _visits(function, curve, width) as visit:
         for first, lanes in _chunks(width):
-            pull, own = visit.nodes.vector(first, lanes), totals + visit.row * stride + first
+            by_nodes, own = visit.nodes.vector(first, lanes), totals + visit.row * stride + first
             for point, value in zip(visit.points, visit.values, strict=True):
-                own.add_to(point, pull * value)
+                own.add_to(point, by_nodes * value)
 
 
 @kernel(_SHARED + "rrn")
 def pull_back(function: Function, curve: Curve, width: int) -> None:
-    """With derivatives by the nodes, add up each row's derivatives by the inputs."""
+    """Given the derivatives by the nodes, add up each row's derivatives by the inputs."""
     points, by_inputs, stride = function.arguments[8:]
     with _visits(function, curve, width, slopes=True) as visit:
         slopes: dict[int, list[Register]] = {}
@@ -127,6 +131,6 @@ def jacobian(function: Function, curve: Curve, width: int) -> None:
         slot = visit.bundle * rows + visit.row
         starts[slot] = visit.start
         for first, lanes in _chunks(width):
-            pull = visit.nodes.vector(first, lanes)
+            by_nodes = visit.nodes.vector(first, lanes)
             for k, value in enumerate(visit.values):
-                runs[slot * length + (k * width + first)] = pull * value
+                runs[slot * length + (k * width + first)] = by_nodes * value

@@ -21,7 +21,7 @@ def _element(kind: ir.Type) -> ir.Type:
 
 
 class Register:
-    """A real, an integer or a vector of either. Scalars widen to meet a vector."""
+    """An LLVM value: a real, an integer or a vector of either. Scalars broadcast to vectors."""
 
     def __init__(self, function: Function, value: ir.Register) -> None:
         self.function = function
@@ -59,7 +59,7 @@ class Register:
         return self.binary("div", other)
 
     def compare(self, relation: str, other: Register | float) -> Register:
-        """A truth value. A comparison with NaN is false."""
+        """A boolean, or a mask for vectors. A comparison with NaN is false."""
         builder = self.function.builder
         test = builder.fcmp_ordered if self.is_real else builder.icmp_signed
         return Register(self.function, test(relation, *self._pair(other)))
@@ -155,7 +155,7 @@ class Pointer:
         builder.call(callee, [self.ir, _LANE(0), _LANE(3), _LANE(1)])  # to read, keep, as data
 
     def reals_at(self, index: Register | int) -> Pointer:
-        """Follow an address that is stored here as an integer."""
+        """The pointer to reals whose address is stored at `index` as an integer."""
         return Pointer(self.function, self[index].cast("inttoptr", REAL.as_pointer()).ir)
 
 
@@ -177,7 +177,7 @@ class Variable:
 
 
 class Function:
-    """One function being written. The arrays it is given never overlap.
+    """An LLVM function under construction. Its array arguments must not overlap.
 
     In the signature, `n` is an integer, `r` an array of reals and `i` an array of integers.
     """
@@ -200,7 +200,7 @@ class Function:
         self.builder.ret_void()
 
     def widen(self, value: Register | float, kind: ir.Type) -> Register:
-        """A number or a scalar as a value of this type."""
+        """A Python number as a constant of type `kind`, or a scalar broadcast to that type."""
         is_vector = isinstance(kind, ir.VectorType)
         if not isinstance(value, Register):
             number = float(value) if _element(kind) == REAL else int(value)
@@ -245,7 +245,7 @@ class Function:
         builder.position_at_end(after)
 
     def call(self, address: Register, arguments: Sequence[Register]) -> None:
-        """Call the function of integers at this address."""
+        """Call the function at `address`, which takes integers and returns nothing."""
         kind = ir.FunctionType(ir.VoidType(), [INTEGER] * len(arguments)).as_pointer()
         self.builder.call(address.cast("inttoptr", kind).ir, [each.ir for each in arguments])
 

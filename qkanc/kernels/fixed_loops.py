@@ -30,7 +30,10 @@ _TYPES: dict[object, tuple[str, Any]] = {
 
 
 def fixed_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """The function's arguments are annotated with the types above. It may not allocate or raise."""
+    """Decorator: compile a function with numba on first use, and cache its machine code.
+
+    Its arguments are annotated with the types above. It may not allocate or raise.
+    """
     kinds = [_TYPES[each.annotation] for each in inspect.signature(function).parameters.values()]
     in_numba, in_ctypes = zip(*kinds, strict=True)
 
@@ -44,7 +47,7 @@ def fixed_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]
 
     @cache
     def loaded() -> Callable[..., None]:
-        # The file may have been replaced since it was imported, so what runs counts too.
+        # The file may have been replaced since it was imported, so the key has the bytecode too.
         source, code = inspect.getsource(inspect.getmodule(function) or function), function.__code__
         origin = repr((source, code.co_code, code.co_consts, code.co_names, in_numba))
         start = load_function(function.__name__, origin, translated)

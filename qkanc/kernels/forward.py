@@ -17,9 +17,9 @@ _STRIP_ROWS = 256
 
 
 class Forward:
-    """Writes `outputs`, rows by nodes. It serves one thread at a time.
+    """The forward pass from raw columns into `outputs` (rows by nodes). Not thread-safe.
 
-    `tally` is that of the scaling, over all the runs so far.
+    `tally` is the scaling's (see `ScalingLoop`), summed over all runs so far.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class RowRunner:
         self._forward = Forward(network, points, columns, self._outputs)
 
     def __call__(self, cells: Sequence[float]) -> np.ndarray:
-        """From the inputs, with a class as its category's index, to one row of output nodes."""
+        """The output nodes for one row of inputs. A class input is its category's index."""
         self._cells[:] = cells
         self._forward.run(0, 1)
         return self._outputs.copy()

@@ -1,7 +1,7 @@
-"""Expression graphs as instructions on a vector of rows.
+"""Emits expression graphs as vector instructions, one row to a lane.
 
-LLVM's exp, log, sin and cos call libm for each lane. These reduce the argument to a short range,
-and sum a Taylor series there in all lanes at once.
+LLVM's exp, log, sin and cos call libm for each lane. The versions here reduce the argument to a
+short range, and sum a Taylor series there in all lanes at once.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from math import factorial, inf, log, nan, pi, sqrt
 from qkanc.curves.expression import ARITHMETIC, Expr, Operations, evaluate
 from qkanc.kernels.emitter import INTEGERS, REALS, Register
 
-# Each first part ends in zero bits, so that its multiples are exact.
+# High and low parts (Cody-Waite). A high part ends in zero bits, so its multiples are exact.
 _LN2 = 0.6931471803691238, 1.9082149292705877e-10
 _PI = 3.1415926534682512, 1.2154201013012384e-10
 _MANTISSA_BITS, _BIAS = 52, 1023
@@ -19,7 +19,7 @@ _SHIFT = 2.0**_MANTISSA_BITS
 
 
 def _series(coefficients: Sequence[float], x: Register) -> Register:
-    """Estrin's scheme, whose steps need not wait for each other as Horner's do."""
+    """A polynomial by Estrin's scheme, whose steps are more parallel than Horner's."""
     terms = [x.function.widen(each, REALS) for each in coefficients]
     while len(terms) > 1:
         pairs = (terms[k : k + 2] for k in range(0, len(terms), 2))
@@ -28,7 +28,7 @@ def _series(coefficients: Sequence[float], x: Register) -> Register:
 
 
 def _reduced(x: Register, unit: tuple[float, float]) -> tuple[Register, Register]:
-    """The nearest number of units, and what is left over."""
+    """Range reduction: x / unit to the nearest integer, and the remainder."""
     count = (x * (1 / sum(unit)) + 0.5).floor()
     return count, x - count * unit[0] - count * unit[1]
 
@@ -61,7 +61,7 @@ def _log(x: Register) -> Register:
     return x.compare(">", 0).binary("and_", x.compare("<", inf)).choose(result, special)
 
 
-def _wave(x: Register, is_sine: bool) -> Register:
+def _sin_or_cos(x: Register, is_sine: bool) -> Register:
     half_turns, rest = _reduced(x, _PI)
     # Far enough out, rounding leaves no angle at all, and the series must still stay bounded.
     rest = rest.compare(">", pi).choose(x * 0, rest.compare("<", -pi).choose(x * 0, rest))
@@ -71,7 +71,7 @@ def _wave(x: Register, is_sine: bool) -> Register:
 
 
 def compute(roots: Sequence[Expr], bindings: Mapping[Expr, Register]) -> list[Register]:
-    """Emit the roots, in the function that the bound values belong to."""
+    """Emit code for the expressions `roots`, given a register for each of their variables."""
     function = next(iter(bindings.values())).function
     operations: Operations = {
         **ARITHMETIC,
@@ -82,7 +82,7 @@ def compute(roots: Sequence[Expr], bindings: Mapping[Expr, Register]) -> list[Re
         "floor": Register.floor,
         "exp": _exp,
         "log": _log,
-        "sin": lambda x: _wave(x, is_sine=True),
-        "cos": lambda x: _wave(x, is_sine=False),
+        "sin": lambda x: _sin_or_cos(x, is_sine=True),
+        "cos": lambda x: _sin_or_cos(x, is_sine=False),
     }
     return evaluate(roots, bindings, operations)

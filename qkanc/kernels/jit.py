@@ -34,13 +34,17 @@ def address(array: np.ndarray) -> int:
 
 
 def aligned_zeros(lines: int, length: int) -> np.ndarray:
-    """Reals that start on a cache line, so that no vector of them lies across two."""
+    """A matrix of zeros that starts on a cache line, so that no vector straddles two."""
     room = np.zeros(lines * length + 8)
     return room[-address(room) % 64 // REAL_BYTES :][: lines * length].reshape(lines, length)
 
 
 def load_function(name: str, origin: str, write: Callable[[], str]) -> int:
-    """The address of a function in the IR that `write` gives. `origin` determines that IR."""
+    """The address of the compiled function `name`.
+
+    `write` returns its IR, and is called only on a cache miss. `origin` is the cache key, and must
+    determine that IR.
+    """
     with _llvm_lock:
         if origin not in _engines:
             machine = _target_machine()

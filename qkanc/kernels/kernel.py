@@ -18,19 +18,22 @@ Options = ParamSpec("Options")
 
 
 def _digest_of(*patterns: str) -> str:
-    """Empty if the package is not a folder of source files."""
+    """A hash of the matching source files, or "" if the package is not a folder of sources."""
     package = Path(__file__).parent.parent
     paths = sorted(path for pattern in patterns for path in package.glob(pattern))
     return blake2b(b"".join(path.read_bytes() for path in paths)).hexdigest() if paths else ""
 
 
-# Everything that has a say in the IR. It is read now, as an upgrade may replace it while we run.
+# All the source that affects the IR. It is hashed at import, as an upgrade may replace it later.
 _WRITERS = _digest_of("kernels/*.py", "statistics/*.py", "curves/*.py", "network/scaling.py")
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """`run` takes integers and addresses, and releases the GIL. `source` writes its IR."""
+    """A compiled function. `run` takes integers and addresses, and releases the GIL.
+
+    `source` returns its IR.
+    """
 
     run: Callable[..., None]
     source: Callable[[], str]
@@ -39,10 +42,10 @@ class Kernel:
 def kernel(
     signature: str,
 ) -> Callable[[Callable[Concatenate[Function, Options], None]], Callable[Options, Kernel]]:
-    """Turn a writer of a function's body into a maker of kernels, one for each set of options.
+    """Decorator: turn a function that emits a body into a factory of kernels, cached by options.
 
-    Writing IR takes longer than loading its code, so the cache knows a kernel by its writers'
-    source and its options. A writer or a curve from outside qkanc is known by the IR itself.
+    Emitting IR takes longer than loading its code, so the disk cache is keyed by qkanc's source and
+    the options. If the emitter or a curve is from outside qkanc, the key is the IR itself.
     """
 
     def decorate(write: Callable[..., None]) -> Any:

@@ -15,7 +15,7 @@ from qkanc.network.bundle import Bundle
 
 @dataclass(frozen=True)
 class Group:
-    """Bundles that one call can serve."""
+    """Bundles with the same curve and width, which one kernel call handles together."""
 
     curve: Curve
     width: int
@@ -56,9 +56,10 @@ def grouped(bundles: Sequence[Bundle]) -> list[Group]:
 
 
 class LayerKernel:
-    """All arrays are float64. `inputs` is rows by sources, with any strides; others are C order.
+    """The forward and backward passes of one layer.
 
-    A few thousand rows at a time keep the work in the processor's cache.
+    All arrays are float64. `inputs` is rows by sources, with any strides; the others are in C
+    order. A few thousand rows at a time keep the work in the processor's cache.
     """
 
     def __init__(self, bundles: Sequence[Bundle], width: int) -> None:
@@ -75,7 +76,7 @@ class LayerKernel:
     def add_gradient(self, inputs: np.ndarray, by_nodes: np.ndarray, gradient: np.ndarray) -> None:
         """Given derivatives by the nodes, add those by the control points to `gradient`.
 
-        A matrix keeps each row's apart.
+        If `gradient` is a matrix, each row's derivatives go to its own row of it.
         """
         stride = gradient.shape[1] if gradient.ndim == 2 else 0
         for group in self.groups:

@@ -1,4 +1,4 @@
-"""Raw columns to the values of t."""
+"""Scaling raw columns to t, the argument of the first layer's curves."""
 
 from collections.abc import Sequence
 
@@ -47,11 +47,11 @@ class BoundColumns:
         return [(start, min(start + rows, self.rows)) for start in range(0, self.rows, rows)]
 
     def call(self, out: np.ndarray, tally: np.ndarray) -> Call:
-        """Scales each strip into the first lines of `out`, and adds to the tally."""
+        """The call for `Strips` that scales a strip into the top of `out`, and adds to `tally`."""
         return scaling_kernel().run, (*self.arguments, FIRST, STOP, out, out.shape[1], tally)
 
     def scale(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """t, columns by rows, each row of it padded to whole vectors; and the kernel's tally."""
+        """The scaled values (columns by rows, padded in memory to whole vectors), and the tally."""
         stride = stop - start + -(stop - start) % LANES
         out, tally = np.empty((self.arguments[2], stride)), np.zeros(2, np.uint64)
         scaling_kernel().run(*self.arguments, start, stop, address(out), stride, address(tally))

@@ -27,8 +27,8 @@ _EMPTY = -1e300
 class ScalingLoop:
     """Emits the scaling of strips of rows, and at the end the tally.
 
-    `table` holds each column's address and kind. The tally is whether any cell was filled or
-    clamped, then the sum of the rows' hashes, which is the same in any order of the rows.
+    `table` holds each column's address and kind. The tally is two integers: one that is not zero if
+    any cell was filled or clamped, and the sum of the rows' hashes, which ignores their order.
     """
 
     def __init__(self, function: Function, table: Pointer, parameters: Pointer, columns: Register):
@@ -71,7 +71,7 @@ class ScalingLoop:
         def scale(row: Register, raw: Register, cell: Expr) -> None:
             (out[row],) = compute([SHAPES[kind](cell, symbols[3:])], {x: raw, **bindings})
 
-        def hopefully(row: Register, raw: Register) -> None:
+        def scale_and_hash(row: Register, raw: Register) -> None:
             scale(row, raw, x)
             # Adding zero clears the sign of -0, and the maximum makes all NaNs alike.
             plain = (raw + 0.0).maximum(_EMPTY)
@@ -90,7 +90,7 @@ class ScalingLoop:
                 visit(whole, function.pack(last))
 
         # Most strips need no filling or clamping, so that is left to a second sweep.
-        sweep(hopefully)
+        sweep(scale_and_hash)
         low, high = bindings[symbols[1]].maximum(_EMPTY / 2), bindings[symbols[2]].minimum(-_EMPTY)
         outside = least.value.compare("<", low).binary("or_", most.value.compare(">", high))
         with function.when(outside.cast("sext", INTEGERS).total().compare("!=", 0)):
@@ -104,6 +104,6 @@ def _live_lanes(function: Function, rows_left: Register) -> Register:
 
 
 def _mix(bits: Register) -> Register:
-    """Multiply the two halves, which vector units do in one step, and keep both in the sum."""
+    """A hash step: multiply the 32-bit halves, in one vector instruction, and keep both too."""
     high = bits.binary("lshr", 32)
     return bits.binary("and_", _LOW_HALF) * high + bits.binary("xor", high)

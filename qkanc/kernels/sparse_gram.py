@@ -1,7 +1,8 @@
-"""JᵀJ, for a Jacobian whose rows are short runs: one for each bundle, where its window lies.
+"""JᵀJ for a sparse Jacobian, whose rows hold one short run of values for each bundle.
 
-For a pair of bundles, rows whose windows start at the same places add to the same block of the
-matrix. Sorting the rows by those places lets a tile of the block stay in registers.
+A run covers the control points in the curve's window. For a pair of bundles, rows whose windows
+start at the same places add to the same block of the matrix. Sorting the rows by those places lets
+a tile of the block stay in registers.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ _MOST_TILES = 1024
 
 
 class _Side:
-    """One bundle of a pair."""
+    """The table entry, runs and window starts of one bundle in a pair."""
 
     def __init__(self, function: Function, index: Register) -> None:
         table, _, rows, runs, starts = function.arguments[:5]
@@ -55,12 +56,12 @@ def gram_kernel(function: Function) -> None:
                 _scatter(function, left, right)
             with function.when(vectors.compare(">=", _SORTED_FROM)):
                 _sort(function, right, by_left, by_both)
-                _cells(function, left, right, by_both, rows)
+                _add_sorted(function, left, right, by_both, rows)
 
 
 @kernel("rninr")
 def _mirror(function: Function) -> None:
-    """Copy an upper triangle to both halves of a matrix, moving each line to its place."""
+    """Expand an upper triangle to a symmetric matrix, permuted on both sides by `places`."""
     upper, stride, places, size, full = function.arguments
     # A cache line's worth of rows at a time, so that the transposed stores fall together.
     with function.loop(size, step=8) as first, function.loop(size, first) as column:
@@ -88,7 +89,7 @@ def _sort(function: Function, side: _Side, order: Pointer | None, out: Pointer) 
 
 
 def _scatter(function: Function, left: _Side, right: _Side) -> None:
-    """Add each row's tile where it belongs, unsorted.
+    """Add each row's outer product to the matrix, without sorting the rows.
 
     Windows overlap, and a processor stalls on a load that straddles an earlier store. So where
     there are few pairs of windows, each gets a tile of its own first.
@@ -128,7 +129,9 @@ def _scatter(function: Function, left: _Side, right: _Side) -> None:
                     corner(first, second).add_to(stride * line, own.vector(line * LANES))
 
 
-def _cells(function: Function, left: _Side, right: _Side, order: Pointer, rows: Register) -> None:
+def _add_sorted(
+    function: Function, left: _Side, right: _Side, order: Pointer, rows: Register
+) -> None:
     matrix, stride = function.arguments[5:7]
     begin = function.variable(INTEGER)
 
@@ -179,7 +182,7 @@ def _tile(
 
 
 class SparseGram:
-    """The matrix over some groups of bundles. `points` lists the control point of each line."""
+    """Accumulates JᵀJ over groups of bundles. `points` has the control point of each row of it."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
         self._groups = groups
@@ -205,12 +208,12 @@ class SparseGram:
         ).astype(np.int64)
 
     def empty(self) -> np.ndarray:
-        """A matrix to add to. Its margin takes the zeros that pad the runs."""
+        """A zero accumulator for `add`, with a margin for the zeros that pad the runs."""
         side = len(self.points) + LANES
         return np.zeros((side, side + (4 - side) % 8))
 
     def add(self, matrix: np.ndarray, ends: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
-        """Add some rows, given for each group its inputs and the derivatives by its nodes."""
+        """Add rows to `matrix`. `ends` has each group's inputs and the derivatives by its nodes."""
         rows = len(ends[0][0])
         runs = (np.zeros if self._is_padded else np.empty)(rows * self.run_length)
         starts = np.empty((len(self._table), rows), np.int64)
@@ -233,7 +236,7 @@ class SparseGram:
         )
 
     def finish(self, matrix: np.ndarray) -> np.ndarray:
-        """The symmetric matrix, with its lines in the order of the control points."""
+        """The full symmetric matrix from an accumulator, in the order of the control points."""
         size = len(self.points)
         full, places = np.empty((size, size)), self._places
         _mirror().run(address(matrix), matrix.shape[1], address(places), size, address(full))

@@ -29,15 +29,15 @@ class Stack:
         self, values: Sequence[np.ndarray], points: np.ndarray, by_outputs: np.ndarray
     ) -> list[np.ndarray]:
         """For each layer, the derivatives by its nodes."""
-        pulls = [np.ascontiguousarray(by_outputs)]
+        adjoints = [np.ascontiguousarray(by_outputs)]
         for index in range(len(self.layers) - 1, 0, -1):
-            pulls.insert(0, self.layers[index].pull_back(values[index], points, pulls[0]))
-        return pulls
+            adjoints.insert(0, self.layers[index].pull_back(values[index], points, adjoints[0]))
+        return adjoints
 
     def add_gradient(
-        self, values: Sequence[np.ndarray], pulls: Sequence[np.ndarray], gradient: np.ndarray
+        self, values: Sequence[np.ndarray], adjoints: Sequence[np.ndarray], gradient: np.ndarray
     ) -> None:
-        for layer, inputs, by_nodes in zip(self.layers, values, pulls, strict=False):
+        for layer, inputs, by_nodes in zip(self.layers, values, adjoints, strict=False):
             layer.add_gradient(inputs, by_nodes, gradient)
 
     def jacobian(

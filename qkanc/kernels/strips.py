@@ -13,12 +13,12 @@ from qkanc.kernels.emitter import Function
 from qkanc.kernels.jit import address
 from qkanc.kernels.kernel import kernel
 
-# Every kernel is given this many. C's calling conventions let it ignore those it does not take.
+# Every kernel is passed this many arguments. C's calling conventions let it ignore the extra ones.
 _ARGUMENTS = 9
 
 
 class Moving(NamedTuple):
-    """The argument `base + by_first * (the strip's first row) + by_rows * (its length)`."""
+    """An argument that varies by strip: `base + by_first * first row + by_rows * row count`."""
 
     base: int
     by_first: int = 0
@@ -41,7 +41,7 @@ def strips_kernel(function: Function) -> None:
 
 
 class Strips:
-    """It keeps alive the arrays that the calls name, and serves one thread at a time."""
+    """Runs a list of calls on each strip of rows. It keeps their arrays alive; not thread-safe."""
 
     def __init__(self, calls: Sequence[Call], strip_rows: int) -> None:
         table: list[int] = []
