@@ -27,7 +27,7 @@ _AHEAD_A_THREAD = 4
 
 
 class Cluster:
-    """A scheduler, by its address or by a `distributed.Client`, which is then left open."""
+    """A Dask cluster, given by its scheduler's address or by a client, which is then left open."""
 
     def __init__(self, scheduler: Any) -> None:
         self._dask = require("distributed", "cluster")
@@ -48,7 +48,7 @@ class Cluster:
     def keep(self, work: Callable[..., Any], parts: Sequence[Any], *common: Any) -> list[Any]:
         """Start `work(part, *common)` for each part, and leave the results on the workers.
 
-        They can be the parts of later work. Dask makes again any that are lost with a worker.
+        The futures can be the parts of later work. Dask recomputes any that are lost with a worker.
         """
         return [self._client.submit(_run, work, part, *common, pure=False) for part in parts]
 
@@ -76,7 +76,10 @@ class Cluster:
         return sum(self._client.nthreads().values())
 
     def _result(self, future: Any) -> Any:
-        """Dask's own `timeout` cancels a slow transfer, which can break the client for good."""
+        """Wait for a future's result, and give up if the cluster stays without workers.
+
+        Dask's own `timeout` cancels a slow transfer, which can break the client for good.
+        """
         from asyncio import run_coroutine_threadsafe
 
         client, workerless = self._client, 0
@@ -96,7 +99,7 @@ def _run(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def as_text(network: Network) -> str:
-    """How a network travels, so that a worker knows it again and keeps its kernels."""
+    """The network as JSON for the workers, which cache it and its kernels by this text."""
     return json.dumps(network_to_json(network))
 
 

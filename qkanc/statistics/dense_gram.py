@@ -1,4 +1,4 @@
-"""Statistics of any model: loops write a strip's features, and multiply them all together."""
+"""The Gram matrix of any model: write out the features of a strip of rows, and multiply them."""
 
 from itertools import accumulate
 
@@ -19,7 +19,7 @@ _MOST_WITHOUT_BLAS = 200
 _STRIP_ROWS, _BLAS_STRIP_ROWS = 256, 1024
 # A block goes to one thread, and is worth about this many products.
 _BLOCK_WORK, _FEWEST_BLOCK_ROWS = 1 << 26, 1 << 14
-# These sums and their factors fill the sixteen vector registers.
+# A tile of this size and its operands fill the sixteen vector registers.
 _DOWN, _ACROSS = 3, 4
 
 
@@ -76,9 +76,10 @@ def _square_kernel(function: Function, weighted: bool) -> None:
 
 
 class DenseGram:
-    """Its lines are the targets, any weight, the constant, each basis function, then products.
+    """The general `GramKernel`. It works in an array with one line of values for each function.
 
-    They follow the scaled channels in one array, so the scaling writes the first of them.
+    The lines are the targets, any weight, the constant, each basis function, then their products.
+    They follow the scaled channels in one array, so the scaling writes the targets and the weight.
     """
 
     def __init__(self, features: Features, outputs: int, weighted: bool) -> None:

@@ -1,4 +1,4 @@
-"""Sums of float64 arrays with no rounding: each is kept as terms that do not overlap."""
+"""Exact sums of float64 arrays, held as floating-point expansions: terms that do not overlap."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,14 @@ import numpy as np
 
 
 def two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rounded sum, and all that the rounding lost (Knuth)."""
+    """The rounded sum and its exact rounding error (Knuth)."""
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
 def two_product(a: np.ndarray, b: float) -> tuple[np.ndarray, np.ndarray]:
-    """The rounded product, and all that the rounding lost (Dekker)."""
+    """The rounded product and its exact rounding error (Dekker)."""
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(np.array(b))
     product = a * b
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
@@ -26,7 +26,7 @@ def _halves(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def distil(terms: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """Terms with the same sum, each too small to change the one before it. All are finite."""
+    """Renormalise finite terms: the same sum, with each too small to change the one before it."""
     found, settled = list(terms), False
     while not settled:
         settled = True
@@ -41,7 +41,7 @@ def distil(terms: Iterable[np.ndarray]) -> list[np.ndarray]:
 
 
 def times(terms: Iterable[np.ndarray], factor: float) -> list[np.ndarray]:
-    """Terms, not yet distilled, whose sum is `factor` times that of these."""
+    """Terms whose exact sum is `factor` times that of `terms`. They are not distilled."""
     if factor in (1, -1):
         return [term * factor for term in terms]
     return [part for term in terms for part in two_product(term, factor)]

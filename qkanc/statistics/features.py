@@ -86,7 +86,7 @@ class Features:
         )
 
     def grade(self, feature: Feature) -> int:
-        """How many of the first layer's functions it takes to make this one."""
+        """A feature's total degree in the first layer's basis functions."""
         return sum(
             k * self.degree // curve.degree + 1 if isinstance(curve, Chebyshev) else 1
             for curve, k in ((self.bases[index][1], k) for index, k in feature)
@@ -103,7 +103,7 @@ class Features:
 
     @cached_property
     def products(self) -> tuple[Feature, ...]:
-        """Dropping a product's last factor always gives one that is listed earlier."""
+        """Every feature, ordered so that one without its last factor is listed earlier."""
         found: list[Feature] = [()]
         room: dict[Feature, int] = {(): self.degree}
         for index in range(len(self.bases)):
@@ -117,7 +117,7 @@ class Features:
 
 @lru_cache(maxsize=64)
 def features_of(wiring: Wiring) -> Features | None:
-    """None if the network has no statistics; `why_no_statistics` then explains."""
+    """A network's features, or None if it has no statistics; `why_no_statistics` says why."""
     features = _all_features(wiring)
     return features if features is not None and features.count() <= MOST_FEATURES else None
 

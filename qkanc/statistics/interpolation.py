@@ -1,8 +1,8 @@
-"""Points at which a network's values determine it everywhere.
+"""Interpolation nodes: inputs at which a network's values determine it everywhere.
 
-A network with statistics is a combination of its features, so its values at as many well-chosen
-points stand for it. At those points polynomials multiply elementwise, and the kernels written for
-rows serve the statistics too.
+A network with statistics is a linear combination of its features, so its values at as many
+well-chosen nodes stand for it. At those nodes polynomials multiply elementwise, and the kernels
+written for rows serve the statistics too.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ _DEPENDENT = 1e-13
 
 @dataclass(frozen=True, eq=False)
 class Interpolation:
-    """`nodes` is points by channels, and `kept` lists the independent features, as many."""
+    """The nodes (one row each, by channels), and the LU factors of the features' values there.
+
+    `kept` lists the linearly independent features, which are as many as the nodes.
+    """
 
     nodes: np.ndarray
     kept: np.ndarray
@@ -32,13 +35,13 @@ class Interpolation:
         return lu_solve(self.factorisation, values, check_finite=False)
 
     def on_values(self, on_coefficients: np.ndarray) -> np.ndarray:
-        """The matrix that does to values what the given one does to coefficients."""
+        """Convert a matrix that acts on coefficients to one that acts on values at the nodes."""
         return lu_solve(self.factorisation, on_coefficients.T, trans=1, check_finite=False).T
 
 
 @lru_cache(maxsize=16)
 def interpolation_of(features: Features) -> Interpolation:
-    """Nested points along each channel, crossed as the features cross: a sparse grid."""
+    """Choose the nodes as a sparse grid: nested points on each channel, crossed like features."""
     by_channel: list[dict[int, Feature]] = []
     along: list[dict[Feature, None]] = [{(): None} for _ in range(features.channels)]
     for feature in features.products:

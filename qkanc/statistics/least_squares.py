@@ -16,9 +16,10 @@ _TRUSTED = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class LeastSquares:
-    """With ŷ at the nodes, the error is |factor·(ŷ - centres)·stretches - targets|² + remainder.
+    """The squared error as a function of ŷ, the network's values at the interpolation nodes.
 
-    No values whatever, of this network or not, take it below `lower_bound`.
+    It is |factor·(ŷ - centres)·stretches - targets|² + remainder. No ŷ, whether or not this network
+    can produce it, takes it below `lower_bound`.
     """
 
     interpolation: Interpolation
@@ -36,7 +37,7 @@ class LeastSquares:
 def least_squares(
     network: Network, sets: Sequence[tuple[float, np.ndarray]], stretches: np.ndarray
 ) -> LeastSquares:
-    """The weighted sum of some sets' mean squared errors, given each one's statistics."""
+    """Factor a weighted sum of mean squared errors, given each set's weight and Gram matrix."""
     features, outputs = features_of(network.wiring), network.target.width
     assert features is not None
     interpolation = interpolation_of(features)
@@ -46,7 +47,7 @@ def least_squares(
     gram, cross = total[np.ix_(kept, kept)], total[kept, -outputs:] * stretches
     squares = float(total.diagonal()[-outputs:] @ stretches**2)
 
-    # Features that the rows cannot tell apart make the matrix singular. A ridge at the level of
+    # Features that the rows cannot tell apart make the matrix singular. A ridge the size of
     # its rounding errors lets it factor, and changes the objective by no more than they do.
     ridge = 4 * np.finfo(float).eps * np.maximum(gram.diagonal(), 1e-16 * gram[0, 0])
     while (factored := dpotrf(gram + np.diag(ridge)))[1]:
@@ -54,12 +55,12 @@ def least_squares(
     triangle = factored[0]
     targets = dtrtrs(triangle, cross, trans=1)[0]
     remainder = squares - float(np.sum(targets**2))
-    # The ridge raises the minimum by about `doubt`, unless the best fit leans on directions that
+    # The ridge raises the minimum by about `bias`, unless the best fit leans on directions that
     # are weaker than the ridge itself. One more solve picks out its part in those.
     best = dtrtrs(triangle, targets)[0]
     weak = dpotrs(triangle, ridge[:, None] * best)[0]
-    doubt, hidden = (float(ridge @ np.sum(each**2, axis=1)) for each in (best, weak))
-    bound = remainder - 4 * doubt - 1e-15 * squares if hidden <= _TRUSTED * squares else 0.0
+    bias, hidden = (float(ridge @ np.sum(each**2, axis=1)) for each in (best, weak))
+    bound = remainder - 4 * bias - 1e-15 * squares if hidden <= _TRUSTED * squares else 0.0
     factor, centres = interpolation.on_values(triangle), np.array(network.target.centres)
     return LeastSquares(
         interpolation, factor, targets, centres, stretches, remainder, max(bound, 0.0)

@@ -26,7 +26,7 @@ _MOST_FEATURES = 40
 BLOCK_ROWS = 1 << 17
 # Sums that fit the vector registers beside their factors.
 _REGISTERS = 12
-# Lines a little apart from a power of two do not evict each other.
+# A stride a little off a power of two avoids cache conflicts between lines.
 _STRIDE = STRIP_ROWS + 2 * LANES
 
 # The Chebyshev order of each channel, then the outputs that are multiplied in.
@@ -35,6 +35,8 @@ Moment = tuple[tuple[int, ...], tuple[int, ...]]
 
 @dataclass(frozen=True, eq=False)
 class MomentKernel:
+    """A `GramKernel` that sums Chebyshev moments. `to_gram` maps them linearly to the matrix."""
+
     kernel: Kernel
     to_gram: np.ndarray
 
@@ -55,7 +57,7 @@ class MomentKernel:
 
 @lru_cache(maxsize=64)
 def moment_kernel(features: Features, outputs: int, weighted: bool) -> MomentKernel | None:
-    """None if the model is too large for this way, or is no polynomial."""
+    """The model's moment kernel, or None if the model is too large or is not polynomial."""
     polynomial = all(isinstance(curve, Chebyshev) for _, curve in features.bases)
     if not polynomial or len(features) + outputs > _MOST_FEATURES:
         return None
@@ -108,7 +110,7 @@ def _moments(
     outputs: int,
     weighted: bool,
 ) -> None:
-    """Each strip of rows is scaled, its polynomials are written out, and then it is summed."""
+    """For each strip of rows: scale it, evaluate its polynomials, and add up their products."""
     channels = len(moments[0][0])
     # The strip's lines: each channel's t, the targets, the weight, then the polynomials.
     weight_line = channels + outputs

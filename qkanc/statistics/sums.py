@@ -30,9 +30,9 @@ _MOST_READERS = 4
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Σ w·v·vᵀ over rows, where v is the features and then the targets less their centres.
+    """The Gram matrix Σ w·v·vᵀ over rows, where v is the features and then the centred targets.
 
-    The fingerprint is a sum of the rows' hashes, so it ignores their order and adds up.
+    The fingerprint is a sum of the rows' hashes, so it ignores their order and is additive.
     """
 
     matrix: np.ndarray
@@ -45,12 +45,12 @@ class Statistics:
 
     @property
     def effective_rows(self) -> float:
-        """How many rows' worth of evidence they hold."""
+        """The number of rows that the statistics count as, when noise is estimated."""
         return self.tally.rows
 
 
 class GramKernel(Protocol):
-    """A way to the matrix: `sums` of blocks of rows are added, then `gram` turns them into it."""
+    """A way to compute the Gram matrix: add up `sums` over blocks of rows, then call `gram`."""
 
     block_rows: int
 
@@ -78,9 +78,9 @@ def gram_kernel_of(network: Network, weighted: bool) -> GramKernel:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """A kernel's sums over some rows, with what adding them lost.
+    """A kernel's sums over some rows, with the rounding error of adding them in `lost`.
 
-    Keeping that makes the rounded total the same however the rows are shared out.
+    This compensation makes the rounded total the same however the rows are split.
     """
 
     total: np.ndarray | None = None
@@ -127,7 +127,7 @@ def _sum_parts(network: Network, parts: list[Selection], weight: str | None) -> 
 
 
 def sum_rows(network: Network, rows: Selection, weight: str | None, strict: bool = False) -> Sums:
-    """If `strict`, give up at the first cell that has to be filled or clamped."""
+    """Run the Gram kernel over rows. If `strict`, raise once a cell must be filled or clamped."""
     kernel = gram_kernel_of(network, weight is not None)
     scalings = [channel.scaling for channel in network.channels]
     scalings += [*map(shifted, network.target.centres), *[shifted()] * (weight is not None)]
@@ -183,7 +183,7 @@ def side_of(network: Network) -> int:
 
 
 def require_finite(sums: np.ndarray) -> None:
-    """Room is left for adding many such sums."""
+    """Refuse sums that overflow, or that leave no room for adding many more like them."""
     if not np.abs(sums).max() < 1e305:
         raise InputError(
             "the targets or the weights are so large that their sums overflow",

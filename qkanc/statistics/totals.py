@@ -1,4 +1,4 @@
-"""One set's statistics as an exact sum of its batches', so that a batch leaves no trace."""
+"""A set's statistics as the exact sum of its batches', so that removing one leaves no trace."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,15 +37,15 @@ def packed(matrix: np.ndarray) -> np.ndarray:
 
 
 def rounding_share(rows: int) -> float:
-    """The share by which two orders of summing can differ. Kernels sum blocks of bounded size."""
+    """The relative difference that the order of summing can make. Kernels sum bounded blocks."""
     return 2.0**-53 * min(max(rows / 8, 16), 1024)
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """A bound on the rounding error, as the statistics of imagined rows that would do as much.
+    """A bound on rounding error, as the statistics of imagined rows that would have as much effect.
 
-    They weigh `mass`, and their targets have this mean and these summed squares about it.
+    Those rows weigh `mass` in all. Their targets have this `mean`, and `squares` summed about it.
     """
 
     mass: float
@@ -68,9 +68,10 @@ class Doubt:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """The packed matrix is the exact sum of `terms`, and the first of them is its rounding.
+    """Statistics that can be added and subtracted without rounding.
 
-    `effective_rows` counts each row by what decay has left of it.
+    The packed matrix is the exact sum of `terms`, and the first term is that sum rounded.
+    `effective_rows` counts each row by the weight that decay has left it.
     """
 
     terms: Sequence[np.ndarray]
@@ -126,15 +127,15 @@ class Totals:
         return matrix
 
     def doubted(self, share: float) -> "Totals":
-        """These totals, taken as wrong by this share of their size."""
+        """These totals, with a relative error of `share` added to their error bound."""
         sizes = np.abs([self.weight, *self._target_sums()[1]])
-        if self.tally.rows < MANY_ROWS:  # the doubt outlasts them, so it keeps only their magnitude
+        if self.tally.rows < MANY_ROWS:  # the bound outlives the rows, so keep only a magnitude
             sizes = np.ldexp(np.sign(sizes), np.frexp(sizes)[1] | 1)
         own = Doubt(float(sizes[0]), self.centres, sizes[1:])
         return replace(self, doubt=self.doubt + own.times(share))
 
     def transformed(self, combinations: Any) -> "Totals":
-        """The totals of other features, each a row of this matrix times the present ones."""
+        """The totals of new features, which are `combinations` times the present ones."""
         terms = [packed(combinations @ (combinations @ self._unpacked()).T)]
         return replace(self, terms=terms).doubted(rounding_share(self.tally.rows))
 
@@ -150,7 +151,7 @@ class Totals:
         )._distilled(MOST_TERMS)
 
     def opposite(self, share: Sequence[float] = (1.0,)) -> "Totals":
-        """What takes these rows out again, when decay has left the sum of `share` of them."""
+        """The totals to add to remove these rows, once decay has scaled them by `sum(share)`."""
         return Totals(
             [term for part in share if part for term in times(self.terms, -part)]
             or [self.terms[0] * 0],
@@ -170,7 +171,7 @@ class Totals:
         )._distilled(_MOST_DECAYED_TERMS)
 
     def about(self, centres: np.ndarray) -> "Totals":
-        """The same totals about other centres. Only the targets' rows change, in fractions."""
+        """The same totals about other centres. The targets' rows are shifted in exact fractions."""
         if (centres == self.centres).all():
             return self
         side, features = self.side, self.side - len(centres)
@@ -197,7 +198,7 @@ class Totals:
         return replace(self, terms=list(terms), centres=centres)._distilled(MOST_TERMS)
 
     def _distilled(self, most: int) -> "Totals":
-        """With at most this many terms. What is cut off goes into the doubt."""
+        """Renormalised to at most `most` terms. What is cut off is added to the error bound."""
         terms = _distil_in_pieces(self.terms)
         require_finite(terms[0])
         kept = replace(self, terms=terms[:most])

@@ -1,4 +1,4 @@
-"""Statistics of one layer of curves that touch few of their control points in each row."""
+"""The Gram matrix of one layer of local curves, whose basis functions are mostly 0 in a row."""
 
 from dataclasses import dataclass
 
@@ -19,8 +19,8 @@ _STRIP_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class _OneAndItself(Curve):
-    """Puts the constant and a target among the features."""
+class _ConstantAndTarget(Curve):
+    """The basis (1, t), which adds the constant and a target to the features."""
 
     name = "target"
 
@@ -40,13 +40,13 @@ def windows_pay(features: Features) -> bool:
 
 
 class WindowGram:
-    """The features of one layer are its Jacobian, so the row pass's kernel serves here too."""
+    """A sparse `GramKernel`. One layer's features are its Jacobian, so `SparseGram` sums them."""
 
     block_rows = 8 * _STRIP_ROWS
 
     def __init__(self, features: Features, outputs: int, weighted: bool) -> None:
         self._weighted = weighted
-        targets = [(features.channels + output, _OneAndItself()) for output in range(outputs)]
+        targets = [(features.channels + output, _ConstantAndTarget()) for output in range(outputs)]
         bundles, offset = [], 0
         for source, curve in (*features.bases, *targets):
             bundles.append(Bundle(curve, source, 0, 1, offset))
