@@ -18,13 +18,13 @@ _BLOCK_POINTS = 600
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some bundles of each layer. A curve is never split between blocks."""
+    """Control points that one step moves together, as bundles by layer. It never splits a curve."""
 
     layers: tuple[tuple[Bundle, ...], ...]
 
     @cached_property
     def points(self) -> np.ndarray:
-        """In increasing order."""
+        """The indices of the block's control points, in increasing order."""
         bundles = [bundle for layer in self.layers for bundle in layer]
         return np.concatenate([each.offset + np.arange(each.size) for each in bundles])
 

@@ -24,9 +24,9 @@ class QuadraticModel:
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """The largest weighted errors: their `squares` over the mean square, and their derivatives.
+    """The largest weighted residuals: their `squares` over the mean square, and their Jacobian.
 
-    `rest` is the mean of the other errors' squares, in the same unit.
+    `rest` is the mean of the other residuals' squares, in the same unit.
     """
 
     squares: np.ndarray
@@ -36,7 +36,7 @@ class Residuals:
 
 @dataclass(frozen=True, eq=False)
 class TargetScale:
-    """For each output node, the mean and variance that it needs, and how much its error counts."""
+    """For each output node, its target's mean and variance, and the weight of its error."""
 
     means: np.ndarray
     variances: np.ndarray
@@ -44,7 +44,7 @@ class TargetScale:
 
     @staticmethod
     def of(means: np.ndarray, variances: np.ndarray, balanced: bool) -> "TargetScale":
-        """If `balanced`, each output is stretched to the spread of the widest."""
+        """If `balanced`, outputs are weighted as though each had the largest variance."""
         widest = variances.max() if variances.max() > 1e-290 else 1.0
         # A constant target still needs a scale, and a wider one's would drown it.
         least = widest * _LEAST_VARIANCE_RATIO
@@ -70,12 +70,12 @@ class MeanLoss(ABC):
 
     @cached_property
     def variance(self) -> float:
-        """One set's error, if the model gives the mean."""
+        """The mean squared error of predicting the mean, for a set of weight 1."""
         return float(np.mean(self.scale.variances * self.scale.importance))
 
     @property
     def effective_rows(self) -> float:
-        """How many rows of equal weight would average their noise out as well (Kish)."""
+        """The effective sample size of the weighted rows (Kish)."""
         return self.rows
 
     @abstractmethod
@@ -83,17 +83,20 @@ class MeanLoss(ABC):
 
     @abstractmethod
     def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
-        """Gauss-Newton's model. The caller may change its arrays."""
+        """The Gauss-Newton model at `points`. The caller may change its arrays."""
 
     def noise(self, value: float, freedom: float) -> float:
-        """The rise in the loss that one standard error of a fitted point brings."""
+        """The rise in the loss when a fitted point moves by one standard error.
+
+        `value` is the loss, and `freedom` the fit's effective degrees of freedom.
+        """
         if self.per_row.noise is not None:
             return self.per_row.noise * self.weight / self.rows
         cells = self.rows * len(self.scale.means)
         return value / max(cells - freedom, 0.1 * cells)
 
     def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
-        """None unless the loss has rows, and is a sum of squares."""
+        """The largest residuals, or None unless the loss is a sum of squares over rows."""
         return None
 
     def subsample(self, rows: int) -> "MeanLoss":

@@ -37,7 +37,7 @@ class Objective:
 
     @cached_property
     def spreads(self) -> np.ndarray:
-        """For each edge, about how far its node's values vary."""
+        """For each edge, roughly the standard deviation of the node that it feeds."""
         return self._by_edge(np.sqrt(self.loss.scale.variances), 1.0)
 
     def _by_edge(self, into_outputs: np.ndarray, hidden: float) -> np.ndarray:
@@ -47,12 +47,12 @@ class Objective:
 
     @cached_property
     def point_units(self) -> np.ndarray:
-        """For each point, the curvature that damping is measured in."""
+        """For each point, the unit of curvature, by which the damping is multiplied."""
         return self.units[self.wiring.edge_of_point] * self.loss.weight
 
     @property
     def ample_rows(self) -> int:
-        """A sample this large leaves next to nothing to learn, and still fits in memory."""
+        """A subsample size that fits in memory, and beyond which more rows add little."""
         return max(min(_AMPLE_ROWS, _AMPLE_CELLS // self.wiring.widths[0]), 30 * self.wiring.size)
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -75,7 +75,7 @@ class Objective:
     def regularised(
         self, quadratic: QuadraticModel, points: np.ndarray, block: Block
     ) -> QuadraticModel:
-        """Add the regularisers to the loss's quadratic model, whose arrays are taken over."""
+        """Add the regularisers to the loss's quadratic model, changing its arrays in place."""
         for kind, weights in self.weights.items():
             regulariser_of(kind, self.wiring).add_to(
                 quadratic.gradient, quadratic.hessian, points, weights * self.units, block.points
@@ -90,7 +90,7 @@ class Objective:
         return quadratic
 
     def roots(self) -> list[np.ndarray] | None:
-        """For each edge R, such that its regularisers are |R·points|²."""
+        """For each edge, a matrix R such that its regularisers are |R·points|²; None if none."""
         kinds = [
             (regulariser_of(kind, self.wiring).roots, np.sqrt(weights * self.units))
             for kind, weights in self.weights.items()

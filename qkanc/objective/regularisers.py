@@ -21,12 +21,12 @@ def is_polyline(curve: Curve) -> bool:
 
 
 def is_jagged(edge: Edge, depth: int) -> bool:
-    """Whether this is a deep network's polyline of an input, which is judged by slopes alone."""
+    """Whether the edge is a deep network's first-layer polyline, penalised by its slopes alone."""
     return edge.layer == 0 and depth > 1 and is_polyline(edge.curve)
 
 
 def root_of(kind: str, edge: Edge, depth: int) -> np.ndarray:
-    """R with independent rows, such that the term is |R·points|². Constants cost nothing."""
+    """The matrix R, of full row rank, for which the term is |R·points|². Constants cost nothing."""
     if kind == "roughness" and is_jagged(edge, depth):
         return _differences(edge.curve.size)
     slope_weight = _LAST_SLOPE_WEIGHT if edge.layer == depth - 1 else _HIDDEN_SLOPE_WEIGHT
@@ -68,13 +68,13 @@ class _Family:
         self.points = np.array([wiring.points[edge] for edge in edges])
 
     def parts(self, values: np.ndarray) -> np.ndarray:
-        """The root times each edge's values: its points, or a matrix with a row for each."""
+        """R times each edge's values, which are its points or a matrix with a row for each."""
         if values.ndim == 2:
             return values @ self.root.T
         return self.root.astype(values.dtype) @ values
 
-    def pulls(self, parts: np.ndarray) -> np.ndarray:
-        """The root's transpose times each edge's parts."""
+    def gradients(self, parts: np.ndarray) -> np.ndarray:
+        """Rᵀ times each edge's `parts`, which is half the term's gradient."""
         return parts @ self.root
 
     @cached_property
@@ -85,16 +85,16 @@ class _Family:
 
 
 class _JaggedFamily(_Family):
-    """The root only takes differences, so a long curve needs no product with it."""
+    """A family whose R takes first differences, which needs no matrix product."""
 
     def parts(self, values: np.ndarray) -> np.ndarray:
         return (values[:, 1:] - values[:, :-1]) * float(self.root[0, 1])
 
-    def pulls(self, parts: np.ndarray) -> np.ndarray:
-        pulls = np.zeros((len(parts), self.root.shape[1]))
-        pulls[:, 1:] = parts
-        pulls[:, :-1] -= parts
-        return pulls * self.root[0, 1]
+    def gradients(self, parts: np.ndarray) -> np.ndarray:
+        gradients = np.zeros((len(parts), self.root.shape[1]))
+        gradients[:, 1:] = parts
+        gradients[:, :-1] -= parts
+        return gradients * self.root[0, 1]
 
     @cached_property
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -105,7 +105,7 @@ class _JaggedFamily(_Family):
 
 
 class Regulariser:
-    """One kind of term, over all the edges of a network."""
+    """The `roughness` or the `ridge` term, over all the edges of a network."""
 
     def __init__(self, kind: str, wiring: Wiring) -> None:
         self._wiring = wiring
@@ -137,12 +137,12 @@ class Regulariser:
         for family in self._families:
             parts = family.parts(points[family.points])
             weighted = parts * weights[family.edges, None]
-            gradient[family.points] += family.pulls(weighted)
+            gradient[family.points] += family.gradients(weighted)
             value += float(np.vdot(parts, weighted))
         return value
 
     def _within(self, among: np.ndarray) -> Iterator[tuple[_Family, np.ndarray, np.ndarray]]:
-        """For each family, its edges whose points are `among` those, and the points' places."""
+        """For each family: itself, its edges with points in `among`, and their indices there."""
         places = np.full(self._wiring.size, -1)
         places[among] = np.arange(len(among))
         for family in self._families:
@@ -161,11 +161,11 @@ class Regulariser:
         """Add the weighted term to a quadratic model over the points `among`."""
         for family, edges, own in self._within(among):
             weight, (rows, columns, values) = weights[edges, None], family.entries
-            gradient[own] += weight * family.pulls(family.parts(points[among[own]]))
+            gradient[own] += weight * family.gradients(family.parts(points[among[own]]))
             hessian[own[:, rows], own[:, columns]] += weight * values
 
     def traces(self, spread: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """For each edge, the term's mean if the points `among` are `spread` times white noise."""
+        """For each edge, the term's mean if the points `among` have covariance spread·spreadᵀ."""
         traces = np.zeros(len(self.roots))
         for family, edges, own in self._within(among):
             parts = family.parts(spread[own])
@@ -179,9 +179,10 @@ def regulariser_of(kind: str, wiring: Wiring) -> Regulariser:
 
 
 def prior_shares(wiring: Wiring, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """For each kind and edge, how many control points the term would hold if there were no rows.
+    """For each term and edge, the degrees of freedom that the term would fix without any rows.
 
-    Two terms share each direction by their strengths in it, and `ridge` is alike in all.
+    Two terms split each eigendirection in proportion to their strengths in it, and `ridge` is
+    equally strong in all.
     """
     shares = {kind: regulariser_of(kind, wiring).ranks.astype(float) for kind in weights}
     if len(weights) == 2:

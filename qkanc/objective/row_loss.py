@@ -44,10 +44,10 @@ class Rows:
         return means, np.average((self.targets - means) ** 2, axis=0, weights=self.weights)
 
     def drawn(self, spacing: float, moments: tuple[np.ndarray, np.ndarray], seed: int) -> "Rows":
-        """A row from each `spacing` of weight, weighted to stand for those that are passed over.
+        """A stratified subsample: one row for each `spacing` of weight, reweighted to be unbiased.
 
-        Drawing by weight loses the least. Targets far from the whole set's `moments`, as a rare
-        class is, are drawn more often.
+        Drawing by weight loses the least. Rows whose targets are far from the mean in `moments`, as
+        those of a rare class are, are drawn more often.
         """
         means, variances = moments
         distances = (self.targets - means) ** 2 / np.where(variances > 0, variances, np.inf)
@@ -75,7 +75,7 @@ def curvature_rows(block: Block) -> int:
 
 
 class RowLoss(MeanLoss):
-    """From rows that are held in memory, already scaled."""
+    """The mean loss over rows that are held in memory, already scaled."""
 
     def __init__(
         self,
@@ -102,13 +102,13 @@ class RowLoss(MeanLoss):
     def _blocks(self) -> list[slice]:
         return [slice(start, start + _BLOCK_ROWS) for start in range(0, self.rows, _BLOCK_ROWS)]
 
-    def _beside_targets(self, nodes: np.ndarray, rows: slice) -> RowOutputs:
+    def _with_targets(self, nodes: np.ndarray, rows: slice) -> RowOutputs:
         own = self._rows
         return RowOutputs(nodes, own.targets[rows], own.weights[rows], self.scale.importance)
 
     def _error(self, nodes: np.ndarray, rows: slice) -> float:
         with np.errstate(over="ignore", invalid="ignore"):  # a wild step is simply turned down
-            return self.per_row.value(self._beside_targets(nodes, rows))
+            return self.per_row.value(self._with_targets(nodes, rows))
 
     def value(self, points: np.ndarray) -> float:
         def error(rows: slice) -> float:
@@ -162,17 +162,17 @@ class RowLoss(MeanLoss):
         self, points: np.ndarray, block: Block | None, rows: slice
     ) -> tuple[float, np.ndarray, np.ndarray]:
         values = self._stack.forward(self._rows.channels.T[rows], points)
-        outputs = self._beside_targets(values[-1], rows)
-        pull = self.per_row.half_gradient(outputs)
+        outputs = self._with_targets(values[-1], rows)
+        by_outputs = self.per_row.half_gradient(outputs)
         gradient = np.zeros(len(points))
-        self._stack.add_gradient(values, self._stack.backward(values, points, pull), gradient)
+        self._stack.add_gradient(values, self._stack.backward(values, points, by_outputs), gradient)
         matrix = block.gram.empty() if block else np.zeros(0)
         for root in self.per_row.curvature_roots(outputs) if block else ():
             assert block
-            pulls = self._stack.backward(values, points, root)
+            adjoints = self._stack.backward(values, points, root)
             for start in range(0, len(root), _GRAM_ROWS):
                 some = slice(start, start + _GRAM_ROWS)
-                ends = [(values[layer][some], pulls[layer][some]) for layer, _ in block.groups]
+                ends = [(values[layer][some], adjoints[layer][some]) for layer, _ in block.groups]
                 block.gram.add(matrix, ends)
         return self._error(outputs.nodes, rows), gradient, matrix
 

@@ -43,8 +43,8 @@ class StatisticsLoss(MeanLoss):
         residuals = self.squares.residuals(values[-1])
         gradient = np.zeros(len(points))
         by_outputs = self.squares.factor.T @ residuals * self.squares.stretches
-        pulls = self._stack.backward(values, points, by_outputs)
-        self._stack.add_gradient(values, pulls, gradient)
+        adjoints = self._stack.backward(values, points, by_outputs)
+        self._stack.add_gradient(values, adjoints, gradient)
         if not (self._is_linear and self._last and self._last[0] is block):
             self._last = block, self._hessian(values, points, block)
         return QuadraticModel(self._total(residuals), gradient[block.points], self._last[1].copy())

@@ -1,4 +1,4 @@
-"""The error from passes over rows that are not held here: they stream, or lie on a cluster."""
+"""The loss over rows that are not in memory: they stream from files, or lie on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ Work = Callable[..., Any]
 
 
 class StreamedRows:
-    """One set, in chunks. A cluster keeps them scaled; otherwise each pass reads them again."""
+    """One set of rows, in chunks. A cluster caches them scaled; otherwise each pass reads them."""
 
     def __init__(
         self, network: Network, rows: Selection, weight: str | None, cluster: Cluster | None
@@ -68,16 +68,16 @@ def _error(
     per_row: Loss,
     scale: TargetScale,
     points: np.ndarray,
-    slope: bool,
+    with_gradient: bool,
 ) -> tuple[float, np.ndarray | float]:
     loss = RowLoss(network, [(share * rows.weight, rows)], per_row, scale)
-    return loss.gradient(points) if slope else (loss.value(points), 0.0)
+    return loss.gradient(points) if with_gradient else (loss.value(points), 0.0)
 
 
 def _draw(
     network: Network, rows: Rows, spacing: float, moments: tuple[np.ndarray, np.ndarray]
 ) -> Rows:
-    """By chances that differ between chunks, but are the same in every run."""
+    """Subsample a chunk, with a seed taken from its data, so that every run draws the same rows."""
     return rows.drawn(spacing, moments, int(np.abs(rows.channels[:, :64]).view(np.uint64).sum()))
 
 
@@ -86,7 +86,7 @@ def _all(network: Network, rows: Rows) -> Rows:
 
 
 class StreamedLoss(MeanLoss):
-    """As RowLoss. Values and gradients come from all rows, and curvature from a sample."""
+    """The mean loss over streamed rows. Only the curvature comes from a subsample."""
 
     def __init__(
         self,
@@ -100,19 +100,19 @@ class StreamedLoss(MeanLoss):
         self._network, self._sets = network, sets
         self._subsamples: dict[int, RowLoss] = {}
 
-    def _pass(self, points: np.ndarray, slope: bool) -> tuple[float, np.ndarray]:
+    def _pass(self, points: np.ndarray, with_gradient: bool) -> tuple[float, np.ndarray]:
         value, gradient = 0.0, np.zeros(len(points))
         for weight, rows in self._sets:
-            arguments = weight / rows.weight, self.per_row, self.scale, points, slope
-            for more, pull in rows.map(_error, *arguments):
-                value, gradient = value + more, gradient + pull
+            arguments = weight / rows.weight, self.per_row, self.scale, points, with_gradient
+            for more, more_gradient in rows.map(_error, *arguments):
+                value, gradient = value + more, gradient + more_gradient
         return value, gradient
 
     def value(self, points: np.ndarray) -> float:
-        return self._pass(points, slope=False)[0]
+        return self._pass(points, with_gradient=False)[0]
 
     def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
-        value, gradient = self._pass(points, slope=True)
+        value, gradient = self._pass(points, with_gradient=True)
         hessian = self.subsample(curvature_rows(block)).quadratic_model(points, block).hessian
         return QuadraticModel(value, gradient[block.points], hessian)
 
