@@ -39,7 +39,7 @@ def is_coarse(wiring: Wiring) -> bool:
 def anneal_levels(
     objective: Objective, lattice: Lattice, levels: np.ndarray, effort: float, seed: int
 ) -> tuple[np.ndarray, float]:
-    """Levels that are no worse, and their objective."""
+    """Anneal from `levels`. Return the best levels, which are no worse, and their objective."""
     wiring = objective.wiring
     value = objective.value(lattice.values(levels))
     exact = anneals_exactly(objective)
@@ -57,15 +57,15 @@ def anneal_levels(
             )
             form = quadratic.hessian * step * step[:, None]
             # Hotter than this, points wander off along flat directions, where the model fails.
-            heat = max(0.02 * float(np.median(form.diagonal())), 1e-300)
+            temperature = max(0.02 * float(np.median(form.diagonal())), 1e-300)
             found[among] = anneal(
                 Monomials.linear(len(among)),
-                form + np.eye(len(among)) * heat * (wiring.depth > 1),
+                form + np.eye(len(among)) * temperature * (wiring.depth > 1),
                 quadratic.gradient * step,
                 levels[among],
                 lattice.top[among],
-                np.array([heat]),
-                heat / 30,
+                np.array([temperature]),
+                temperature / 30,
                 max(round(effort * tuning.QUADRATIC_MOVES_A_POINT * len(among)), 1),
                 own_seed,
             )
@@ -86,7 +86,7 @@ _in_levels = lru_cache(maxsize=4)(expand_in_levels)
 
 @lru_cache(maxsize=2)
 def _every_model(monomials: Monomials, counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The levels of each model on a lattice, and its monomials."""
+    """Every assignment of levels on a lattice, and the monomials' values at each."""
     every = np.indices((*counts, 1)).reshape(len(counts) + 1, -1).T
     every[:, -1] = 1  # for the filler among the factors
     return every[:, :-1], every[:, monomials.factors].prod(axis=2, dtype=float)
@@ -119,12 +119,12 @@ def _anneal_exactly(
     for share in (0.15, 0.85):
         values = monomials.values(levels)
         excess = max(float(values @ form @ values) - bound, 1e-12 * loss.variance)
-        # On a coarse lattice every run is hot enough to forget its start; on a fine one, some stay.
+        # Every run is hot enough to forget its start on a coarse lattice, but only some otherwise.
         powers = np.linspace(1, 0.7 if is_coarse(wiring) else 0, max(round(runs * share), 1))
-        heats = excess * (4 * loss.variance / excess + 1) ** powers / size**0.5
+        temperatures = excess * (4 * loss.variance / excess + 1) ** powers / size**0.5
         cold = min(excess, 0.1 * loss.variance) * (2 if is_coarse(wiring) else 0.1) / size
         seed, moves = derive(seed, "round"), tuning.MOVES_A_POINT * size
         levels = anneal(
-            monomials, form, form @ values, levels, lattice.top, heats, cold, moves, seed
+            monomials, form, form @ values, levels, lattice.top, temperatures, cold, moves, seed
         )
     return levels

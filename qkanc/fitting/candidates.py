@@ -10,7 +10,7 @@ from qkanc.objective.objective import Objective
 def best_of(
     objective: Objective, lattice: Lattice, candidates: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The row of levels with the lowest true objective, whatever a sampler made of them."""
+    """The candidate levels with the lowest true objective, once shapes are held, and that value."""
     distinct = {row.tobytes(): row for row in candidates}.values()
     held = [hold_shapes(objective.wiring, lattice, row) for row in distinct]
     values = [objective.value(lattice.values(levels)) for levels in held]

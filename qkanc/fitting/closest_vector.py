@@ -38,16 +38,16 @@ def _search(
     ideal: Reals,
     cost: Reals,
 ) -> None:
-    """The arrays after `best` are room to work in."""
+    """Schnorr-Euchner enumeration into `best`. The arrays after that one are scratch space."""
     best_cost, k, arrived = np.inf, size - 1, True
     while k < size and (visits > 0 or best_cost == np.inf):
         visits -= 1
         pivot = triangle[k * size + k]
         if arrived:
-            pull = 0.0
+            shift = 0.0
             for j in range(k + 1, size):
-                pull += triangle[k * size + j] * (levels[j] - centre[j])
-            aim[k] = centre[k] - pull / pivot
+                shift += triangle[k * size + j] * (levels[j] - centre[j])
+            aim[k] = centre[k] - shift / pivot
             ideal[k] = aim[k] - slope[k] / pivot**2
             below[k] = int(np.floor(min(max(ideal[k], -1.0), top[k])))
             above[k] = below[k] + 1

@@ -14,7 +14,10 @@ from qkanc.objective.row_loss import RowLoss
 
 
 def stepper_for(objective: Objective) -> GaussNewton:
-    """L-BFGS pays where a gradient costs far less than a Hessian: in a deep network over rows."""
+    """The optimiser that suits an objective.
+
+    L-BFGS pays where a gradient costs far less than a Hessian: in a deep network over rows.
+    """
     wiring = objective.wiring
     if wiring.depth == 1 or not isinstance(objective.loss, RowLoss) or at_risk(wiring):
         return GaussNewton()
@@ -32,9 +35,9 @@ def start_fit(
 def descend(
     fit: FitState, sweeps: int, tolerance: float = tuning.TOLERANCE, reweigh: bool = False
 ) -> None:
-    """Sweep until that gains less than `tolerance` of the objective, or `sweeps` are done.
+    """Run up to `sweeps` sweeps over the blocks, until the relative gain is below `tolerance`.
 
-    With `reweigh`, the `auto` weights follow the evidence, and must have settled too.
+    With `reweigh`, the evidence rule updates the `auto` weights, and they must have converged too.
     """
     stepper, wiring = stepper_for(fit.objective), fit.objective.wiring
     period, blocks, calm = stepper.observing_period(wiring), blocks_of(wiring), 0

@@ -19,10 +19,10 @@ _DAMPING = 1e-9
 
 
 def first_weight(wiring: Wiring, loss: MeanLoss) -> float:
-    """Where an `auto` weight starts.
+    """The initial value of an `auto` weight.
 
-    From a high weight the evidence can settle on straight lines, and call all else noise. From a
-    low one it can pass through every row, if they are few beside the inputs, and see no noise.
+    From a high weight the evidence rule can settle on straight lines, and call all else noise. From
+    a low one the fit can interpolate the rows, if they are few beside the inputs, and see no noise.
     """
     if wiring.depth > 1:
         return 1e-5 * loss.weight
@@ -31,9 +31,10 @@ def first_weight(wiring: Wiring, loss: MeanLoss) -> float:
 
 
 def _groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
-    """For each edge, the group whose weight it shares, and the wider one that draws that weight.
+    """For each edge, the group that shares its weight, and the pool that the weight shrinks to.
 
-    A group is a later layer, or an input's smooth curves, or its jagged ones.
+    A group is a later layer, or one input's smooth curves, or its jagged ones. A pool is a layer,
+    with the jagged curves as one of their own.
     """
     layers = np.array([-1 if is_jagged(e, wiring.depth) else e.layer for e in wiring.edges]) + 1
     sources = np.array([0 if edge.layer else edge.source for edge in wiring.edges])
@@ -41,7 +42,10 @@ def _groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Evidence:
-    """Remembers how well each curve is determined, since a block shows only some of them."""
+    """The state of the evidence rule: how many of each curve's points the rows determine.
+
+    It is kept between steps, since one block's Hessian covers only some of the curves.
+    """
 
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
@@ -63,7 +67,7 @@ class Evidence:
     def observe(
         self, objective: Objective, points: np.ndarray, quadratic: QuadraticModel, block: Block
     ) -> None:
-        """Take in the objective's curvature by the control points."""
+        """Update the degrees of freedom of a block's curves from the objective's Hessian."""
         wiring = self._wiring
         live = np.flatnonzero(self._in_use[wiring.edge_of_point[block.points]])
         if not len(live):
@@ -75,7 +79,7 @@ class Evidence:
             else restricted(quadratic.hessian, live)
         )
         units = objective.point_units[among]
-        # Without units, and damped, the factor is tame enough to invert in single precision.
+        # Without units, and damped, the factor is conditioned well enough for single precision.
         real, invert = (np.float32, strtri) if wiring.depth > 1 else (np.float64, dtrtri)
         triangle = np.empty(hessian.shape, real)
         np.multiply(factor(hessian, units * _DAMPING), units**-0.5, out=triangle, casting="unsafe")
@@ -99,7 +103,10 @@ class Evidence:
             self._local_noise[block] = residuals.rest + excess / max(self._freedom[among].sum(), 1)
 
     def reweigh(self, objective: Objective, points: np.ndarray, loss: float) -> Objective:
-        """Weights under which each group's term is as large as its determined points predict."""
+        """The objective with MacKay's update of the `auto` weights.
+
+        Under a new weight, a group's term equals the noise times its well-determined points.
+        """
         rows, is_deep = objective.loss.rows, self._wiring.depth > 1
         least = 1e-15 * objective.loss.variance * objective.loss.weight
         noise = objective.loss.noise(max(loss, least), self.freedom)
@@ -125,7 +132,7 @@ class Evidence:
             weights[kind] = np.minimum(np.maximum(new, low), high)
             # A weight that already flattens its curves may grow on without changing anything.
             matters = np.minimum(self._sum(determined, self._groups), 1)
-            if not is_deep:  # nor does one matter that holds next to nothing, as with many rows
+            if not is_deep:  # nor does a weight matter that barely constrains, as with many rows
                 held = self._sum(self._held[kind], self._groups)
                 matters = np.minimum(matters, np.abs(held) * np.maximum(own / old, 1))
             self.change = max(
@@ -134,10 +141,11 @@ class Evidence:
         return replace(objective, weights=weights)
 
     def _against_shrinking(self, determined: np.ndarray) -> np.ndarray:
-        """For each edge, a factor for its weight that keeps the hidden nodes' spread.
+        """For each edge, a factor for its weight that stops the hidden nodes' range from shrinking.
 
-        Narrowing a node makes the many curves into it cheaper, and the few out of it dearer. Left
-        to the evidence, it would shrink on and on, and the weight of those few would fade away.
+        Narrowing a node makes the many curves into it cheaper, and the few out of it dearer. Under
+        the evidence rule alone, it would shrink without end, and the weight of those few would fade
+        away.
         """
         first = float(determined @ (self._in_use & ~self._is_later))
         extra = tuning.LATER_SHARE * first / (self._sum(determined, self._groups) + 1)

@@ -13,15 +13,18 @@ from qkanc.objective.blocks import Block, blocks_of
 
 
 class Turn(NamedTuple):
-    """One block's part in a sweep. The flags are those of `FitState.quadratic_model`."""
+    """A block to step in a sweep, with the flags to pass to `FitState.quadratic_model`."""
 
     block: Block
     observe: bool = False
     reweigh: bool = False
 
 
-class Trial(NamedTuple):
-    """Where a step leads and the objective there; and the value by which its damping is judged."""
+class TrialStep(NamedTuple):
+    """The coordinates after a proposed step, and the objective there.
+
+    `judged_value` is the objective that the damping update compares with the predicted one.
+    """
 
     coordinates: np.ndarray
     value: float
@@ -29,14 +32,14 @@ class Trial(NamedTuple):
 
 
 class GaussNewton:
-    """The plain stepper. Those in `lbfgs` refine it."""
+    """The Levenberg-Marquardt stepper, and the base class of those in `lbfgs`."""
 
     finishing_sweeps = tuning.GAUSS_NEWTON_FINISHING
     settling_sweeps = tuning.GAUSS_NEWTON_SETTLING
     refit_sweeps = tuning.GAUSS_NEWTON_REFITS
-    # Whether `auto` weights are also chosen anew in the sweeps between two observations.
+    # Whether `auto` weights are updated in every sweep, not only in those with `Evidence.observe`.
     reweighs_often = False
-    # Whether a refit makes up for the rounding of a whole layer on a fine lattice.
+    # Whether one refit is enough after rounding a whole layer at once, on a fine lattice.
     rounds_whole_layers = False
     # The most that one good step lowers the damping, as a factor.
     most_easing = 0.1
@@ -46,15 +49,15 @@ class GaussNewton:
         return tuning.LINEAR_DAMPING if wiring.depth == 1 else tuning.GAUSS_NEWTON_DAMPING
 
     def sweeps(self, wiring: Wiring) -> int:
-        """The most that a fit from afar takes."""
+        """The most sweeps for a fit that starts far from its optimum."""
         return tuning.GAUSS_NEWTON_SWEEPS // (1 if len(blocks_of(wiring)) == 1 else 2)
 
     def observing_period(self, wiring: Wiring) -> int:
-        """The sweeps from one look at the evidence to the next. A look costs as much as a step."""
+        """The sweeps between calls of `Evidence.observe`, which costs as much as a step."""
         return 1 if wiring.depth == 1 else 3
 
     def sweep(self, fit: FitState, turns: Sequence[Turn]) -> float:
-        """Move every block, and return the share of the objective gained."""
+        """Step every block, and return the relative decrease in the objective."""
         return sum(self.step(fit, turn) for turn in turns)
 
     def step(self, fit: FitState, turn: Turn) -> float:
@@ -69,24 +72,24 @@ class GaussNewton:
         for _ in range(8):
             damping = units * fit.damping
             step = boxed_step(model.hessian, model.gradient, damping, low, high, self.factorise)
-            promised = -float(step.move @ (2 * model.gradient + model.hessian @ step.move))
-            if abs(promised) <= 1e-12 * max(model.value, 1e-14 * fit.objective.loss.variance):
+            predicted = -float(step.move @ (2 * model.gradient + model.hessian @ step.move))
+            if abs(predicted) <= 1e-12 * max(model.value, 1e-14 * fit.objective.loss.variance):
                 break
             trial = self.trial(fit, step, among, model.value)
             if trial.value < model.value:
-                # Nielsen's rule: the better the model foretold the gain, the less damping.
+                # Nielsen's rule: the better the model predicted the gain, the less damping.
                 gain = model.value - trial.judged_value
-                foretold = min(gain / promised, 1) if promised > 0 else 0
-                easing = max(self.most_easing, 1 - (2 * foretold - 1) ** 3)
+                gain_ratio = min(gain / predicted, 1) if predicted > 0 else 0
+                easing = max(self.most_easing, 1 - (2 * gain_ratio - 1) ** 3)
                 fit.coordinates = trial.coordinates
                 fit.damping = max(fit.damping * easing, tuning.LEAST_DAMPING)
                 return fit.share_gained(model.value, trial.value)
             fit.damping = min(max(fit.damping * 4, 1e-9), tuning.MOST_DAMPING)
         return 0.0
 
-    def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> Trial:
-        """Try a step in the coordinates `among`, from where the objective is `before`."""
+    def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> TrialStep:
+        """Evaluate `step`, which moves the coordinates `among`. `before` is the objective now."""
         moved = fit.coordinates.copy()
         moved[among] += step.move
         value = fit.value(moved)
-        return Trial(moved, value, value)
+        return TrialStep(moved, value, value)

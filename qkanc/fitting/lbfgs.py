@@ -1,7 +1,7 @@
-"""Steppers that carry a Gauss-Newton step on by L-BFGS, with its factor as the preconditioner.
+"""Steppers that follow a Gauss-Newton step with L-BFGS, preconditioned by its Cholesky factor.
 
-In a deep network over rows, a gradient costs a small share of a new Hessian and its factor. So
-each factor is used for many gradient steps.
+In a deep network over rows, a gradient costs a small share of a new Hessian and its factor. So each
+factor is used for many gradient steps.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from qkanc.fitting import tuning
-from qkanc.fitting.gauss_newton import GaussNewton, Trial, Turn
+from qkanc.fitting.gauss_newton import GaussNewton, TrialStep, Turn
 from qkanc.fitting.linear_algebra import Step, boxed_step, rough_factor
 from qkanc.fitting.state import FitState
 from qkanc.network.wiring import Wiring
@@ -19,7 +19,7 @@ from qkanc.objective.regularisers import regulariser_of
 from qkanc.objective.row_loss import RowLoss
 
 # The objective after a move, and half its gradient.
-Slope = Callable[[np.ndarray], tuple[float, np.ndarray]]
+ValueAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 class _WithGradients(GaussNewton):
@@ -31,7 +31,7 @@ class _WithGradients(GaussNewton):
 
 
 class Lbfgs(_WithGradients):
-    """For a network whose control points are all in one block."""
+    """The L-BFGS stepper for a network whose control points are all in one block."""
 
     refit_sweeps = tuning.LBFGS_REFITS
     reweighs_often = True
@@ -46,20 +46,20 @@ class Lbfgs(_WithGradients):
     def observing_period(self, wiring: Wiring) -> int:
         return 2
 
-    def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> Trial:
+    def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> TrialStep:
         low, high = fit.low - fit.coordinates, fit.high - fit.coordinates
-        iterates = lbfgs(partial(_slope, fit), step.solve, step.move, low, high)
+        iterates = lbfgs(partial(_value_and_gradient, fit), step.solve, step.move, low, high)
         with np.errstate(over="ignore", invalid="ignore"):  # a wild move is just turned down
             found = list(islice(iterates, 1 + tuning.LBFGS_CORRECTIONS))
             corrected = found[-1][1]
             if corrected < before:
                 found += islice(iterates, tuning.LBFGS_ITERATIONS - tuning.LBFGS_CORRECTIONS)
         move, value = found[-1]
-        return Trial(np.clip(fit.coordinates + move, fit.low, fit.high), value, corrected)
+        return TrialStep(np.clip(fit.coordinates + move, fit.low, fit.high), value, corrected)
 
 
 class BlockLbfgs(_WithGradients):
-    """For a network of several blocks. They all move at once, each guided by its own factor."""
+    """The L-BFGS stepper for several blocks: all move at once, with a block preconditioner."""
 
     def sweeps(self, wiring: Wiring) -> int:
         return tuning.BLOCK_LBFGS_SWEEPS
@@ -81,7 +81,9 @@ class BlockLbfgs(_WithGradients):
                 total[among] += step.solve(right[among])
             return total
 
-        iterates = lbfgs(partial(_slope, fit), solve, np.zeros(len(low)), low, high, len(steps))
+        iterates = lbfgs(
+            partial(_value_and_gradient, fit), solve, np.zeros(len(low)), low, high, len(steps)
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             found = list(islice(iterates, 1 + tuning.BLOCK_LBFGS_ITERATIONS))
         (_, before), (move, value) = found[0], found[-1]
@@ -90,7 +92,7 @@ class BlockLbfgs(_WithGradients):
         return fit.share_gained(before, value)
 
 
-def _slope(fit: FitState, move: np.ndarray) -> tuple[float, np.ndarray]:
+def _value_and_gradient(fit: FitState, move: np.ndarray) -> tuple[float, np.ndarray]:
     objective, wiring = fit.objective, fit.objective.wiring
     assert isinstance(objective.loss, RowLoss)
     points = wiring.to_points(fit.coordinates + move)
@@ -103,41 +105,42 @@ def _slope(fit: FitState, move: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def lbfgs(
-    slope: Slope,
+    evaluate: ValueAndGradient,
     solve: Callable[[np.ndarray], np.ndarray],
     step: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     overlap: int = 1,
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """The best step so far and its value: first `step` itself, then after each iteration.
+    """Projected L-BFGS. Yields the best step and its value, at the start and after each iteration.
 
-    `solve` is the preconditioner. If it adds up `overlap` blocks, it may overshoot by as much.
+    It starts from `step`. `solve` applies the preconditioner. If that is a sum over `overlap`
+    blocks, it may overshoot by that factor.
     """
-    value, gradient = slope(step)
+    value, gradient = evaluate(step)
     solved = solve(gradient)
-    # Each move, the gradient's change over it, that change solved, and the curvature between them.
+    # For each iteration: the move s, the gradient's change y, y preconditioned, and s·y.
     memory: list[tuple[np.ndarray, np.ndarray, np.ndarray, float]] = []
     length, trust, stalls = 1.0, 1 / overlap, 0
     yield step, value
     while np.isfinite(value) and stalls < 2:
         rest, direction, shares = gradient.copy(), solved.copy(), []
-        for move, turn, solved_turn, curvature in reversed(memory):
+        for move, change, solved_change, curvature in reversed(memory):
             shares.append(move @ rest / curvature)
-            rest -= shares[-1] * turn
-            direction -= shares[-1] * solved_turn
+            rest -= shares[-1] * change
+            direction -= shares[-1] * solved_change
         direction *= trust
-        for (move, turn, _, curvature), share in zip(memory, reversed(shares), strict=True):
-            direction += move * (share - turn @ direction / curvature)
+        for (move, change, _, curvature), share in zip(memory, reversed(shares), strict=True):
+            direction += move * (share - change @ direction / curvature)
         if not np.isfinite(direction).all():
             return
         tried = np.minimum(np.maximum(step - length * direction, low), high)
-        tried_value, tried_gradient = slope(tried)
+        tried_value, tried_gradient = evaluate(tried)
         tried_solved = solve(tried_gradient)
-        move, turn, solved_turn = tried - step, tried_gradient - gradient, tried_solved - solved
-        curvature, reach = float(move @ turn), float(turn @ solved_turn)
+        move, change, solved_change = tried - step, tried_gradient - gradient, tried_solved - solved
+        curvature, reach = float(move @ change), float(change @ solved_change)
         if np.isfinite(tried_value) and curvature > 0 and 0 < reach < np.inf:
-            memory.append((move, turn, solved_turn, curvature))
+            memory.append((move, change, solved_change, curvature))
             trust = min(curvature / reach, 1)
         stalls += abs(tried_value - value) < tuning.LBFGS_STALLED * value
         if tried_value < value:

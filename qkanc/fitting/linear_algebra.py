@@ -12,7 +12,7 @@ _ROUGH_FLOOR = 2e-6
 
 
 def factor(hessian: np.ndarray, damping: np.ndarray) -> np.ndarray:
-    """Upper R with RᵀR = hessian + diag(damping), more damped if rounding demands it."""
+    """The upper Cholesky factor of hessian + diag(damping), more damped if rounding demands it."""
     floor = 1e-14 * np.abs(hessian.diagonal())
     for _ in range(40):
         matrix = hessian.copy()
@@ -40,13 +40,13 @@ def solve(triangle: np.ndarray, right: np.ndarray) -> np.ndarray:
     if triangle.dtype == np.float64:
         half = dtrsv(triangle.T, right, lower=True)
         return dtrsv(triangle.T, half, lower=True, trans=1, overwrite_x=True)
-    unit = abs(right[idamax(right)]) or 1.0  # the target's may be beyond single precision
+    unit = abs(right[idamax(right)]) or 1.0  # the target's units may overflow single precision
     half = strsv(triangle.T, right / unit, lower=True)
     return strsv(triangle.T, half, lower=True, trans=1, overwrite_x=True).astype(float) * unit
 
 
 def restricted(matrix: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The rows and columns at these places."""
+    """The square submatrix with the rows and columns `kept`."""
     return matrix.take(kept, 0).take(kept, 1)
 
 
@@ -79,17 +79,17 @@ def boxed_step(
     """
     step = np.zeros(len(gradient))
     pinned = ((low >= 0) & (gradient >= 0)) | ((high <= 0) & (gradient <= 0))
-    pull, triangle = gradient, np.empty((0, 0))
+    shifted_gradient, triangle = gradient, np.empty((0, 0))
     for _ in range(4):
         free = np.flatnonzero(~pinned)
         if not len(free):
             break
         inner = hessian if len(free) == len(step) else restricted(hessian, free)
         triangle = factorise(inner, damping[free])
-        step[free] = -solve(triangle, pull[free])
+        step[free] = -solve(triangle, shifted_gradient[free])
         outside = (step < low) | (step > high)
         if not outside.any():
             break
         step, pinned = np.minimum(np.maximum(step, low), high), pinned | outside
-        pull = gradient + hessian @ (step * pinned)
+        shifted_gradient = gradient + hessian @ (step * pinned)
     return Step(step, free, triangle)

@@ -1,8 +1,8 @@
-"""Keeping a shape through hidden Bézier curves.
+"""Keeping a curve with a `shape` monotone when it is a Bézier curve of a hidden node.
 
 Rising control points make a polynomial rise on [0, 1] only, and hidden values are not clamped. So
-the continuous fit is drawn to keep them there, and a curve that would still fall anywhere that
-its node can reach is made straighter.
+the continuous fit has a penalty that keeps them there, and a curve that would still fall anywhere
+in its node's range is made straighter.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ Reach = tuple[np.ndarray, np.ndarray]
 
 @lru_cache(maxsize=64)
 def at_risk(wiring: Wiring) -> list[int]:
-    """The edges whose shape depends on where their source can reach."""
+    """The edges that are sure to be monotone only while their hidden source stays in [0, 1]."""
     return [
         index
         for index, edge in enumerate(wiring.edges)
@@ -68,7 +68,7 @@ def _overshoots(wiring: Wiring, points: np.ndarray) -> Iterator[tuple[float, np.
 
 
 def strays(wiring: Wiring, points: np.ndarray) -> bool:
-    """Whether some node has used up most of its margin."""
+    """Whether some hidden node has used over half of its margin inside [0, 1]."""
     return any(abs(amount) > tuning.SHAPE_MARGIN / 2 for amount, _ in _overshoots(wiring, points))
 
 
@@ -79,7 +79,7 @@ def overshoot_cost(wiring: Wiring, points: np.ndarray, weight: float) -> float:
 def with_overshoots(
     quadratic: QuadraticModel, wiring: Wiring, points: np.ndarray, among: np.ndarray, weight: float
 ) -> QuadraticModel:
-    """Add `overshoot_cost` to a quadratic model, whose arrays are taken over."""
+    """Add `overshoot_cost` to a quadratic model, changing its arrays in place."""
     value, gradient, hessian = quadratic.value, quadratic.gradient, quadratic.hessian
     for amount, slopes in _overshoots(wiring, points):
         value += weight * amount**2
@@ -89,7 +89,7 @@ def with_overshoots(
 
 
 def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndarray:
-    """These levels, with every curve straightened that would break its shape."""
+    """These levels, after straightening each curve that is not monotone over its node's range."""
     for layer in sorted({wiring.edges[index].layer for index in at_risk(wiring)}):
         levels = levels.copy()
         points = wiring.to_points(lattice.values(levels))

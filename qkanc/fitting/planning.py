@@ -28,7 +28,7 @@ from qkanc.objective.regularisers import regulariser_of
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A settled objective and lattice, and a first model on it."""
+    """What a solver starts from: the final objective and lattice, and first levels on it."""
 
     objective: Objective
     lattice: Lattice
@@ -46,14 +46,14 @@ def first_objective(wiring: Wiring, loss: MeanLoss, recipe: Recipe) -> Objective
             weight = first_weight(wiring, loss) if term.weight is None else term.weight
             weights[term.kind] = weights.get(term.kind, 0.0) + np.full(len(wiring.edges), weight)
     # Straight lines have no roughness to weigh.
-    felt = {
+    nonzero = {
         kind: each for kind, each in weights.items() if regulariser_of(kind, wiring).ranks.any()
     }
-    return Objective(wiring, loss, felt)
+    return Objective(wiring, loss, nonzero)
 
 
 def promising(objective: Objective, recipe: Recipe, start: np.ndarray | None) -> np.ndarray | None:
-    """These coordinates, unless they do so badly that random curves are a better start."""
+    """`start`, or None if its loss is so high that random curves are a better start."""
     if start is None:
         return None
     loss, weights = objective.loss, sum(term.weight or 1 for term in recipe.errors)
@@ -63,7 +63,7 @@ def promising(objective: Objective, recipe: Recipe, start: np.ndarray | None) ->
 
 
 def plan_of_saved(objective: Objective, saved: Fitted, journal: Journal) -> Plan:
-    """The plan that a trained model answers: its own lattice, weights and levels."""
+    """The plan of a trained model: its own lattice, weights and levels, with no new fit."""
     objective = replace(objective, weights=saved.weights)
     value, outcome = objective.value(saved.coordinates), saved.outcome
     if any(term.kind == "edges" for term in saved.recipe.terms):
@@ -75,7 +75,7 @@ def plan_of_saved(objective: Objective, saved: Fitted, journal: Journal) -> Plan
 def plan_without_fit(
     objective: Objective, recipe: Recipe, journal: Journal, start: np.ndarray | None
 ) -> Plan | None:
-    """A plan for annealing alone, if the file leaves nothing open and the lattice is small."""
+    """A plan with no continuous fit, or None unless the lattice is small and nothing is `auto`."""
     wiring = objective.wiring
     if wiring.bit_count > tuning.MOST_BITS_UNFITTED or any(
         term.kind == "edges" or (term.weight is None and term.kind in objective.weights)
@@ -97,7 +97,7 @@ def make_plan(
     journal: Journal,
     start: np.ndarray | None = None,
 ) -> Plan:
-    """Fit from `start`, or from random curves. Ctrl-C ends the fit, and rounds it as it is."""
+    """Fit, prune and round, from `start` or random curves. Ctrl-C ends the fit, and rounds it."""
     wiring = objective.wiring
     # One layer has one best fit, so its automatic ranges need not depend on the seed.
     seed = seed if wiring.depth > 1 else 0
@@ -113,7 +113,7 @@ def make_plan(
             _try_starts(fit, lattice, seed)
         if tuned:
             fit.evidence = Evidence(wiring, tuned, lattice.edges_in_use(wiring))
-        _climb(fit, tuned)
+        _fit_growing_subsamples(fit, tuned)
         if None in edge_weights:
             edge_weight += auto_edge_weight(fit)
         if edge_weight:
@@ -141,7 +141,7 @@ def make_plan(
 
 
 def _try_starts(fit: FitState, lattice: Lattice, seed: int) -> None:
-    """Move the fit to the best of some short fits, even if they are interrupted."""
+    """Multistart: set `fit.coordinates` to the best of some short fits, even on Ctrl-C."""
     objective, start = fit.objective, fit.coordinates
     wiring, has_statistics = objective.wiring, objective.loss.lower_bound is not None
     is_free = lattice.is_open.all() and has_statistics
@@ -172,7 +172,7 @@ def _ever_more_rows(objective: Objective) -> list[MeanLoss]:
     return list(dict.fromkeys([*losses, whole]))
 
 
-def _climb(fit: FitState, tuned: Collection[str]) -> None:
+def _fit_growing_subsamples(fit: FitState, tuned: Collection[str]) -> None:
     """Fit ever larger subsamples, and then all the rows. `tuned` are the `auto` regularisers."""
     objective, reweigh = fit.objective, bool(tuned)
     rough, *finer = _ever_more_rows(objective)

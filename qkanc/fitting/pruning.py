@@ -12,7 +12,7 @@ from qkanc.objective.blocks import Block, blocks_of
 
 
 def auto_edge_weight(fit: FitState) -> float:
-    """What Schwarz's criterion charges for the control points of an average curve."""
+    """The `auto` weight of `edges`: the BIC penalty for an average curve's control points."""
     objective = fit.objective
     wiring, loss = objective.wiring, objective.loss
     error = max(loss.value(wiring.to_points(fit.coordinates)), 1e-6 * loss.variance)
@@ -22,16 +22,16 @@ def auto_edge_weight(fit: FitState) -> float:
 
 
 def prune(fit: FitState, lattice: Lattice, weight: float) -> Lattice:
-    """Remove curves while that lowers the objective. The fit is left at the refitted model."""
+    """Remove curves while that lowers the objective. `fit` is left at the refitted model."""
     wiring = fit.objective.wiring
-    boldness = 0.5
+    share = 0.5
     for _ in range(tuning.MOST_PRUNING_ROUNDS):
         in_use = lattice.edges_in_use(wiring)
         before = fit.objective.value(fit.coordinates) + weight * in_use.sum()
         kept = fit.coordinates, fit.low, fit.high
         trial = lattice
         for block in blocks_of(wiring):
-            trial = _remove_cheapest(fit, block, trial, weight, boldness)
+            trial = _remove_cheapest(fit, block, trial, weight, share)
         removed = in_use.sum() - trial.edges_in_use(wiring).sum()
         if not removed:
             break
@@ -41,18 +41,18 @@ def prune(fit: FitState, lattice: Lattice, weight: float) -> Lattice:
             lattice = trial
             continue
         fit.coordinates, fit.low, fit.high = kept
-        if not boldness:
+        if not share:
             break
-        boldness = boldness / 4 if boldness * removed > 0.5 else 0.0
+        share = share / 4 if share * removed > 0.5 else 0.0
     return lattice
 
 
 def _remove_cheapest(
-    fit: FitState, block: Block, lattice: Lattice, weight: float, boldness: float
+    fit: FitState, block: Block, lattice: Lattice, weight: float, share: float
 ) -> Lattice:
-    """Remove up to a share of the curves, one at a time, as the optimal brain surgeon does.
+    """Remove up to `share` of a block's curves, one at a time, by Optimal Brain Surgeon.
 
-    Each removal's cost is foretold with all other points moved to make up for it.
+    Each removal's cost is predicted with all the other points moved to make up for it.
     """
     wiring = fit.objective.wiring
     places = np.flatnonzero(lattice.top[block.points] > 0)
@@ -74,7 +74,7 @@ def _remove_cheapest(
     def cost(own: np.ndarray) -> float:
         return float(here[own] @ np.linalg.lstsq(restricted(covariance, own), here[own])[0])
 
-    budget = max(int(boldness * len(edges)), 1)
+    budget = max(int(share * len(edges)), 1)
     for edge in sorted(edges, key=lambda edge: cost(edges[edge]))[: 2 * budget]:
         own = edges[edge]
         siblings = in_use & (ends[:, [0, 2]] == ends[edge, [0, 2]]).all(axis=1)

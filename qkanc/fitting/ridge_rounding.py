@@ -1,9 +1,8 @@
-"""Rounding a fit whose control points have swollen.
+"""Rounding a fit, with a slight ridge if its control points are huge.
 
-Where curves can stand in for each other, as those of one temperature in two units can, the best
-real numbers are huge and cancel. An automatic range must span them, so its steps are far too
-coarse. A slight ridge gives up that last sliver of the fit. It only guides the rounding, and is no
-part of the objective.
+Where curves are collinear, as those of one temperature in two units are, the best real numbers are
+huge and cancel. An automatic range must span them, so its steps are far too coarse. A slight ridge
+gives up that last sliver of the fit. It only guides the rounding, and is no part of the objective.
 """
 
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ from qkanc.objective.regularisers import regulariser_of
 def round_fit(
     fit: FitState, relaxed_value: float, lattice: Lattice
 ) -> tuple[Lattice, np.ndarray, float]:
-    """The lattice with every range chosen, levels on it, and their objective."""
+    """Round a fit. Return the lattice with every range chosen, the levels, and their objective."""
     objective, wiring = fit.objective, fit.objective.wiring
 
     def rounded(refit: FitState) -> tuple[Lattice, np.ndarray, float]:
@@ -43,13 +42,13 @@ def round_fit(
     if (
         lattice.is_open.any()
         and value > tolerated * relaxed_value
-        and _has_swollen(objective, chosen.values(levels))
+        and _has_huge_points(objective, chosen.values(levels))
     ):
         best = min(best, *map(rounded, _under_ridges(fit, lattice)), key=lambda each: each[2])
     return best
 
 
-def _has_swollen(objective: Objective, coordinates: np.ndarray) -> bool:
+def _has_huge_points(objective: Objective, coordinates: np.ndarray) -> bool:
     wiring = objective.wiring
     squares = regulariser_of("ridge", wiring).by_edge(wiring.to_points(coordinates))
     spreads = squares * objective.units / np.bincount(wiring.edge_of_point)
@@ -57,7 +56,7 @@ def _has_swollen(objective: Objective, coordinates: np.ndarray) -> bool:
 
 
 def _under_ridges(fit: FitState, lattice: Lattice) -> Iterator[FitState]:
-    """The fit again, under ever slighter ridges."""
+    """Refits under a sequence of ever weaker ridges."""
     objective = fit.objective
     firsts = [points[0] for points in objective.wiring.points]
     sizes = np.bincount(objective.wiring.edge_of_point)

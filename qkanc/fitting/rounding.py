@@ -19,7 +19,7 @@ from qkanc.objective.blocks import Block, blocks_of
 
 
 def round_curves(fit: FitState, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
-    """The lattice with every range chosen, and levels on it. The fit is used up."""
+    """Return the lattice with every range chosen, and levels on it. This overwrites `fit`."""
     wiring = fit.objective.wiring
     lattice = Lattice(lattice.low.copy(), lattice.step.copy(), lattice.top)
     levels = np.zeros(wiring.size, np.int64)
@@ -79,18 +79,18 @@ def _round_some(
     places, points = places[order], points[order]
 
     damping = fit.objective.point_units[points] * fit.damping
-    # Making up for errors along all but flat directions would carry points out of their range.
+    # Making up for errors along nearly flat directions would carry points out of their range.
     slack = lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
     damping += quadratic.hessian.diagonal()[places] * slack
     triangle = factor(restricted(quadratic.hessian, places), damping)
     here = coordinates[points]
     at_edge = (here <= fit.low[points]) | (here >= fit.high[points])
     slopes = quadratic.gradient[places] * at_edge
-    pull, stop, moved = np.zeros(len(points)), len(points), coordinates.copy()
+    carried_error, stop, moved = np.zeros(len(points)), len(points), coordinates.copy()
     for size in turns:
         turn = slice(stop - size, stop)
         own, corner = points[turn], triangle[turn, turn]
-        centre = here[turn] - dtrtrs(corner, pull[turn])[0]
+        centre = here[turn] - dtrtrs(corner, carried_error[turn])[0]
         if lattice.is_open[own[0]]:
             moved[own] = centre
             _choose_range(wiring, lattice, int(wiring.edge_of_point[own[0]]), moved, fit)
@@ -105,10 +105,10 @@ def _round_some(
         )
         moved[own] = low + step * levels[own]
         stop -= size
-        pull[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])
+        carried_error[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])
     if stop:
         rest = points[:stop]
-        shift = dtrtrs(triangle[:stop, :stop], pull[:stop])[0]
+        shift = dtrtrs(triangle[:stop, :stop], carried_error[:stop])[0]
         moved[rest] = np.clip(here[:stop] - shift, fit.low[rest], fit.high[rest])
     fit.coordinates = moved
     return points[stop:]
@@ -129,7 +129,11 @@ def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> 
 def _choose_range(
     wiring: Wiring, lattice: Lattice, edge: int, coordinates: np.ndarray, fit: FitState
 ) -> None:
-    """Span the curve's coordinates. One that alone sets its height, or alone does not, is apart."""
+    """Set a curve's range in `lattice` to span its coordinates.
+
+    If just one coordinate sets the curve's height, or just one does not (a spline's base), that one
+    gets a range of its own, centred on its value.
+    """
     own = wiring.points[edge]
     values, top = coordinates[own], lattice.top[own[0]]
     is_rise = wiring.is_rise[own]

@@ -23,7 +23,7 @@ def _line(curve: Curve) -> np.ndarray:
 
 
 def _middles(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
-    """For each control point, its share of its node's middle; for each edge, a scale."""
+    """Control points of flat curves that centre each node, and each edge's scale of variation."""
     wiring, scale = objective.wiring, objective.loss.scale
     middles, scales = np.zeros(wiring.size), np.zeros(len(wiring.edges))
     for index, (edge, points) in enumerate(zip(wiring.edges, wiring.points, strict=True)):
@@ -52,7 +52,7 @@ def random_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarra
 
 
 def blind_ranges(objective: Objective, lattice: Lattice) -> Lattice:
-    """Fill the open ranges from the target's mean and spread alone."""
+    """Choose the automatic ranges without a fit, from the target's mean and variance alone."""
     wiring = objective.wiring
     middles, scales = _middles(objective)
     is_last = wiring.layer_of_point == wiring.depth - 1

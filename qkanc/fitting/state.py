@@ -1,4 +1,4 @@
-"""A continuous fit in progress: where it stands, and what every stepper needs to know of it."""
+"""The state of a continuous fit, which the steppers read and update."""
 
 from dataclasses import dataclass, replace
 
@@ -13,9 +13,9 @@ from qkanc.objective.objective import Objective
 
 @dataclass(eq=False)
 class FitState:
-    """Whenever the fit is stopped, `coordinates` is its best point, between `low` and `high`.
+    """A continuous fit in progress. `coordinates` is always its best point within `low`, `high`.
 
-    `stiffness` weighs the pull that keeps a `shape`. With `evidence`, `auto` weights can change.
+    `stiffness` weighs the penalty that keeps a `shape`. With `evidence`, `auto` weights can change.
     """
 
     objective: Objective
@@ -27,7 +27,7 @@ class FitState:
     evidence: Evidence | None = None
 
     def value(self, coordinates: np.ndarray) -> float:
-        """What the steps minimise: the objective, and the cost of straying from a shape."""
+        """What the steps minimise: the objective, plus the penalty that keeps a `shape`."""
         wiring = self.objective.wiring
         extra = overshoot_cost(wiring, wiring.to_points(coordinates), self.stiffness)
         return self.objective.value(coordinates) + extra
@@ -35,10 +35,10 @@ class FitState:
     def quadratic_model(
         self, block: Block, observe: bool = False, reweigh: bool = False
     ) -> QuadraticModel:
-        """Of `value`, by the block's coordinates.
+        """The quadratic model of `value`, in the block's coordinates.
 
-        With `observe`, the evidence is shown its curvature. With `reweigh`, the `auto` weights
-        are then chosen anew, and the model is that of the new objective.
+        With `observe`, its Hessian is passed to `Evidence.observe`. With `reweigh`, the `auto`
+        weights are then updated, and the model is that of the new objective.
         """
         objective, wiring = self.objective, self.objective.wiring
         points = wiring.to_points(self.coordinates)
@@ -54,5 +54,5 @@ class FitState:
         return objective.by_coordinates(model, block)
 
     def share_gained(self, before: float, after: float) -> float:
-        """The share of the objective that a step has gained."""
+        """The relative decrease in the objective from `before` to `after`."""
         return (before - after) / max(before, 1e-14 * self.objective.loss.variance)

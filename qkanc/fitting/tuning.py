@@ -5,8 +5,8 @@
 # Random slopes, in proportion to 1/√(curves that meet), that spread a hidden node over its curves'
 # domain and leave the output near the mean.
 HIDDEN_SLOPE, OUTPUT_SLOPE = 0.5, 0.2
-# Where no fit may choose a range: how far a control point may go from its share of the node's
-# middle, in the same proportion.
+# For ranges chosen without a fit: how far a control point may go from the flat curve that centres
+# its node, in the same proportion.
 HIDDEN_REACH, OUTPUT_REACH = 1.5, 5.0
 # Declared ranges, or few nodes, can trap a fit. So a network of up to this many points first makes
 # some short fits from different starts, on a subsample of the rows.
@@ -28,9 +28,9 @@ LEAST_DAMPING, MOST_DAMPING = 1e-13, 1e6
 # Sweeps of plain Gauss-Newton on the first subsample, on each larger one, and at the end with the
 # `auto` weights held still.
 GAUSS_NEWTON_SWEEPS, GAUSS_NEWTON_FINISHING, GAUSS_NEWTON_SETTLING = 48, 9, 3
-# A sweep with L-BFGS goes further, so fewer do.
+# A sweep with L-BFGS goes further, so fewer are needed.
 LBFGS_FINISHING, LBFGS_SETTLING, BLOCK_LBFGS_SWEEPS = 2, 1, 7
-# One block's sweeps cost the cube of its points: it gets this many over its points, within bounds.
+# A sweep of one block costs the cube of its points, so the count is this over the points, clamped.
 LBFGS_SWEEP_POINTS, FEWEST_LBFGS_SWEEPS, MOST_LBFGS_SWEEPS = 12_000, 14, 30
 # L-BFGS iterations after a Gauss-Newton step. The first few only correct that step, so the damping
 # is judged by them.
@@ -43,7 +43,7 @@ LBFGS_STALLED = 3e-5
 
 # ---- Long tables ----
 
-# The way to a good fit is found on this many rows for each control point, and at least so many.
+# The first subsample has this many rows for each control point, and at least so many in all.
 ROUGH_ROWS_A_POINT, FEWEST_ROUGH_ROWS = 12, 8192
 # Each later subsample is this much larger, so that it starts near its optimum and needs few passes.
 ROWS_GROWTH = 6
@@ -52,31 +52,31 @@ ROWS_GROWTH = 6
 
 # With fewer rows than this for each input, a low first weight would let the fit pass through all.
 FEWEST_ROWS_AN_INPUT = 4
-# Beyond these, a weight holds nothing, or everything.
+# Below this range a weight has no effect, and above it the curves are flat.
 WEIGHT_RANGE = 1e-13, 1e3
-# The factor by which a weight may change at once. A deep fit is still on its way when it is
-# weighed, so it follows the evidence slowly.
+# The factor by which a weight may change at once. A deep fit has not converged when its weights
+# are updated, so they change slowly.
 MOST_CHANGE, MOST_CHANGE_IF_LINEAR = 4.0, 100.0
-# An input's own weight is drawn to its layer's, as if by this many well-determined points an edge.
-# Among more than a few inputs most are likely to be useless, so the pull fades.
+# An input's weight shrinks to its layer's, as if by this many well-determined points an edge.
+# Among more than a few inputs most are likely to be useless, so the pooling fades.
 POOLING, FEW_INPUTS = 3.0, 8
 # A later layer's regulariser is kept to this share of the first layer's, or its nodes would shrink.
 LATER_SHARE = 0.4
-# The evidence takes the fit to be linear in its points. A deep one chases noise further than that.
+# The evidence rule assumes a linear model. A deep one overfits more, so its noise is scaled up.
 DEEP_NOISE_EXTRA = 1.6
 
 # ---- Shapes and pruning ----
 
 # Hidden nodes are held this far inside [0, 1], which leaves room for rounding.
 SHAPE_MARGIN = 0.03
-# A stiff pull into that range would stall the fit, so it is gentle until the end.
+# A stiff penalty for leaving that range would stall the fit, so it is weak until the end.
 FIRST_STIFFNESS = 0.03
 # Each round removes up to half of the curves, so this only ends a pruning that creeps.
 MOST_PRUNING_ROUNDS = 40
 
 # ---- Rounding ----
 
-# So few coordinates are searched all together, which usually proves the answer best.
+# Up to this many coordinates are searched together, which usually proves the answer best.
 JOINTLY_UP_TO = 32
 # Nodes that the closest-vector search may visit: for all those coordinates, or for one curve.
 VISITS_JOINTLY, VISITS_A_CURVE = 30_000, 300
@@ -101,5 +101,5 @@ COARSE = 16
 MOST_CELLS_LISTED = 300_000
 # Runs on a coarse lattice, where one run often misses the optimum, and the moves of each.
 ANNEALS, MOVES_A_POINT = 24, 100
-# The one run on a quadratic model starts from a good rounding, and needs fewer.
+# The one run on a quadratic model starts from a good rounding, and needs fewer moves.
 QUADRATIC_MOVES_A_POINT = 60
