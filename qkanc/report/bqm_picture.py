@@ -29,7 +29,7 @@ _SIGNS = "#17438f", "#7fa8e6", "#ffffff", "#f0a070", "#a8281e"
 
 @dataclass(frozen=True)
 class BqmView:
-    """A BQM, if one can be had, and what to say of it. Its first `bits` are not auxiliaries."""
+    """The BQM to draw, if any, and its caption. Variables after the first `bits` are auxiliary."""
 
     words: str
     bqm: "dimod.BinaryQuadraticModel | None" = None
@@ -75,7 +75,7 @@ def bqm_view(explanation: Explanation) -> BqmView:
 
 
 def bias_matrix(bqm: "dimod.BinaryQuadraticModel") -> np.ndarray:
-    """Linear biases on the diagonal. Where variables share a cell, the largest bias shows."""
+    """The biases as a matrix, linear ones on the diagonal. A shared cell shows the largest."""
     linear, (rows, columns, couplings), _ = bqm.to_numpy_vectors(sort_labels=False)
     side, own = min(len(linear), _MOST_CELLS), np.arange(len(linear))
     cells = own * side // len(linear)

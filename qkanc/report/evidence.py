@@ -1,4 +1,4 @@
-"""A table, as far as an explanation needs it: totals over all its rows, and a sample of them."""
+"""What an explanation needs from a table: totals over all its rows, and a sample of them."""
 
 import os
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ SAMPLE_ROWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Without the target there are no metrics. `confusion` counts rows, true by predicted."""
+    """A table's row count, a sample of its rows, and its metrics if it has the target.
+
+    `confusion` counts rows by true class and then by predicted class.
+    """
 
     label: str
     rows: int
@@ -43,7 +46,7 @@ def gather(fitted: Fitted, source: Source) -> Observations:
 
 
 def _sample(rows: Selection, label: str) -> tuple[int, Table]:
-    """How many rows there are, and those that drew the lowest numbers."""
+    """The number of rows, and a uniform sample of them (reservoir sampling by random keys)."""
     random, count = np.random.default_rng(0), 0
     kept: list[Table] = []
     draws = np.empty(0)
@@ -53,7 +56,7 @@ def _sample(rows: Selection, label: str) -> tuple[int, Table]:
         lowest = np.argpartition(draws, min(SAMPLE_ROWS, len(draws)) - 1)[:SAMPLE_ROWS]
         chosen = np.sort(lowest)
         both = take(join([*kept, table]), chosen)
-        # Forgetting where the rows came from lets the batches go.
+        # Dropping the rows' source locations lets the batches be freed.
         kept, draws = [Table(both.columns, both.rows, lambda _: Place(label))], draws[chosen]
     if not count:
         raise InputError(

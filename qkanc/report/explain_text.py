@@ -26,7 +26,7 @@ class FormulaText:
 
 
 def shortened(blocks: Iterable[list[str]], most_lines: int | None) -> tuple[list[str], bool]:
-    """As many equations as fit, and whether any is left out. Only the first may be cut."""
+    """The lines of the equations that fit, and whether any are cut. Only the first may be split."""
     lines: list[str] = []
     for block in blocks:
         if most_lines and len(lines) + len(block) > most_lines:
@@ -64,7 +64,7 @@ def output_rule(fitted: Fitted) -> list[str]:
 
 
 def all_metrics(explanation: Explanation) -> dict[str, Metrics]:
-    """Those from training, then those of the table at hand."""
+    """The metrics by set: those saved from training, then those of the table given."""
     fitted, evidence = explanation.fitted, explanation.evidence
     found = dict(fitted.metrics)
     if not found and not fitted.network.target.labels:
@@ -75,7 +75,7 @@ def all_metrics(explanation: Explanation) -> dict[str, Metrics]:
 
 
 def effect_words(explanation: Explanation) -> str:
-    """What the figures of importance mean."""
+    """The legend for the importance figures."""
     target = explanation.network.target
     if len(target.names) > 1:
         return "An input's share is its part in the variance of the outputs."

@@ -21,10 +21,11 @@ _FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Importance:
-    """`effect` is the standard deviation that an input gives the prediction, the others held still.
+    """How much one input matters to the prediction.
 
-    `share` is its square as a part of all the inputs'. With several outputs there is no one
-    effect, and their shares are averaged.
+    `effect` is the standard deviation that the input gives the prediction, the others held still.
+    `share` is its square over the sum of all the inputs' squares. With several outputs there is no
+    single effect, and their shares are averaged.
     """
 
     input: int
@@ -34,7 +35,10 @@ class Importance:
 
 
 class Explanation:
-    """Depth 0 holds the inputs, in their own units, and each later depth a layer's nodes."""
+    """A model's node values and input importances, over a table's rows or over its domains.
+
+    Depth 0 holds the inputs, in their own units, and each later depth a layer's nodes.
+    """
 
     def __init__(self, fitted: Fitted, evidence: Observations | None = None) -> None:
         self.fitted, self.network, self.evidence = fitted, fitted.network, evidence
@@ -58,14 +62,14 @@ class Explanation:
 
     @cached_property
     def sample_cells(self) -> np.ndarray:
-        """The evidence's inputs by rows, with a class as its category's index."""
+        """The sampled rows' inputs (inputs by rows). A class input is its category's index."""
         assert self.evidence
         columns = channel_columns(self.network, self.evidence.sample)
         return np.array([columns[own[0]] for own in self._channels])
 
     @cached_property
     def values(self) -> list[np.ndarray]:
-        """For each depth, its nodes by rows."""
+        """For each depth, the values of its nodes (nodes by rows)."""
         if self.is_observed:
             return self.run(self.sample_cells)
         random, even = np.random.default_rng(0), (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
@@ -83,7 +87,7 @@ class Explanation:
         return scaler.bind(columns).scale(0, len(columns[0]))[0].T
 
     def along(self, index: int, shares: np.ndarray) -> np.ndarray:
-        """An input's values at these shares of the way along its curves."""
+        """The inverse of an input's scaling: its raw values at these `shares` of its curves."""
         column, channel = self.network.inputs[index], self._channels[index][0]
         if column.categories:
             return np.floor(shares * len(column.categories))
@@ -95,7 +99,7 @@ class Explanation:
         return np.interp(shares, self._scaled([channel], [grid])[:, 0], grid)
 
     def sent(self, depth: int, node: int, values: np.ndarray) -> np.ndarray:
-        """What a node's curves add to the next depth's nodes at these values: rows by nodes."""
+        """What a node's curves add to each next node when it has `values`: rows by nodes."""
         sources = [node] if depth else self._channels[node]
         seen = values[:, None] if depth else self._scaled(sources, [values] * len(sources))
         bundles = [
@@ -113,7 +117,7 @@ class Explanation:
         return nodes
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
-        """From output nodes, rows by nodes, to values or to the chances of the classes."""
+        """From output nodes (rows by nodes) to predicted values or class probabilities."""
         predictor = self.predictor
         return (predictor.probabilities if self.network.target.labels else predictor.values)(
             outputs
@@ -121,7 +125,7 @@ class Explanation:
 
     @cached_property
     def importances(self) -> list[Importance]:
-        """The most important first. These are Sobol's total effects, by Jansen's estimator."""
+        """The inputs, most important first, by Sobol's total effects (Jansen's estimator)."""
         cells, first, *_ = self.values
         before = self.answers(self.values[-1].T)
         order = np.random.default_rng(1).permutation(cells.shape[1])

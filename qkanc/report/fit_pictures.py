@@ -1,4 +1,4 @@
-"""How a model meets its rows: fit and residuals, and its answer over the plane of two inputs."""
+"""Plots of a model's fit and residuals, and of its prediction over two inputs."""
 
 import numpy as np
 
@@ -35,10 +35,10 @@ def fit_picture(explanation: Explanation, output: int) -> Markup:
     truth = target_columns(target, explanation.evidence.sample)[output]
     nodes = explanation.run(explanation.sample_cells)[-1].T
     found, name = explanation.answers(nodes)[:, output], target.names[output]
-    span, misses = padded([truth, found]), truth - found
+    span, residuals = padded([truth, found]), truth - found
     opacity = float(np.clip(12 / np.sqrt(len(truth)), 0.25, 0.8))
     fit = Axes(70, 10, 430, 300, span, span)
-    residuals = Axes(600, 10, 430, 300, padded(found), padded([misses, -misses]))
+    residual_axes = Axes(600, 10, 430, 300, padded(found), padded([residuals, -residuals]))
     dashed = {"stroke_dasharray": "4 3"}
     return canvas(
         1040,
@@ -47,14 +47,14 @@ def fit_picture(explanation: Explanation, output: int) -> Markup:
         _frame(fit, f"predicted {name}", f"true {name}"),
         fit.dots(found, truth, colour(output), 5, opacity),
         fit.line(np.array(span), np.array(span), INK, **dashed),
-        _frame(residuals, f"predicted {name}", "true less predicted"),
-        residuals.dots(found, misses, colour(output), 5, opacity),
-        residuals.line(np.array(residuals.across), np.zeros(2), INK, **dashed),
+        _frame(residual_axes, f"predicted {name}", "true less predicted"),
+        residual_axes.dots(found, residuals, colour(output), 5, opacity),
+        residual_axes.line(np.array(residual_axes.across), np.zeros(2), INK, **dashed),
     )
 
 
 def plane_inputs(explanation: Explanation) -> list[int] | None:
-    """The two most important inputs that are numbers, if the model has two, and one target."""
+    """The two most important numeric inputs; None if there are fewer, or several targets."""
     inputs, ranked = explanation.network.inputs, explanation.importances
     numbers = [each.input for each in ranked if not inputs[each.input].categories]
     numbers = [index for index in numbers if inputs[index].high > inputs[index].low]
@@ -64,7 +64,7 @@ def plane_inputs(explanation: Explanation) -> list[int] | None:
 
 
 def _plane_outputs(explanation: Explanation, pair: list[int], spans: list[Span]) -> np.ndarray:
-    """The output nodes at each pixel, with every other input at its usual value."""
+    """The output nodes at each pixel, with other inputs at their median or commonest value."""
     shares = (np.arange(_PIXELS) + 0.5) / _PIXELS
     usual = np.array([[each.fill] for each in explanation.network.inputs])
     nodes = explanation.run(usual)[1].T
@@ -77,7 +77,10 @@ def _plane_outputs(explanation: Explanation, pair: list[int], spans: list[Span])
 
 
 def plane_picture(explanation: Explanation, pair: list[int]) -> Markup:
-    """The decision boundary, or the height of a regression. Rows show only if nothing is held."""
+    """The decision boundary, or a heat map of a regression, over two inputs.
+
+    A classifier's rows are drawn too, if it has no other inputs.
+    """
     network, evidence = explanation.network, explanation.evidence
     columns, target = [network.inputs[index] for index in pair], network.target
     spans = [(each.low, each.high) for each in columns]

@@ -26,7 +26,10 @@ def joined(*parts: Content) -> Markup:
 
 
 def tag(element: str, /, *children: Content, **attributes: object) -> Markup:
-    """In an attribute's name `_` stands for `-`, and is dropped at the end. None leaves it out."""
+    """An element. An attribute that is None is left out.
+
+    In an attribute's name `_` stands for `-`, and is dropped at the end.
+    """
     opening = element + "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
         for name, value in attributes.items()

@@ -31,7 +31,11 @@ _LONE_OUTPUT = "#3e4c59"
 
 @dataclass(frozen=True, eq=False)
 class _Card:
-    """`curves` is points by next nodes, each about its mean; `strengths` is their spreads."""
+    """The plot of the curves that leave one node.
+
+    `curves` is `xs` by next nodes, each less its mean, and `strengths` has their standard
+    deviations. `seen` has the node's values over the rows, if there are rows.
+    """
 
     node: int
     name: str
@@ -44,7 +48,7 @@ class _Card:
 
 
 def _cards(explanation: Explanation, depth: int) -> list[_Card]:
-    """The weightiest nodes of a depth, in that order."""
+    """The cards of the nodes at one depth, the most influential first."""
     network, values = explanation.network, explanation.values[depth]
     if depth:
         spreads = [explanation.sent(depth, *each).var(axis=0).sum() for each in enumerate(values)]
@@ -102,7 +106,7 @@ def _category_names(axes: Axes, categories: list[str]) -> list[Markup]:
 
 
 def _curves(card: _Card, axes: Axes, targets: list[tuple[str, str]]) -> Iterator[Markup]:
-    """`targets` has the name and the colour of each node of the next depth."""
+    """Draw a card's strongest curves. `targets` has the name and colour of each next node."""
     shown = np.argsort(-card.strengths, kind="stable")[:_MOST_CURVES]
     for target in shown[::-1].tolist():
         ys, (name, hue) = card.curves[:, target], targets[target]
@@ -131,7 +135,7 @@ def _labels(card: _Card, axes: Axes, hue: str) -> list[Content]:
 
 
 def _lefts(count: int, width: float, slots: int | None = None) -> np.ndarray:
-    """Where each of a row of things starts. The row is centred, as if it held `slots`."""
+    """The left edges of `count` boxes in a row, which is centred as if it held `slots`."""
     whole = (slots or count) * (width + _GAP) - _GAP
     return _MARGIN + (_WIDTH - _MARGIN - _GAP - whole) / 2 + np.arange(count) * (width + _GAP)
 
@@ -142,7 +146,7 @@ def _card_size(slots: int) -> tuple[float, float]:
 
 
 class _Drawing:
-    """Rows are added from the top down."""
+    """The network picture under construction, row by row from the top."""
 
     def __init__(self, explanation: Explanation) -> None:
         self.network, wiring = explanation.network, explanation.network.wiring
@@ -152,17 +156,17 @@ class _Drawing:
         self.top = 4.0
 
     def hue(self, depth: int, node: int) -> str:
-        """A lone output after hidden nodes is not to be mistaken for the first of them."""
+        """A node's colour. A lone output has its own, unlike that of the first hidden node."""
         is_lone = depth > 1 and self.counts[depth:] == [1]
         return INK if not depth else _LONE_OUTPUT if is_lone else colour(node)
 
     def span(self, depth: int) -> Span:
-        """One scale for a depth's cards, so that a steeper curve is a stronger one."""
+        """The y range that a depth's cards share, so that a steeper curve is a stronger one."""
         ends = [end(card.curves) for card in self.cards[depth] for end in (np.min, np.max)]
         return padded(ends)[0], padded(ends, 0.05 if depth else 0.18)[1]  # room for the notes
 
     def row(self, depth: int, cards: list[_Card], slots: int) -> np.ndarray:
-        """Draw cards, and give their middles."""
+        """Draw a row of cards, and return the x of their centres."""
         (width, height), up = _card_size(slots), self.span(depth)
         targets = [
             (self.network.node_name(depth + 1, node), self.hue(depth + 1, node))

@@ -37,7 +37,7 @@ def size_words(edges: list[Edge]) -> str:
 
 
 def network_table(network: Network, in_use: list[Edge] | None = None) -> Table:
-    """Every default that was chosen shows here."""
+    """A table of each input's and layer's settings, with every default that was chosen."""
     wiring = network.wiring
     edges = list(wiring.edges) if in_use is None else in_use
     rows = []

@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 0.8
 
 
 class Bars:
-    """Shows nothing, and imports nothing, until some task has run for most of a second."""
+    """Progress bars, which show and import nothing until a task has run for most of a second."""
 
     def __init__(self) -> None:
         self._lock = RLock()

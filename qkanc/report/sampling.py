@@ -15,7 +15,7 @@ _CAUSES = {
 
 
 def sampling_tables(solver: str, usage: Mapping[str, Any]) -> list[Table]:
-    """Nothing, for a run that used no sampler."""
+    """Tables of a sampler's cost and of the sources of error; none if no sampler was used."""
     if "jobs" not in usage:
         return []
     parts = [(part, amount, _CAUSES[part]) for part, amount in usage["error"].items()]
@@ -50,7 +50,7 @@ def _sampling_rows(usage: Mapping[str, Any]) -> list[tuple[str, object]]:
 
 
 def fit_table(fit: Mapping[str, Any]) -> Table:
-    """From the fields of `Fit`."""
+    """A table of how a BQM fits a chip. `fit` holds the fields of a `ChipFit`."""
     title = f"On a {fit['topology'].capitalize()} chip with all {fit['available_qubits']:,} qubits"
     rows: list[tuple[str, object]] = [("this BQM", "fits" if fit["fits"] else "does not fit")]
     if fit["fits"]:

@@ -73,7 +73,7 @@ def text(
     room: float | None = None,
     **attributes: object,
 ) -> Markup:
-    """Words that overflow their `room` lose their middle, and are whole under the pointer."""
+    """A text element. Words wider than `room` lose their middle, and show whole in a tooltip."""
     shown, letters = words, (room or np.inf) / size / (1.1 if "font_weight" in attributes else 1)
     if (length := sum(map(_width, words))) > letters:
         kept = max(int(len(words) * (letters - 1) / length), 1)
@@ -192,13 +192,13 @@ class Axes:
     def dots(
         self, xs: np.ndarray, ys: np.ndarray, fill: str, size: float, opacity: float = 1
     ) -> Markup:
-        """Each is a path of its own, so that where many overlap they darken."""
+        """A scatter plot. Each dot is a path of its own, so that where many overlap they darken."""
         paths = Markup("".join(f'<path d="M{place}h0"/>' for place in self._places(xs, ys)))
         style = {"stroke_width": size, "stroke_linecap": "round", "stroke_opacity": opacity}
         return tag("g", paths, stroke=fill, **style)
 
     def bitmap(self, pixels: np.ndarray, smooth: bool = True) -> Markup:
-        """Rows by columns by red, green and blue, the top row first."""
+        """An image that fills the axes. `pixels` is rows by columns by RGB, the top row first."""
         return tag(
             "image",
             href=f"data:image/png;base64,{b64encode(_png(pixels)).decode()}",
