@@ -4,12 +4,16 @@ import socket
 import pytest
 
 from tests.dwave.fake_service import FakeService
+from tests.dwave.virtual_clock import VirtualClock
 
 
 @pytest.fixture
 def fake(tmp_path, monkeypatch):
-    """The fake service, with this process and its children configured to use it."""
-    from qkanc.solvers.dwave import service
+    """The fake service, with this process and its children configured to use it.
+
+    This process waits for it on a virtual clock, so no timeout depends on the machine's speed.
+    """
+    from qkanc.solvers.dwave import clock
 
     resolve = socket.getaddrinfo
 
@@ -18,8 +22,10 @@ def fake(tmp_path, monkeypatch):
         return resolve(host, *arguments, **keywords)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
-    monkeypatch.setattr(service, "FIRST_PAUSE", 0.01)
     with FakeService() as running:
+        virtual = VirtualClock(running)
+        for name in ("now", "sleep", "wait", "socket_timeout"):
+            monkeypatch.setattr(clock, name, getattr(virtual, name))
         environment = running.environment(tmp_path)
         for name in set(os.environ) - set(environment):
             monkeypatch.delenv(name)

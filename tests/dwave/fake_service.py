@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import md5
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import inf
 from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
 
@@ -29,6 +30,7 @@ class FakeService:
     """A context manager. `jobs` holds all that was accepted, and `charged` what it cost.
 
     Set `holding` to keep jobs pending, and `failing_from` to fail every job from that count on.
+    `hung`, `withholds` and `finish_solving` tell a virtual clock when time may pass.
     """
 
     def __init__(self, solvers=None):
@@ -36,7 +38,7 @@ class FakeService:
         self.solvers = {solver.name: solver for solver in solvers}
         self.jobs, self.uploads, self.requests, self.charged = {}, {}, [], []
         self.holding, self.failing_from, self.cancellable = False, None, True
-        self.submitted, self.closing = threading.Event(), threading.Event()
+        self.hung, self.closing = [], threading.Event()
         self._faults, self._held = [], []
         self._chip = ThreadPoolExecutor(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -71,7 +73,7 @@ class FakeService:
             "QKANC_JOURNAL": str(folder / "journal"),
         }
 
-    def inject(self, route, fault, times=10**9):
+    def inject(self, route, fault, times=inf):
         """Spoil requests that start with `route`, such as "POST problems".
 
         The fault is an HTTP status, "hang", "drop", or "drop reply", which acts and then drops.
@@ -84,6 +86,17 @@ class FakeService:
         self.holding, self.failing_from = False, None
         while self._held:
             self._chip.submit(self._solve, *self._held.pop(0)).result()
+
+    def finish_solving(self):
+        """Wait for every job that is not being held."""
+        self._chip.submit(lambda: None).result()
+
+    def withholds(self, job):
+        """Whether Ocean's client would poll for this job for ever. It polls on after a 5xx."""
+        return any(record["id"] == job for record, *_ in self._held) or any(
+            "GET problems/".startswith(route) and fault in range(500, 600) and times == inf
+            for route, fault, times in self._faults
+        )
 
     def fault_for(self, route):
         for fault in self._faults:
@@ -135,7 +148,6 @@ class FakeService:
             self._held.append((record, solve, number))
         else:
             self._chip.submit(self._solve, record, solve, number)
-        self.submitted.set()
         return reply
 
     def _solve(self, record, solve, number):
@@ -197,6 +209,7 @@ class Handler(BaseHTTPRequestHandler):
         if token != TOKEN:
             fault = 401
         if fault == "hang":
+            service.hung.append(route)
             service.closing.wait()
         if fault in ("hang", "drop"):
             return

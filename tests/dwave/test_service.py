@@ -1,13 +1,15 @@
 """The real Ocean client against the fake service."""
 
 import signal
-import threading
 
 import dimod
 import pytest
+from dwave.cloud.api.exceptions import RequestTimeout
+from dwave.cloud.computation import Future
 
 from qkanc.base.errors import InputError, QkancError
 from qkanc.solvers.contract import BudgetSpentError
+from qkanc.solvers.dwave import clock, failures, service
 from qkanc.solvers.dwave.declarations import Hybrid, Qpu
 from tests.dwave.fake_service import TOKEN
 from tests.dwave.fake_solvers import FakeQpu
@@ -135,11 +137,28 @@ def test_a_broken_configuration_does_not_show_the_token(fake, tmp_path):
 def test_a_lasting_fault_ends_with_a_clear_message(
     fake, failure, monkeypatch, route, fault, message
 ):
-    monkeypatch.setattr("qkanc.solvers.dwave.service.GRACE_SECONDS", 0.5)
-    monkeypatch.setattr("qkanc.solvers.dwave.service.RETRIES", 2)
+    # Ocean's client polls on the real clock. Let it poll once, so that the count below is ours.
+    monkeypatch.setitem(service.POLLING, "poll_backoff_base", 1e6)
+    monkeypatch.setitem(service.POLLING, "poll_backoff_max", 1e4)
     fake.inject(route, fault)
     assert message in failure(Hybrid(timeout=1))
     assert len(fake.jobs) <= 1 and len(fake.requests) < 60
+    assert clock.now() <= 1 + 2 * service.GRACE_SECONDS  # a last look, and the cancelling
+
+
+def test_oceans_client_pauses_between_polls_and_its_timeouts_are_explained(fake):
+    with Qpu().service() as opened:
+        schedule = opened.client.config.polling_schedule
+    assert schedule.strategy == "backoff"
+    assert schedule.backoff_min > 0 and schedule.backoff_base > 1
+    assert "timed out" in str(failures.explain(RequestTimeout(), TOKEN))
+
+
+def test_retries_back_off_and_end(fake, failure):
+    fake.inject("GET solvers", 500)
+    failure(Qpu())
+    assert len(fake.requests) == 1 + service.RETRIES
+    assert clock.now() == 0.25 + 0.5 + 1 + 2 + 4
 
 
 @pytest.mark.parametrize(
@@ -183,19 +202,22 @@ def test_an_answer_that_never_comes_is_cancelled(fake, failure):
     assert statuses(fake) == ["CANCELLED"]
 
 
-def test_ctrl_c_cancels_the_job(fake, request):
+@pytest.mark.parametrize("awaited", [service._IdGiven, Future], ids=["id", "answer"])
+def test_ctrl_c_cancels_the_job(fake, request, monkeypatch, awaited):
     # A shell's background job starts with the signal ignored.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    fake.holding = True
-    main = threading.get_ident()
-    interrupter = threading.Thread(
-        target=lambda: fake.submitted.wait(60) and signal.pthread_kill(main, signal.SIGINT)
-    )
-    interrupter.start()
+    fake.holding, wait = True, clock.wait
+
+    def interrupted(event, deadline):
+        if isinstance(event, awaited):
+            monkeypatch.setattr(clock, "wait", wait)
+            signal.raise_signal(signal.SIGINT)
+        return wait(event, deadline)
+
+    monkeypatch.setattr(clock, "wait", interrupted)
     with pytest.raises(KeyboardInterrupt):
         solve(Qpu(), dense(4))
-    interrupter.join()
     assert statuses(fake) == ["CANCELLED"]
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
-from time import monotonic, sleep, time
+from time import time
 from typing import Any
 
 import dimod
@@ -19,11 +19,11 @@ from filelock import FileLock, Timeout
 
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.base.files import write_text
-from qkanc.solvers.dwave import failures
+from qkanc.solvers.dwave import clock, failures
 from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
 from qkanc.solvers.dwave.metered import Order
 from qkanc.solvers.dwave.physical import Ising
-from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service, pauses
+from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service, job_id, pauses
 
 
 class Entry:
@@ -80,13 +80,13 @@ class Entry:
         while (error := self._send(service, solver, order, deadline)) is not None:
             turned_away = failures.http_status(error) == 429
             if turned_away and (pause := next(waits, None)):
-                sleep(pause)
+                clock.sleep(pause)
                 continue
             if failures.is_refusal(error):
                 self.path.unlink(missing_ok=True)
             else:  # it may have arrived all the same
                 with suppress(ServiceError):
-                    if self.job(service, monotonic() + GRACE_SECONDS):
+                    if self.job(service, clock.now() + GRACE_SECONDS):
                         break
             raise service.explain(error) from None
         return True
@@ -94,7 +94,7 @@ class Entry:
     def _send(self, service: Service, solver: Any, order: Order, deadline: float) -> Any:
         try:
             self.future = service.send(solver, order, self.fields["label"])
-            if (job := self.future.wait_id(max(deadline - monotonic(), 0))) is None:
+            if (job := job_id(self.future, deadline)) is None:
                 self.future.exception()
         except Exception as error:
             self.future = None
@@ -112,10 +112,10 @@ class Entry:
 
     def withdraw(self, service: Service) -> bool:
         """Cancel the job as far as that can be done in a moment. Returns whether it was asked."""
-        deadline = monotonic() + GRACE_SECONDS
+        deadline = clock.now() + GRACE_SECONDS
         with suppress(QkancError, TimeoutError):
             if self.future is not None and not self.fields.get("id"):
-                self.note(id=self.future.wait_id(GRACE_SECONDS / 2))
+                self.note(id=job_id(self.future, deadline - GRACE_SECONDS / 2))
             if "answer" not in self.fields and (job := self.fields.get("id")):
                 service.cancel(job, deadline)
                 return True

@@ -3,16 +3,15 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from time import monotonic, sleep
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import dimod
 import numpy as np
 from dwave.cloud import Client, coders, exceptions
 
-from qkanc.solvers.dwave import failures
+from qkanc.solvers.dwave import clock, failures
 from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
 from qkanc.solvers.dwave.metered import Order
 from qkanc.solvers.dwave.physical import Ising
@@ -25,10 +24,12 @@ GRACE_SECONDS = 3.0  # for cancelling, once the user has stopped waiting
 WAITING = ("PENDING", "IN_PROGRESS")
 UNKNOWN = "UNKNOWN"  # not one of the service's own statuses
 PREFERRED = {"qpu": "-num_active_qubits", "hybrid": "-properties.version"}
+# How the client polls for an answer. Its default, long polling, never pauses after an error.
+POLLING = {"poll_strategy": "backoff", "poll_backoff_min": 0.01, "poll_backoff_max": 2.0}
 
 
 class Service:
-    """One client. A deadline is a time on the monotonic clock."""
+    """The requests that qkanc makes through one Ocean client. Deadlines are on `clock`."""
 
     def __init__(self, client: Any, timeout: float) -> None:
         self.client, self.timeout = client, timeout
@@ -36,7 +37,7 @@ class Service:
 
     def deadline(self) -> float:
         """When a wait that begins now must end."""
-        return monotonic() + self.timeout
+        return clock.now() + self.timeout
 
     def solver(self, kind: str) -> Any:
         """The configured solver, or else the best one of its kind that is online."""
@@ -92,17 +93,17 @@ class Service:
 
     def answer(self, job: str, deadline: float, future: Any = None) -> dimod.SampleSet | None:
         """Wait for a job's answer. None means that it was still waiting at the deadline."""
-        if future is not None and future.wait(max(deadline - monotonic(), 0)):
+        if future is not None and clock.wait(future, deadline):
             with suppress(Exception):  # the job outlives a failed poll, so ask again by its id
                 return _raw_answer(future.result())
         pause = 0.05
         while True:
-            record = self.status(job, max(deadline, monotonic() + GRACE_SECONDS))
+            record = self.status(job, max(deadline, clock.now() + GRACE_SECONDS))
             if record["status"] not in WAITING:
                 break
-            if monotonic() + pause > deadline:
+            if clock.now() + pause > deadline:
                 return None
-            sleep(pause)
+            clock.sleep(pause)
             pause = min(1.5 * pause, 5.0)
         if record["status"] == UNKNOWN:
             raise ServiceError(
@@ -150,32 +151,39 @@ class Service:
         waits = pauses(deadline)
         while True:
             try:
-                return _within(deadline - monotonic(), request)
+                return clock.call(request, deadline)
             except Exception as error:
                 if not failures.is_passing(error) or (pause := next(waits, None)) is None:
                     raise self.explain(error) from None
-            sleep(pause)
+            clock.sleep(pause)
 
 
 def pauses(deadline: float) -> Iterator[float]:
     """Growing waits between attempts, for as long as they end before the deadline."""
     for attempt in range(RETRIES):
-        if monotonic() + (pause := FIRST_PAUSE * 2**attempt) < deadline:
+        if clock.now() + (pause := FIRST_PAUSE * 2**attempt) < deadline:
             yield pause
 
 
-def _within(seconds: float, call: Callable[[], T]) -> T:
-    """Raise TimeoutError if `call` takes too long. A socket's timeout bounds only one read."""
-    outcome: Future[T] = Future()
+@dataclass(frozen=True)
+class _IdGiven:
+    """The event that the service has replied to a submission."""
 
-    def work() -> None:
+    future: Any
+
+    def wait(self, timeout: float, /) -> bool:
         try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
+            self.future.wait_id(timeout)
+        except TimeoutError:
+            return False
+        return True
 
-    threading.Thread(target=work, daemon=True).start()
-    return outcome.result(max(seconds, 0))
+
+def job_id(future: Any, deadline: float) -> str | None:
+    """Wait for the id of a submitted job. None means that the submission failed."""
+    if not clock.wait(_IdGiven(future), deadline):
+        raise TimeoutError
+    return future.id
 
 
 def _raw_answer(result: dict[str, Any]) -> dimod.SampleSet:
@@ -209,17 +217,14 @@ def open_service(
             profile=profile,
             client=kind,
             solver=solver,
-            request_timeout=min(timeout, 60),
-            # Long polling never pauses after an error, and urllib3's retries know no deadline.
-            poll_strategy="backoff",
-            poll_backoff_min=0.01,
-            poll_backoff_max=2.0,
-            http_retry_total=0,
+            request_timeout=clock.socket_timeout(timeout),
+            http_retry_total=0,  # urllib3's retries know no deadline
             cache_enabled=False,  # a cached listing would hide a bad token or an offline solver
+            **POLLING,
         )
 
     try:
-        client = _within(timeout, connect)
+        client = clock.call(connect, clock.now() + timeout)
     except TimeoutError as error:
         raise failures.explain(error, "") from None
     except Exception as error:
@@ -227,5 +232,7 @@ def open_service(
     try:
         yield Service(client, timeout)
     finally:
-        with suppress(TimeoutError):  # even so it waits for a request that hangs
-            _within(0.5, lambda: client.close(wait=False))
+        # Even with `wait=False`, closing blocks on a request that hangs, so it gets a moment only.
+        closing = threading.Thread(target=client.close, kwargs={"wait": False}, daemon=True)
+        closing.start()
+        closing.join(0.5)
