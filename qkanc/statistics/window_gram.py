@@ -20,7 +20,7 @@ _STRIP_ROWS = 4096
 
 @dataclass(frozen=True)
 class _ConstantAndTarget(Curve):
-    """The basis (1, t), which adds the constant and a target to the features."""
+    """Puts the constant and a target among the features."""
 
     name = "target"
 
