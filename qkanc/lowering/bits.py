@@ -13,7 +13,7 @@ from qkanc.network.wiring import Edge, Wiring
 
 @dataclass(frozen=True, eq=False)
 class BitLayout:
-    """The bits of every curve in use: edge by edge, and within an edge point by point."""
+    """The order and labels of the bits of the curves in use: by edge, then by control point."""
 
     wiring: Wiring
     lattice: Lattice
@@ -25,7 +25,7 @@ class BitLayout:
 
     @cached_property
     def bits(self) -> list[tuple[int, int, int]]:
-        """For each bit: its edge, its control point there, and its place in the encoding."""
+        """For each bit: its edge, the index of its control point, and its index in the encoding."""
         return [
             (index, point, place)
             for index in self._edges
@@ -86,7 +86,7 @@ class BitLayout:
 
 @lru_cache(maxsize=16)
 def _in_levels(points: int, encoding: Encoding) -> np.ndarray:
-    """Each point's level, as terms in 1 and then a curve's bits."""
+    """The matrix from (1, a curve's bits) to the levels of its points."""
     by_bits = np.kron(np.eye(points), encoding.weights)
     return np.column_stack([np.full(points, encoding.empty_level), by_bits])
 

@@ -42,14 +42,14 @@ class ExactBqm(Lowered):
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """A network as polynomials in bits. It owes nothing to the rows, so updates reuse it."""
+    """A network as polynomials in bits. It does not depend on the rows, so updates reuse it."""
 
     layout: BitLayout
     expansion: Expansion
     variables: BqmVariables
 
     def lowered(self, form: np.ndarray, penalty: Penalty) -> ExactBqm:
-        """`form` is the objective as a quadratic form in the expansion's monomials."""
+        """The BQM of `form`, the objective as a quadratic form in the expansion's monomials."""
         lowered = quadratise(self.variables, form, penalty)
         return ExactBqm(**vars(lowered), layout=self.layout, expansion=self.expansion)
 

@@ -20,7 +20,7 @@ from qkanc.statistics.least_squares import LeastSquares
 
 @dataclass(frozen=True, eq=False)
 class EdgeVariables:
-    """One curve's control points are `terms @ (1, then the variables at these indices)`."""
+    """A curve's control points as an affine map: `terms @ (1, the variables at indices)`."""
 
     indices: np.ndarray
     terms: np.ndarray
@@ -28,7 +28,7 @@ class EdgeVariables:
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """Each output at the interpolation nodes: for each, nodes by monomials.
+    """A network's outputs as polynomials: for each, a matrix of interpolation nodes by monomials.
 
     The monomials are the constant, each variable in order, and then products.
     """
@@ -42,7 +42,7 @@ class Expansion:
 def edge_variables(
     wiring: Wiring, lattice: Lattice, edge: int, indices: np.ndarray, in_levels: np.ndarray
 ) -> EdgeVariables:
-    """Given the terms that make each coordinate's level."""
+    """An edge's control points in its variables, given the map `in_levels` from those to levels."""
     own = wiring.points[edge]
     terms = in_levels * lattice.step[own, None]
     terms[:, 0] += lattice.low[own]
@@ -53,7 +53,7 @@ def edge_variables(
 
 
 def expand_in_levels(wiring: Wiring, lattice: Lattice, interpolation: Interpolation) -> Expansion:
-    """With a variable for each coordinate's level."""
+    """The expansion whose variables are the coordinates' levels, not bits."""
     edges = [
         edge_variables(wiring, lattice, index, own, np.eye(len(own), len(own) + 1, 1))
         for index, own in enumerate(wiring.points)

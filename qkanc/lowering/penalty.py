@@ -1,4 +1,4 @@
-"""What it costs to break a constraint."""
+"""The penalty weight on a BQM's constraints."""
 
 from dataclasses import dataclass
 

@@ -42,10 +42,11 @@ LEVELS = Algebra(16, add)
 
 @dataclass(frozen=True, eq=False)
 class Polynomial:
-    """Row k of `coefficients` belongs to `monomials[k]`, and is a function of the inputs, held by
-    its weights in a basis. Two polynomials multiply only if those are its values at some points.
+    """A sum of monomials, whose coefficients are functions of the inputs.
 
-    Like terms are collected only before a product, where they would multiply the work.
+    Row k of `coefficients` belongs to `monomials[k]`, and holds that function's weights in some
+    basis. Two polynomials can be multiplied only if the weights are values at shared points. Like
+    terms are collected only before a product, where they would multiply the work.
     """
 
     algebra: Algebra

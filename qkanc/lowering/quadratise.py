@@ -1,7 +1,7 @@
-"""The one way to a BQM: from a quadratic form in monomials of bits.
+"""Quadratisation: from a quadratic form in monomials of bits to a BQM.
 
-The exact objective and a window both come here in that shape. Each monomial of several bits gets
-an auxiliary variable, which a penalty holds to its product.
+Both the exact BQM and windows are made here. Each monomial of several bits gets an auxiliary
+variable, which a penalty holds to its product.
 """
 
 from collections.abc import Iterable, Sequence
@@ -72,7 +72,7 @@ class Lowered(BqmVariables):
 def _dense_bqm(
     linear: np.ndarray, couplings: np.ndarray, offset: float, labels: Iterable[str]
 ) -> "dimod.BinaryQuadraticModel":
-    """By dimod's quickest way in. It adds the two triangles, and leaves out couplings of zero."""
+    """A BQM from arrays, by dimod's fastest route. It adds the two triangles, and drops zeros."""
     import dimod
 
     bqm = dimod.BinaryQuadraticModel(dimod.BINARY)
@@ -83,7 +83,7 @@ def _dense_bqm(
 
 
 def quadratise(variables: BqmVariables, form: np.ndarray, penalty: Penalty) -> Lowered:
-    """`form` is symmetric, with a row for each of the variables' monomials."""
+    """The BQM of `form`, a symmetric matrix with a row for each of the variables' monomials."""
     size, known = len(variables.labels), len(form) - 1
     linear, couplings = np.zeros(size), np.zeros((size, size))
     own = form.diagonal()[1:]

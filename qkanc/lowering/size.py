@@ -14,7 +14,7 @@ _COUNTLESS = 10**30
 
 @lru_cache(maxsize=64)
 def bqm_variables(wiring: Wiring) -> int:
-    """At most this many bits and auxiliaries. The network's later layers are polynomials."""
+    """An upper bound on the exact BQM's bits and auxiliaries. Later layers must be polynomial."""
 
     def subsets(edge: Edge, most: int) -> int:
         return sum(comb(edge.bit_count, count) for count in range(most + 1))
@@ -24,12 +24,12 @@ def bqm_variables(wiring: Wiring) -> int:
 
 @lru_cache(maxsize=64)
 def level_monomials(wiring: Wiring) -> int:
-    """At most this many terms, when the variables are the control points themselves."""
+    """An upper bound on the outputs' monomials, when the variables are levels and not bits."""
     return _monomials(wiring, lambda edge, most: comb(edge.curve.size + most, most))
 
 
 def _monomials(wiring: Wiring, own: Callable[[Edge, int], int]) -> int:
-    """`own(edge, j)` counts the monomials of degree up to j in one curve's variables."""
+    """Count the outputs' monomials. `own(edge, j)` counts one curve's, of degree up to j."""
     if (wiring.outer_degree or 0) > _HIGHEST_POWER:
         return _COUNTLESS
     into: dict[tuple[int, int], list[Edge]] = {}
@@ -38,7 +38,7 @@ def _monomials(wiring: Wiring, own: Callable[[Edge, int], int]) -> int:
 
     @cache
     def in_power(layer: int, node: int, power: int) -> int:
-        """The terms of a node's power. Its edges share the power out among them."""
+        """The number of monomials in a node's value to this power, which its edges divide up."""
         ways = [1] + [0] * power
         for edge in into[layer, node]:
             degree = edge.curve.polynomial_degree or 0

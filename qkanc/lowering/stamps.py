@@ -1,4 +1,4 @@
-"""A stamp on a BQM's labels, so that a sample is only read as the model that it was solved as.
+"""A hash on a BQM's labels, so that a sample is never decoded against a different model.
 
 What a bit adds to the output depends on the curves, the inputs' domains and the ranges, and those
 may come from the rows and the seed. Two BQMs share their labels if they agree in all of these.
@@ -18,7 +18,7 @@ from qkanc.network.wiring import Wiring
 
 
 def shape_of(network: Network) -> str:
-    """Equal for networks in which the same control points make the same function of whole rows."""
+    """A key that is equal for networks whose control points mean the same, empty cells aside."""
     inputs = [(each.name, each.categories) for each in network.inputs]
     # The first parameter only fills empty cells.
     scalings = [(each.input, each.scaling.parameters[1:]) for each in network.channels]
@@ -38,7 +38,7 @@ def _bits(wiring: Wiring) -> str:
 
 
 def stamp_of(network: Network, lattice: Lattice) -> str:
-    """The last digits of a range differ between processors, so they do not count."""
+    """The suffix for the labels. It ignores a range's last digits, which vary by processor."""
     steps = np.abs(lattice.step) + 1e-300
     ranges = np.concatenate([100 * lattice.low / steps, 1e4 * np.log(steps), lattice.top])
     text = shape_of(network) + _bits(network.wiring)
@@ -47,7 +47,7 @@ def stamp_of(network: Network, lattice: Lattice) -> str:
 
 
 def unstamped(text: str) -> str:
-    """Labels, or a listing that holds some, as a person would rather read them."""
+    """The text with the stamps removed from its labels, for display."""
     return re.sub(r"(\.b\d+)@[a-z2-7]{6}", r"\1", text)
 
 

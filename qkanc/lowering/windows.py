@@ -37,7 +37,7 @@ class Moves:
 
 @dataclass(frozen=True, eq=False)
 class WindowBqm(Lowered):
-    """Its energy is what the linearised network expects of the objective after a move."""
+    """A window. Its energy is the objective after a move, as the linearised network predicts it."""
 
     moves: Moves
 
