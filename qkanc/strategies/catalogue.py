@@ -1,4 +1,4 @@
-"""The strategies that a model file can name, and the one that is taken if it names none."""
+"""The strategies that a model file can name, and the default for each solver."""
 
 from qkanc.base.builtin import Builtin
 from qkanc.solvers.contract import Solver

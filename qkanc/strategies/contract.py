@@ -1,7 +1,7 @@
-"""What the driver asks of a strategy.
+"""The interface between the training driver and a strategy.
 
-A strategy's own file imports its working parts late, since checking a model file needs only its
-name and its options.
+A strategy's file imports its implementation lazily, since checking a model file needs only its name
+and its options.
 """
 
 from abc import ABC, abstractmethod
@@ -59,7 +59,7 @@ class Strategy(Builtin, ABC):
     always_samples: ClassVar[bool] = False
 
     def needs_fit(self, wiring: "Wiring") -> bool:
-        """Whether its plan should come from a continuous fit, even where one could do without."""
+        """Whether to make a continuous fit first, even where a plan could do without one."""
         return True
 
     def connect(self, solver: Solver) -> AbstractContextManager[Any]:
@@ -68,7 +68,7 @@ class Strategy(Builtin, ABC):
 
     @abstractmethod
     def solve(self, request: Request, connection: Connection) -> Solution:
-        """Search, on what `connect` gave. At Ctrl-C, return the best so far if there is one."""
+        """Search on the open connection. At Ctrl-C, return the best so far, if there is one."""
 
 
 def needs_exact_bqm(named: Builtin | None) -> bool:

@@ -29,14 +29,17 @@ def exact_bqm(network: Network, plan: Plan, penalty: Penalty | None) -> ExactBqm
 def _attained(plan: Plan, encoded: Encoded, form: np.ndarray) -> float:
     """The objective of a good model on the lattice. A poor one would inflate the penalty.
 
-    Annealing the bits, with their products worked out and not guessed, only ever meets models.
+    The bits are annealed with their products computed, not as auxiliaries, so every state is a
+    model.
     """
     value, loss, layout = plan.value, plan.objective.loss, encoded.layout
     if len(form) <= _MOST_MONOMIALS and value > 2 * (loss.lower_bound or 0.0) and layout.labels:
         bits = np.array(layout.encode(plan.levels))
         monomials = monomials_of(encoded.expansion)
-        heats, top = np.full(4, loss.variance), np.ones(len(bits), np.int64)
+        temperatures, top = np.full(4, loss.variance), np.ones(len(bits), np.int64)
         gradient, cold = form @ monomials.values(bits), 3e-3 * loss.variance
-        bits = anneal(monomials, form, gradient, bits, top, heats, cold, 20 * len(bits), seed=0)
+        bits = anneal(
+            monomials, form, gradient, bits, top, temperatures, cold, 20 * len(bits), seed=0
+        )
         value = float(monomials.values(bits) @ form @ monomials.values(bits))
     return value - plan.objective.constant

@@ -1,18 +1,20 @@
-"""When a search by windows ends before its budget does."""
+"""The stopping rule of a search by windows."""
 
-# Descents that must stop at the best objective, and one more for each that runs at a time: side by
-# side, those that end first are the quickest, not the best.
+# How many descents must end at the best objective. One is added for each that runs in parallel,
+# since those that end first are the quickest, not the best.
 _AGREEING = 7
 _SAME, _GAIN = 1e-9, 1e-4  # shares of the objective
 _FEWEST_IDLE_JOBS, _IDLE_ROUNDS, _IDLE_DESCENTS = 16, 3, 3
 
 
 class Patience:
-    """Among a few points, a restart may find a better valley long after the last gain, so only
-    descents that agree end the search.
+    """Decides when a search by windows stops before its budget is spent.
 
-    Among many it seldom does, and idle jobs end it too: a share of the budget, so that more `jobs`
-    buy a longer search. Then `jobs_a_round` is how many it takes to ask about each point once.
+    With few control points, a restart may find a better local minimum long after the last gain. So
+    the search stops only when enough descents agree on the best, and `jobs_a_round` is None.
+
+    With many, a run of jobs without a gain stops it too. That run is a share of the budget, so more
+    `jobs` buy a longer search. `jobs_a_round` is then the jobs needed to cover each point once.
     """
 
     def __init__(self, value: float, budget: int, walkers: int, jobs_a_round: float | None) -> None:
@@ -24,7 +26,7 @@ class Patience:
         self._idle_jobs += 1
 
     def see(self, value: float, has_ended: bool) -> None:
-        """Take note of where a descent stands after a job."""
+        """Record a descent's objective after a job, and whether the descent has ended."""
         if value < self._lowest * (1 - _SAME):
             self._agreeing = 0
         if value < self._last_gain * (1 - _GAIN):

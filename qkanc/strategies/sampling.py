@@ -30,7 +30,7 @@ _MANY_BROKEN_CHAINS = 0.1
 
 
 class SamplerRun:
-    """The steps that the samplers' strategies are made of. `levels` is the best model so far."""
+    """One run on a sampler, whose methods the strategies combine. `levels` is the best so far."""
 
     def __init__(self, request: Request, connection: Connection) -> None:
         self._request, self._answered = request, False
@@ -45,7 +45,7 @@ class SamplerRun:
         known = classical.relaxed_value or classical.value, classical.value
         if not self.journal.interrupted:
             with suppress(KeyboardInterrupt):
-                known = self._yardsticks
+                known = self._baselines
         self.figures |= self.connection.usage()
         self.figures["error"] = error_split(*known, self.value)
         note_broken_chains(self.figures, self.journal)
@@ -53,11 +53,11 @@ class SamplerRun:
         return Solution(self.plan, self.levels, label, self.journal, self.figures, size)
 
     @cached_property
-    def _yardsticks(self) -> tuple[float, float]:
+    def _baselines(self) -> tuple[float, float]:
         return yardsticks(self._request.plan, self.seed)
 
     def start_at_random(self) -> None:
-        """Forget the rounded fit, and go on from small random curves."""
+        """Discard the rounded fit, and start from small random curves."""
         objective, lattice = self.plan.objective, self.plan.lattice
         if not self._request.lower:  # ranges taken from the fit would give part of it away
             declared = Lattice.declared(objective.wiring).without(np.flatnonzero(lattice.top == 0))
@@ -69,7 +69,7 @@ class SamplerRun:
         self.journal.record("random start", self.value)
 
     def sample_exact_bqm(self, exact: ExactBqm, purpose: Purpose) -> None:
-        """One job. Its best sample replaces the model, even if that was better."""
+        """Send the exact BQM as one job. Its best sample replaces the model, even a better one."""
         connection = self.connection
         self.journal.record("lowering", None)
         self.journal = self.journal.without_results()
@@ -82,10 +82,10 @@ class SamplerRun:
         self.journal.record(f"direct BQM: {connection.label}", self.value)
 
     def sample_windows(self, near: bool) -> None:
-        """Spend the remaining jobs on windows. `near` says that the model is a good one already."""
+        """Spend the remaining jobs on windows. `near` says that the model is already good."""
         connection, objective, lattice = self.connection, self.plan.objective, self.plan.lattice
         try:
-            _, known = self._yardsticks
+            _, known = self._baselines
             search = search_by_windows(
                 objective, lattice, self.levels, near, connection, self.seed, known
             )
@@ -98,8 +98,8 @@ class SamplerRun:
                 raise
             self.journal.interrupted = True
         except QkancError as error:
-            # A run that the sampler had no part in must not pass for its work, nor a replay that
-            # went astray for the recorded one.
+            # Fail if the sampler never answered, or a replay diverged: the classical model must
+            # not be reported as the sampler's or the recording's.
             if not self._answered or isinstance(error, InputError):
                 raise
             if not isinstance(error, BudgetSpentError):
@@ -128,7 +128,7 @@ def yardsticks(plan: Plan, seed: int) -> tuple[float, float]:
     """The objectives that the classical solver reaches: continuous, and on the lattice."""
     objective, lattice, continuous = plan.objective, plan.lattice, plan.relaxed_value
     levels, on_lattice = anneal_levels(objective, lattice, plan.levels, 1.0, seed)
-    if continuous is None or on_lattice < continuous:  # no fit, or one in a poorer valley
+    if continuous is None or on_lattice < continuous:  # no fit, or a worse local minimum
         bounds = Lattice.declared(objective.wiring).bounds(objective.wiring)
         fit = start_fit(objective, lattice.values(levels), bounds)
         descend(fit, sweeps=10, tolerance=1e-5)
@@ -137,7 +137,7 @@ def yardsticks(plan: Plan, seed: int) -> tuple[float, float]:
 
 
 def error_split(continuous: float, on_lattice: float, attained: float) -> dict[str, float]:
-    """Three parts that add up to the objective. Each yardstick is the best that is known."""
+    """Split the objective into the model's, lattice's and sampler's parts, none negative."""
     on_lattice = min(on_lattice, attained)
     continuous = min(continuous, on_lattice)
     return {
@@ -148,7 +148,7 @@ def error_split(continuous: float, on_lattice: float, attained: float) -> dict[s
 
 
 def note_broken_chains(figures: dict[str, object], journal: Journal) -> None:
-    """Say so if many chains broke."""
+    """Add a note to the journal if many chains broke."""
     for key, where in ("chain_break", ""), ("direct_chain_break", " in the direct BQM"):
         share = figures.get(f"{key}_fraction")
         if isinstance(share, float) and share > _MANY_BROKEN_CHAINS:

@@ -1,4 +1,4 @@
-"""One descent over the lattice: it poses windows, and makes only the moves that a sampler gives."""
+"""One local search over the lattice, whose moves come only from a sampler's answers to windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,16 +37,17 @@ class Question:
     is_finest: bool
 
     def change(self, shifts: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """What the quadratic model expects of each row of shifts in these places."""
+        """The predicted change in the objective for each row of `shifts` to the points `group`."""
         curvature = self.hessian[np.ix_(group, group)]
         return ((2 * self.gradient[group] + shifts @ curvature) * shifts).sum(axis=1)
 
 
 class Walker:
-    """Each point's step is sized so that its curvature alone would cost about `radius`².
+    """A trust-region descent, with an ask-and-tell interface: `ask` for windows, `tell` samples.
 
-    That keeps a window's biases within the few bits that an annealer resolves. A walker that is
-    `near` its goal begins with steps of one level.
+    Each point's step is sized so that its curvature alone would cost about `radius`². That keeps a
+    window's biases within the few bits that an annealer resolves. A walker that starts `near` an
+    optimum begins with steps of one level.
     """
 
     def __init__(
@@ -98,15 +99,15 @@ class Walker:
     def _groups(
         self, hessian: np.ndarray, stiffness: np.ndarray, promise: np.ndarray, count: int, size: int
     ) -> list[np.ndarray]:
-        """Promising points go first, each with those that can stand in for it.
+        """Partition points into windows: promising ones first, each with those most coupled to it.
 
-        Such points get on by moving against each other, which a sampler can find only if they share
-        a window; and windows that have little in common do not spoil each other's moves.
+        Coupled points improve by moving against each other, which a sampler can find only if they
+        share a window; and weakly coupled windows do not spoil each other's moves.
         """
         if len(promise) <= size:
             return [np.arange(len(promise))]
-        luck = np.exp(0.5 * self._random.standard_normal(len(promise)))
-        priority = (promise / (promise.max() or 1) + 0.05) * luck
+        jitter = np.exp(0.5 * self._random.standard_normal(len(promise)))
+        priority = (promise / (promise.max() or 1) + 0.05) * jitter
         groups: list[np.ndarray] = []
         left = len(promise)
         while left and len(groups) < count:
@@ -129,18 +130,18 @@ class Walker:
         shifts = _combined(question, offers)[:, asked] if len(offers) > 1 else offers[0]
         shifts = shifts[shifts.any(axis=1)]
         changes, ranked = np.unique(question.change(shifts, asked), return_index=True)
-        found, value, hope = self.levels, self.value, -changes.min(initial=0.0)
+        found, value, predicted = self.levels, self.value, -changes.min(initial=0.0)
         if len(shifts):
             candidates = np.tile(self.levels, (min(len(ranked), _CANDIDATES), 1))
             candidates[:, question.points[asked]] += shifts[ranked[:_CANDIDATES]]
             found, value = best_of(self.objective, self.lattice, candidates)
         gain = self.value - value
-        if hope > 0 and self._damping:
-            easing = 1 / 3 if gain > 0.6 * hope else 1 if gain > 0.25 * hope else 3
+        if predicted > 0 and self._damping:
+            easing = 1 / 3 if gain > 0.6 * predicted else 1 if gain > 0.25 * predicted else 3
             self._damping = max(self._damping * easing, _LEAST_DAMPING)
         if gain > 0:
             moved = np.count_nonzero(found != self.levels) / len(asked)
-            if moved > _MANY and gain > 0.5 * hope:
+            if moved > _MANY and gain > 0.5 * predicted:
                 self._radius *= _RATE
             elif moved < _FEW:
                 self._radius /= _RATE
@@ -151,10 +152,10 @@ class Walker:
 
 
 def _combined(question: Question, offers: list[np.ndarray]) -> np.ndarray:
-    """One sample of each window, or none, chosen in turn to suit those already taken.
+    """Combine the windows' samples into joint moves, greedily taking one or none from each.
 
-    Each window was solved as if the others stood still. Fewer of them are offered too, in case the
-    quadratic model does not reach as far as all their moves together.
+    Each window was solved as if the others stood still. Moves from fewer windows are returned too,
+    in case the quadratic model does not hold for all their moves together.
     """
     groups = question.groups
     offers = [np.vstack([0 * own[:1], own]) for own in offers]

@@ -21,7 +21,7 @@ _CLOSE = 1.01
 
 
 def random_levels(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
-    """Small random curves."""
+    """The levels of small random curves."""
     levels = lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
     return hold_shapes(objective.wiring, lattice, levels)
 
@@ -43,9 +43,9 @@ def search_by_windows(
     seed: int,
     known: float,
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """After each job, the best levels so far and their objective.
+    """Yield the best levels so far, and their objective, after each job.
 
-    A large model takes all the windows of a job. A small one leaves room for other descents.
+    A large model takes all the windows of a job. A small one leaves room for parallel descents.
     `known` is an objective that can be reached. It only keeps the search from giving up too soon.
     """
     if not (variables := 2 * int(np.count_nonzero(lattice.top))) or not connection.jobs_left:
@@ -79,7 +79,7 @@ def search_by_windows(
 
 
 def _restarted(objective: Objective, lattice: Lattice, best: np.ndarray, seed: int) -> Walker:
-    """A descent from a random model, or as often from a blind jump away from the best one."""
+    """A new descent, from a random model or, as often, from a random perturbation of the best."""
     random = np.random.default_rng(derive(seed, "restart"))
     if random.random() < 0.5:
         reach = np.maximum((lattice.top + 1) // 8, 1)
