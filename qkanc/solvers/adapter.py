@@ -54,7 +54,7 @@ class DimodSampler(Sampler):
         return self.sampler.sample(bqm, **({"seed": seed} if takes_seed else {}) | self.parameters)
 
     def _embedding(self) -> Connection:
-        """A sampler with a fixed graph gets the chains and side-by-side windows of `qpu`."""
+        """The connection to a structured sampler, with the chains and parallel windows of `qpu`."""
         from qkanc.solvers.dwave.annealer import Annealer, Settings
         from qkanc.solvers.dwave.declarations import Annealing
         from qkanc.solvers.dwave.device import Device

@@ -10,10 +10,10 @@ from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
 
 @dataclass(frozen=True, eq=False)
 class Monomials:
-    """Products of levels. Row k of `factors` lists one's variables.
+    """Products of levels. Row k of `factors` lists the variables of product k.
 
-    Shorter rows are filled with one past the last variable, which stands for 1. The monomials
-    that hold variable p are `members[starts[p] : starts[p + 1]]`.
+    Shorter rows are padded with the index after the last variable, which stands for 1. The
+    monomials that hold variable p are `members[starts[p] : starts[p + 1]]`.
     """
 
     factors: np.ndarray
@@ -47,15 +47,15 @@ def anneal(
     gradient: np.ndarray,
     levels: np.ndarray,
     top: np.ndarray,
-    heats: np.ndarray,
+    temperatures: np.ndarray,
     cold: float,
     moves: int,
     seed: int,
 ) -> np.ndarray:
     """The best levels seen, where changing the monomials by d costs 2·gradient·d + d·form·d.
 
-    There is one run of `moves` for each of `heats`. It starts from the best levels so far, and
-    cools from that temperature to `cold`.
+    There is one run of `moves` for each of `temperatures`. It starts from the best levels so far,
+    and cools from that temperature to `cold`.
     """
     best, (count, degree) = np.append(levels, 1), monomials.factors.shape
     _anneal(
@@ -70,8 +70,8 @@ def anneal(
         np.array(gradient, float),
         best,
         top,
-        len(heats),
-        heats,
+        len(temperatures),
+        temperatures,
         cold,
         moves,
         seed,
@@ -99,7 +99,7 @@ def _anneal(
     best: Integers,
     top: Integers,
     runs: int,
-    heats: Reals,
+    temperatures: Reals,
     cold: float,
     moves: int,
     seed: int,
@@ -110,12 +110,12 @@ def _anneal(
     picked: Integers,
     old: Integers,
 ) -> None:
-    """There are `size` variables and `count` monomials. The arrays after `seed` are for its use."""
+    """Anneal `size` variables in `count` monomials. The arrays after `seed` are scratch space."""
     state, clock = np.uint64(seed), 0
     energy = lowest = 0.0
     for run in range(runs):
-        heat = heats[run]
-        cooling = (cold / heat) ** (1 / moves)
+        temperature = temperatures[run]
+        cooling = (cold / temperature) ** (1 / moves)
         for move in range(moves + size):
             state += np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
             word = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -143,15 +143,19 @@ def _anneal(
                     seen[k], value = clock, 1.0
                     for factor in range(degree):
                         value *= levels[factors[k * degree + factor]]
-                    change, pull = value - values[k], gradient[k]
+                    change, slope = value - values[k], gradient[k]
                     for earlier in range(touched):
-                        pull += form[k * count + changed[earlier]] * changes[earlier]
-                    cost += change * (2 * pull + form[k * count + k] * change)
+                        slope += form[k * count + changed[earlier]] * changes[earlier]
+                    cost += change * (2 * slope + form[k * count + k] * change)
                     changed[touched], changes[touched] = k, change
                     touched += 1
-            heat *= cooling
+            temperature *= cooling
             chance = ((np.int64(word) & 0xFFFFF) + 0.5) / 0x100000
-            if returning or cost <= 0 or (cost < 15 * heat and chance < np.exp(-cost / heat)):
+            if (
+                returning
+                or cost <= 0
+                or (cost < 15 * temperature and chance < np.exp(-cost / temperature))
+            ):
                 for slot in range(touched):
                     k, change = changed[slot], changes[slot]
                     values[k] += change

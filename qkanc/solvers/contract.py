@@ -16,8 +16,8 @@ TOO_LARGE_HINT = (
     "use `strategy = stepwise`, which sends small windows, or fewer bits, or another solver"
 )
 
-# What the samples are for, which decides an `auto` effort: a run's whole result, the place from
-# which its windows go on, or one move.
+# What the samples are for, which decides an `auto` effort: the run's final result, a starting
+# point for windows, or one window's move.
 Purpose = Literal["result", "start", "window"]
 
 
@@ -27,7 +27,7 @@ class BudgetSpentError(QkancError):
 
 @dataclass(frozen=True)
 class WindowPlan:
-    """The dense BQMs that a sampler solves well, and how many of them share one job."""
+    """The size of window that a sampler solves well, and how many windows share one job."""
 
     variables: int
     side_by_side: int
@@ -71,7 +71,7 @@ class Solver(Builtin, ABC):
 
     family = "solver"
 
-    # Past this it fails or does badly on one dense BQM.
+    # The largest dense BQM that the solver does well on.
     comfortable_variables: ClassVar[int | None] = None
     is_simulation: ClassVar[bool] = False
 

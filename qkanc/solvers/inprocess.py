@@ -16,9 +16,10 @@ Solve = Callable[["dimod.BinaryQuadraticModel", int], "dimod.SampleSet"]
 
 
 class InProcess(Connection):
-    """Solves each BQM in turn, up to `limit` variables, and prefers windows of `window`.
+    """A connection that calls `solve` on each BQM in turn.
 
-    `lighter` has what takes the place of `solve` for some purposes.
+    It refuses BQMs of over `limit` variables, and prefers windows of `window` variables. `lighter`
+    has cheaper replacements for `solve`, by purpose.
     """
 
     def __init__(

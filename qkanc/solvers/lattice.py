@@ -38,10 +38,21 @@ class LatticeSolver(Solver):
         size = len(linear)
         form = np.zeros((size, size))
         form[rows, columns] = form[columns, rows] = couplings / 2
-        heat = max(float(np.abs(linear).mean()), 1e-300)
+        temperature = max(float(np.abs(linear).mean()), 1e-300)
         start, top = np.zeros(size, np.int64), np.ones(size, np.int64)
-        heats, moves = heat * np.array([0.3, 0.1, 0.03]), max(round(100 * size * self.effort), 1)
+        temperatures, moves = (
+            temperature * np.array([0.3, 0.1, 0.03]),
+            max(round(100 * size * self.effort), 1),
+        )
         bits = anneal(
-            Monomials.linear(size), form, linear / 2, start, top, heats, heat / 300, moves, seed
+            Monomials.linear(size),
+            form,
+            linear / 2,
+            start,
+            top,
+            temperatures,
+            temperature / 300,
+            moves,
+            seed,
         )
         return dimod.SampleSet.from_samples_bqm((bits, list(bqm.variables)), bqm)

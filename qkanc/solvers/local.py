@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 JOBS_DOC = "the most BQMs that one run may solve"
 # The inverse temperatures of a window's anneal, times its largest coupling.
 HOT, COLD = 2.0, 2000.0
-# What may be spent on a BQM, in `neal`'s couplings times sweeps. Windows make up for a rough
-# start far more cheaply than more reads would avoid one.
+# The work allowed for a BQM of each purpose, in `neal`'s couplings times sweeps. A start gets less
+# than a result, since windows improve it far more cheaply than more reads would.
 RESULT_WORK, START_WORK, WINDOW_WORK = 3 * 10**9, 15 * 10**7, 8 * 10**6
 _TABU_WORK = 50  # one search in those units, for each pair of variables
 MOST_EXACT = 24
@@ -95,7 +95,7 @@ class Tabu(Sampler):
         def search(
             reads: int, restarts: int, flips: int, bqm: "dimod.BinaryQuadraticModel", seed: int
         ) -> "dimod.SampleSet":
-            # Left alone it makes 10,000 flips or more, mostly in a circle. `flips` is for each bit.
+            # By default it makes 10,000 flips or more, mostly in cycles. `flips` is for each bit.
             size = bqm.num_variables
             return TabuSampler().sample(
                 bqm,

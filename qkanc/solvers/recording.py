@@ -216,7 +216,7 @@ class _Player(Connection):
 
 
 def _alike(first: "dimod.BinaryQuadraticModel", second: "dimod.BinaryQuadraticModel") -> bool:
-    """Equal but for the last digits, which differ between processors."""
+    """Whether two BQMs are equal but for the last digits, which differ between processors."""
     if set(first.variables) != set(second.variables):
         return False
 

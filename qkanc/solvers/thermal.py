@@ -15,23 +15,26 @@ _MOST_WORK_A_CALL = 5 * 10**8
 
 
 def sweep_work(bqm: dimod.BinaryQuadraticModel) -> int:
-    """In proportion to the time of one sweep."""
+    """The cost of one sweep, in units of one coupling."""
     return bqm.num_interactions + 10 * bqm.num_variables
 
 
 def usual_betas(
     fields: np.ndarray, rows: np.ndarray, columns: np.ndarray, couplings: np.ndarray
 ) -> tuple[float, float]:
-    """The range that `neal` would choose for these spins, in a loop that outlasts a short anneal.
+    """The beta range that `neal` would choose. Its own loop can outlast a short anneal.
 
-    At first any spin flips half the time, and at last the weakest bias is broken once in a hundred.
+    At the hot end any spin flips half the time. At the cold end the weakest bias is violated once
+    in a hundred.
     """
     fields, couplings, size = np.abs(fields), np.abs(couplings), len(fields)
-    pulls = fields + np.bincount(rows, couplings, size) + np.bincount(columns, couplings, size)
+    largest_fields = (
+        fields + np.bincount(rows, couplings, size) + np.bincount(columns, couplings, size)
+    )
     weakest = min(each[each > 0].min(initial=np.inf) for each in (fields, couplings))
     is_weakest = fields == weakest
     is_weakest[rows[couplings == weakest]] = is_weakest[columns[couplings == weakest]] = True
-    return np.log(2) / (2 * pulls.max()), np.log(100 * is_weakest.sum()) / (2 * weakest)
+    return np.log(2) / (2 * largest_fields.max()), np.log(100 * is_weakest.sum()) / (2 * weakest)
 
 
 def anneal_bits(
@@ -42,7 +45,7 @@ def anneal_bits(
     betas: tuple[float, float] | None = None,
     advance: Callable[[float], None] = lambda reads: None,
 ) -> dimod.SampleSet:
-    """The reads are made in batches that owe nothing to the number of threads."""
+    """Sample with `neal`, in parallel batches whose results do not depend on the thread count."""
     fields, pairs, offset = bqm.change_vartype("SPIN", False).to_numpy_vectors(sort_labels=False)
     betas = betas or usual_betas(fields, *pairs)
     # dimod is far quicker on variables that count from 0.
