@@ -10,7 +10,7 @@ from qkanc.curves.expression import Expr
 
 @dataclass(frozen=True)
 class Window:
-    """The curve at t is the sum of `values[k] * points[start + k]`. Other points have no say."""
+    """The basis functions that are not zero at t: the curve is Σ values[k]·points[start + k]."""
 
     start: Expr
     values: tuple[Expr, ...]

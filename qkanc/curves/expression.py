@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-# What each operation means in some other medium: LLVM, NumPy, C, torch or SymPy. The keys are
+# How one backend does each operation: LLVM, NumPy, C, torch or SymPy. The keys are
 # those of `numpy_operations`; "constant" is given a float.
 Operations = Mapping[str, Callable[..., Any]]
 
@@ -90,7 +90,7 @@ def _arithmetic(operation: str, first: Expr | float, second: Expr | float) -> Ex
 
 
 def ordered(roots: Sequence[Expr], known: Mapping[Expr, object]) -> list[Expr]:
-    """The nodes that `roots` need beyond the known ones, operands first."""
+    """The nodes that `roots` need beyond the known ones, in topological order."""
     done: dict[Expr, None] = {}
     stack = list(reversed(roots))
     while stack:
@@ -107,7 +107,7 @@ def ordered(roots: Sequence[Expr], known: Mapping[Expr, object]) -> list[Expr]:
 def evaluate(
     roots: Sequence[Expr], bindings: Mapping[Expr, Any], operations: Operations
 ) -> list[Any]:
-    """Compute the roots in another medium. Any node may be bound, and every variable must be."""
+    """Compute the roots with `operations`. Any node may be bound, and every variable must be."""
     values = dict(bindings)
     for node in ordered(roots, bindings):
         operands = [values[each] for each in node.operands] or [node.value]
