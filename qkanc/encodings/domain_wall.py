@@ -1,4 +1,4 @@
-"""Unary, with the set bits held to the front."""
+"""The domain-wall encoding: unary, with all the set bits at the front."""
 
 from dataclasses import dataclass
 

@@ -60,5 +60,5 @@ def check_range(span: Span | None) -> None:
 
 
 def binary_digits(number: int, count: int) -> tuple[int, ...]:
-    """Lowest first."""
+    """The lowest `count` bits of a number, the least significant first."""
     return tuple(number >> place & 1 for place in range(count))

@@ -1,4 +1,4 @@
-"""Counting set bits."""
+"""The unary encoding: the level is the number of set bits."""
 
 from dataclasses import dataclass
 
