@@ -1,4 +1,4 @@
-"""What every contestant is given: one model file, its rows as arrays, and one clock."""
+"""What every method in a comparison shares: one model file, its rows as arrays, and one clock."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -36,21 +36,24 @@ _MOST_REPEATS, _REPEAT_SECONDS = 5, 0.2
 
 
 def clock_for(is_remote: bool) -> Clock:
-    """CPU time ignores what else the machine does, but also misses waiting and other threads."""
+    """CPU time for a local run on one thread, and otherwise wall time.
+
+    CPU time ignores what else the machine does, but misses waiting, and adds up the threads.
+    """
     return process_time if thread_count() == 1 and not is_remote else perf_counter
 
 
-def _unseen(*_: object) -> AbstractContextManager[progress.Advance]:
-    """A progress bar costs as much as a small solve, and the gradient methods draw none."""
+def _no_progress(*_: object) -> AbstractContextManager[progress.Advance]:
+    """Hide progress: a bar costs as much as a small solve, and the gradient methods draw none."""
     return nullcontext(lambda amount: None)
 
 
 def quickest(run: Callable[[], Result]) -> Result:
-    """The result of the quickest of some equal runs, as many as fit in a short time."""
+    """Repeat `run` as often as fits in a short time, and return the result of the fastest."""
     timed: list[tuple[float, Result]] = []
     while len(timed) < _MOST_REPEATS and sum(each for each, _ in timed) < _REPEAT_SECONDS:
         began = process_time()
-        with progress.shown_on(_unseen):
+        with progress.shown_on(_no_progress):
             result = run()
         timed.append((process_time() - began, result))
     return min(timed, key=lambda each: each[0])[1]
@@ -65,7 +68,11 @@ def source_of(table: Table) -> Source:
 
 @dataclass(frozen=True)
 class Arena:
-    """`task` has every set, and serves only for scoring. `tables` are the objective's sets."""
+    """The problem and the clock that all the methods of a comparison share.
+
+    `task` has every set, and serves only for scoring. `tables` holds the objective's sets in
+    memory.
+    """
 
     spec: Spec
     task: Task
@@ -93,11 +100,11 @@ class Arena:
         return Arena(bare, task, tables, clock, declared)
 
     def fresh_task(self, seed: int) -> Task:
-        """A task that has done nothing but survey the arrays."""
+        """A new task on the arrays, with only their survey done."""
         return task_of(self.spec, {name: source_of(t) for name, t in self.tables.items()}, seed)
 
     def fresh_problem(self, seed: int, **recipe: Any) -> Problem:
-        """A problem that has done nothing but read the arrays. `recipe` overrides its own."""
+        """A new problem, with only the arrays read. `recipe` overrides fields of its recipe."""
         task = self.fresh_task(seed)
         return Problem(replace(task, recipe=replace(task.recipe, **recipe)))
 
@@ -111,7 +118,10 @@ class Arena:
 
 @dataclass(frozen=True)
 class Goal:
-    """The default solver's model, and the objective that it settled on, `auto` weights and all."""
+    """What each method tries to match: the default solver's model, and its final objective.
+
+    The objective includes the `auto` weights that the solver chose.
+    """
 
     fitted: Fitted
     objective: Objective
@@ -125,7 +135,7 @@ class Goal:
 
     @property
     def threshold(self) -> float:
-        """An exact fit has an objective of rounding errors, which is no mark to aim at."""
+        """The objective that counts as arriving. A floor allows for an exact fit's rounding."""
         return (1 + WITHIN) * self.fitted.outcome.value + 1e-12 * self.objective.loss.variance
 
     @property

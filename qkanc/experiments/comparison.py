@@ -27,12 +27,12 @@ DEFAULT = LatticeSolver()
 
 
 def labelled(solver: Solver) -> str:
-    """A simulated chip says that it is one."""
+    """A solver's name, marked if it is a simulation."""
     return f"{solver}{' (simulated)' * solver.is_simulation}"
 
 
 def solver_name(solver: Solver, fitted: Fitted) -> str:
-    """Classical work is not credited to a sampler."""
+    """A solver's name, which says so if a sampler started from the classical fit."""
     if isinstance(solver, LatticeSolver):
         return str(solver)
     stages = fitted.outcome.stages
@@ -42,7 +42,10 @@ def solver_name(solver: Solver, fitted: Fitted) -> str:
 
 @dataclass
 class Comparison:
-    """`run` fills `trials`, by each method's name and family, and `notes` on what was left out."""
+    """Runs several methods on one problem, over several seeds.
+
+    `run` fills `trials`, keyed by each method's name and family, and `notes` on what was left out.
+    """
 
     arena: Arena
     seeds: Sequence[int]
@@ -80,7 +83,7 @@ class Comparison:
     def _solve(self, solver: Solver, seed: int) -> tuple[Problem, Fitted, float, float]:
         clock = self.arena.clock
         began = clock()
-        # The yardstick is the plain default, whatever windows the file asks for.
+        # The baseline is the default solver, even if the file asks for `stepwise`.
         is_plain = solver == DEFAULT and not needs_exact_bqm(self.arena.task.recipe.strategy)
         problem = self.arena.fresh_problem(seed, **({"strategy": None} if is_plain else {}))
         prepared = clock()
@@ -88,7 +91,7 @@ class Comparison:
         return problem, fitted, prepared - began, clock() - prepared
 
     def _warm_up(self, solver: Solver) -> None:
-        """Imports and compilation are timed for nobody. A sampler's classical part has run."""
+        """Keep imports and compilation out of the times. The classical fit is warm already."""
         if not isinstance(solver, Sampler):
             self._solve(solver, self.seeds[0])
         elif not isinstance(solver, Remote):
@@ -128,7 +131,7 @@ class Comparison:
         model: Fitted,
         details: Any,
     ) -> Trial:
-        """The trial of a method that shows no model before its last."""
+        """The trial of a method that yields only a final model, so its trace has one entry."""
         total, goal = preparation + solving, self.goals[seed]
         arrival = total if value <= goal.threshold else None
         trace = [(total, _ratio(value, goal))]
@@ -171,7 +174,11 @@ class Comparison:
         return self.arena.clock() - began
 
     def _descend(self, method: Method, seed: int, earlier: Tuning | None) -> tuple[Trial, Tuning]:
-        """A search for a rate in which none arrives uses up its limits, so it is not repeated."""
+        """Run a gradient method on one seed, and return its trial and its tuning.
+
+        The learning rate is tuned anew, unless the `earlier` tuning never arrived: that would use
+        up the limits again.
+        """
         from qkanc.experiments.gradients import descend as gradient_descent
         from qkanc.experiments.gradients import tuned
         from qkanc.experiments.torch_fit import TorchFit

@@ -36,7 +36,7 @@ def draw_spreads(axes: Any, methods: Sequence[Result], key: str) -> None:
 
 
 def draw_arrivals(axes: Any, result: Result) -> None:
-    """A method that never arrives is drawn, hollow, where it stopped."""
+    """Plot each method's time to arrive. One that never does is hollow, at where it stopped."""
     for row, method in enumerate(result["methods"]):
         seconds, colour = method["seconds"], COLOURS[method["family"]]
         spread, spent = (
@@ -106,7 +106,7 @@ def draw_retraining(axes: Any, retraining: Result) -> None:
 
 
 def save_pictures(result: Result, folder: Path) -> list[str]:
-    """Returns the files' names."""
+    """Save a comparison's plots in `folder`, and return the files' names."""
     rows = len(result["methods"])
     drawings: list[tuple[str, Any, Result, float]] = [
         ("times.png", draw_arrivals, result, 1.2 + 0.3 * rows),

@@ -10,7 +10,7 @@ Result = Mapping[str, Any]
 
 
 def scored_set(result: Result) -> str:
-    """The set that says most about new rows."""
+    """The set to report scores on: the first there is of test, validation and train."""
     sets = result["methods"][0]["metrics"]
     return next(name for name in ("test", "validation", "train") if sets.get(name))
 

@@ -17,7 +17,7 @@ _RESULTS = "results.json"
 
 
 def claim(folder: Path, command: str) -> None:
-    """Make the folder before any work. One that holds other things is not written into."""
+    """Create the results folder before any work, and refuse one that holds other files."""
     hint = "name a new or empty folder with `-o`"
     try:
         folder.mkdir(exist_ok=True)
@@ -46,7 +46,7 @@ def save(
     columns: Mapping[str, Sequence[Any]] | None,
     draw: Callable[[], list[str]],
 ) -> list[str]:
-    """Write the figures, a table of them and their pictures. Returns the files' names."""
+    """Write the results as JSON, CSV and pictures, and return the files' names."""
     write_text(folder / _RESULTS, json_text({"command": command, **result}))
     names = [_RESULTS]
     if columns:

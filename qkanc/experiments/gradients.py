@@ -1,4 +1,4 @@
-"""Gradient descent towards a goal, on the clock, and the choice of its learning rate."""
+"""Timed gradient descent towards a goal, and the tuning of its learning rate."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,9 +17,9 @@ from qkanc.experiments.torch_fit import Minibatch, TorchFit
 from qkanc.experiments.trials import LEARNING_RATES, Limits, Method, Tuning
 
 _MOMENTUM = 0.9
-# L-BFGS needs a fixed function, so it makes some steps on each of a row of larger batches.
+# L-BFGS needs a fixed function, so it makes some steps on each of a series of larger batches.
 _LBFGS_BATCH_FACTOR, _LBFGS_STEPS_A_BATCH, _LBFGS_HISTORY = 4, 30, 20
-# The objective is looked at, off the clock, whenever the steps have grown by this factor.
+# The objective is evaluated, untimed, whenever the step count has grown by this factor.
 _LOOK_EVERY = 1.04
 # A run that has arrived ends when a third of its steps, and at least ten, gained less than this.
 _SETTLED = 0.005
@@ -42,7 +42,7 @@ class _EndOfRunError(Exception):
 
 @dataclass
 class GradientRun:
-    """One descent. `points` is the best model that was seen, and `arrival` a step and a time."""
+    """One descent. `points` is the best model seen, and `arrival` the step and time of arriving."""
 
     fit: TorchFit
     clock: Clock
@@ -67,7 +67,7 @@ class GradientRun:
         seed: int,
         full: Sequence[Minibatch] | None = None,
     ) -> "GradientRun":
-        """`full` is the full batch, if it is already prepared."""
+        """Step until the run ends. `full` is the full batch, if it is already prepared."""
         fit, random = self.fit, np.random.default_rng(derive(seed, "batches"))
         fit.points = self.points = start
         began = self.clock()
@@ -93,7 +93,7 @@ class GradientRun:
         return self
 
     def _search_lines(self, batches: Sequence[Minibatch], is_full: bool) -> None:
-        """Each evaluation counts as a step."""
+        """Run L-BFGS on these batches. Each evaluation in its line search counts as a step."""
 
         def evaluate() -> float:
             value = self.fit.backward(batches)
@@ -109,7 +109,7 @@ class GradientRun:
             tolerance_change=1e-12,
             line_search_fn="strong_wolfe",
         ).step(evaluate)
-        if is_full:  # it can go no further on what it has learnt, so it starts afresh or stops
+        if is_full:  # L-BFGS has stalled, so restart it with an empty history, or stop
             self._next_look = 0
             self._count_step()
             if not self.value < before * (1 - 1e-6):
@@ -141,7 +141,7 @@ class GradientRun:
 def descend(
     fit: TorchFit, clock: Clock, limits: Limits, ends_on_arrival: bool, *way: Any
 ) -> GradientRun:
-    """A new run. `way` is the arguments of `GradientRun.descend`."""
+    """Make a `GradientRun` and run it. `way` is the arguments of `GradientRun.descend`."""
     return GradientRun(fit, clock, limits, ends_on_arrival).descend(*way)
 
 
@@ -151,10 +151,10 @@ def _optimiser(name: str, parameters: Any, rate: float | None) -> Any:
 
 
 def tuned(fit: TorchFit, method: Method, seed: int, limits: Limits, clock: Clock) -> Tuning:
-    """The rate that arrives in the fewest steps, or else gets lowest. L-BFGS searches its lines.
+    """Choose the learning rate that arrives in the fewest steps, or else ends lowest.
 
     Every rate gets a short run, and if none arrives the best two get a longer one. Only the
-    objective is looked at, so test rows play no part.
+    objective is used, so test rows play no part. L-BFGS has a line search, and needs no rate.
     """
     if method.optimiser == "lbfgs":
         return Tuning(None, True, 0.0)

@@ -66,7 +66,7 @@ def _too_many(count: int, place: Place | None) -> InputError:
 
 
 def pareto_front(pairs: Sequence[tuple[float, float] | None]) -> list[bool]:
-    """Which pairs of a cost and an error no other beats in one while matching in the other."""
+    """For each (cost, error), whether it is on the Pareto front. None never is."""
     best: set[tuple[float, float]] = set()
     lowest = float("inf")
     for cost, error in sorted(filter(None, pairs)):

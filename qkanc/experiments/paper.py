@@ -32,7 +32,7 @@ PAPER_PENALTY = Penalty(20.0, True)
 
 @dataclass
 class Paper:
-    """`contest` sets up the comparison of one task, and so names the solvers and the seeds."""
+    """Runs the paper's experiments. `contest` makes a task's comparison, with solvers and seeds."""
 
     contest: Callable[[Spec, Task], Comparison]
     rows: int | None
@@ -49,7 +49,7 @@ class Paper:
         return self.contest(spec, task_of(spec, {}, self.seed))
 
     def figure(self, number: str) -> dict[str, Any]:
-        """The figures of one of "1", "2", "3" and "S1", by task."""
+        """The results by task for Figure "1", "2", "3" or "S1"."""
         work, names = {
             "1": (self._compared, CLASSIFICATION),
             "2": (self._compared, REGRESSION),
@@ -113,7 +113,7 @@ def _samplers(contest: Comparison) -> Sequence[Sampler]:
 
 
 def _timed_steps(arena: Arena, sampler: Sampler, seed: int) -> dict[str, float]:
-    """The direct strategy, step by step. A chip's embedding counts as part of its sampling."""
+    """Time each step of the direct strategy. Embedding on a chip counts as sampling."""
     with sampler.connect() as connection, serial_blas:
         marks = [arena.clock()]
         problem = arena.fresh_problem(seed)

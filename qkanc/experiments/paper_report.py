@@ -26,7 +26,7 @@ _DEGREES = {"reg3a": "degree 1", "reg3b": "degree 2"}
 
 
 def _scores(panels: Any, name: str, result: Result, keys: tuple[str, ...]) -> None:
-    """The test scores, then the time, over one list of methods."""
+    """Draw one row of panels for a task: its test scores, and then its times."""
     for axes, key in zip(panels, keys, strict=False):
         draw_spreads(axes, result["methods"], key)
         axes.set_xlabel(f"test {_NAMES.get(key, key)}")

@@ -30,7 +30,7 @@ BATCHES, _SHARE = 4, 10
 
 @dataclass(frozen=True)
 class Round:
-    """`seconds` is all that was spent, whether or not the method arrived."""
+    """One fit or retrain. `seconds` is all that was spent, whether or not the method arrived."""
 
     seconds: float
     arrived: bool
@@ -38,7 +38,7 @@ class Round:
 
 
 def retraining(comparison: Comparison) -> dict[str, Any] | None:
-    """Figures for the first seed."""
+    """Run the experiment on the first seed, or add a note on why it cannot run and return None."""
     arena = comparison.arena
     if reason := why_no_exact_statistics(arena.task.network, arena.task.recipe):
         comparison.notes.append(f"retraining is not compared: {reason[0]}")
@@ -59,7 +59,7 @@ def retraining(comparison: Comparison) -> dict[str, Any] | None:
 
 
 def _tables(arena: Arena, seed: int) -> list[Table]:
-    """Generated rows are drawn anew. Others are shuffled, and some are kept back as batches."""
+    """The first table and the batches: new draws of a `sample`, or else a random split."""
     whole, network = arena.tables["train"], arena.task.network
     if isinstance(declared := arena.declared, Sample) and declared.seed is None:
         kinds: Any = {
@@ -121,7 +121,7 @@ class _Experiment:
         return solver_name(solver, self._comparison.models[solver]), rounds
 
     def _adam(self, is_full: bool, goes_on: bool) -> tuple[str, list[Round]]:
-        """Only its steps are timed, as if the basis functions of every row were at hand."""
+        """Retrain by Adam. Only steps are timed, as if every row's basis functions were at hand."""
         from qkanc.experiments.gradients import descend, torch_threads, tuned
         from qkanc.experiments.torch_fit import TorchFit
 

@@ -12,7 +12,7 @@ from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.experiments.grid import pareto_front, points_of
 from qkanc.experiments.sweep_jobs import (
     VALIDATION_SHARE,
-    Job,
+    PointJob,
     Setup,
     Summed,
     Trained,
@@ -30,7 +30,7 @@ from qkanc.training.task import Task
 
 @dataclass
 class Sweep:
-    """Every point's file is checked when this is made, so that a bad value wastes no time."""
+    """A sweep. Every point's spec is checked at construction, so a bad value wastes no time."""
 
     setup: Setup
     axes: dict[str, list[str]]
@@ -45,7 +45,7 @@ class Sweep:
         self._warnings: dict[str, None] = {}
 
     def run(self, folder: Path, cluster: Any = None, fresh: bool = False) -> "Sweep":
-        """Points are kept in `folder` as they finish. Unless `fresh`, those there are reused."""
+        """Run every point, caching results in `folder`. Unless `fresh`, cached ones are reused."""
         memory = Memory(folder, self.setup)
         keys = [
             memory.key(point, spec) for point, spec in zip(self.points, self.specs, strict=True)
@@ -79,7 +79,7 @@ class Sweep:
         return self
 
     def _state_spending(self, pending: Sequence[int]) -> None:
-        """Each point has a budget of its own, so their sum is told before the first job."""
+        """Print the total D-Wave budget before the first job, since each point has its own."""
         chosen = (self.specs[index].solve.solver for index in pending)
         paid = [each.value for each in chosen if each and isinstance(each.value, Remote)]
         if len(paid) > 1:
@@ -92,7 +92,7 @@ class Sweep:
         for index in indices:
             self.rows[index] = {"error": None, "failure": error.diagnostics[0].message}
 
-    def _jobs(self, group: Sequence[int], cluster: Any) -> Iterator[tuple[int, Job, Any]]:
+    def _jobs(self, group: Sequence[int], cluster: Any) -> Iterator[tuple[int, PointJob, Any]]:
         """The jobs of points that have the same statistics, which are summed here, once."""
         task, summed = None, None
         for index in group:
@@ -102,7 +102,7 @@ class Sweep:
                 except InputError as error:
                     self._fail([index], error)
                     continue
-            yield index, Job(self.setup, self.points[index], summed), task
+            yield index, PointJob(self.setup, self.points[index], summed), task
 
     def _opened(self, index: int, cluster: Any) -> tuple[Task, Summed | None]:
         task = self.setup.task_at(self.specs[index], cluster)

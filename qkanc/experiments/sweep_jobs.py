@@ -25,7 +25,7 @@ VALIDATION_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Setup:
-    """What all points share. `sets` replaces the file's, and `solve` its solver and strategy."""
+    """What all the points of a sweep share. `sets` and `solve` override those of the file."""
 
     scope: Scope
     sets: Mapping[str, str]
@@ -40,7 +40,7 @@ class Setup:
         return "validation" not in {**spec.data.sets, **self.sets}
 
     def task_at(self, spec: Spec, cluster: Any = None) -> Task:
-        """Validation rows are held out if there are none. Test rows are set aside, and dropped."""
+        """A point's task. Validation rows are held out if there are none; test rows are dropped."""
         sets: dict[str, Any] = dict(self.sets)
         if self.lacks_validation(spec) and not any(t.set == "validation" for t in spec.objective):
             test = sets.get("test", spec.data.sets.get("test"))
@@ -51,7 +51,7 @@ class Setup:
 
 
 def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
-    """Equal for files that differ only in encodings, shapes, weights or solvers."""
+    """A key that is equal for specs that differ only in encodings, shapes, weights or solvers."""
     assert spec.model
 
     def kept(options: EdgeOptions) -> Hashable:
@@ -74,7 +74,7 @@ def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Summed:
-    """A network of a point's curves, the statistics of its sets, and how many rows it trains on."""
+    """What points with the same curves share: a network, its sets' statistics, the row count."""
 
     network: Network
     statistics: Mapping[str, Statistics]
@@ -82,8 +82,8 @@ class Summed:
 
 
 @dataclass(frozen=True)
-class Job:
-    """With `summed`, no row is read."""
+class PointJob:
+    """The work of one point of a sweep. With `summed`, no row is read."""
 
     setup: Setup
     point: Mapping[str, str]
@@ -96,8 +96,8 @@ class Trained:
     has_bqm: bool
 
 
-def carry_out(job: Job) -> Trained | dict[str, Any] | QkancError:
-    """A model, or a search's figures. An error is one point's, so it is handed back."""
+def carry_out(job: PointJob) -> Trained | dict[str, Any] | QkancError:
+    """Train or search at one point. An error is returned, not raised, so the sweep goes on."""
     try:
         spec = job.setup.spec_at(job.point)
         return _search(spec, job.setup.seed) if spec.search else _train(spec, job)
@@ -105,7 +105,7 @@ def carry_out(job: Job) -> Trained | dict[str, Any] | QkancError:
         return error
 
 
-def _train(spec: Spec, job: Job) -> Trained:
+def _train(spec: Spec, job: PointJob) -> Trained:
     if (summed := job.summed) is None:
         task = job.setup.task_at(spec)
     else:

@@ -1,4 +1,4 @@
-"""Finished points, each kept under a digest of everything that it depends on."""
+"""A disk cache of a sweep's finished points, keyed by a hash of all that each depends on."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from qkanc.language.spec import Spec, TableSpec
 
 
 class Memory:
-    """Files count by their contents, so neither a new date nor an old one misleads it."""
+    """The cache of one sweep. Input files are hashed by their contents, not their dates."""
 
     def __init__(self, folder: Path, setup: Setup) -> None:
         self._folder, self._setup = folder, setup

@@ -20,7 +20,7 @@ def _varied(result: Result) -> list[str]:
 
 
 def _figures(result: Result) -> list[tuple[str, list[Any]]]:
-    """A list and not a dict, since a param may have the name of a figure."""
+    """The table's columns, as (name, cells). Not a dict, since a param may share a name."""
     points = result["points"]
     if result["cost"] == "gates":
         more = [(key, [row.get(key) for row in points]) for key in ("cx", "depth", "reached")]
@@ -79,7 +79,7 @@ def show_sweep(result: Result) -> None:
 
 
 def _literal(text: str) -> str:
-    """Matplotlib reads what stands between dollar signs as mathematics."""
+    """Escape dollar signs, which Matplotlib would read as mathematics."""
     return text.replace("$", r"\$")
 
 

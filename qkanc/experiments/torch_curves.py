@@ -16,7 +16,10 @@ _HIGHEST_POWER = 4
 
 
 def quick_form(curve: Curve) -> Callable[[Any, Any], Any] | None:
-    """A function of points (sources, points, targets) and nodes (rows, sources), or None."""
+    """A fast way to evaluate a layer of these curves, or None if there is none.
+
+    It is a function of points (sources, points, targets) and nodes (rows, sources).
+    """
     if isinstance(curve, BSpline) and curve.degree <= _HIGHEST_POWER:
         # One more piece at each end is the straight line in which it goes on.
         starts = range(-1, curve.intervals + 1)

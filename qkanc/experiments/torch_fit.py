@@ -42,7 +42,7 @@ _TORCH_OPERATIONS = {
 
 
 class Minibatch(NamedTuple):
-    """`shares` is what each row's error counts for; a float, if that is the same for all."""
+    """Rows as tensors. `shares` is each row's weight in the loss; a float if all are equal."""
 
     features: Any
     targets: Any
@@ -54,7 +54,7 @@ class Minibatch(NamedTuple):
 
 
 class TorchFit:
-    """The goal's network, with a way to the gradient of its objective over some batches."""
+    """The goal's network in torch, with the gradient of its objective over some batches."""
 
     def __init__(self, goal: Goal, tables: Mapping[str, Table]) -> None:
         self.goal, self._tables = goal, tables
@@ -81,7 +81,7 @@ class TorchFit:
         self._width = sum(group.points[:, :, 0].size for group in point_places(wiring)[0])
 
     def _centring(self) -> tuple[np.ndarray, np.ndarray]:
-        """The control points that predict the targets' means, which the last curves share."""
+        """Control points that predict the targets' means, split among the last layer's curves."""
         wiring, means = self.goal.objective.wiring, self.goal.objective.loss.scale.means
         last = [
             index
@@ -113,7 +113,7 @@ class TorchFit:
         return torch.tensor(padded, dtype=torch.float32), torch.tensor(places).unsqueeze(-1)
 
     def random_points(self, seed: int) -> np.ndarray:
-        """Where the solvers begin too, but free of the lattice's ranges."""
+        """The solvers' random start, but not clipped to the lattice's ranges."""
         objective = self.goal.objective
         unbounded = Lattice(*np.full((3, objective.wiring.size), np.nan))
         return objective.wiring.to_points(random_start(objective, unbounded, derive(seed, "start")))
@@ -155,7 +155,7 @@ class TorchFit:
         return Minibatch(parts[0] if len(parts) == 1 else torch.cat(parts, 1), targets, shares)
 
     def whole(self) -> list[Minibatch]:
-        """All the rows."""
+        """All the rows, in strips that fit the cache."""
         step, batches = max(_STRIP_CELLS // self._width, 2048), []
         for table, weight, own in self._sets:
             shares = weight / table.rows if own is None else own * (weight / own.sum())
@@ -166,7 +166,7 @@ class TorchFit:
         return [_joined(batches)] if self.rows <= step else batches
 
     def draw(self, random: np.random.Generator, count: int = DRAW_ROWS) -> Minibatch:
-        """Rows drawn by what they count for, so that they all count the same here."""
+        """A sample of rows, drawn in proportion to their weights, so that all weigh the same."""
         total = sum(weight for _, weight, _ in self._sets)
         counts = random.multinomial(count, [weight / total for _, weight, _ in self._sets])
         batches = []
@@ -183,7 +183,7 @@ class TorchFit:
         return self.rows > 3 * DRAW_ROWS
 
     def minibatches(self, random: np.random.Generator, factor: int = 1) -> Iterator[Minibatch]:
-        """Without end. `factor` makes them larger."""
+        """An endless stream of minibatches. `factor` multiplies their size."""
         size = factor * int(np.clip(self.rows // 8, _FEWEST_BATCH_ROWS, BATCH_ROWS))
         whole = None if self.is_large else _joined(self.whole())
         while True:
@@ -223,7 +223,7 @@ class TorchFit:
         )
 
     def _from_graph(self, loss: ElementwiseLoss, outputs: Any, targets: Any, reduction: str) -> Any:
-        """Any other loss is taken on the targets' own scale, and then in units of the variance."""
+        """A loss from its expression, on the targets' own scale, in units of the variance."""
         node, target = variable(), variable()
         spreads, means = (torch.from_numpy(each).float() for each in (self._spreads, self._means))
         bindings = {node: outputs * spreads + means, target: targets * spreads + means}

@@ -16,7 +16,7 @@ Family = Literal["solver", "least squares", "gradient"]
 
 @dataclass(frozen=True)
 class Method:
-    """One of OPTIMISERS, and how it takes its rows."""
+    """A gradient method: one of OPTIMISERS, on the full batch or on minibatches."""
 
     optimiser: str
     is_full: bool
@@ -44,9 +44,10 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Trial:
-    """Times are in seconds. `arrival` is preparation and solving until the goal, if it came.
+    """One method's run on one seed. Times are in seconds.
 
-    `trace` pairs such a time with the best objective until then, over the default solver's.
+    `arrival` is the preparation and solving until the goal was reached, if it was. `trace` pairs
+    such times with the best objective so far, divided by the default solver's.
     """
 
     seed: int
@@ -61,7 +62,7 @@ class Trial:
 
 
 def spread_of(values: Sequence[float | None]) -> dict[str, float | None]:
-    """None stands for never, and so is above every number."""
+    """The median, least and greatest value. None stands for never, and is above every number."""
     known = [inf if value is None else value for value in values]
     figures = {"median": median(known), "least": min(known), "greatest": max(known)}
     return {key: None if value == inf else value for key, value in figures.items()}

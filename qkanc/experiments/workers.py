@@ -16,16 +16,16 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """A context. Processes start when they are first needed, and none outlives it."""
+    """A pool, as a context manager. Processes start when first needed, and none outlives it."""
 
     def __init__(self, cluster: Cluster | None) -> None:
         self._cluster = cluster
         self._pool: ProcessPoolExecutor | None = None
-        self._strangers = set(multiprocessing.active_children())
+        self._other_children = set(multiprocessing.active_children())
 
     @property
     def appetite(self) -> int:
-        """How many jobs keep them all busy."""
+        """How many jobs keep every worker busy."""
         return 32 if self._cluster else max(4, 2 * thread_count())
 
     def __enter__(self) -> "Workers":
@@ -33,7 +33,7 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
-            for process in set(multiprocessing.active_children()) - self._strangers:
+            for process in set(multiprocessing.active_children()) - self._other_children:
                 process.terminate()
             self._pool.shutdown(cancel_futures=True)
 
@@ -47,17 +47,21 @@ class Workers:
             yield from enumerate(map(work, jobs))
         else:
             context = multiprocessing.get_context("spawn")
-            self._pool = self._pool or ProcessPoolExecutor(thread_count(), context, _settle_in)
+            self._pool = self._pool or ProcessPoolExecutor(
+                thread_count(), context, _initialise_worker
+            )
             try:
-                futures = {self._pool.submit(_alone, work, job): k for k, job in enumerate(jobs)}
+                futures = {
+                    self._pool.submit(_on_one_thread, work, job): k for k, job in enumerate(jobs)
+                }
                 yield from ((futures.pop(done), done.result()) for done in as_completed(futures))
             except BrokenExecutor as error:
                 hint = "if memory ran out, give fewer `--threads`; finished points are kept"
                 raise QkancError("a worker process died", hint=hint) from error
 
 
-def _settle_in() -> None:
-    """Ctrl-C is the parent's to handle, and a worker goes when its parent does."""
+def _initialise_worker() -> None:
+    """Leave Ctrl-C to the parent, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow_parent() -> None:
@@ -68,6 +72,6 @@ def _settle_in() -> None:
     Thread(target=follow_parent, daemon=True).start()
 
 
-def _alone(work: Callable[[Any], Result], job: Any) -> Result:
+def _on_one_thread(work: Callable[[Any], Result], job: Any) -> Result:
     with using_threads(1):
         return work(job)
