@@ -11,7 +11,7 @@ from qkanc.language.tokens import Token, scan
 class Bracket:
     """An open bracket. `owner` is a block's keyword, or the name of what is being called.
 
-    `tokens` are those so far of the block's last statement, or of the last item in the bracket.
+    `tokens` holds the unfinished statement of a block, or the unfinished item of another bracket.
     """
 
     kind: str
@@ -27,7 +27,7 @@ class Bracket:
 
 @dataclass
 class Context:
-    """The brackets that are open, from the file itself inwards, and the names that they bind."""
+    """The open brackets at the cursor, from the file itself inwards, and the local names."""
 
     brackets: list[Bracket]
     locals: list[str]

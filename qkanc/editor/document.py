@@ -22,7 +22,10 @@ _WORD = re.compile(r"\w+")
 
 
 class Document:
-    """`columns` are the table's, as last seen: they outlast the edits that break a file."""
+    """A checked version of a file, which answers requests for completion and hover.
+
+    `columns` are the table's names as last read, so they outlast edits that break the file.
+    """
 
     def __init__(
         self, text: str, path: Path, builtins: Sequence[type[Builtin]], columns: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""The language server: Documents, behind the Language Server Protocol."""
+"""The language server, which serves open documents over the Language Server Protocol."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +40,7 @@ class Server(LanguageServer):
             task.cancel()
 
     def start_study(self, uri: str) -> "asyncio.Task[None]":
-        """Check the latest text against its table, once, while edits go on being answered."""
+        """Check the latest text against its table, once, in the background."""
 
         async def run(document: Document) -> None:
             if document.spec:

@@ -1,4 +1,4 @@
-"""What only the table can tell about a model file. This may take seconds, so it runs aside."""
+"""The checks of a model file that need its table. They may take seconds, so run on a thread."""
 
 import glob
 import os
@@ -14,7 +14,7 @@ from qkanc.language.spec import SetSpec, Spec, TableSpec
 if TYPE_CHECKING:
     from qkanc.network.wiring import Wiring
 
-# Opening a file in an editor should not set the machine to long work.
+# Larger tables are not read: opening a file in an editor should not start long work.
 MOST_BYTES = 50_000_000
 
 

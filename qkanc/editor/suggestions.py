@@ -1,4 +1,4 @@
-"""What may be written at a place, each with its documentation."""
+"""Completions: what may be written at the cursor, each with its documentation."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _COLUMN_LISTS = ("inputs", "outputs", "ignore", "edge")
 
 
 class Suggestion(NamedTuple):
-    """`kind` is the name of one of the protocol's kinds of completion."""
+    """One completion. `kind` is the name of an LSP `CompletionItemKind`."""
 
     label: str
     kind: str
