@@ -31,7 +31,7 @@ DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
 
 
 class AgentRun:
-    """One search. It leaves its circuits in `findings`."""
+    """One run of an agent's methods, which offer their circuits to `findings`."""
 
     def __init__(self, findings: Findings, seed: int) -> None:
         self.findings, self.problem = findings, findings.problem
@@ -44,7 +44,7 @@ class AgentRun:
         self._rules = Untangler(cliffords) if is_stabiliser and cliffords.entangle else None
 
     def follow(self, agent: Located[Agent] | None, design: Design | None = None) -> "AgentRun":
-        """`design` takes the place of the agent's network."""
+        """Run the agent, or the default sequence of methods. `design` replaces its network."""
         if agent is None:
             self._default()
         elif isinstance(agent.value, Exhaustive):
@@ -82,7 +82,7 @@ class AgentRun:
             self._beyond_learning()
 
     def _beyond_learning(self) -> None:
-        """Where learning has done least, exhaustive search has most to add."""
+        """Run synthesis, then exhaustive search, with most states where learning did least."""
         findings, problem = self.findings, self.problem
         is_learned = findings.best.reached and findings.best.method != GIVEN
         construct(findings)
@@ -140,7 +140,7 @@ class AgentRun:
                 beam(findings, partial(game.guide, network), width, steps, method)
 
     def _follow_entropy(self, rules: Untangler) -> None:
-        """On many qubits with few couplings, the network may not have learned the way."""
+        """Run a beam guided by entropy, as the network may fail on many sparsely coupled qubits."""
         problem, best = self.problem, self.findings.best
         routes = cheapest_routes(rules, rules.worth_by_entropy, ceil(_BEAM * problem.effort))
         if routes and (problem.noise or not best.reached or len(routes) < best.circuit.cx):
@@ -151,7 +151,7 @@ class AgentRun:
             search_skeletons(self.findings, self.random)
 
     def _episodes(self, game: Game) -> int:
-        """More for more qubits, until each episode is so dear that the time would grow."""
+        """The default number of episodes: more for more qubits, capped by a budget of work."""
         qubits = self.problem.qubits
         if isinstance(game, UntanglingGame):
             work = game.rules.actions * game.ports.inputs * qubits

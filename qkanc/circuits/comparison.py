@@ -71,9 +71,9 @@ def tally(outcomes: Sequence[SearchOutcome]) -> dict[str, Any]:
 
 
 def compare(search: Search, seeds: Sequence[int]) -> Contest:
-    """Each network plays under the search's own settings, with no beam after it.
+    """Run each network on each seed, under the search's own settings but with no beam.
 
-    The search is checked at once, and played as the result is read.
+    The search is checked at once, and the runs happen lazily, as the result is iterated.
     """
     agent = search.agent or Located(Ddqn(), search.target.place)
     if not isinstance(agent.value, Ddqn) or agent.value.episodes == 0:

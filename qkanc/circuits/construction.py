@@ -1,4 +1,4 @@
-"""Circuits in fixed gates that are too long to search for: worked out, or fitted and rounded."""
+"""Circuits in fixed gates that are too long to search for: synthesised, or fitted and rounded."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ _FITTING_SHARE = 0.7  # of the error allowed; the rest is for rounding
 
 
 def construct(findings: Findings) -> None:
-    """Work out circuits, and spell each turn in them by a word."""
+    """Synthesise circuits, and approximate each one-qubit unitary by a word of fixed gates."""
     problem = findings.problem
     is_wanted = not findings.best.reached and are_dense(problem.singles)
     for draft in drafts(problem) if is_wanted or problem.target.operations else ():
@@ -28,7 +28,7 @@ def construct(findings: Findings) -> None:
 
 
 def round_a_fit(findings: Findings, random: np.random.Generator) -> None:
-    """Search as if there were rotations, and spell each turn by a word that is near enough."""
+    """Search with rotations, then approximate each one-qubit unitary by a word of fixed gates."""
     problem, best = findings.problem, findings.best
     is_settled = problem.allowed <= EXACT or best.circuit.cx <= Bounds(problem).fewest
     if (best.reached and is_settled) or not are_dense(problem.singles):

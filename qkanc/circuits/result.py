@@ -1,4 +1,4 @@
-"""What a search hands back."""
+"""Running a search, and its result."""
 
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -41,7 +41,7 @@ class SearchOutcome:
 
     @property
     def fidelity(self) -> float:
-        """Under the search's noise, if it has any."""
+        """The best circuit's fidelity, under the search's noise if it has any."""
         return self.best.fidelity
 
     @property

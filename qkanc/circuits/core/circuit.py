@@ -76,7 +76,7 @@ class Circuit:
 
     @cached_property
     def layers(self) -> tuple[tuple[Gate, ...], ...]:
-        """Each gate as early as it can be. Circuits with the same layers are the same circuit."""
+        """The gates in layers, each as early as it can be. Equal layers mean the same circuit."""
         clocks = [0] * self.qubits
         layers: list[list[Gate]] = []
         for gate in self.gates:

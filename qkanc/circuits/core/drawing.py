@@ -22,7 +22,7 @@ def _columns(circuit: Circuit) -> list[list[Gate]]:
 
 
 def _cells(column: Sequence[Gate], qubits: int) -> list[str]:
-    """One column's text: a row for each wire, and one between each two."""
+    """One column's text: a row for each wire, and a row between each two wires."""
     marks = [""] * (2 * qubits - 1)
     for gate in column:
         if len(gate.qubits) == 1:

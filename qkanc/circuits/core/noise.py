@@ -51,7 +51,7 @@ class Noise:
         ]
 
     def hazard(self, gate: Gate) -> float:
-        """How many errors the gate brings, on average."""
+        """The expected number of Pauli errors after the gate."""
         width = len(gate.qubits)
         return sum(1 - _pauli_mixture(each, width)[("i",) * width] for each in self.after(gate))
 

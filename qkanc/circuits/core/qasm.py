@@ -1,4 +1,4 @@
-"""Read an OpenQASM 2 program, as far as it prepares a state."""
+"""Reads an OpenQASM 2 program that prepares a state."""
 
 import math
 import operator

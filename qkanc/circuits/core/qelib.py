@@ -10,7 +10,7 @@ from qkanc.circuits.core.circuit import FIXED, ROTATIONS, Gate, controlled
 
 
 class Standard(NamedTuple):
-    """How many angles and qubits a gate takes, and its matrix at given angles."""
+    """A standard gate: how many angles and qubits it takes, and its matrix at given angles."""
 
     angles: int
     qubits: int

@@ -16,7 +16,7 @@ from qkanc.circuits.numba_cache import jitted
 
 
 class Operator(NamedTuple):
-    """A matrix on some bits of the index, as its entries that are not zero."""
+    """A sparse matrix that acts on some bits of a state's index."""
 
     mask: int
     offsets: np.ndarray  # for each entry: the bits of its row, and of its column
@@ -67,7 +67,7 @@ _IDENTITY = operator(np.eye(1), ())
 
 
 class Operators:
-    """A numbered set of operators. The number after the last does nothing."""
+    """A numbered set of operators. Number `count`, after the last, is the identity."""
 
     def __init__(self, operators: Iterable[Operator]) -> None:
         masks, offsets, values = zip(*operators, _IDENTITY, strict=True)
@@ -85,7 +85,7 @@ class Operators:
         return results
 
     def in_turn(self, state: np.ndarray) -> np.ndarray:
-        """One state after each of the operators in order."""
+        """Apply all the operators to one state, in order."""
         states, numbers = state.reshape(1, -1), np.arange(self.count + 1)
         for number in range(self.count):
             states = self.apply(states, numbers[number : number + 1], numbers[:1])

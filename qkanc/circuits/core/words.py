@@ -1,4 +1,4 @@
-"""The shortest words that a set of one-qubit gates has for the one-qubit Cliffords."""
+"""The shortest word (sequence of one-qubit gates) for each one-qubit Clifford, in a gate set."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -16,12 +16,12 @@ SIGMAS = np.array(list(PAULIS.values()))
 
 
 def bloch(matrix: np.ndarray) -> np.ndarray:
-    """Column j is what becomes of Pauli j."""
+    """A one-qubit unitary as a rotation of the Bloch sphere. Column j is the image of Pauli j."""
     return np.einsum("iab,jba->ij", SIGMAS, matrix @ SIGMAS @ matrix.conj().T).real / 2
 
 
 def exact_turn(rotation: np.ndarray, rounding: float = 1e-9) -> Turn:
-    """Empty unless this rotation of the Bloch sphere is a Clifford's."""
+    """A rotation of the Bloch sphere as a `Turn`, or () if it is not a Clifford's."""
     whole = rotation.round()
     return tuple(whole.astype(int).ravel().tolist()) * bool(abs(rotation - whole).max() < rounding)
 
@@ -50,7 +50,7 @@ def clifford_words(singles: Sequence[Gate]) -> dict[Turn, Word]:
 
 
 def shortened(gates: Sequence[Gate], words: dict[Turn, Word]) -> list[Gate]:
-    """With a shorter word for each run of one-qubit gates that has one."""
+    """The gates, with each run of one-qubit gates replaced by a shorter word where there is one."""
     runs: dict[int, list[Gate]] = {}
     done: list[Gate] = []
     for gate in gates:

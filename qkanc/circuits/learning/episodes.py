@@ -15,12 +15,12 @@ from qkanc.circuits.vocabulary import Ddqn
 METHOD = "Q-learning"
 PAPER_REWARD = 50  # times the fidelity, on reaching the target
 _EXPLORING_SHARE = 0.5  # of the episodes, over which exploration falls to its least
-_RATES = (0.5, 0.75, 1), (1, 0.35, 0.1)  # at these shares of the episodes, of the learning rate
-_CHECKS = 20  # of the greedy policy, in one run
+_RATES = (0.5, 0.75, 1), (1, 0.35, 0.1)  # shares of the episodes, and the learning rate's factor
+_CHECKS = 20  # evaluations of the greedy policy in one run
 
 
 class Episode(NamedTuple):
-    """`whole` is false for an episode that started part way. `fidelity` is that at its end."""
+    """A finished episode, with its final fidelity. `whole` is false if it started part way."""
 
     whole: bool
     success: bool
@@ -29,7 +29,7 @@ class Episode(NamedTuple):
 
 
 class Game(ABC):
-    """Episodes played side by side. One that ends is recorded, and another takes its place."""
+    """A batch of environments, played in step. A finished episode is recorded, and restarts."""
 
     ports: Ports
     description: str
@@ -47,7 +47,7 @@ class Game(ABC):
         """The circuit that the network builds with no exploration and no search."""
 
     def choose(self, values: np.ndarray, legal: np.ndarray, epsilon: float) -> np.ndarray:
-        """In each row the best legal action or, with probability epsilon, any legal one."""
+        """Epsilon-greedy: each row's best legal action or, with chance epsilon, a random one."""
         if epsilon:
             dice = self.random.random((len(values), 1 + values.shape[1]))
             values = np.where(dice[:, :1] < epsilon, dice[:, 1:], values)
@@ -56,7 +56,7 @@ class Game(ABC):
 
 @dataclass(frozen=True)
 class Learning:
-    """What training left: its episodes in order, and the network with the best greedy circuit."""
+    """The result of training: its episodes, and the network with the best greedy circuit."""
 
     description: str
     network: QNetwork
@@ -75,7 +75,7 @@ class Learning:
 
     @property
     def success_rate(self) -> float | None:
-        """Of the last quarter's whole episodes."""
+        """The share of whole episodes that succeeded, in the last quarter of training."""
         return self.curve("success", 4)[-1]
 
     @property

@@ -1,4 +1,4 @@
-"""The layers of a Q-network. Their numbers are slices of the network's one vector."""
+"""The layers of a Q-network. Their parameters are views into the network's one vector."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -30,7 +30,7 @@ ACTIVATIONS: dict[str | None, tuple[Callable[[np.ndarray], np.ndarray], ...]] = 
 
 
 class QLayer(ABC):
-    """A node is a sum over inputs of functions that are linear in `points[input, :, node]`."""
+    """A layer, whose nodes are sums of functions that are linear in `points[input, :, node]`."""
 
     inputs: int
     outputs: int
@@ -40,21 +40,21 @@ class QLayer(ABC):
 
     @abstractmethod
     def bind(self, parameters: np.ndarray, gradient: np.ndarray) -> None:
-        """Take up `size` parameters, and the place for their derivatives."""
+        """Adopt views of `size` parameters, and of their gradient."""
 
     @abstractmethod
     def initialise(self, random: np.random.Generator) -> None: ...
 
     @abstractmethod
     def basis(self, values: np.ndarray) -> np.ndarray:
-        """For rows of input values: inputs by rows by points."""
+        """The basis functions at rows of input values: inputs by rows by points."""
 
     @abstractmethod
     def forward(self, values: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def differentiate(self, values: np.ndarray, by_nodes: np.ndarray) -> None:
-        """Set `by_points`."""
+        """Set `by_points`, the derivatives by `points`, given those by the nodes."""
 
     @abstractmethod
     def pull_back(self, values: np.ndarray, by_nodes: np.ndarray) -> np.ndarray: ...
@@ -103,7 +103,7 @@ class Dense(QLayer):
 
 @jitted
 def _scale(stored: np.ndarray, points: np.ndarray) -> None:
-    """`stored` has each edge's spline points, its SiLU weight, then the spline's scale."""
+    """Compute `points` from `stored`: each edge's spline points, SiLU weight and spline scale."""
     last = points.shape[1] - 1
     for source in range(points.shape[0]):
         for k in range(last + 1):
@@ -128,7 +128,7 @@ def _unscale(stored: np.ndarray, by_points: np.ndarray, by_stored: np.ndarray) -
 
 @jitted
 def _rescale(values: np.ndarray, low: np.ndarray, stretch: np.ndarray, results: np.ndarray) -> None:
-    """NumPy broadcasts slowly over rows as short as these."""
+    """(values - low) * stretch, in a loop, since NumPy broadcasts slowly over such short rows."""
     for column in range(values.shape[1]):
         start, factor = low[column], stretch[column]
         for row in range(len(values)):

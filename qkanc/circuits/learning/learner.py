@@ -27,7 +27,7 @@ def _adam(
 
 
 class Transitions(NamedTuple):
-    """Steps of some episodes. The discount is 0 where nothing follows."""
+    """A batch of transitions, from `seen` to `following`. A terminal one has a discount of 0."""
 
     seen: np.ndarray
     following: np.ndarray
@@ -41,19 +41,20 @@ class Transitions(NamedTuple):
 def _loss_slopes(
     rows: np.ndarray, memory: tuple, values: np.ndarray, later: np.ndarray, slopes: np.ndarray
 ) -> None:
-    """The network picks the next action and the target network values it.
+    """Write to `slopes` the derivatives of the smooth L1 loss on the double Q-learning error.
 
-    `values` has the network's outputs for what was seen, then for what followed.
+    The network picks the next action, and the target network's `later` values it. `values` has the
+    network's outputs for what was seen, then for what followed.
     """
     actions, rewards, discounts, legal = memory
     for index, row in enumerate(rows):
         best, highest = 0, -np.inf
-        hopes, allowed = values[len(rows) + index], legal[row]
-        for action in range(len(hopes)):
-            hope = hopes[action] + _BARRED[np.uint8(allowed[action])]
-            best, highest = max(best, action * (hope > highest)), max(highest, hope)
-        miss = values[index, actions[row]] - rewards[row] - discounts[row] * later[index, best]
-        slopes[index, actions[row]] = max(-1.0, min(miss, 1.0)) / len(rows)
+        next_values, allowed = values[len(rows) + index], legal[row]
+        for action in range(len(next_values)):
+            q = next_values[action] + _BARRED[np.uint8(allowed[action])]
+            best, highest = max(best, action * (q > highest)), max(highest, q)
+        td_error = values[index, actions[row]] - rewards[row] - discounts[row] * later[index, best]
+        slopes[index, actions[row]] = max(-1.0, min(td_error, 1.0)) / len(rows)
 
 
 class Learner:

@@ -12,9 +12,10 @@ from qkanc.circuits.numba_cache import jitted
 
 @jitted
 def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray, transposed: bool) -> None:
-    """Add up each input's rise from 0 to each category, and in the last row the values at 0.
+    """Fill the table with what each code adds to the nodes, beyond its input's value at 0.
 
-    The transpose takes derivatives by the table to those by the points.
+    The last row is the sum of the values at 0. If `transposed`, take derivatives by the table to
+    those by the points instead.
     """
     inputs, categories, size = basis.shape
     for source in range(inputs):
@@ -33,7 +34,10 @@ def _tabulate(basis: np.ndarray, points: np.ndarray, table: np.ndarray, transpos
 
 @jitted
 def _sum_rows(codes: np.ndarray, table: np.ndarray, nodes: np.ndarray) -> None:
-    """Four nodes at a time, so that the sums stay in registers. The last may be done again."""
+    """Add up the table's rows for each observation's codes.
+
+    Four nodes are summed at a time, in registers, so the last node may be computed more than once.
+    """
     last, top = len(table) - 1, table.shape[1] - 1
     for first in range(0, top + 1, 4):
         a, b = np.uint64(first), np.uint64(min(first + 1, top))
@@ -60,7 +64,7 @@ CODE = np.uint16
 
 
 class Lookup:
-    """Gives what its layer would give for the same inputs written out in full."""
+    """A layer as a table over sparse codes. It gives what the layer would for the dense inputs."""
 
     def __init__(self, layer: QLayer, categories: int) -> None:
         self.layer, self.categories = layer, categories
@@ -68,7 +72,7 @@ class Lookup:
         self.rebase()
 
     def rebase(self) -> None:
-        """Call this after the layer's grids have moved."""
+        """Recompute the basis. Call this after the layer's grids have moved."""
         values = np.repeat(np.arange(float(self.categories))[:, None], self.layer.inputs, axis=1)
         self.basis = self.layer.basis(values).copy()
         self.basis[:, 1:] -= self.basis[:, :1]

@@ -19,7 +19,7 @@ MAX_PARAMETERS = 20_000_000
 
 @dataclass(frozen=True)
 class Kan:
-    """The hidden widths, and each layer's curve."""
+    """The design of a KAN: its hidden widths, and each layer's curve."""
 
     widths: tuple[int, ...]
     curves: tuple[Curve, ...]
@@ -27,7 +27,7 @@ class Kan:
 
 @dataclass(frozen=True)
 class Ports:
-    """What a game needs of a network. With `categories`, observations are codes for a `Lookup`."""
+    """A network's input and output sizes. With `categories`, inputs are codes for a `Lookup`."""
 
     inputs: int
     outputs: int
@@ -101,7 +101,7 @@ class QNetwork:
         return self
 
     def refresh(self) -> None:
-        """Call this after the parameters have changed."""
+        """Recompute what derives from the parameters. Call this after they have changed."""
         for layer in self.layers:
             layer.refresh()
         if self._lookup:
@@ -126,7 +126,7 @@ class QNetwork:
                 by_nodes = self.layers[index].pull_back(values[index], by_nodes)
 
     def regrid(self, observations: np.ndarray) -> None:
-        """Move each curve's grid to the range of what it sees."""
+        """Move each curve's grid to the range of its inputs on these observations."""
         if isinstance(self.design, Mlp):
             return
         for layer, values in zip(self.layers, self.trace(observations), strict=False):

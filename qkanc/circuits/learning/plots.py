@@ -13,7 +13,7 @@ _POINTS = 25
 
 
 def draw_curves(axes: Any, runs: Mapping[str, Sequence[Learning]], measure: str) -> None:
-    """For each label the mean of its runs, within a band from the least to the greatest."""
+    """Plot each label's mean over its runs, in a band from the least to the greatest."""
     for label, learnings in runs.items():
         values = np.array([each.curve(measure, _POINTS) for each in learnings], float)
         episodes = (np.arange(_POINTS) + 0.5) / _POINTS * len(learnings[0].episodes)

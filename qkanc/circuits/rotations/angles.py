@@ -15,20 +15,20 @@ _MATRICES = np.array(
     [PAULIS[n[1]] if n in (*ROTATIONS, "cx", "cz") else FIXED[n] for n in _NUMBERS], complex
 ).reshape(-1, 4)
 _RY, _RZ, _CX = _NUMBERS["ry"], _NUMBERS["rz"], _NUMBERS["cx"]
-DEAR_FIT = 3e7  # of work
+DEAR_FIT = 3e7  # the `Fitter.work` above which one fit counts as expensive
 _CONVERGED = 1e-15
 _STALL = 1e-4  # the share of the error that a few steps must remove, for the fit to go on
 
 
 @jitted
 def _mixed(weight: float, first: complex, other: float, second: complex) -> complex:
-    """numba would multiply by real weights as if they were complex."""
+    """weight·first + other·second. numba would multiply by the reals as if they were complex."""
     real = weight * first.real + other * second.real
     return complex(real, weight * first.imag + other * second.imag)
 
 
 @jitted
-def _turn(state: np.ndarray, gate: tuple, wave: complex, undo: bool) -> None:
+def _apply_gate(state: np.ndarray, gate: tuple, wave: complex, undo: bool) -> None:
     """Apply a gate: its number, its qubit's bit, and its control's bit or 0.
 
     `wave` is the cosine and sine of half the angle. RZ is taken up to a phase.
@@ -68,11 +68,11 @@ def _turn(state: np.ndarray, gate: tuple, wave: complex, undo: bool) -> None:
 
 
 @jitted
-def _slope(state: np.ndarray, pull: np.ndarray, number: int, bit: np.uint64) -> float:
-    """The imaginary part of ⟨pull|P|state⟩ for a rotation's axis P, where ⟨pull|state⟩ is real."""
+def _slope(state: np.ndarray, adjoint: np.ndarray, number: int, bit: np.uint64) -> float:
+    """A rotation's derivative: Im⟨adjoint|P|state⟩ for its axis P. ⟨adjoint|state⟩ must be real."""
     size, unit, high, total = np.uint64(len(state)), np.uint64(1), bit, 0.0
     while high < size:
-        zero, one = pull[high ^ bit].conjugate(), pull[high].conjugate()
+        zero, one = adjoint[high ^ bit].conjugate(), adjoint[high].conjugate()
         if number == _RZ:
             total -= 2 * (one * state[high]).imag
         elif number == _RY:
@@ -87,9 +87,12 @@ def _slope(state: np.ndarray, pull: np.ndarray, number: int, bit: np.uint64) -> 
 def _error(
     gates: np.ndarray, angles: np.ndarray, goal: tuple, scratch: tuple, slopes: np.ndarray
 ) -> float:
-    """⟨ψ|A|ψ⟩, where A is a sparse matrix less a projector, with its slopes by a backward pass."""
+    """⟨ψ|A|ψ⟩, and its gradient in `slopes` by the adjoint method.
+
+    `goal` gives A, a sparse matrix less a projector.
+    """
     starts, columns, values, wanted = goal
-    state, pull, waves = scratch
+    state, adjoint, waves = scratch
     for index in range(len(waves)):
         waves[index] = complex(np.cos(angles[index] / 2), np.sin(angles[index] / 2))
     for index in range(len(state)):
@@ -97,7 +100,7 @@ def _error(
     angle = 0
     for place in range(len(gates)):
         gate = gates[place, 0], gates[place, 1], gates[place, 2]
-        _turn(state, gate, waves[angle], np.bool_(False))
+        _apply_gate(state, gate, waves[angle], np.bool_(False))
         angle += gate[0] <= _RZ
     overlap, error = 0j, 0.0
     for index in range(len(state)):
@@ -106,15 +109,15 @@ def _error(
         total = -overlap * wanted[index]
         for entry in range(starts[index], starts[index + 1]):
             total += values[entry] * state[columns[entry]]
-        pull[index] = total
+        adjoint[index] = total
         error += (state[index].conjugate() * total).real
     for place in range(len(gates) - 1, -1, -1):
         gate = gates[place, 0], gates[place, 1], gates[place, 2]
         if gate[0] <= _RZ:
             angle -= 1
-            slopes[angle] = _slope(state, pull, gate[0], gate[1])
-        _turn(state, gate, waves[angle], np.bool_(True))
-        _turn(pull, gate, waves[angle], np.bool_(True))
+            slopes[angle] = _slope(state, adjoint, gate[0], gate[1])
+        _apply_gate(state, gate, waves[angle], np.bool_(True))
+        _apply_gate(adjoint, gate, waves[angle], np.bool_(True))
     return error
 
 
@@ -135,7 +138,7 @@ def _minimise(
     vectors: np.ndarray,
     inverse: np.ndarray,
 ) -> tuple[float, int]:
-    """Improve the angles in `vectors[0]`. Returns the error, and how often it was computed."""
+    """Run BFGS on the angles in `vectors[0]`. Return the error, and the number of evaluations."""
     angles, slopes, trial, new_slopes = vectors[0], vectors[1], vectors[2], vectors[3]
     step, bent, count = vectors[4], vectors[5], len(inverse)
     error = earlier = _error(gates, angles, goal, scratch, slopes)
@@ -209,7 +212,7 @@ class Fitter:
         self.work, self._until = 0, np.inf
 
     def allow(self, work: float) -> None:
-        """Once this much more is done, `is_spent` holds and dear fits are cut short."""
+        """Set a budget of `work` from now. Past it, `is_spent` holds and long fits stop early."""
         self._until = self.work + work
 
     @property
@@ -217,7 +220,7 @@ class Fitter:
         return self.work > self._until
 
     def __call__(self, gates: Sequence[Gate]) -> AngleFit:
-        """Start from the gates' own angles."""
+        """Fit the rotations' angles, starting from those that the gates have."""
         rows = [
             (_NUMBERS[name], 1 << qubits[-1], 1 << qubits[0] if len(qubits) > 1 else 0)
             for name, qubits, _ in gates

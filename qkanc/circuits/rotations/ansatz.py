@@ -1,4 +1,7 @@
-"""Circuits with rotations: a skeleton of two-qubit gates, with free turns around each."""
+"""Circuits with rotations: a skeleton of two-qubit gates, with turns around each.
+
+A turn is a short sequence of one-qubit gates whose angles are free, such as RY then RZ.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -16,7 +19,7 @@ Skeleton = tuple[Gate, ...]
 
 
 def turns(problem: SearchProblem) -> Iterator[tuple[str, ...]]:
-    """The gates that make up a free turn of one qubit. A cheaper kind, if any, comes first."""
+    """Each kind of turn that the gate set allows, as gate names. A cheaper kind comes first."""
     gates, state = problem.gates, problem.target.state
     axes = [name for name in ROTATIONS if name in gates]
     word = [gate.name for gate in sideways(axes[0], problem.singles) or ()]
@@ -35,7 +38,7 @@ def skeleton_of(gates: Sequence[Gate]) -> Skeleton:
 
 
 def without_entangler(gates: Sequence[Gate], index: int) -> list[Gate]:
-    """Without the two-qubit gate at this place, and the turns that follow it on its qubits."""
+    """The gates without the two-qubit gate at `index` and the turns that follow it."""
     kept, bare = list(gates[:index]), set(gates[index].qubits)
     for gate in gates[index + 1 :]:
         if len(gate.qubits) == 2:
@@ -85,7 +88,7 @@ class Ansatz:
         return [gate, *(each for qubit in gate.qubits for each in self._near_rest(qubit, spread))]
 
     def shuffled(self, skeleton: Skeleton) -> Skeleton:
-        """With each gate pointing either way."""
+        """The skeleton with each CX pointing in a random direction."""
         flips = self.random.random(len(skeleton)) < 0.5
         return tuple(
             gate.on(*gate.qubits[::-1]) if flip and gate.name == "cx" else gate
@@ -93,12 +96,12 @@ class Ansatz:
         )
 
     def fresh(self, skeleton: Skeleton) -> AngleFit:
-        """Fitted from random angles."""
+        """Fit a skeleton from random angles."""
         opening = (g for qubit in range(self.problem.qubits) for g in self._near_rest(qubit, pi))
         return self.fitter([*opening, *(each for gate in skeleton for each in self.block(gate))])
 
     def preceded(self, fit: AngleFit, gate: Gate) -> AngleFit:
-        """With one more gate at the start, where it does nothing until the turns before it move."""
+        """Refit with `gate` put first, on qubits near |0⟩, so the old fit is a warm start."""
         size, gates, moved = len(self.turn), list(fit.gates), []
         for qubit in gate.qubits:
             place = slice(qubit * size, (qubit + 1) * size)
@@ -109,7 +112,7 @@ class Ansatz:
 
 
 def tidied(fitter: Fitter, fit: AngleFit, allowed: float, longest: int) -> AngleFit:
-    """Without the one-qubit gates that it can spare, or that must go for it to be short enough."""
+    """Drop one-qubit gates while the error stays `allowed`, then any gates beyond `longest`."""
     for _ in range(2):
         for index in reversed(range(len(fit.gates))):
             if len(fit.gates[index].qubits) == 1 and not fitter.is_spent:
@@ -122,7 +125,7 @@ def tidied(fitter: Fitter, fit: AngleFit, allowed: float, longest: int) -> Angle
 
 
 def _without(gates: Sequence[Gate], index: int) -> list[Gate]:
-    """A rotation's angle passes to the next like one on its qubit, as a start for the fit."""
+    """The gates less one. A rotation's angle is added to a like one on its qubit, as a start."""
     gone, rest = gates[index], [*gates[:index], *gates[index + 1 :]]
     for place in (*range(index - 1, -1, -1), *range(index, len(rest))):
         if gone.name in ROTATIONS and rest[place][:2] == gone[:2]:

@@ -1,4 +1,4 @@
-"""Matrices on one pair of qubits, fitted with the fewest CX that they need."""
+"""Two-qubit blocks of a circuit, resynthesised with the fewest CX that they need."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -43,9 +43,10 @@ def _merged(block: list[Controlled], random: np.random.Generator) -> list[Contro
 def fitted(
     columns: np.ndarray, pair: Sequence[int], counts: Iterable[int], random: np.random.Generator
 ) -> list[Controlled] | None:
-    """Steps whose matrix begins with these 1, 2 or 4 columns, with the first count of CX that can.
+    """Steps whose matrix begins with these 1, 2 or 4 columns, or None if none is found.
 
-    Gates have a matrix if they do the same as it to halves of Bell pairs, which is a state.
+    The first of `counts` that works is the number of CX. The matrix is fitted as a state, by
+    applying it to halves of Bell pairs (its Choi state).
     """
     halves = range(columns.shape[1].bit_length() - 1)
     opening = [gate for q in halves for gate in (Gate("h", (q,)), Gate("cx", (q, q + 2)))]
@@ -63,7 +64,7 @@ def fitted(
 
 
 def _fewest_cx(matrix: np.ndarray) -> int:
-    """One-qubit gates do not change the spectrum of γ, and it tells the count."""
+    """The fewest CX for a two-qubit unitary, from γ, whose spectrum one-qubit gates preserve."""
     gamma = matrix @ _YY @ matrix.T @ _YY / np.sqrt(np.linalg.det(matrix))
     if abs((trace := np.trace(gamma)).imag) > TINY:
         return 3

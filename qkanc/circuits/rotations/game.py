@@ -17,7 +17,7 @@ _DISCOUNT = 0.8
 
 
 class SkeletonGame(Game):
-    """The network sees which gate was chosen at each step, as a 0/1 tensor."""
+    """Each action adds a two-qubit gate. The network sees the choices so far, one-hot by step."""
 
     description = "two-qubit gates, with fitted angles"
 
@@ -33,7 +33,7 @@ class SkeletonGame(Game):
         self._chosen: list[Choices] = [()] * settings.environments
 
     def _fit(self, choices: Choices) -> AngleFit:
-        """Each choice goes before the others, so that a fit starts from the one before."""
+        """The fit of these choices, cached. The latest goes first, to warm-start from the rest."""
         if choices not in self._fits:
             gate = self.ansatz.entanglers[choices[-1]]
             self._fits[choices] = self.ansatz.preceded(self._fits[choices[:-1]], gate)

@@ -1,6 +1,6 @@
-"""A start for states of little entanglement, such as W: free one qubit at a time.
+"""Synthesis for states of little entanglement, such as W: disentangle one qubit at a time.
 
-If two qubits together hold only one qubit's worth of the state, two CX move it all into one.
+If a pair of qubits has a Schmidt rank of at most 2 with the rest, two CX move its state into one.
 """
 
 from dataclasses import replace
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-6  # an amplitude, whose square is far below `EXACT`
 
 
 def peeled(problem: SearchProblem, random: np.random.Generator) -> list[Sketch]:
-    """Outer qubits go first. What is left when no more can be freed is multiplexed."""
+    """Circuits that disentangle outer qubits first, and use multiplexers for any that remain."""
     qubits, state = problem.qubits, problem.target.state
     distances, clocks = distances_between(qubits, problem.pairs), np.zeros(qubits, int)
     tensor = (state / state[np.abs(state).argmax()] * np.abs(state).max()).reshape((2,) * qubits).T

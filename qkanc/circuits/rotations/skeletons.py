@@ -31,10 +31,10 @@ from qkanc.circuits.task.bounds import Bounds
 from qkanc.circuits.task.findings import Findings
 from qkanc.circuits.task.problem import EXACT
 
-_WORK = 2.5e9  # of `Fitter`, at an effort of 1
+_WORK = 2.5e9  # the budget of `Fitter.work`, at an effort of 1
 _MAX_ANGLES = 1500
-_NEAR = 0.3  # an error
-_MISSES = 4  # after which a skeleton is not tried again
+_NEAR = 0.3  # below this error, adding layers gets a larger budget
+_MISSES = 4  # failed fits, after which a skeleton is not tried again
 _WIDTHS = (2, 8, 32)
 _FINALISTS, _TIDYINGS = 12, 100
 _WALK = 100  # moves without a shorter circuit, for each two-qubit gate, before giving up
@@ -53,9 +53,8 @@ class SkeletonSearch:
         best = findings.best
         is_known = best.reached and not (self.problem.noise and self.problem.is_lenient)
         self.fewest = min(best.circuit.cx, most + 1) if is_known else most + 1
-        self.reached: dict[
-            object, tuple[AngleFit, str]
-        ] = {}  # those with the fewest, by their layers
+        # The fits that reach the target with `fewest` gates, keyed by their skeleton's layers.
+        self.reached: dict[object, tuple[AngleFit, str]] = {}
         self.nearest: dict[int, AngleFit] = {}  # by the count of two-qubit gates
         self._misses: Counter[object] = Counter()
 
@@ -101,7 +100,7 @@ class SkeletonSearch:
             self.remove_gates(work)
 
     def add_layers(self, share: float) -> None:
-        """Its share of the work is stretched fourfold, if that has brought the target near."""
+        """Add layers until the target is reached, within `share` of work, or 4 times it if near."""
         sweep, count, stalls, lowest = self._sweep()[::-1], 0, 0, np.inf
         began = self.fitter.work
         self.fitter.allow(5 * share)
@@ -122,7 +121,7 @@ class SkeletonSearch:
             count = min(longer, max(self.fewest - 1, count + 1))
 
     def remove_gates(self, work: float) -> None:
-        """Walk among the skeletons that reach the target, and step down wherever one can."""
+        """Random-walk among skeletons that reach the target, dropping a gate wherever possible."""
         if not self.reached:
             return
         self.fitter.allow(work)
@@ -148,7 +147,7 @@ class SkeletonSearch:
                 self._misses[key] += 1
 
     def grow(self, width: int, work: float) -> None:
-        """Keep the best `width` skeletons of each length, up to that of the best known."""
+        """Beam search: keep the best `width` skeletons of each length, up to the best known."""
         self.fitter.allow(work)
         beam = [min((self.ansatz.fresh(()) for _ in range(3)), key=lambda fit: fit.error)]
         length = stalls = 0
@@ -171,7 +170,7 @@ class SkeletonSearch:
             stalls = stalls + 1 if beam and beam[0].error > 0.99 * lowest else 0
 
     def offer(self, work: float) -> None:
-        """Put the best skeletons forward, without the turns that they do not need."""
+        """Offer the best skeletons to the findings, without the rotations that they can spare."""
         problem = self.problem
         self.fitter.allow(work)
 
@@ -206,7 +205,7 @@ def _places(gates: list[Gate]) -> list[int]:
 
 
 def _varied(children: list[tuple[float, int, AngleFit]], width: int) -> list[AngleFit]:
-    """The best fits. Equal errors mostly come from symmetry, so few of each go first."""
+    """The best `width` fits, preferring distinct errors: equal ones mostly come from symmetry."""
     counts: Counter[float] = Counter()
     tiers = []
     for error, _, fit in sorted(children, key=lambda child: child[:2]):
@@ -216,7 +215,7 @@ def _varied(children: list[tuple[float, int, AngleFit]], width: int) -> list[Ang
 
 
 def _drafted(findings: Findings, random: np.random.Generator) -> Sketch | None:
-    """Put forward the best circuit that needs no search."""
+    """Offer the best circuit that synthesis gives with no search, and return its sketch."""
     problem = findings.problem
     found = [*drafts(problem), *peeled(problem, random)]
     fewest = min((cx_count(draft.steps) for draft in found), default=0)

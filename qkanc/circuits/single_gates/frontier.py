@@ -1,4 +1,4 @@
-"""The states within some number of gates of |0…0⟩, or of the target, shell by shell."""
+"""Breadth-first search over states, from |0…0⟩ or back from the target, one shell a gate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ _KEY_UNIT = 2.0**30
 
 @dataclass(frozen=True)
 class Shell:
-    """States that are this many gates away, sorted by key, each at its least cost.
+    """The states at one distance in gates, sorted by key, each at its least cost.
 
-    Arrivals `starts[i]` to `starts[i + 1]` are the ways to state i. An arrival is a state of
-    the shell before, times the number of actions, plus an action.
+    Arrivals `starts[i]` to `starts[i + 1]` are the ways to state i. An arrival is the index of a
+    state in the shell before, times the number of actions, plus an action.
     """
 
     keys: np.ndarray
@@ -29,14 +29,14 @@ class Shell:
         return len(self.keys)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the keys that are here, among `keys` and in the shell."""
+        """The keys that this shell holds: their indices in `keys`, and in the shell."""
         places = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
         present = np.flatnonzero(self.keys[places] == keys)
         return present, places[present]
 
 
 class ChildKeys:
-    """For some states, the key of what each action makes of them, and last their own.
+    """Hashes the children of states: a key for each action's result, and last the state's own.
 
     A key comes from the overlaps with two fixed random states, so it ignores the global phase.
     Undoing each action on those two gives every child's key by one matrix product.
@@ -54,7 +54,7 @@ class ChildKeys:
 
 
 class Frontier:
-    """A state comes back at a later shell only if it is cheaper there."""
+    """The shells so far in one direction. A state is revisited only at a lower cost."""
 
     def __init__(self, problem: SearchProblem, backward: bool) -> None:
         self.backward, self.actions = backward, len(problem.actions)
@@ -85,7 +85,7 @@ class Frontier:
         return self._operators.apply(self._parents, actions, parents)
 
     def grow(self, guesses: np.ndarray | None = None, width: int = 0) -> None:
-        """Add a shell. With guesses of the cost left, by state and action, keep the best few."""
+        """Add a shell. Given `guesses` of the cost left after each action, keep `width` states."""
         states, last = self.states(), self.shells[-1]
         self.tried += self.next_work
         blocks = np.array_split(states, len(states) // 4096 + 1)
@@ -100,8 +100,8 @@ class Frontier:
             fresh[here[shell.costs[there] <= least[here]]] = False
         if guesses is not None:
             totals = (last.costs[:, None] / _COST_UNIT + guesses).ravel()[arrivals]
-            hopes = np.where(fresh, np.minimum.reduceat(totals, firsts), np.inf)
-            fresh[np.argsort(hopes, kind="stable")[width:]] = False
+            estimates = np.where(fresh, np.minimum.reduceat(totals, firsts), np.inf)
+            fresh[np.argsort(estimates, kind="stable")[width:]] = False
         if not fresh.any():
             self.exhausted = True
             return

@@ -21,13 +21,13 @@ _START_AMPLITUDES = 1 << 16
 
 
 def amplitude_features(states: np.ndarray) -> np.ndarray:
-    """Real and imaginary parts, once the first of the largest amplitudes is made 1."""
+    """States as real and imaginary parts, each divided by its first largest amplitude."""
     largest = np.abs(states).round(9).argmax(axis=1)
     return (states / states[np.arange(len(states)), largest, None]).view(float)
 
 
 class Builders:
-    """Circuits under construction. The action after the last gate is to stop."""
+    """A batch of circuits under construction. The last action, after the gates, is to stop."""
 
     def __init__(self, problem: SearchProblem, count: int, steps: int) -> None:
         self.problem, self.steps = problem, steps
@@ -53,7 +53,7 @@ class Builders:
         self.moment_size = len(row_of) * problem.qubits
 
     def legal(self) -> np.ndarray:
-        """A gate may not directly undo itself."""
+        """Which actions each circuit may take: any but a gate that directly undoes itself."""
         numbers = np.arange(len(self.ends))
         return ~((self.latest[:, self.ends] == numbers[:, None]).all(axis=2) & self.undoes_itself)
 
@@ -77,7 +77,7 @@ class Builders:
 
 
 class GateGame(Game):
-    """Episodes end on reaching the target, on stopping, or after the last gate allowed."""
+    """Each action adds one gate. An episode ends at the target, on a stop, or at the gate limit."""
 
     description = "single gates, from |0…0⟩"
 
@@ -131,7 +131,7 @@ class GateGame(Game):
         return board.codes.copy() if self.sees_circuit else amplitude_features(board.states)
 
     def _legal(self, board: Builders) -> np.ndarray:
-        """An agent that sees the state may not go back to one that its circuit has been in."""
+        """The legal actions. An agent that sees the state may not revisit one in an episode."""
         if self.sees_circuit:
             return board.legal()[:, : self.ports.outputs]
         keys = self._child_keys(board.states)
@@ -195,7 +195,7 @@ class GateGame(Game):
         return self.findings.offer(board.gates(0), METHOD)
 
     def guide(self, network: QNetwork, states: np.ndarray, paths: np.ndarray) -> np.ndarray:
-        """For a beam: how far each gate leaves each circuit from the target, in units of cost."""
+        """A beam's heuristic: the cost left after each action, from the network's Q-values."""
         seen = amplitude_features(states)
         if self.sees_circuit:
             board = Builders(self.problem, len(paths), self.board.steps)

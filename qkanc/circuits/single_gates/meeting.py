@@ -1,4 +1,4 @@
-"""Searches over single gates that grow from both ends and meet: exhaustive, or a guided beam."""
+"""Meet-in-the-middle searches over single gates: exhaustive, or a guided beam."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -21,7 +21,7 @@ _DEEPEST = 100
 
 
 class Meeting:
-    """Puts forward the circuits that pass through a state which both frontiers hold."""
+    """A forward and a backward frontier, and the circuits through the states that both hold."""
 
     def __init__(self, findings: Findings, method: str) -> None:
         self.findings, self.method, self.problem = findings, method, findings.problem
@@ -52,7 +52,10 @@ class Meeting:
                 yield from (head + tail for tail in self.backward.paths(depth, there))
 
     def _cheapest(self, costs: np.ndarray) -> np.ndarray:
-        """Which costs are the least, if that is an improvement. Under noise they only guess."""
+        """The indices of the least costs, if they beat the best so far.
+
+        Under noise a cost is only an estimate, so all are returned, cheapest first.
+        """
         if not len(costs) or (costs.min() >= self.cost and not self.problem.noise):
             return np.zeros(0, int)
         self.cost = min(self.cost, costs.min())
@@ -67,7 +70,7 @@ class Meeting:
         self._offer(self._joined(here[best], depth, there[best]), limit)
 
     def inspect(self, limit: int) -> None:
-        """Put forward the last forward shell's states that are near enough, or else the nearest."""
+        """Offer the last forward shell's states that reach the target, or else the nearest."""
         side, size = self.forward, max(_BLOCK_AMPLITUDES >> self.problem.qubits, 1)
         shell = side.shells[-1]
         blocks = (side.states(np.s_[at : at + size]) for at in range(0, len(shell), size))
@@ -79,7 +82,10 @@ class Meeting:
         self._offer((path for index in chosen for path in side.paths(side.depth, index)), limit)
 
     def approach(self) -> None:
-        """Join the two last shells where they come nearest, for a target that neither holds."""
+        """Offer circuits through the nearest pairs of states in the two last shells.
+
+        This is for frontiers that do not meet exactly.
+        """
         count = _OVERLAPS * 4 // max(4, int(2 ** (self.problem.qubits / 2)))
         ours, theirs = (
             np.argsort(side.shells[-1].costs, kind="stable")[:count]
@@ -105,7 +111,7 @@ class Meeting:
 
 
 def exhaust(findings: Findings, states: int) -> bool:
-    """Try circuits in order of length. Returns false if that ended for want of states."""
+    """Try circuits in order of length. Return false if the budget of `states` ran out first."""
     meeting = Meeting(findings, "exhaustive search")
     problem, forward, backward = findings.problem, meeting.forward, meeting.backward
     budget = states // max(1, 2**problem.qubits // 32)
@@ -139,7 +145,7 @@ def exhaust(findings: Findings, states: int) -> bool:
 
 
 def beam(findings: Findings, guide: Guide, width: int, steps: int, method: str) -> None:
-    """Keep the `width` most hopeful circuits of each length, and finish those near the target."""
+    """Keep the `width` best circuits of each length by `guide`, and finish any near the target."""
     meeting = Meeting(findings, method)
     forward, backward = meeting.forward, meeting.backward
     while backward.next_work <= width * backward.actions and backward.depth < steps // 2:

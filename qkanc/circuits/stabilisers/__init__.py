@@ -1,1 +1,1 @@
-"""Searches for stabiliser states, which take the target apart by two-qubit gates."""
+"""Searches for stabiliser states, which disentangle the target by two-qubit gates."""

@@ -17,7 +17,7 @@ _POLISHED = 6
 
 
 class RouteStep(NamedTuple):
-    """One step from the target: the keys on the cheapest routes, and one route's action."""
+    """One step back from the target: the keys on all cheapest routes, and one route's action."""
 
     keys: np.ndarray
     action: int
@@ -41,9 +41,9 @@ def cheapest_routes(rules: Untangler, worth: Worth, width: int) -> list[RouteSte
         least = np.full(len(outlook.keys), np.inf)
         np.minimum.at(least, outcomes, totals)
         ways = np.flatnonzero(totals == least[outcomes])
-        hopes = least - worth(outlook)
+        estimates = least - worth(outlook)
         kept = []
-        for outcome in np.argsort(hopes, kind="stable")[: np.isfinite(least).sum()]:
+        for outcome in np.argsort(estimates, kind="stable")[: np.isfinite(least).sum()]:
             if least[outcome] < visited.get(outlook.keys[outcome], np.inf):
                 visited[outlook.keys[outcome]] = least[outcome]
                 kept.append(outcome)
@@ -71,7 +71,7 @@ def cheapest_routes(rules: Untangler, worth: Worth, width: int) -> list[RouteSte
 
 @dataclass(frozen=True)
 class _Tails:
-    """Ends of circuits, each with the tableau that it takes to the target."""
+    """A beam of circuit suffixes, each with the tableau that it takes to the target."""
 
     tableaux: np.ndarray
     clocks: np.ndarray  # each qubit's depth, counted from the end
@@ -81,7 +81,7 @@ class _Tails:
 
 
 def _planes(tableaux: np.ndarray) -> np.ndarray:
-    """What one-qubit gates leave as it is: each qubit's three columns, in any order."""
+    """An invariant under one-qubit gates: each qubit's X, Z and Y columns, sorted."""
     x, z = tableaux[:, ::2], tableaux[:, 1::2]
     return np.sort([x, z, x ^ z], axis=0)
 
@@ -89,9 +89,10 @@ def _planes(tableaux: np.ndarray) -> np.ndarray:
 def _extended(
     rules: Untangler, tails: _Tails, stage: RouteStep, sure: np.ndarray, width: int
 ) -> _Tails:
-    """The best ways to put one more move before the tails, that lead to the stage's keys.
+    """The best ways to put one more move before the tails, and arrive at the stage's keys.
 
-    A state may have the right key and still be a dead end, so those like `sure` are kept apart.
+    A state may have the right key and still be a dead end. `sure` is a tableau on a known route, so
+    states equivalent to it get a share of the beam to themselves.
     """
     keys = stage.keys
     cliffords, outlook = rules.cliffords, rules.outlook(tails.tableaux)
@@ -130,7 +131,7 @@ def _extended(
 
 
 def _best_of_each(groups: np.ndarray, marks: Sequence[np.ndarray], count: int) -> np.ndarray:
-    """The positions of each group's first few by these marks, the first of which counts most."""
+    """The indices of each group's first `count`, sorted by `marks`, the first mark foremost."""
     order = np.lexsort((*reversed(marks), groups))
     ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
     return order[ranks < count]
@@ -162,7 +163,10 @@ def realise(
 
 
 def _polished(rules: Untangler, found: Found, steps: Steps) -> tuple[Found, Steps]:
-    """Tableaux ignore signs, which the opening words mend. A Pauli elsewhere may be cheaper."""
+    """Try words that differ by a Pauli, and keep any that improve the circuit.
+
+    Tableaux ignore signs, which the opening words correct. A Pauli elsewhere may be cheaper.
+    """
     for index, side in np.ndindex(len(steps), 2):
         move, pair = steps[index]
         for word in rules.cliffords.alike[move.words[side]]:

@@ -69,7 +69,7 @@ class Cliffords:
         return (0, 0, -1) in self._openings
 
     def circuit(self, moves: Sequence[tuple[Move, Sequence[int]]]) -> Circuit | None:
-        """These moves on their pairs, after the words that make them end at the target."""
+        """The moves, after opening words that make them end at the target; None if none do."""
         gates = [gate for move, pair in moves for gate in move.on(pair)]
         undo = Operators(unitary(gate, True) for gate in reversed(gates))
         state = undo.in_turn(self.problem.target.state)

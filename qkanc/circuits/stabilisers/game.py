@@ -1,4 +1,4 @@
-"""Episodes of taking stabiliser states apart."""
+"""The learning environment for stabiliser states, in which an episode disentangles one."""
 
 from functools import partial
 
@@ -16,7 +16,10 @@ _STARTS = 2048
 
 
 class UntanglingGame(Game):
-    """A whole episode starts at the target. Others start near it, or near a product state."""
+    """Each action undoes a two-qubit gate, until the state is a product state.
+
+    A whole episode starts at the target. Others start near it, or near a product state.
+    """
 
     description = "two-qubit gates, back from the target"
 
@@ -46,7 +49,7 @@ class UntanglingGame(Game):
         return tableaux
 
     def play(self, network: QNetwork, epsilon: float) -> Transitions:
-        """Every move's outcome is in view, so the best one is learned from, whichever is taken."""
+        """Take a step. All outcomes are known, so learn from the best move, whichever is taken."""
         rules, rows = self.rules, np.arange(len(self._tableaux))
         outlook = rules.outlook(self._tableaux)
         values = rules.worth(network, outlook)[outlook.outcomes] - rules.costs

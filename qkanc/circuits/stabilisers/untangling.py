@@ -1,4 +1,4 @@
-"""The game for stabiliser states: take the target apart, one two-qubit gate at a time.
+"""The rules for disentangling a stabiliser state, one two-qubit gate at a time.
 
 The network sees a state's entropy across each cut, which no one-qubit gate changes. It has one
 output, and a move's Q-value is that output for the state after it, less the move's cost.
@@ -16,7 +16,7 @@ from qkanc.circuits.task.tableau import chosen_cuts, crossings, entropies_after
 
 
 class Outlook(NamedTuple):
-    """What lies one move from some states. An action is a pair and a kind of move."""
+    """The outcomes of every action on some states. An action is a pair and a kind of move."""
 
     seen: np.ndarray  # each state's observation
     entropies: np.ndarray  # a row for each distinct outcome
@@ -26,7 +26,7 @@ class Outlook(NamedTuple):
 
 
 class Untangler:
-    """The rules of the game."""
+    """The actions on tableaux, with their costs and outcomes."""
 
     def __init__(self, cliffords: Cliffords) -> None:
         self.cliffords, self.problem = cliffords, (problem := cliffords.problem)
@@ -44,7 +44,7 @@ class Untangler:
         self.move_costs = np.array(
             [[sum(cost[g] for g in move.on(p)) for move in cliffords.moves] for p in problem.pairs]
         )
-        # An action costs what its two-qubit gate does, and something even where that is clean.
+        # An action costs what its two-qubit gate does, and something even if that is noiseless.
         cores = self.move_costs.min(axis=1)
         self.costs = np.repeat(0.25 + 0.75 * cores / cores.max(), self.kinds)
         self.steps = min(problem.longest, problem.qubits**2 + 2)
@@ -71,7 +71,7 @@ class Untangler:
         return np.where(outlook.keys == 0, 0, np.minimum(values, -self.costs.min()))
 
     def worth_by_entropy(self, outlook: Outlook) -> np.ndarray:
-        """A guess that needs no learning. Entropy is dearest where few couplings cross its cut."""
+        """A heuristic value: minus the entropies, weighted most where few couplings cross a cut."""
         return -(outlook.entropies @ (1 / crossings(self.cuts, self.pairs).clip(1) ** 2))
 
     def moved(self, tableaux: np.ndarray, pairs: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Circuits that are worked out, not searched for: a place to start from, and a last resort."""
+"""Circuit synthesis, with no search: a place to start from, and a last resort."""

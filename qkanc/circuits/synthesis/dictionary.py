@@ -1,6 +1,6 @@
-"""Words of fixed one-qubit gates that come near any matrix, by meeting in the middle.
+"""Approximating a one-qubit unitary by a word of fixed gates, by meeting in the middle.
 
-A matrix, less its phase, is a unit quaternion: the two complex numbers of its first column.
+A unitary, up to its phase, is a unit quaternion: the two complex numbers of its first column.
 """
 
 from functools import cached_property, lru_cache
@@ -17,7 +17,7 @@ _SALT = np.array([1, 2**0.5, 3**0.5, 5**0.5]) * 2.0**34
 
 
 class Spelling(NamedTuple):
-    """`error` is the most infidelity that the word can bring."""
+    """A word that approximates a unitary, and the most infidelity that it can cause."""
 
     word: Word
     error: float
@@ -72,23 +72,23 @@ class Dictionary:
 
     @cached_property
     def _openings(self) -> np.ndarray:
-        """One of each set of words that differ by a Clifford at the end, which can come later."""
+        """The first halves to try: one of each class of words that differ by a final Clifford."""
         zero, one = _product(self._quaternions, np.array([0.8, 0.6 * np.exp(1j)])).T
         across, along = 2 * zero.conj() * one, np.abs(zero) ** 2 - np.abs(one) ** 2
         marks = across.real**4 + across.imag**4 + along**4
         return np.unique(marks.round(11), return_index=True)[1]
 
     def spellings(self, matrix: np.ndarray) -> list[Spelling]:
-        """From short to long, each nearer than the one before."""
+        """Words that approximate `matrix`, from short to long, each nearer than the one before."""
         wanted, count = _quaternion(matrix), len(self._lengths)
-        misses = 1 - (self._quaternions.view(float) @ wanted.view(float)) ** 2
-        singles = np.flatnonzero(np.diff(np.minimum.accumulate(misses), prepend=2) < 0)
-        openings = self._openings if misses[singles[-1]] > 1e-13 else np.zeros(1, int)
+        infidelities = 1 - (self._quaternions.view(float) @ wanted.view(float)) ** 2
+        singles = np.flatnonzero(np.diff(np.minimum.accumulate(infidelities), prepend=2) < 0)
+        openings = self._openings if infidelities[singles[-1]] > 1e-13 else np.zeros(1, int)
         undone = self._quaternions[openings] * [1, -1]
         undone[:, 0] = undone[:, 0].conj()
         distances, closings = self._tree.query(_product(wanted, undone).view(float))
         errors = np.append(
-            distances**2 * (1 - distances**2 / 4), np.maximum(misses[singles], 1e-13)
+            distances**2 * (1 - distances**2 / 4), np.maximum(infidelities[singles], 1e-13)
         )
         openings, closings = np.append(openings, singles * 0), np.append(closings % count, singles)
         order = np.lexsort((errors, self._lengths[openings] + self._lengths[closings]))
@@ -105,7 +105,7 @@ def _dictionary(letters: tuple[Gate, ...], size: int) -> Dictionary:
 
 
 def are_dense(letters: tuple[Gate, ...]) -> bool:
-    """Whether longer words come ever nearer to any matrix."""
+    """Whether words of these gates can approximate any one-qubit unitary."""
     return not _dictionary(letters, _SIZES[0]).is_complete
 
 

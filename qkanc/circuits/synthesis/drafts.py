@@ -31,7 +31,7 @@ def _unrouted(problem: SearchProblem, distances: np.ndarray) -> Iterator[Sketch]
 
 
 def drafts(problem: SearchProblem) -> list[Sketch]:
-    """Those with the fewest CX come first."""
+    """The synthesised circuits, routed to the coupling map, with the fewest CX first."""
     pairs = problem.pairs if problem.entanglers else ()
     distances, found = distances_between(problem.qubits, pairs), list[Sketch]()
     for steps, method in _unrouted(problem, distances):

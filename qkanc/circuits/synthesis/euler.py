@@ -21,7 +21,7 @@ def sideways(axis: str, singles: Sequence[Gate]) -> Word | None:
 
 
 class Euler:
-    """Rotations about `outer`, then an axis at right angles, then `outer` again.
+    """An Euler decomposition: rotations about `outer`, an axis at right angles, then `outer`.
 
     With only one kind of rotation, the second axis is reached by a fixed word on either side.
     """
@@ -40,7 +40,7 @@ class Euler:
         self._sign = np.trace(axis @ self._twice @ axis @ self._twice.conj().T).real / 2
 
     def _angles(self, matrix: np.ndarray) -> tuple[float, float, float]:
-        """In the order in which they act."""
+        """A matrix's three Euler angles, in the order in which they act."""
         turned = self._frame.conj().T @ matrix @ self._frame
         bottom, corner = turned[1] / np.sqrt(np.linalg.det(turned) + 0j)
         total, difference = np.angle(corner), np.angle(bottom)
@@ -49,7 +49,7 @@ class Euler:
         return total - difference, 2 * np.arctan2(abs(bottom), abs(corner)), total + difference
 
     def spared(self, matrix: np.ndarray, axis: str) -> Gate:
-        """A rotation about this axis that, split from the matrix's end, saves one of the three."""
+        """A rotation about `axis` to split off the matrix's end, so that the rest needs two."""
         if axis == self.outer:
             return _rotation(axis, self._angles(matrix)[2])
         # No first rotation is needed once the inner axis ends up at right angles to the outer.
@@ -58,7 +58,7 @@ class Euler:
         return _rotation(axis, np.arctan2(end[outer], np.cross(np.eye(3)[about], end)[outer]))
 
     def whole(self, matrix: np.ndarray) -> list[Gate] | None:
-        """With every rotation, even one by no angle. None if the gates cannot make the matrix."""
+        """The decomposition with rotations by 0 kept, or None if the gates cannot make it."""
         if self._word is None:
             _, middle, last = self._angles(matrix)
             return [_rotation(self.outer, last)] if middle < TINY else None

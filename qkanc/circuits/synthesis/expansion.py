@@ -10,7 +10,10 @@ from qkanc.circuits.synthesis.steps import TINY, Controlled, H, X, cx, phase, pr
 
 
 def expanded(operations: Sequence[Operation], qubits: int, keep_swaps: bool) -> list[Controlled]:
-    """A swap is free if the gates before it trade qubits, since all qubits start alike."""
+    """A program as steps. Unless `keep_swaps`, a swap relabels the qubits of earlier gates.
+
+    That is free, since all qubits start as |0⟩.
+    """
     wires, backwards = list(range(qubits)), []
     for operation in reversed(operations):
         if operation.name == "swap" and not keep_swaps:
@@ -40,7 +43,10 @@ def _controlled_steps(operation: Operation, qubits: Sequence[int]) -> list[Contr
 
 
 def _with_only_cx(step: Controlled) -> Iterator[Controlled]:
-    """In its eigenbasis a matrix is two phases. If they are opposite, it is a Z."""
+    """A controlled step as CX and one-qubit steps.
+
+    In its eigenbasis the matrix is two phases. If they are opposite, it is a Z, and needs one CX.
+    """
     *controls, target = step.qubits
     if not controls or (len(controls) == 1 and np.array_equal(step.matrix, X)):
         yield step
@@ -60,7 +66,10 @@ def _with_only_cx(step: Controlled) -> Iterator[Controlled]:
 
 
 def _phase_on_ones(angle: float, qubits: Sequence[int]) -> Iterator[Controlled]:
-    """A product of bits is a signed sum of their parities, which a Gray code visits in turn."""
+    """Steps that apply a phase where all these qubits are 1.
+
+    A product of bits is a signed sum of their parities, which a Gray code visits in turn.
+    """
     share = angle / 2 ** (len(qubits) - 1)
     for count in reversed(range(len(qubits) * (abs(angle) > TINY))):
         for index in range(1, 2**count + 1):

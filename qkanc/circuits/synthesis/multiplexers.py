@@ -1,7 +1,7 @@
-"""Any state, with at most 2ⁿ − n − 1 CX: one qubit after another is turned to |0⟩.
+"""Preparing any state with at most 2ⁿ − n − 1 CX, by multiplexed rotations.
 
-The turn depends on the other qubits. With k of them it takes 2ᵏ − 1 CX, if its phases are left
-for the later turns to mend.
+One qubit after another is rotated to |0⟩, under the control of the others. With k controls that
+takes 2ᵏ − 1 CX, if its phases are left for the later rotations to correct.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from qkanc.circuits.synthesis.steps import TINY, Controlled, H, Z, cx
 
 
 def multiplexed(state: np.ndarray, distances: np.ndarray) -> list[Controlled]:
-    """The outermost qubit goes first, and its nearest control is the one that is used most."""
+    """Steps that prepare `state`. Outer qubits go first, and the nearest control is used most."""
     left = list(range(len(distances)))
     tensor, undoing = state.reshape((2,) * len(left)).T, list[Controlled]()
     while left:
@@ -29,7 +29,7 @@ def multiplexed(state: np.ndarray, distances: np.ndarray) -> list[Controlled]:
 
 
 def _without_idle_controls(pairs: np.ndarray) -> np.ndarray:
-    """An axis has length 1 if the target points the same way, or is absent, on its two sides."""
+    """Cut to length 1 the axis of each control that the target's direction does not depend on."""
     for axis in range(pairs.ndim - 1):
         zero, one = np.split(pairs, 2, axis)
         sizes = [np.linalg.norm(each, axis=-1, keepdims=True) for each in (zero, one)]

@@ -13,14 +13,14 @@ import numpy as np
 from qkanc.circuits.synthesis.steps import Controlled, cx
 
 _WORK, _WIDEST = 10_000, 100  # the beam's width times the gates, and its greatest width
-# What a gate that is left is expected to add, in CX, and what each coupling too many adds to the
-# first few.
+# The beam's heuristic, in CX: the price of each gate still to route, and for the next few gates
+# the price of each extra coupling between their qubits.
 _GATE_PRICE = 2.0
 _DISTANCE_PRICES = [2 * 0.85**rank for rank in range(16)]
 
 
 def distances_between(qubits: int, pairs: Sequence[tuple[int, int]]) -> np.ndarray:
-    """In couplings. Qubits that no path joins are `qubits` apart."""
+    """All shortest distances on the coupling graph. With no path, the distance is `qubits`."""
     distances = qubits * (1 - np.eye(qubits, dtype=int))
     for first, second in pairs:
         distances[first, second] = distances[second, first] = 1
@@ -30,7 +30,7 @@ def distances_between(qubits: int, pairs: Sequence[tuple[int, int]]) -> np.ndarr
 
 
 class _Route(NamedTuple):
-    """Part of the way. `moves` is a chain, last first, of numbered gates and of swapped places."""
+    """A partial routing. `moves` is a linked list, last first, of gate numbers and swaps."""
 
     places: tuple[int, ...]  # where each qubit is
     waiting: tuple[int, ...]  # the gates before `reached` that are still to come
@@ -68,7 +68,7 @@ class _Router:
         return _Route(places, tuple(waiting), reached, added, tuple(latest), moves)
 
     def _children(self, route: _Route) -> Iterator[_Route]:
-        """A swap helps a gate that is next on its qubits, and hinders no earlier such gate."""
+        """The routes after each swap that helps a ready gate, and hinders no earlier one."""
         blocked, ready = set[int](), list[int]()
         for gate in route.waiting:
             if blocked.isdisjoint(self.joins[gate]):
@@ -88,7 +88,7 @@ class _Router:
                     _Route(places, route.waiting, route.reached, added, tuple(latest), moves)
                 )
 
-    def _hope(self, route: _Route) -> float:
+    def _estimate(self, route: _Route) -> float:
         left = len(route.waiting) + len(self.joins) - route.reached
         ahead = zip(_DISTANCE_PRICES, route.waiting, strict=False)
         far = sum(price * (self._apart(gate, route.places) - 1) for price, gate in ahead)
@@ -107,7 +107,7 @@ class _Router:
                 for child in self._children(route):
                     if child.added < children.setdefault(child[:3], child).added:
                         children[child[:3]] = child
-            beam = sorted(children.values(), key=self._hope)[:width]
+            beam = sorted(children.values(), key=self._estimate)[:width]
         assert best is not None
         moves, link = [], best.moves
         while link:
@@ -117,7 +117,7 @@ class _Router:
 
 
 def routed(steps: Sequence[Controlled], distances: np.ndarray) -> list[Controlled] | None:
-    """None if a CX's qubits have no path between them."""
+    """The steps with swaps added, or None if a CX's qubits have no path between them."""
     joins, groups = [], []  # each CX, and it with the turns that follow it
     turns: list[list[Controlled]] = [[] for _ in distances]
     for step in reversed(steps):

@@ -1,4 +1,4 @@
-"""Steps, written in a search's own gates."""
+"""Translating steps into a search's gate set. A turn is a one-qubit unitary between CX."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ Turn = tuple[np.ndarray, int, Gate | None]  # a matrix, its qubit, and the gate 
 
 
 def _turns(problem: SearchProblem, steps: Sequence[Controlled]) -> Iterator[Turn | Gate]:
-    """The cheapest kind of two-qubit gate, with one turn on each of its qubits before it."""
+    """The steps as two-qubit gates of the cheapest kind, and one merged turn between each two."""
     name = min(problem.entanglers, key=problem.cost).name if problem.entanglers else ""
     frame, waiting = H if name == "cz" else np.eye(2), [np.eye(2)] * problem.qubits
     for matrix, qubits in steps:
@@ -37,7 +37,7 @@ def _eulers(problem: SearchProblem) -> list[Euler]:
 
 
 def with_whole_turns(problem: SearchProblem, steps: Sequence[Controlled]) -> list[Gate] | None:
-    """With every angle that a fit could use. None if the gates cannot make some turn."""
+    """The steps as gates, with every angle that a fit could use, or None if impossible."""
     euler, gates = _eulers(problem)[0], []
     for turn in _turns(problem, steps):
         if isinstance(turn, Gate):
@@ -50,7 +50,10 @@ def with_whole_turns(problem: SearchProblem, steps: Sequence[Controlled]) -> lis
 
 
 def with_rotations(problem: SearchProblem, steps: Sequence[Controlled]) -> list[Gate] | None:
-    """With few gates: a turn leaves to the next what can pass through the two-qubit gate."""
+    """The steps in few gates, or None if impossible.
+
+    A rotation that commutes with the next two-qubit gate is carried through it to the next turn.
+    """
     eulers, words = _eulers(problem), clifford_words(problem.singles)
     gates: list[Gate] = []
     carried: dict[int, np.ndarray] = {}
@@ -78,7 +81,7 @@ def with_rotations(problem: SearchProblem, steps: Sequence[Controlled]) -> list[
 
 
 def with_fixed_gates(problem: SearchProblem, steps: Sequence[Controlled]) -> Iterator[list[Gate]]:
-    """Ever longer and nearer circuits. Each spends its gates where they remove most error."""
+    """Ever longer and closer approximations, each spending gates where they remove most error."""
     known: dict[bytes, list[Spelling]] = {}
     parts: list[Gate | tuple[bytes, int]] = []
     approximated = 0

@@ -1,4 +1,4 @@
-"""Circuits in no particular gate set, and the steps that they can do without."""
+"""Circuits as steps (controlled one-qubit matrices) in no gate set, and their simplification."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def _is_nothing(amplitudes: np.ndarray) -> bool:
 
 
 def pruned(steps: Iterable[Controlled], qubits: int) -> list[Controlled]:
-    """Without the steps and the controls that make no difference when starting from |0…0⟩."""
+    """Drop the steps and the controls that make no difference when starting from |0…0⟩."""
     state = zero_state(qubits).reshape((2,) * qubits)
 
     def part(ones: Iterable[int], qubit: int, value: int) -> np.ndarray:
@@ -77,7 +77,7 @@ def pruned(steps: Iterable[Controlled], qubits: int) -> list[Controlled]:
 
 
 def _commutes(step: Controlled, control: int, target: int) -> bool:
-    """With a CX."""
+    """Whether the step commutes with this CX."""
     if target in step.qubits[:-1]:
         return False
     axis = {control: Z, target: X}.get(step.qubits[-1])
@@ -85,7 +85,7 @@ def _commutes(step: Controlled, control: int, target: int) -> bool:
 
 
 def cancelled(steps: Iterable[Controlled]) -> list[Controlled]:
-    """With each run on one qubit as one step, and without the pairs of CX that undo each other."""
+    """Merge each run of steps on one qubit, and drop the pairs of CX that cancel."""
     kept: list[Controlled] = []
     for step in steps:
         for place in reversed(range(max(len(kept) - _LOOK_BACK, 0), len(kept))):

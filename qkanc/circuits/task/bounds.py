@@ -9,7 +9,10 @@ from qkanc.circuits.task.tableau import chosen_cuts, crossings
 
 
 class Bounds:
-    """A CX across a cut at most doubles the Schmidt rank there, which caps the fidelity."""
+    """Lower bounds on the two-qubit gates across each cut.
+
+    A CX across a cut at most doubles the Schmidt rank there, which caps the fidelity.
+    """
 
     def __init__(self, problem: SearchProblem) -> None:
         self.qubits, spectrum = problem.qubits, problem.target.spectrum
@@ -23,7 +26,7 @@ class Bounds:
 
     @property
     def fewest(self) -> int:
-        """No circuit that reaches the target has fewer two-qubit gates."""
+        """A lower bound on the two-qubit gates of any circuit that reaches the target."""
         entangled = int((self._needed[: self.qubits] > 0).sum())
         least = max(int(self._needed.max(initial=0)), (entangled + 1) // 2)
         if self._needed.all():

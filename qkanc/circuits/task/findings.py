@@ -50,7 +50,7 @@ class Findings:
         self._seen[()] = self.best
 
     def offer(self, gates: Iterable[Gate], method: str) -> Found | None:
-        """Returns the circuit's figures, unless it breaks the search's rules."""
+        """Simulate and record a circuit. Return its figures, or None if it is not permitted."""
         circuit = Circuit(self.problem.qubits, tuple(gates))
         if circuit.layers not in self._seen:
             if not self.problem.permits(circuit):
@@ -62,13 +62,13 @@ class Findings:
 
     @property
     def best_miss(self) -> Found | None:
-        """The best of those that do not reach the target."""
+        """The best circuit that does not reach the target."""
         misses = (found for found in self._seen.values() if not found.reached)
         return min(misses, key=lambda found: found.rank, default=None)
 
     @property
     def successful(self) -> list[Found]:
-        """Those that reach the target, best first. Other angles do not make another circuit."""
+        """The circuits that reach the target, best first, and distinct by more than angles."""
         distinct: dict[object, Found] = {}
         for found in sorted(self._seen.values(), key=lambda found: found.rank):
             if found.reached:

@@ -58,7 +58,7 @@ def pauli_sum(terms: dict[str, float]) -> "csr_array":
 
 
 def ground_space(hamiltonian: "csr_array") -> tuple[np.ndarray, np.ndarray]:
-    """All the energies, lowest first, and a row for each state of the lowest."""
+    """All the energies, lowest first, and a basis of the ground space, one state a row."""
     dense = hamiltonian.toarray()
     energies, states = np.linalg.eigh(dense if dense.imag.any() else dense.real)
     lowest = energies - energies[0] <= 1e-11 * np.abs(energies).max()

@@ -1,4 +1,4 @@
-"""A `search` block with everything resolved: the target, the legal gates and what counts."""
+"""A `search` block with its defaults resolved: the target, the legal gates and their costs."""
 
 import sys
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ Pair = tuple[int, int]
 
 @dataclass(frozen=True)
 class SearchProblem:
-    """`allowed` is the greatest error of a circuit that reaches the target."""
+    """What to search for. `allowed` is the greatest error that counts as reaching the target."""
 
     target: TargetState
     tableau: np.ndarray | None  # if the target is a stabiliser state
@@ -79,7 +79,7 @@ class SearchProblem:
         return (*self.entanglers, *singles)
 
     def cost(self, gate: Gate) -> float:
-        """What a search adds up. Without noise it counts two-qubit gates."""
+        """A gate's cost: 1 for a two-qubit gate, or under noise its relative rate of errors."""
         if not self.noise:
             return len(gate.qubits) - 1
         return self.noise.hazard(gate) / self._greatest_hazard + (len(gate.qubits) - 1) / 64

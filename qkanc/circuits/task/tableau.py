@@ -47,7 +47,7 @@ def stabilisers(state: np.ndarray) -> np.ndarray | None:
 
 
 def chosen_cuts(qubits: int) -> np.ndarray:
-    """The smaller side of each cut that is watched, as a bit mask. Single qubits come first."""
+    """The cuts to track, each as a bit mask of its smaller side. Single qubits come first."""
     everything = (1 << qubits) - 1
     sides: Iterable[int] = range(1, everything)
     if qubits > _ALL_CUTS_UP_TO:

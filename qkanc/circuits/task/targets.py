@@ -33,7 +33,7 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class TargetState:
-    """Rows of `space` span the states that are right, and `state` is one of them.
+    """What a circuit must prepare: any state in the span of `space`'s rows, such as `state`.
 
     A state's error is its infidelity, or its excess energy as a share of the whole spectrum.
     """
@@ -61,7 +61,7 @@ class TargetState:
 
     @cached_property
     def projector(self) -> np.ndarray:
-        """Its product with the simulator's row for a density matrix is the fidelity."""
+        """The projector on `space`, flat: its dot product with a density row is the fidelity."""
         return (self.space.T @ self.space.conj()).ravel()
 
     def mixed_error(self, density: np.ndarray) -> float:
