@@ -1,4 +1,4 @@
-"""Text to Spec."""
+"""The front end: from the text of a model file to a checked Spec."""
 
 from qkanc.language.checker import check_file, check_text
 from qkanc.language.notation import Expression

@@ -29,7 +29,7 @@ def operate(sign: str, left: Value, right: Value, place: Place, converter: Conve
 
 
 def _refuse_terms(sign: str, left: Value, right: Value, place: Place, converter: Converter) -> None:
-    """Explain arithmetic that goes wrong on the terms of an objective."""
+    """Report a specific error if `sign` is misused on the terms of an objective."""
     named = converter.vocabulary.named
 
     def is_term(name: str) -> bool:
@@ -72,14 +72,14 @@ def _constant(
 
 
 def terms_of(value: Value) -> list[tuple[float | None, Value]] | None:
-    """A word or a sum of words, each with its weight."""
+    """A word or a sum of words as (weight, word) pairs, or None for any other value."""
     if isinstance(value.data, Sum):
         return value.data.terms
     return [(1.0, value)] if isinstance(value.data, Word) and not is_word(value, "auto") else None
 
 
 def _weighted(sign: str, left: Value, right: Value) -> list[tuple[float | None, Value]] | None:
-    """The result, if this adds terms or weighs them."""
+    """The terms of `left sign right`, or None unless that adds terms or weights them."""
     first, second = terms_of(left), terms_of(right)
     if first and second:
         negated = _scaled(second, -1.0) if sign == "-" else None

@@ -10,7 +10,7 @@ Children = list[Any]
 
 
 def span(first: Place, last: Place) -> Place:
-    """From one place to the end of another, or of the first one's line."""
+    """The place from `first` to the end of `last`, cut at the end of the first line."""
     end = last.column + last.length if last.line == first.line else len(first.text) + 1
     length = max(end - first.column, first.length)
     return Place(first.file, first.line, first.column, length, first.text)

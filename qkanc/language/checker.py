@@ -1,4 +1,4 @@
-"""A whole file to a Spec."""
+"""Checks a whole file, and turns it into a Spec."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,10 +67,10 @@ def check_text(
     """
     written = tuple((str(name), _written(name, value)) for name, value in params.items())
     key: Any = text, file, Path(folder), written, tuple(builtins), allow_library
-    spec, imports = _remembered(*key)
-    if not all(_still_holds(path, source) for path, source in imports.items()):
-        _remembered.cache_clear()
-        spec, _ = _remembered(*key)
+    spec, imports = _cached_check(*key)
+    if not all(_is_unchanged(path, source) for path, source in imports.items()):
+        _cached_check.cache_clear()
+        spec, _ = _cached_check(*key)
     return spec
 
 
@@ -83,7 +83,7 @@ def check_scope(scope: Scope, params: Mapping[str, object] | None = None) -> Spe
 
 
 @lru_cache(maxsize=32)
-def _remembered(
+def _cached_check(
     text: str,
     file: str,
     folder: Path,
@@ -91,7 +91,7 @@ def _remembered(
     builtins: tuple[type[Builtin], ...],
     allow_library: bool,
 ) -> tuple[Spec, dict[str, str]]:
-    """A Spec, and the text of each file that it was made from besides its own."""
+    """The file's Spec, and the text of each file that it imported, to tell when it is stale."""
     problems = Problems()
     with problems.raised():
         loader = Loader(problems)
@@ -101,7 +101,7 @@ def _remembered(
     return spec, loader.read
 
 
-def _still_holds(path: str, source: str) -> bool:
+def _is_unchanged(path: str, source: str) -> bool:
     try:
         return os.path.isfile(path) and read_source(path) == source
     except InputError:

@@ -1,4 +1,4 @@
-"""Values to the types that built-ins declare."""
+"""Converts values to the types that built-ins declare, and reports those that do not fit."""
 
 import os
 from abc import ABC, abstractmethod
@@ -24,7 +24,10 @@ _LARGEST_WHOLE = 2**64 - 1
 
 
 class Converter(ABC):
-    """`what` is how messages name the thing that is wanted, such as "`degree` of `bezier`"."""
+    """Type checking and argument binding, within limits on steps and depth.
+
+    In its methods, `what` is how messages name the value wanted, such as "`degree` of `bezier`".
+    """
 
     def __init__(self, loader: Loader, root: Module, vocabulary: Vocabulary) -> None:
         self.root, self.vocabulary, self.problems = root, vocabulary, loader.problems
@@ -44,7 +47,7 @@ class Converter(ABC):
             self.problems.stop(message, place, "look for `def`s that each call another many times")
 
     def enter(self, place: Place, steps: int = 1) -> None:
-        """Count some work, one level further in. `leave` must follow."""
+        """Count `steps` of work, and nest one deeper. `leave` must follow."""
         self.spend(steps, place)
         self._depth += 1
         if self._depth > limits.DEPTH:
@@ -149,7 +152,7 @@ class Converter(ABC):
     def build(
         self, builtin: type[Builtin], given: Sequence[Given], place: Place, complete: bool = True
     ) -> Any:
-        """Call a built-in. It is not `complete` if a syntax error may have hidden an option."""
+        """Call a built-in. `complete` is false if a syntax error may have hidden an option."""
         options, is_block = slots(builtin), builtin.family == "block"
         bound, sound = self.bind(builtin.name, options.values(), given, place, is_block, complete)
 
@@ -178,7 +181,7 @@ class Converter(ABC):
         is_block: bool = False,
         complete: bool = True,
     ) -> tuple[dict[str, Value | None], bool]:
-        """Match arguments to options. The flag is false if anything was wrong."""
+        """Match arguments to options. Return them by name, and whether there was no error."""
         bound: dict[str, Value | None] = {}
         wrong: list[tuple[str, Place, str]] = []
         names = dict.fromkeys(slot.name for slot in options)
@@ -215,7 +218,7 @@ class Converter(ABC):
         return bound, complete and not wrong
 
     def refuse(self, value: Value, wanted: Type, what: str) -> NoReturn:
-        """Say why a value is not of the type wanted."""
+        """Report why a value is not of the type wanted, and raise."""
         data = value.data
         for word in [term.data for _, term in data.terms] if isinstance(data, Sum) else [data]:
             if isinstance(word, Word):
@@ -261,11 +264,11 @@ class Converter(ABC):
         self.problems.fail(f"{quoted(text)} is not defined", word.place, hint)
 
     def locals(self) -> Collection[str]:
-        """The arguments and columns that are in reach of the expression being evaluated."""
+        """The names of the arguments and columns in scope for the expression being evaluated."""
         return ()
 
     def hint_for(self, name: str, known: Iterable[str]) -> str:
-        """The import that an unknown name needs, or the name that it is near to, if either."""
+        """A hint for an unknown name: the import that defines it, a similar name, or ""."""
         if library := library_defining(name):
             return f"add `import {library}`"
         hint = suggest(name[:60], known)

@@ -1,4 +1,4 @@
-"""Expressions to values. The language has no loops or branches, so this always ends."""
+"""Evaluates expressions. The language has no loops or branches, so evaluation always ends."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import MISSING
@@ -24,7 +24,7 @@ _NAMES_KEPT = 4
 
 
 class Frame(NamedTuple):
-    """Where an expression is evaluated. Errors in the standard library are shown at `site`."""
+    """The scope of an expression. Errors in the standard library are shown at the call, `site`."""
 
     module: Module
     locals: Mapping[str, Value | None] = {}  # None stands for one that had an error

@@ -1,4 +1,4 @@
-"""The one layout of a model file.
+"""The formatter, which gives a model file its canonical layout.
 
 It sets the spaces and the indentation, and gives each statement a line. It keeps comments, single
 blank lines, line breaks inside a statement, and blocks that were written on one line and fit there.
@@ -42,7 +42,7 @@ class _Line:
 
 
 class _Open(NamedTuple):
-    """A bracket. What it holds goes one level further in than `indent`."""
+    """An open bracket. Its contents are indented one step further than `indent`."""
 
     kind: str
     indent: int

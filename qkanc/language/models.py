@@ -1,4 +1,4 @@
-"""A `model` block to a ModelSpec."""
+"""Checks a `model` block, and turns it into a ModelSpec."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -20,7 +20,7 @@ _WIDTH = Option("", low=1, high=limits.WIDTH)
 
 
 def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -> ModelSpec:
-    """Errors that leave the model's outline known are recorded, and do not stop the check."""
+    """Check a model. An error that leaves its layers and columns known does not stop the check."""
     problems, frame = evaluator.problems, Frame(module)
     for statement in section.body:
         if not isinstance(statement, syntax.ColumnsStatement | syntax.LayerStatement):

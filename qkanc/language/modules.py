@@ -21,7 +21,7 @@ from qkanc.language.tokens import LINE_BREAK, too_large, too_many_tokens
 
 @dataclass(eq=False)
 class Module:
-    """One file. `names` and `models` hold its own definitions, over those that it imports."""
+    """One file. `names` and `models` hold what it imports, shadowed by its own definitions."""
 
     file: str
     folder: Path
@@ -110,7 +110,7 @@ _SETTING_HOMES = {
 
 
 class Loader:
-    """Reads imports from beside the first file, or else from `stored` and nowhere else."""
+    """Loads a file and its imports: relative to the first file, or only from `stored` if given."""
 
     def __init__(self, problems: Problems, stored: Mapping[str, str] | None = None) -> None:
         self.problems = problems
@@ -146,7 +146,7 @@ class Loader:
         return module
 
     def _declare(self, module: Module, statement: syntax.Statement) -> bool:
-        """Note what a statement defines. True for an import, which waits for the rest."""
+        """Record what a statement defines. Return true for an import, which is loaded later."""
         if isinstance(statement, syntax.Definition):
             self._define(module.names, statement.name, module, statement)
         elif isinstance(statement, syntax.Section) and statement.name:

@@ -27,7 +27,7 @@ def column_notation(name: str) -> str:
 
 
 def notation(value: object, kind: Type | None = None, depth: int = 0) -> str:
-    """Text that the language reads as this value. Words go unquoted where `kind` has them."""
+    """A Python value as language text. A string is unquoted if it is one of `kind`'s words."""
     if depth > limits.BRACKETS:
         raise InputError(f"lists are nested deeper than the limit of {limits.BRACKETS}")
     if isinstance(value, Expression):

@@ -1,4 +1,4 @@
-"""Tokens to a syntax tree, going on after each syntax error."""
+"""Parses tokens into a syntax tree, and recovers after each syntax error."""
 
 from collections import Counter
 from contextlib import suppress
@@ -19,7 +19,7 @@ from qkanc.language.tokens import Token, scan
 
 @lru_cache(maxsize=64)
 def parse(text: str, file: str) -> syntax.Program:
-    """Parse a file. Only passing a limit raises: other errors are in the result."""
+    """Parse a file. Syntax errors are in the result; only exceeding a limit raises."""
     problems = Problems()
     tokens = scan(text, file, problems)
     statements = _Parser(problems).run(significant(tokens, problems))

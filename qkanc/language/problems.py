@@ -58,7 +58,7 @@ class Problems:
 
     @contextmanager
     def raised(self) -> Iterator[None]:
-        """End with one InputError if anything was recorded."""
+        """A context that ends by raising one InputError, if any error was recorded."""
         try:
             yield
         except Reported:

@@ -1,4 +1,4 @@
-"""More text, such as a solver's options or a set of rows, evaluated within a file's scope."""
+"""Evaluates later text, such as a solver's options or a set of rows, in a file's scope."""
 
 import os
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def _evaluated(scope: Scope, text: str, origin: str) -> Iterator[tuple[Evaluator
 
 
 class FileEvaluator(Evaluator):
-    """For a loaded file, with the scope's `params` in place of the file's own values."""
+    """The evaluator of a loaded file, with the scope's `params` in place of the file's own."""
 
     def __init__(self, loader: Loader, root: Module, scope: Scope) -> None:
         overrides = {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class SampleStep(NamedTuple):
-    """A distribution or the name of a NumPy function. An int operand is an earlier step."""
+    """A distribution or a NumPy function's name, with operands. An int is an earlier step."""
 
     operation: Distribution | str
     operands: tuple[int | float, ...]
@@ -23,7 +23,7 @@ class SampleStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Two samples that are equal give the same rows. Each column is the result of one step."""
+    """A compiled `sample`, in which each column is a step's result. Equal ones give equal rows."""
 
     rows: int
     seed: int | None
@@ -36,7 +36,7 @@ class Sample:
         return tuple(name for name, _ in self.columns)
 
     def generate(self, auto_seed: int) -> "dict[str, np.ndarray]":
-        """Columns of float64, or of str objects."""
+        """Draw the rows, as columns of float64 or of str objects."""
         try:
             return self._draw(auto_seed if self.seed is None else self.seed)
         except MemoryError:
@@ -93,7 +93,7 @@ def assemble(
     place: Place,
     problems: Problems,
 ) -> Sample:
-    """Put the columns' operations in order. Names that start with `_` are left out."""
+    """Compile columns to a Sample. Those whose names start with `_` are left out of its rows."""
     numbers = _ordered(list(columns.values()))
     shown = tuple((name, numbers[node]) for name, node in columns.items() if name[:1] != "_")
     if not shown:
@@ -124,7 +124,7 @@ def _step(node: Varying, numbers: dict[Varying, int]) -> SampleStep:
 
 
 def _ordered(roots: list[Varying]) -> dict[Varying, int]:
-    """Number the nodes so that each comes after its operands. Chains can be too long to recurse."""
+    """Number the nodes in topological order, without recursion, since chains can be long."""
     numbers: dict[Varying, int] = {}
     stack = roots[::-1]
     while stack:

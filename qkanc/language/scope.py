@@ -12,9 +12,10 @@ from qkanc.base.errors import InputError
 
 @dataclass(frozen=True)
 class Scope:
-    """`sources` holds the file, by its base name, and the files that it imports.
+    """The sources and params of a file, from which it can be evaluated again.
 
-    `params` holds language text. Paths in text that is given later start from the current folder.
+    `sources` holds the file, by its base name, and the files that it imports. `params` holds
+    language text. Paths in text that is given later start from the current folder.
     """
 
     file: str = "<source>"

@@ -1,4 +1,4 @@
-"""What reflection tells of a built-in: its options, their types, and words for both."""
+"""A built-in's options and their types, found by reflection, and how messages name them."""
 
 import inspect
 from dataclasses import MISSING, dataclass, fields
@@ -25,7 +25,7 @@ from qkanc.language.values import Value, Varying
 
 @dataclass(frozen=True)
 class Type:
-    """An annotation, taken apart. `form` says which of the other fields matter."""
+    """A parsed type annotation. `form` says which of the other fields matter."""
 
     form: str
     parts: "tuple[Type, ...]" = ()
@@ -39,7 +39,7 @@ class Type:
         return self.form in ("union", "located") and any(p.admits(builtin) for p in self.parts)
 
     def leaves(self) -> "list[Type]":
-        """The types that stand alone, inside this one."""
+        """The types with no parts that this one is made of."""
         return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""What depends on position: which words are keywords, and where statements end."""
+"""The pass between lexer and parser: it finds keywords and statement ends, and mends brackets."""
 
 from collections import Counter
 from difflib import get_close_matches
@@ -37,7 +37,7 @@ def significant(tokens: list[Token], problems: Problems) -> list[Token]:
 
 
 def _match_brackets(tokens: list[Token], problems: Problems) -> int:
-    """Spoil the brackets that have no partner, and count the closing braces that are missing."""
+    """Mark the unmatched brackets as `bad`, and return how many closing braces are missing."""
     stack: list[Token] = []
     counts = Counter(token.kind for token in tokens)
 

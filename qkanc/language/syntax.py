@@ -157,7 +157,7 @@ Statement = (
 
 
 def may_hide(statements: "Iterable[Statement]", keyword: str) -> bool:
-    """Whether a syntax error may have cost these statements one with this keyword."""
+    """Whether a broken statement among these may have been, or swallowed, one with `keyword`."""
     return any(
         isinstance(each, Broken) and (not each.keyword or keyword in each.words)
         for each in statements

@@ -1,4 +1,4 @@
-"""Syntax errors in the user's words."""
+"""Messages and hints for syntax errors."""
 
 from collections.abc import Collection
 
@@ -27,7 +27,7 @@ _OPERATORS = ("+", "-", "*", "/", "^")
 
 
 def explain(statement: list[Token], found: Token, expected: Collection[str]) -> Diagnostic:
-    """The error for a token that cannot follow the start of a statement."""
+    """The error for the unexpected token `found`, after the tokens so far of a statement."""
     if not statement:
         hint = "a statement starts with a keyword, or is `name = value`"
         if found.kind in _OPERATORS:

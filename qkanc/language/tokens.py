@@ -1,4 +1,4 @@
-"""Text to tokens. Characters that came with pasted text are reported, and read as meant."""
+"""The lexer. A look-alike character, such as a curly quote, is reported and read as meant."""
 
 import json
 import re
@@ -42,10 +42,10 @@ _MEANT = {
 
 @dataclass(slots=True)
 class Token:
-    """`kind` is the text of a sign or a keyword, or else one of these.
+    """A token. `kind` is the text of a sign or a keyword, or else one of the names below.
 
-    NAME, NUMBER, STRING and END are the grammar's. `comment` and `newline` never reach it.
-    `bad` has been reported already, and spoils its statement.
+    NAME, NUMBER, STRING and END are the grammar's. `comment` and `newline` never reach it. A `bad`
+    token has been reported already, and breaks its statement.
     """
 
     kind: str

@@ -14,9 +14,9 @@ NUMBERS = (int, float, complex)
 
 
 class Value(NamedTuple):
-    """`data` is a number, a str, a list of Values, a Sample, or one of the classes below.
+    """An evaluated expression: a number, a str, a list of Values, a Sample, or a class below.
 
-    `names` are the bare names by which it got here. One of them may be meant as a word:
+    `names` are the bare names that it was reached through. One of them may be meant as a word:
     `gates = [x]` is the gate even where `x` is also a `param`.
     """
 
