@@ -1,4 +1,4 @@
-"""A bundle's jobs on D-Wave's service, from any process: submit, status, cancel and fetch."""
+"""Submit, query, cancel and fetch the D-Wave jobs of a job bundle, from any process."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,7 +21,7 @@ from qkanc.solvers.dwave.journal import Entry, Journalled, locked
 from qkanc.solvers.dwave.physical import Placement, read_back
 from qkanc.solvers.dwave.service import WAITING, Service, open_service
 
-# These options change nothing in the job itself.
+# These options do not affect what is submitted, so changing them does not make a new job.
 _NOT_THE_JOB = ("jobs", "seconds", "timeout", "window", "side_by_side")
 
 
@@ -53,7 +53,7 @@ def _row(entry: Entry, status: str) -> dict[str, Any]:
 
 
 class Tracker:
-    """The jobs that a bundle has sent. One whose answer is stored needs no service."""
+    """The jobs submitted from a bundle. It connects only for those with no stored answer."""
 
     def __init__(self, bundle: JobBundle, timeout: float, stack: ExitStack) -> None:
         self.bundle, self.timeout = bundle, timeout
@@ -83,7 +83,7 @@ class Tracker:
         return [_row(entry, self._status(entry)) for entry in self.entries]
 
     def cancel(self) -> list[dict[str, Any]]:
-        """Cancel what is still waiting, and tell how each job stands then."""
+        """Cancel the unfinished jobs, and return every job's status."""
         for entry in self.entries:
             if self._status(entry) in WAITING:
                 service = self._service(entry)
@@ -91,7 +91,10 @@ class Tracker:
         return self.status()
 
     def fetch(self) -> tuple[dimod.SampleSet, str, dict[str, object]]:
-        """All the samples, who gave them, and the figures. Giving up cancels nothing."""
+        """Wait for the answers: all their samples, the solvers' names, and the usage figures.
+
+        A timeout leaves the jobs in the queue.
+        """
         answers, deadline = {}, None
         for entry in self.entries:
             if (answer := entry.answer()) is None:
@@ -141,6 +144,6 @@ class Tracker:
 
 @contextmanager
 def tracking(bundle: JobBundle, timeout: float) -> Iterator[Tracker]:
-    """Any client that is opened on the way is closed at the end."""
+    """A `Tracker` whose connections are closed on exit."""
     with ExitStack() as stack:
         yield Tracker(bundle, timeout, stack)

@@ -1,4 +1,4 @@
-"""The connection to anything that anneals qubits on a fixed graph, real or simulated."""
+"""Sampling BQMs on an annealer with a fixed qubit graph: a QPU, or a simulation of one."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,10 @@ from qkanc.solvers.dwave.physical import Placement, lay_out, read_back
 
 @dataclass(frozen=True)
 class Settings:
-    """How BQMs become jobs, and what one job may ask of the machine."""
+    """The solver's options, and the device's limits on one job.
+
+    `cost` estimates a job's seconds of QPU time from its numbers of qubits and reads.
+    """
 
     reads: Mapping[Purpose, int]
     window: int
@@ -33,7 +36,7 @@ class Settings:
 
 
 class Annealer(Metered):
-    """Embeds BQMs side by side, scales each to the chip's ranges, and reads the chains back."""
+    """Embeds several BQMs in one job, scales each to the chip's ranges, and unembeds samples."""
 
     def __init__(
         self, label: str, machine: Machine, budget: Budget, device: Device, settings: Settings
@@ -105,7 +108,7 @@ class Annealer(Metered):
         return orders
 
     def _split_reads(self, reads: int, qubits: int) -> list[int]:
-        """Equal shares of the reads, in the fewest jobs that each fit the machine's limits."""
+        """Split the reads evenly over the fewest jobs that stay within the device's limits."""
         settings = self.settings
         for parts in range(settings.gauges, reads + 1):
             largest = ceil(reads / parts)

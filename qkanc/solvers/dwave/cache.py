@@ -1,4 +1,4 @@
-"""Graphs and embeddings that are slow to find, kept on disk."""
+"""A disk cache for chip graphs and embeddings, which are slow to compute."""
 
 import json
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from qkanc.base.files import cache_folder, write_text
 
 
 def cached(name: str, find: Callable[[], Any]) -> Any:
-    """What `find` gave before under this name, or gives now. Nothing empty is kept."""
+    """The JSON value cached under `name`, or else `find()`, which is cached unless empty."""
     path = cache_folder() / "embeddings" / f"{name}.json"
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())

@@ -1,4 +1,4 @@
-"""The solvers `qpu`, `qpu_sim` and `hybrid`, as a model file names them."""
+"""The built-in solvers `qpu`, `qpu_sim` and `hybrid`, and their options."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -27,9 +27,9 @@ def _reads(auto: str) -> Any:
 
 @dataclass(frozen=True)
 class Annealing(Sampler):
-    """The options of a chip, real or simulated."""
+    """The options that `qpu` and `qpu_sim` share."""
 
-    comfortable_variables = 180  # the largest clique
+    comfortable_variables = 180  # about the largest clique that embeds on a full-size chip
     auto_reads: ClassVar[Mapping[Purpose, int]] = {"result": 100, "start": 100, "window": 20}
 
     reads: int | None = _reads("100, and 20 for a window")
@@ -54,7 +54,7 @@ class Annealing(Sampler):
             )
 
     def settings(self, **limits: Any) -> "Settings":
-        """These options, with the machine's limits."""
+        """These options and the device's `limits`, in the form that `Annealer` takes."""
         from qkanc.solvers.dwave.annealer import Settings
 
         return Settings(
@@ -84,7 +84,7 @@ class Remote(Sampler):
 
     @abstractmethod
     def connection(self, solver: Any, machine: "Machine") -> "Metered":
-        """The connection to one of the client's solvers."""
+        """A connection that prepares jobs for Ocean's `solver`, and runs them on `machine`."""
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -131,7 +131,7 @@ class QpuSim(Annealing):
 
     name = "qpu_sim"
     is_simulation = True
-    # A chip's time goes on programming it, and a simulation's on the reads.
+    # Fewer reads than `qpu`: they are nearly free on a chip, but are most of a simulation's time.
     auto_reads: ClassVar[Mapping[Purpose, int]] = {"result": 100, "start": 20, "window": 20}
 
     reads: int | None = _reads("100, and 20 for a window or a BQM that windows follow")

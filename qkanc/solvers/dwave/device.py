@@ -23,7 +23,7 @@ FAMILIES = ("zephyr", "pegasus", "chimera")
 
 @dataclass(frozen=True, eq=False)
 class Device:
-    """Working qubits and couplers. `family` is None for a graph with no known structure."""
+    """A chip's working qubits and couplers. `family` is its topology, or None if unknown."""
 
     name: str
     family: str | None
@@ -54,7 +54,7 @@ class Device:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a qubit or a coupler dies."""
+        """A hash of the working graph, under which its embeddings are cached."""
         digest = blake2b(repr((self.family, self.shape)).encode(), digest_size=12)
         digest.update(self.qubits.tobytes())
         digest.update(self.couplers.tobytes())
@@ -62,7 +62,7 @@ class Device:
 
     @cached_property
     def graph(self) -> Any:
-        """The working graph, as the embedding tools want it."""
+        """The working graph for NetworkX, with the topology's attributes that minorminer reads."""
         import networkx
 
         graph = networkx.Graph()
@@ -75,14 +75,14 @@ class Device:
 
 @cache
 def ideal_graph(family: str, shape: tuple[int, ...]) -> Any:
-    """A chip with nothing broken."""
+    """The graph of a chip with no dead qubits or couplers."""
     import dwave.graphs
 
     return getattr(dwave.graphs, f"{family}_graph")(*shape, data=False)
 
 
 def model_properties(topology: str, dead: float = 0.0) -> dict[str, Any]:
-    """Describe a full-size chip as the service would, with a fixed share of its qubits dead."""
+    """Solver properties for a simulated full-size chip. `dead` is the share of dead qubits."""
     model = MODELS[topology]
     name = "-".join(map(str, [topology, *model["shape"]]))
     ends = cached(name, lambda: list(chain(*ideal_graph(topology, tuple(model["shape"])).edges)))

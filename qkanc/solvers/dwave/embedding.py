@@ -1,4 +1,4 @@
-"""Chains of qubits for a BQM's variables, found once for each device and kept on disk."""
+"""Minor embedding: a chain of qubits for each variable of a BQM, cached for each device."""
 
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
 Chains = list[list[int]]  # the qubits of each variable, in the BQM's order
 
-DENSE = 0.15  # with this share of all pairs coupled, a search does no better than a clique
+# With this share of all pairs coupled, minorminer's search does no better than a clique embedding.
+DENSE = 0.15
 SEARCH_SECONDS = 60
 
 
 class Embedder:
-    """Finds embeddings on one device. A failure is an empty list."""
+    """Finds embeddings on one device. Where there is none, it returns an empty list."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -31,7 +32,7 @@ class Embedder:
         self._known: dict[str, list[Chains]] = {}
 
     def embed(self, bqm: "dimod.BinaryQuadraticModel") -> Chains:
-        """A clique for a dense BQM, and minorminer's search for a sparse one."""
+        """Embed a dense BQM as a clique, and a sparse one by minorminer's heuristic search."""
         size = bqm.num_variables
         _, (rows, columns, biases), _ = bqm.to_numpy_vectors(sort_labels=False)
         pairs = np.column_stack([rows, columns])[biases != 0].astype(np.int64)
@@ -45,7 +46,7 @@ class Embedder:
         return next(iter(self.cliques(size, 1)), [])
 
     def cliques(self, size: int, count: int) -> list[Chains]:
-        """Up to `count` cliques that share no qubit."""
+        """Up to `count` embeddings of a clique of `size` variables, on disjoint qubits."""
         return self._cached(f"cliques-{size}-{count}", lambda: self._cliques(size, count))
 
     def windows(self, size: int, count: int) -> list[Chains]:
@@ -93,8 +94,9 @@ class Embedder:
 def _clique(graph: Any, size: int) -> Chains:
     from minorminer.busclique import busgraph_cache
 
-    # The uncached `find_clique_embedding` can exhaust memory on a small Zephyr graph. This is the
-    # cached search, kept from writing a file for every spot on the chip.
+    # The uncached `find_clique_embedding` can exhaust memory on a small Zephyr graph, and the
+    # cached one writes a file for every region of the chip that is tried. Only this private method
+    # can stop that, so pyproject.toml has an upper bound on minorminer.
     class InMemory(busgraph_cache):
         def _fetch_cache(self, dirname: str, compute: Callable[[], Any], **_: Any) -> Any:
             return compute()
@@ -104,7 +106,10 @@ def _clique(graph: Any, size: int) -> Chains:
 
 
 def _tiles(device: Device, size: int) -> Iterator[Chains]:
-    """Slide the smallest chip that holds the clique over the device, and fill each free spot."""
+    """Embeddings of a clique on disjoint qubits.
+
+    The smallest sublattice that holds the clique is tried at each position on the device.
+    """
     import dwave.graphs
 
     assert device.family

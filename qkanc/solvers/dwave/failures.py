@@ -1,4 +1,4 @@
-"""The client's exceptions, as messages that say what to do and never hold the token."""
+"""Turns the exceptions of Ocean's client into errors with a hint, and without the API token."""
 
 from dwave.cloud import exceptions
 from dwave.cloud.api import exceptions as api
@@ -19,19 +19,19 @@ class JobEndedError(ServiceError):
 
 
 def http_status(error: BaseException) -> int:
-    """The status that the service answered with, or 0."""
+    """The HTTP status behind an exception, or 0 if there is none."""
     code = getattr(error, "error_code", None)
     return code if isinstance(code, int) else 0
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether the same request may succeed a moment later."""
     status = http_status(error)
     return status == 429 or status >= 500 or _is_network(error)
 
 
 def is_refusal(error: BaseException) -> bool:
-    """Whether a submission that ended in this error was certainly not taken."""
+    """Whether this error proves that the service did not accept a submission."""
     refused = exceptions.SolverFailureError | exceptions.ProblemUploadError
     return isinstance(error, refused) or 400 <= http_status(error) < 500
 
@@ -42,7 +42,7 @@ def _is_network(error: BaseException) -> bool:
 
 
 def configuration_error(error: Exception) -> QkancError:
-    """Explain why no client could be made. The error's own text may quote the token's line."""
+    """Explain a bad configuration, without the exception's text, which may quote the token."""
     if "token not defined" in str(error):
         return InputError(
             "no D-Wave API token is configured",
@@ -55,7 +55,7 @@ def configuration_error(error: Exception) -> QkancError:
 
 
 def without(token: str, text: str) -> str:
-    """One short line of the service's text, with the token struck out."""
+    """The service's text as one short line, with the token redacted."""
     for form in (token, token.strip(), repr(token)[1:-1]):
         text = text.replace(form, "<token>") if form else text
     return "".join(filter(str.isprintable, " ".join(text.split())))[:300]

@@ -1,4 +1,4 @@
-"""Whether a BQM fits a chip, and how finely the chip would have to hold it. Needs no account."""
+"""Whether a BQM embeds on a chip, and how precise its biases must be. Needs no account."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,15 +11,16 @@ from qkanc.solvers.dwave.device import model_device
 from qkanc.solvers.dwave.embedding import Embedder
 from qkanc.solvers.dwave.physical import Placement, lay_out
 
-DEVICE_BITS = 5  # about what D-Wave's control errors leave of a bias
+DEVICE_BITS = 5  # about the precision of a bias on a D-Wave chip, given its control errors
 
 
 @dataclass(frozen=True)
 class ChipFit:
-    """A BQM on a full-size chip with no dead qubits. The last four are None if it does not fit.
+    """How a BQM embeds on a full-size chip with no dead qubits.
 
-    `precision_bits` spans the coupler range and the smallest coupling of the BQM, once that is
-    shared among its couplers. `below_noise` is the share of couplers under the device's resolution.
+    `precision_bits` is the number of bits needed to resolve the smallest coupling after embedding.
+    `below_noise` is the share of couplings that are too small for the device to resolve.
+    The last four fields are None if the BQM does not fit.
     """
 
     topology: str
@@ -55,7 +56,7 @@ def topology_fit(
 def topology_report(
     bqm: dimod.BinaryQuadraticModel, topology: str, chip: Annealing, window_variables: int
 ) -> dict[str, Any]:
-    """The BQM's fit, and that of the windows which the stepwise strategy would send."""
+    """How the BQM embeds, and how the stepwise strategy's windows would."""
     tiles = Embedder(model_device(topology)).windows(
         min(window_variables, chip.window), chip.side_by_side
     )

@@ -15,7 +15,7 @@ WINDOW, SIDE_BY_SIDE = 512, 16
 
 
 class HybridConnection(Metered):
-    """Sends all the BQMs of a job as one, with their variables numbered in order."""
+    """Joins the BQMs of a job into one BQM, whose variables are numbered in order."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class HybridConnection(Metered):
 
     def plan_windows(self, wanted_variables: int) -> WindowPlan:
         size = min(wanted_variables, WINDOW)
-        # The least time that a job is charged grows past about a thousand variables.
+        # Above about a thousand variables, the minimum charge for a job starts to grow.
         return WindowPlan(size, min(SIDE_BY_SIDE, 2 * WINDOW // max(size, 1)))
 
     def refusal(self, bqm: dimod.BinaryQuadraticModel) -> str | None:
@@ -49,7 +49,7 @@ class HybridConnection(Metered):
         for bqm in bqms:
             binary = bqm.change_vartype(dimod.BINARY, inplace=False)
             linear, (row, column, bias), _ = binary.to_numpy_vectors(sort_labels=False)
-            # At one scale, no BQM is neglected for another's sake.
+            # Normalise each BQM, or the solver would neglect those with small biases.
             scale = max(np.abs(linear).max(), np.abs(bias).max(initial=0.0)) or 1.0
             linears.append(linear / scale)
             rows.append(row + start)
@@ -76,7 +76,7 @@ class HybridConnection(Metered):
 
 
 def split_answer(bqms: Bqms, answer: dimod.SampleSet) -> list[dimod.SampleSet]:
-    """Each BQM's share of the numbered variables, scored on that BQM."""
+    """Split the samples of the joined BQM into a sample set for each original BQM."""
     ones = answer.record.sample[:, np.argsort(list(answer.variables))] > 0
     shares = np.split(ones, np.cumsum([bqm.num_variables for bqm in bqms])[:-1], axis=1)
     return [

@@ -1,8 +1,7 @@
-"""Jobs are written down before they are sent, so that none is paid for twice or lost.
+"""A record on disk of each job sent to D-Wave, so that none is lost or paid for twice.
 
-An entry is a JSON file. It holds the job's label before the job leaves, its id as soon as the
-service gives one, and its answer as soon as that arrives. Whoever meets the entry again carries on
-from there.
+An entry is a JSON file. The job's label is written before it is submitted, and its id and its
+answer as soon as each arrives. A later run that finds the entry resumes from there.
 """
 
 import json
@@ -27,7 +26,7 @@ from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service
 
 
 class Entry:
-    """One job's file."""
+    """The JSON file that records one job."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -44,7 +43,7 @@ class Entry:
             ) from None
 
     def note(self, **fields: Any) -> None:
-        """Add to the entry, on disk."""
+        """Update these fields, and save the entry."""
         self.fields |= fields
         write_text(self.path, json.dumps(self.fields))
 
@@ -61,7 +60,7 @@ class Entry:
         return self.fields.get("id")
 
     def place(self, service: Service, solver: Any, order: Order, deadline: float) -> bool:
-        """See that the service has the job. Returns whether it had to be sent."""
+        """Submit the job unless the service already has it. Returns whether it was submitted."""
         if "answer" in self.fields:
             return False
         job = self.job(service, deadline)
@@ -84,7 +83,7 @@ class Entry:
                 continue
             if failures.is_refusal(error):
                 self.path.unlink(missing_ok=True)
-            else:  # it may have arrived all the same
+            else:  # the service may have accepted it, with only the reply lost
                 with suppress(ServiceError):
                     if self.job(service, clock.now() + GRACE_SECONDS):
                         break
@@ -103,7 +102,7 @@ class Entry:
         return None
 
     def collect(self, service: Service, deadline: float) -> dimod.SampleSet | None:
-        """The answer of a job that was placed, or None if it has not come by the deadline."""
+        """Wait for a submitted job's answer, and save it. Returns None at the deadline."""
         if (answer := self.answer()) is None:
             answer = service.answer(self.fields["id"], deadline, self.future)
             if answer is not None:
@@ -111,7 +110,7 @@ class Entry:
         return answer
 
     def withdraw(self, service: Service) -> bool:
-        """Cancel the job as far as that can be done in a moment. Returns whether it was asked."""
+        """Try for a few seconds to cancel the job. Returns whether the request got through."""
         deadline = clock.now() + GRACE_SECONDS
         with suppress(QkancError, TimeoutError):
             if self.future is not None and not self.fields.get("id"):
@@ -144,14 +143,14 @@ def locked(folder: Path, name: str, timeout: float) -> Iterator[None]:
 
 
 def journal_folder() -> Path:
-    """Unlike the cache, it holds what cannot be made again for free."""
+    """Where entries are kept. It is not in the cache, since answers cost money to replace."""
     from platformdirs import user_state_path
 
     return Path(os.environ.get("QKANC_JOURNAL") or user_state_path("qkanc") / "journal")
 
 
 class Journalled:
-    """The machine of a run: it takes each order through its entry to its answer."""
+    """A `Machine` that runs jobs on D-Wave's service, and reuses the answers in the journal."""
 
     def __init__(self, service: Service, solver: Any) -> None:
         self.service, self.solver = service, solver
@@ -165,7 +164,7 @@ class Journalled:
                 answer = entry.collect(service, deadline)
             except JobEndedError:
                 raise
-            except BaseException:  # Ctrl-C above all
+            except BaseException:  # Ctrl-C included
                 entry.withdraw(service)
                 raise
             if answer is None:
@@ -179,7 +178,7 @@ class Journalled:
         return answer
 
     def _name(self, order: Order) -> str:
-        """The same for the same problem, parameters, seed and solver."""
+        """The entry's file name: a hash of the problem, parameters, seed and solver."""
         whose = self.service.client.config.endpoint, str(self.solver.identity)
         digest = blake2b(repr((whose, order.parameters, order.seed)).encode(), digest_size=16)
         if isinstance(order.problem, Ising):

@@ -1,11 +1,11 @@
-"""Options checked against a QPU's own limits. The client would send any value."""
+"""Checks options against a QPU's limits, which Ocean's client does not do."""
 
 from math import inf
 from typing import Any
 
 from qkanc.base.errors import InputError
 
-# Jobs are planned this much above the solver's own estimate, which is not a promise.
+# A safety factor on the solver's estimate of QPU time, which a job may exceed.
 MARGIN = 1.05
 
 

@@ -1,4 +1,4 @@
-"""What the QPU and the hybrid solver share: jobs that cost something, within a budget."""
+"""The base of the QPU and hybrid connections: it counts jobs and time against a budget."""
 
 import sys
 from abc import abstractmethod
@@ -19,7 +19,10 @@ Bqms = Sequence[dimod.BinaryQuadraticModel]
 
 @dataclass(frozen=True)
 class Order:
-    """One job. `way_back` is plain JSON: with the BQMs, it is all that reading the answer takes."""
+    """One job, ready to submit.
+
+    `way_back` is the JSON data, such as the embedding, that maps the answer back to the BQMs.
+    """
 
     problem: Ising | dimod.BinaryQuadraticModel
     parameters: dict[str, Any]
@@ -28,7 +31,8 @@ class Order:
     way_back: Any
 
 
-# Gives the raw answer. Its `info` has `seconds`, the cost, and `reused` if it was paid for before.
+# Runs a job, and returns its samples as the solver gave them. Their `info` may hold `seconds`, the
+# time charged, and `reused`, which is true of an answer that an earlier run paid for.
 Machine = Callable[[Order], dimod.SampleSet]
 
 
@@ -46,7 +50,7 @@ class Budget:
 
 
 class Metered(Connection):
-    """Turns BQMs into orders, and runs those that the budget allows."""
+    """Turns BQMs into jobs, and runs them while the budget lasts."""
 
     def __init__(self, label: str, machine: Machine, budget: Budget) -> None:
         self._label, self._machine, self.budget = label, machine, budget
@@ -61,7 +65,7 @@ class Metered(Connection):
 
     @abstractmethod
     def read(self, bqms: Bqms, way_back: Any, answer: dimod.SampleSet) -> list[dimod.SampleSet]:
-        """The samples of each BQM in a raw answer."""
+        """Map the solver's samples back to a sample set for each BQM."""
 
     @property
     def label(self) -> str:
@@ -76,7 +80,7 @@ class Metered(Connection):
         return max(calls, 0)
 
     def approved_orders(self, bqms: Bqms, seed: int, purpose: Purpose = "result") -> list[Order]:
-        """Check the BQMs and the budget, and state the budget before the first job."""
+        """The jobs for these BQMs, if the solver and the budget allow. Prints the budget once."""
         for bqm in bqms:
             require_finite(bqm)
             if reason := self.refusal(bqm):
@@ -116,7 +120,7 @@ class Metered(Connection):
     def _run(self, order: Order) -> dimod.SampleSet:
         began = perf_counter()
         self._jobs += 1
-        self._seconds += order.seconds  # stands if the job fails, and its cost is never known
+        self._seconds += order.seconds  # the estimate, kept if the job fails with its cost unknown
         try:
             answer = self._machine(order)
         finally:

@@ -1,4 +1,4 @@
-"""BQMs spread over chains of qubits and scaled to the device, and the way back."""
+"""From BQMs and their embeddings to one Ising problem on qubits, and from its samples back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,17 @@ import numpy as np
 from qkanc.solvers.dwave.device import Device, Range
 from qkanc.solvers.dwave.embedding import Chains
 
-# The automatic chain strength, as a multiple of the typical pull of a variable's couplings.
+# The automatic chain strength is this × RMS coupling × √(mean degree), as in Ocean's uniform
+# torque compensation, and at least the largest coupling.
 TORQUE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Ising:
-    """A problem as the chip holds it. `couplers` are all pairs of positions in `qubits` that are
-    joined on the chip, those with no coupling included."""
+    """An Ising problem on physical qubits.
+
+    `couplers` holds pairs of indices into `qubits`: every pair joined on the chip, even at j = 0.
+    """
 
     qubits: np.ndarray
     h: np.ndarray
@@ -32,7 +35,7 @@ class Ising:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where one BQM lies on the chip. A sign of -1 stores a variable upside down (a gauge)."""
+    """One BQM's embedding and gauge: a sign of -1 reverses that variable's spin."""
 
     chains: Chains
     signs: list[int]
@@ -77,7 +80,7 @@ def _spread(
     couplers: np.ndarray,
     chain_strength: float | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Share each bias among the qubits or couplers that carry it, and tie the chains."""
+    """Split each bias evenly over its qubits or couplers, and set the couplings within chains."""
     spins = bqm.change_vartype(dimod.SPIN, inplace=False)
     linear, (rows, columns, biases), _ = spins.to_numpy_vectors(sort_labels=False)
     linear, biases = linear * signs, biases * signs[rows] * signs[columns]
@@ -105,12 +108,13 @@ def _pair_keys(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
 
 
 def _excess(h: np.ndarray, couplers: np.ndarray, j: np.ndarray, device: Device) -> float:
-    """The worst ratio of a bias to its limit."""
+    """The largest ratio of a bias to its limit. Dividing by it brings all biases into range."""
 
     def ratio(values: np.ndarray, limits: Range) -> float:
         return max(values.min(initial=0.0) / limits[0], values.max(initial=0.0) / limits[1])
 
-    # Summing each sign apart bounds every group of a qubit's couplers at once.
+    # The device also limits sums over groups of a qubit's couplers. Any such sum lies between
+    # the sum of the qubit's negative couplings and that of its positive ones.
     sums = [
         np.bincount(couplers.ravel(), np.repeat(part, 2)) * (1 + 1e-9)
         for part in (np.minimum(j, 0), np.maximum(j, 0))
@@ -127,7 +131,7 @@ def read_back(
     placements: Sequence[Placement],
     answer: dimod.SampleSet,
 ) -> list[dimod.SampleSet]:
-    """Settle each chain by majority, and score the samples on the BQMs as they were given."""
+    """Unembed by a majority vote in each chain, and compute energies on the original BQMs."""
     labels = np.fromiter(answer.variables, np.int64, len(answer.variables))
     column = np.zeros(labels.max() + 1, np.int64)
     column[labels] = np.arange(len(labels))

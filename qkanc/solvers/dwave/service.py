@@ -20,9 +20,9 @@ T = TypeVar("T")
 
 RETRIES = 5
 FIRST_PAUSE = 0.25
-GRACE_SECONDS = 3.0  # for cancelling, once the user has stopped waiting
+GRACE_SECONDS = 3.0  # allowed after a deadline or Ctrl-C, to look a job up or cancel it
 WAITING = ("PENDING", "IN_PROGRESS")
-UNKNOWN = "UNKNOWN"  # not one of the service's own statuses
+UNKNOWN = "UNKNOWN"  # our status for a job that the service has no record of
 PREFERRED = {"qpu": "-num_active_qubits", "hybrid": "-properties.version"}
 # How the client polls for an answer. Its default, long polling, never pauses after an error.
 POLLING = {"poll_strategy": "backoff", "poll_backoff_min": 0.01, "poll_backoff_max": 2.0}
@@ -53,7 +53,7 @@ class Service:
                 return self.client.get_solvers(order_by=order, **filters)
             return []
 
-        solvers = self._patiently(listed, self.deadline())
+        solvers = self._with_retries(listed, self.deadline())
         if not solvers:
             named = f" named `{filters['name__eq']}`" if "name__eq" in filters else ""
             raise ServiceError(
@@ -63,7 +63,7 @@ class Service:
         return solvers[0]
 
     def send(self, solver: Any, order: Order, label: str) -> Any:
-        """Hand a job to the client's threads, and return its future."""
+        """Start submitting a job in the background, and return Ocean's future for it."""
         problem = order.problem
         if not isinstance(problem, Ising):
             return solver.sample_bqm(problem, label=label, **order.parameters)
@@ -88,7 +88,7 @@ class Service:
         return found[0] if found and "status" in found[0] else {"status": UNKNOWN}
 
     def cancel(self, job: str, deadline: float) -> None:
-        """Ask for a job to be dropped. One that has started runs to its end."""
+        """Ask the service to cancel a job. One that has started cannot be cancelled."""
         self._request("DELETE", "problems/", deadline, data=json.dumps([job]))
 
     def answer(self, job: str, deadline: float, future: Any = None) -> dimod.SampleSet | None:
@@ -114,7 +114,7 @@ class Service:
             said = failures.without(self._token, record.get("error_message") or "no reason given")
             ended = "was cancelled" if record["status"] == "CANCELLED" else f"failed: {said}"
             raise JobEndedError(f"job {job} {ended}", hint=f"{failures.AGAIN}; {failures.LOCAL}")
-        # `Client.retrieve_answer` gives up once the solver's graph has changed; the coders do not.
+        # Decoded here, since `Client.retrieve_answer` fails once the solver's graph has changed.
         message = self._request("GET", f"problems/{job}/", self.deadline())
         try:
             physical = message["answer"]["format"] == "qp"
@@ -144,22 +144,22 @@ class Service:
                 )
             return response.json()
 
-        return self._patiently(request, deadline)
+        return self._with_retries(request, deadline)
 
-    def _patiently(self, request: Callable[[], T], deadline: float) -> T:
-        """Make a request that is safe to repeat, and repeat it while its failure may pass."""
+    def _with_retries(self, request: Callable[[], T], deadline: float) -> T:
+        """Make an idempotent request, and retry it after transient failures."""
         waits = pauses(deadline)
         while True:
             try:
                 return clock.call(request, deadline)
             except Exception as error:
-                if not failures.is_passing(error) or (pause := next(waits, None)) is None:
+                if not failures.is_transient(error) or (pause := next(waits, None)) is None:
                     raise self.explain(error) from None
             clock.sleep(pause)
 
 
 def pauses(deadline: float) -> Iterator[float]:
-    """Growing waits between attempts, for as long as they end before the deadline."""
+    """Exponential backoff: the pauses between attempts that would end before the deadline."""
     for attempt in range(RETRIES):
         if clock.now() + (pause := FIRST_PAUSE * 2**attempt) < deadline:
             yield pause
