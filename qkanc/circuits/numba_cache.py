@@ -9,6 +9,9 @@ from numba.core.caching import FunctionCache
 
 from qkanc.base.files import cache_folder
 
+# numba has no public way to survive a damaged cache. `numba.core.caching` and a dispatcher's
+# `_cache` are its internals, so pyproject.toml has an upper bound on numba.
+
 
 class _ForgivingCache(FunctionCache):
     """A cache only saves time, so one that is damaged or cannot be written is no error."""
@@ -27,7 +30,7 @@ class _ForgivingCache(FunctionCache):
 
 
 def jitted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`numba.njit`. Its own cache lies in the package, where it would outlive an uninstall."""
+    """`numba.njit`, cached outside the package, where files would outlive an uninstall."""
     dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / "loops")
     try:
