@@ -1,6 +1,7 @@
 """Find the command, run it, and turn what goes wrong into a message and an exit status."""
 
 import argparse
+import codecs
 import os
 import pkgutil
 import sys
@@ -15,7 +16,7 @@ from qkanc.base.errors import Diagnostic, Place, QkancError, QkancWarning, Unfin
 from qkanc.base.threads import using_threads
 from qkanc.cli import commands
 from qkanc.report.progress_bars import Bars
-from qkanc.report.text import silence, tell
+from qkanc.report.text import STAND_IN_HANDLER, silence, stand_ins, tell
 
 _INTERRUPTED = 130
 
@@ -41,10 +42,12 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
 def _set_up_process() -> None:
     # Our own threads do the parallel work; BLAS's would only spin, and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # On Windows, redirected output is in a code page such as cp1252, which lacks many of our signs.
+    codecs.register_error(STAND_IN_HANDLER, stand_ins)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed
-            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
-        getattr(sys, name).reconfigure(errors="backslashreplace")
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors=STAND_IN_HANDLER)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qkanc.report.text import plain, write
+from qkanc.report.text import as_written, plain, write
 
 
 def console() -> Console:
@@ -23,11 +23,16 @@ def figure(value: object) -> str:
     return "–" if value is None else f"{value:,}" if type(value) is int else plain(str(value))
 
 
+def _cell(text: str) -> str:
+    """Stand-ins go in before the columns are measured, since some are wider than their signs."""
+    return as_written(plain(text), sys.stdout)
+
+
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     """Columns of numbers are set to the right. With no header, the first column names the rows."""
-    rows = list(rows)
+    title, rows = _cell(title), list(rows)
     made = Table(
-        title=Text(plain(title), "bold", no_wrap=True, overflow="ignore"),
+        title=Text(title, "bold", no_wrap=True, overflow="ignore"),
         title_justify="left",
         box=box.SIMPLE_HEAD if header else None,
         show_header=bool(header),
@@ -38,12 +43,12 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     for index, cells in enumerate(zip(*rows, strict=True)):
         numeric = header and all(isinstance(cell, int | float | None) for cell in cells)
         made.add_column(
-            Text(plain(header[index])) if header else "",
+            Text(_cell(header[index])) if header else "",
             justify="right" if numeric else "left",
             overflow="fold",
         )
     for row in rows:
-        made.add_row(*(Text(figure(cell)) for cell in row))
+        made.add_row(*(Text(_cell(figure(cell))) for cell in row))
     return made
 
 
