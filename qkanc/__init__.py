@@ -13,6 +13,7 @@ _HOMES = {
     "merge": "qkanc.api.retraining",
     "search": "qkanc.api.searching",
     "InputError": "qkanc.base.errors",
+    "Interrupted": "qkanc.base.errors",
     "QkancError": "qkanc.base.errors",
     "QkancWarning": "qkanc.base.errors",
     "RowsWarning": "qkanc.base.errors",
@@ -20,6 +21,7 @@ _HOMES = {
 
 __all__ = [
     "InputError",
+    "Interrupted",
     "Model",
     "Problem",
     "QkancError",
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from qkanc.api.models import Model, Problem, load
     from qkanc.api.retraining import merge, update
     from qkanc.api.searching import search
-    from qkanc.base.errors import InputError, QkancError, QkancWarning, RowsWarning
+    from qkanc.base.errors import InputError, Interrupted, QkancError, QkancWarning, RowsWarning
 else:  # hidden from type checkers, which would take it to allow any name
 
     def __getattr__(name: str) -> object:

@@ -1,13 +1,19 @@
 """From a model file to a `Problem`."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+from warnings import warn
 
 from qkanc.api.arguments import Data, Params, Scheduler, SolverLike, StrategyLike
 from qkanc.api.checking import read_spec, task_of, with_solve
 from qkanc.api.models import Problem
+from qkanc.base.errors import QkancWarning
 from qkanc.base.files import PathLike
 from qkanc.base.threads import using_threads
 from qkanc.language.spec import Spec
+
+if TYPE_CHECKING:
+    from qkanc.training.task import Task
 
 
 def compile(
@@ -44,4 +50,12 @@ def compile_spec(
 ) -> Problem:
     """`compile`, for a file that has been checked already."""
     with using_threads(threads):
-        return Problem(task_of(spec, sets, seed, cluster), threads)
+        task = task_of(spec, sets, seed, cluster)
+    return warned_problem(task, threads)
+
+
+def warned_problem(task: "Task", threads: int | None) -> Problem:
+    """The task's problem, once its warnings are given."""
+    for each in task.warnings:
+        warn(QkancWarning(str(each)), stacklevel=4)
+    return Problem(task, threads)

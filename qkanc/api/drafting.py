@@ -1,8 +1,9 @@
 """A first model file for a table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.files import write_text
@@ -14,16 +15,15 @@ def write_draft(
     target: str,
     output: Path,
     kind: TargetKind | None = None,
-    columns: Sequence[str] | None = None,
-    skip: int = 0,
+    options: Mapping[str, Any] = {},
     force: bool = False,
 ) -> Draft:
-    """Write a model file that predicts `target`. Only `force` lets it replace a file."""
+    """Write a model file that predicts `target`. `options` are those of its `table(...)`."""
     _refuse_to_replace(output, force)
     path = os.path.expanduser(data)
     if not os.path.isabs(path) and output.parent.resolve() != Path.cwd():
         path = os.path.relpath(os.path.realpath(path), output.parent.resolve())
-    made = draft(data, target, path, kind, columns, skip)
+    made = draft(data, target, path, kind, options)
     _refuse_to_replace(output, force)  # reading the table may have taken long
     write_text(output, made.text)
     return made

@@ -23,7 +23,16 @@ from qkanc.api.arguments import (
 from qkanc.api.changes import changed_spec, named_batches, solver_for
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
-from qkanc.base.errors import Diagnostic, InputError, Note, Place, RowsWarning, UnfinishedRunWarning
+from qkanc.base.errors import (
+    Diagnostic,
+    InputError,
+    Interrupted,
+    Note,
+    Place,
+    QkancWarning,
+    RowsWarning,
+    UnfinishedRunWarning,
+)
 from qkanc.base.files import PathLike
 from qkanc.base.threads import serial_blas, using_threads
 from qkanc.data import Selection, Source
@@ -34,10 +43,12 @@ from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.journal import Stage
 from qkanc.model.one_row import OneRow
 from qkanc.model.prediction import Predictor
+from qkanc.model.privacy import for_prediction
 from qkanc.model.sets import labelled_rows, open_for, weight_in
-from qkanc.network.rows import Tally
+from qkanc.network.rows import Tally, count_lines
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.lattice import LatticeSolver
+from qkanc.training.cautions import flattened
 
 if TYPE_CHECKING:
     import dimod
@@ -57,6 +68,11 @@ class Problem:
         self.task, self._threads = task, threads
         with using_threads(threads):
             self.driver = Driver(task)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle and copy take the rows and their statistics, but no kernel and no cluster."""
+        task = replace(self.task, statistics=self.driver.statistics, cluster=None)
+        return Problem, (task, self._threads)
 
     def __repr__(self) -> str:
         return f"<qkanc.Problem {self.task.network.widths}>"
@@ -88,6 +104,7 @@ class Problem:
         """Train. `solver` is text such as "neal(reads = 200)", or any dimod sampler.
 
         `record` names a new file for every BQM, sample set and seed; `replay` reads one.
+        Ctrl-C raises `qkanc.Interrupted`, whose `model` is the best so far.
         """
         from qkanc.solvers.recording import with_recording
 
@@ -97,7 +114,7 @@ class Problem:
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
         # A model remembers its solver, if a model file could name that.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
-        return Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named)))
+        return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
 
     def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
         if (seed := as_seed(seed)) is None:
@@ -106,6 +123,8 @@ class Problem:
             fitted = self.driver.scored(self.driver.train(solver, strategy, seed))
         if failure := fitted.outcome.usage.get("failure"):
             warn(f"{failure}; this is the best model so far", UnfinishedRunWarning, stacklevel=3)
+        for each in flattened(fitted, self.driver.first_objective.spreads):
+            warn(QkancWarning(str(each)), stacklevel=3)
         return fitted
 
     def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> "Model":
@@ -142,7 +161,7 @@ class ObjectiveValue:
 class Model:
     """A network with its control points on the lattice. It never changes.
 
-    `data` is a path, a data frame, a dict of arrays, or an array with the inputs in order.
+    `data` is a path, a data frame, a dict of arrays, or an array in the order of `inputs`.
     `batches` tells what came and went in the update or merge that made this model.
     """
 
@@ -161,6 +180,7 @@ class Model:
 
     @property
     def inputs(self) -> list[str]:
+        """In the order of the training table."""
         return [each.name for each in self.fitted.network.inputs]
 
     @property
@@ -169,11 +189,11 @@ class Model:
 
     @cached_property
     def classes(self) -> np.ndarray | None:
-        """The sorted labels, or None for a regression."""
+        """The labels in their declared order, or else sorted; None for a regression."""
         if not (labels := self.fitted.network.target.labels):
             return None
-        if labels == ("False", "True"):  # how a column of booleans is read
-            return np.array([False, True])
+        if {*labels} == {"False", "True"}:  # how a column of booleans is read
+            return np.array(labels) == "True"
         whole = all(
             not isinstance(each, str) and abs(each) < 2**53 and each % 1 == 0 for each in labels
         )
@@ -199,13 +219,15 @@ class Model:
     def predictor(self) -> Predictor:
         return Predictor(self.fitted)
 
-    def open(self, data: Data) -> Source:
-        """Open a table as this model reads it."""
+    def open(self, data: Data, labelled: bool = True) -> Source:
+        """Open a table as this model reads it. Only `labelled` rows can end in a row of totals."""
         fitted = self.fitted
-        return open_for(fitted.network, fitted.recipe, as_data(fitted.scope, data))
+        return open_for(
+            fitted.network, fitted.recipe, as_data(fitted.scope, data), "data", labelled
+        )
 
     def input_rows(self, data: Data) -> Selection:
-        return self.open(data).select(self.fitted.network.input_kinds)
+        return self.open(data, labelled=False).select(self.fitted.network.input_kinds)
 
     @cached_property
     def _one_row(self) -> OneRow:
@@ -214,7 +236,10 @@ class Model:
     def _outputs(self, data: Data) -> np.ndarray:
         if (outputs := self._one_row.outputs(data)) is not None:
             return outputs
-        parts = [self.predictor.outputs(table) for table in self.input_rows(data).batches()]
+        counted = [self.predictor.counted_outputs(each) for each in self.input_rows(data).batches()]
+        tally, parts = sum((own for _, own in counted), Tally()), [own for own, _ in counted]
+        for line in count_lines({"clamped": tally.clamped, "unknown_level": tally.unknown_level}):
+            warn(RowsWarning(line), stacklevel=3)
         if len(parts) == 1:
             return parts[0]
         return np.concatenate([np.empty((0, self.fitted.network.target.width)), *parts])
@@ -249,6 +274,8 @@ class Model:
         from qkanc.model.metrics import score_rows
 
         source = self.open(data)
+        for note in source.notes:
+            warn(RowsWarning(str(note)), stacklevel=2)
         weight = weight_in(source, self.fitted.recipe.weight)
         return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
 
@@ -362,6 +389,10 @@ class Model:
         task = standing_task(self.fitted, self._place)
         return Problem(replace(task, recipe=replace(task.recipe, solver=solver_for(task)[0])))
 
+    def for_prediction(self) -> "Model":
+        """A model to hand on: it predicts alike, but has no statistics, source or metrics."""
+        return Model(for_prediction(self.fitted))
+
     def save(self, path: PathLike) -> None:
         """Write a `.qkm` file, whole or not at all."""
         model_file.save(self.fitted, path)
@@ -392,4 +423,10 @@ def retrained(
     fitted = Problem(task, threads)._trained(chosen, named, seed)
     if test is not None:
         fitted = replace(fitted, metrics={**fitted.metrics, "test": Model(fitted).score(test)})
-    return Model(fitted, batches=batches)
+    return _finished(Model(fitted, batches=batches))
+
+
+def _finished(model: Model) -> Model:
+    if model.fitted.outcome.interrupted:
+        raise Interrupted(model)
+    return model

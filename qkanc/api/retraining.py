@@ -4,6 +4,7 @@ import os
 from contextlib import nullcontext
 
 from qkanc.api.arguments import Data, Params, Scheduler, SolverLike, StrategyLike
+from qkanc.api.guards import check_model_output
 from qkanc.api.models import Model, load, retrained
 from qkanc.base.errors import InputError
 from qkanc.base.files import PathLike
@@ -33,12 +34,16 @@ def update(
     threads: int | None = None,
     cluster: Scheduler = None,
     output: PathLike | None = None,
+    force: bool = False,
 ) -> Model:
     """Update a `.qkm` file as `Model.update` would, in place or to `output`, and return the model.
 
-    Updates of one file take turns, in this process or in any other, so none is lost.
+    Updates of one file take turns, in this process or in any other, so none is lost. Only
+    `force` lets `output` replace another model that holds updates.
     """
+    tables = _paths(add, remove, add_validation, remove_validation, validation, test, file)
     with locked(output or path):
+        check_model_output(output or path, tables, force, [path])
         model = load(path).update(
             add,
             remove,
@@ -71,6 +76,7 @@ def merge(
     again: bool = False,
     threads: int | None = None,
     output: PathLike | None = None,
+    force: bool = False,
 ) -> Model:
     """One model of the rows of all these, which have the same curves and domains.
 
@@ -80,6 +86,8 @@ def merge(
     if len(models) < 2:
         raise InputError("a merge takes two models or more", hint="write `merge(first, second)`")
     with locked(output) if output else nullcontext():
+        if output:
+            check_model_output(output, _paths(test), force, _paths(*models))
         named = [
             (f"model {number}", each.fitted)
             if isinstance(each, Model)
@@ -95,3 +103,11 @@ def merge(
         if output:
             model.save(output)
     return model
+
+
+def _paths(*given: object) -> list[PathLike]:
+    """Those of these arguments, or of their items, that may name files."""
+    items = (
+        item for each in given for item in (each if isinstance(each, list | tuple) else [each])
+    )
+    return [item for item in items if isinstance(item, str | os.PathLike)]

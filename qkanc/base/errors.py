@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -72,6 +72,16 @@ class InputError(QkancError, ValueError):
     """A file, a table or an argument is wrong."""
 
     exit_status = 2
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C has ended a training. `model` is the best that it had found."""
+
+    exit_status = 130
+
+    def __init__(self, model: Any) -> None:
+        super().__init__("the best model so far is this exception's `model`")
+        self.model = model
 
 
 class QkancWarning(UserWarning):

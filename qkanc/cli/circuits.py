@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from qkanc.api.guards import check_output
 from qkanc.api.searching import compare_agents, run_search_block, search_block
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.circuits.core.drawing import draw, sparkline
@@ -41,7 +42,7 @@ def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
     files = [each for each in vars(block.target.value).values() if isinstance(each, Path)]
     if not arguments.output and any(each.resolve() == Path(output).resolve() for each in files):
         output = Path(spec.file).stem + ".found.qasm"
-    options.check_output(output, [spec.file, *files])
+    check_output(output, [spec.file, *files], [".qasm"], "a circuit")
     outcome = run_search_block(block, arguments.seed)
     outcome.save(output)
     if arguments.json:

@@ -1,9 +1,7 @@
 """The options that commands share."""
 
 import argparse
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +49,10 @@ def add_params(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="override a `param`",
     )
+
+
+def add_force(parser: argparse.ArgumentParser, what: str = "a model that holds updates") -> None:
+    parser.add_argument("--force", action="store_true", help=f"let OUT replace {what}")
 
 
 def add_cluster(parser: argparse.ArgumentParser) -> None:
@@ -122,60 +124,15 @@ def task_of(spec: Spec, arguments: argparse.Namespace) -> "Task":
 
 
 def problem_of(spec: Spec, arguments: argparse.Namespace) -> "Problem":
-    """Compile the file, and tell the warnings."""
+    """Compile the file, with the sets and the seed of the command line."""
     from qkanc.api.compiling import compile_spec
 
-    problem = compile_spec(spec, sets_of(arguments), arguments.seed, cluster=arguments.cluster)
-    tell_all(problem.warnings)
-    return problem
+    return compile_spec(spec, sets_of(arguments), arguments.seed, cluster=arguments.cluster)
 
 
 def tell_all(warnings: Iterable[Diagnostic]) -> None:
     for warning in warnings:
         tell("warning", warning)
-
-
-def check_output(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or would destroy an input."""
-    place, target = Place(str(path)), Path(path)
-    if target.is_dir():
-        raise InputError("this is a folder", place, "name a file to write")
-    if not target.parent.is_dir():
-        raise InputError(f"there is no folder `{target.parent}`", place, "create it first")
-    if target.is_file() and any(map(target.samefile, _files_meant(inputs))):
-        raise InputError("this file is also an input", place, "name another file to write")
-
-
-def check_model_output(path: str, inputs: Iterable[str | Path | None]) -> None:
-    """A model replaces only a model: not every table or source is among the inputs."""
-    from zipfile import is_zipfile
-
-    check_output(path, inputs)
-    if (
-        os.path.isfile(path)
-        and os.path.getsize(path)
-        and not is_zipfile(path)
-        and not path.endswith(".qkm")
-    ):
-        raise InputError("this file is not a model", Place(path), "name a .qkm file")
-
-
-def check_derived_output(path: str, inputs: Iterable[str | None]) -> None:
-    """What is made from a saved model never takes the place of a model, or of its source."""
-    check_output(path, inputs)
-    if Path(path).suffix in (".qkan", ".qkm") and os.path.isfile(path):
-        raise InputError("this file is a model", Place(path), "name another file to write")
-
-
-def _files_meant(inputs: Iterable[str | Path | None]) -> Iterator[str | Path]:
-    for each in filter(None, inputs):
-        if os.path.isfile(each):
-            yield each
-            continue
-        from qkanc.data.paths import find_files
-
-        with suppress(InputError):  # language text, or a mistake that is told when it is read
-            yield from (file.path for file in find_files(os.fspath(each)))
 
 
 def input_files(spec: Spec, arguments: argparse.Namespace) -> list[str | Path | None]:

@@ -1,14 +1,17 @@
 """What the commands that train print before and after."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
 
 from qkanc.api.models import Model
+from qkanc.base.errors import Interrupted
 from qkanc.cli.options import print_json
 from qkanc.model.fitted import Metrics
 from qkanc.model.recipe import why_no_exact_statistics
-from qkanc.report.results import count_lines, result_json, show_result
+from qkanc.network.rows import count_lines
+from qkanc.report.results import result_json, show_result
 from qkanc.report.text import tell
 from qkanc.training.task import Task
 
@@ -33,8 +36,6 @@ def conclude(
     fitted = replace(model.fitted, metrics=metrics or model.metrics)
     for note in fitted.outcome.notes:
         tell("note", note)
-    if fitted.outcome.interrupted:
-        tell("note", f"interrupted: the best model so far is kept in {output}")
     status = int("failure" in fitted.outcome.usage)
     if as_json:
         print_json(result_json(fitted, output, perf_counter() - began) | (more_json or {}))
@@ -49,6 +50,17 @@ def conclude(
     show_result(fitted)
     show(f"Saved {output} after {perf_counter() - began:.2f} s.")
     return status
+
+
+def conclude_interrupted(model: Model, output: str, began: float, as_json: bool) -> int:
+    """Save the best model so far: as `output` if that is free, and otherwise beside it."""
+    is_taken = os.path.isfile(output) and os.path.getsize(output)
+    path = f"{output.removesuffix('.qkm')}.interrupted.qkm" if is_taken else output
+    model.save(path)
+    also = f", and {output} is as it was" if is_taken else ""
+    tell("note", f"interrupted: the best model so far is kept in {path}{also}")
+    status = (conclude_retraining if model.batches else conclude)(model, path, began, as_json)
+    return Interrupted.exit_status if is_taken else status
 
 
 def conclude_retraining(model: Model, output: str, began: float, as_json: bool) -> int:
@@ -67,7 +79,7 @@ def conclude_retraining(model: Model, output: str, began: float, as_json: bool) 
         for each in changes
     ]
     status = conclude(model, output, began, as_json, more_json={"batches": batches})
-    if status or model.fitted.outcome.interrupted:  # the same command would decay or add twice
+    if status:  # the same command would decay or add twice
         again = f"to solve again, run `qkanc update {output}` without them"
         tell("note", f"the changes to the rows are saved: {again}")
     return status

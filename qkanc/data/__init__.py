@@ -2,6 +2,7 @@
 
 from qkanc.data.holdout import Pick, split
 from qkanc.data.opening import open_source
+from qkanc.data.options import ColumnFormat
 from qkanc.data.source import find_column
 from qkanc.data.table import (
     CATEGORY_LIMIT,
@@ -24,6 +25,7 @@ __all__ = [
     "Category",
     "CategorySummary",
     "Column",
+    "ColumnFormat",
     "Kind",
     "Nonzero",
     "NumberSummary",

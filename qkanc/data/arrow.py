@@ -1,18 +1,21 @@
 """Arrow's columns as raw columns, without the copies or the import of pandas in `to_numpy`."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.rows import relabel
-from qkanc.data.table import Column, Text
+from qkanc.data.numerals import cell_text
+from qkanc.data.rows import relabel, text_of
+from qkanc.data.table import Column, Text, UnreadableColumnError
 
 _DTYPES = {
     pa.from_numpy_dtype(dtype): dtype
     for dtype in map(np.dtype, ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
 }
+_PERIOD_UNITS = {"Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 
 
 def _values(array: Any, dtype: np.dtype, empty: Any) -> np.ndarray:
@@ -32,11 +35,38 @@ def _codes(indices: Any) -> np.ndarray:
     )
 
 
-def raw_column(array: Any, name: str, label: str) -> Column:
+def period_of(field: Any) -> str | None:
+    """The frequency of a column of pandas' periods. Without pandas, only its metadata tells."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
+    return getattr(field.type, "freq", None)
+
+
+def _periods(ordinals: np.ndarray, frequency: str, name: str, label: str) -> np.ndarray:
+    """Each period's start. A year is its number, as a file would spell it."""
+    if frequency in ("Y-DEC", "A-DEC"):
+        return ordinals + 1970.0
+    if frequency not in _PERIOD_UNITS:
+        message = f"column `{name}` holds periods of the frequency {frequency}"
+        raise InputError(message, Place(label), "give their starts: `.dt.start_time` in pandas")
+    starts = np.nan_to_num(ordinals).astype(np.int64).view(f"M8[{_PERIOD_UNITS[frequency]}]")
+    return np.where(np.isnan(ordinals), np.datetime64("NaT", "us"), starts.astype("M8[us]"))
+
+
+def raw_column(array: Any, name: str, label: str, period: str | None = None) -> Column:
     """An array or a chunked array as a raw column."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     held, types = array.type, pa.types
+    if period := period or getattr(held, "freq", None):
+        ordinals = _values(getattr(array, "storage", array), np.dtype("i8"), np.nan)
+        return _periods(ordinals, period, name, label)
+    if getattr(held, "extension_name", "") == "arrow.uuid":
+        return text_of(map(cell_text, array.to_pylist()))
+    if types.is_time(held):
+        ticks = array.cast(pa.time64("ns")).cast(pa.int64())
+        return raw_column(ticks.cast(pa.duration("ns")), name, label)
     if held in _DTYPES:
         return _values(array, _DTYPES[held], np.nan)
     if types.is_dictionary(held):
@@ -60,7 +90,7 @@ def raw_column(array: Any, name: str, label: str) -> Column:
             return raw_column(array.cast("string").cast("float64"), name, label)
         coded = array.cast("large_string").dictionary_encode()
     except pa.ArrowException as error:
-        raise InputError(
+        raise UnreadableColumnError(
             f"column `{name}` holds {held}, which is neither numbers nor text",
             Place(label),
             "ignore the column, or spread it over columns of single values",

@@ -9,6 +9,9 @@ from unicodedata import normalize
 
 from qkanc.data.numerals import EMPTY
 
+# A fraction within this share of a category is that category: it has passed through a float32.
+NEAR = 1e-7
+
 
 def folded(text: str) -> str:
     """Text in lower case, with accents apart from their letters, and full-width letters narrow."""

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
 
-Order = Literal["day first", "month first", "year first"]
-ORDERS: tuple[Order, ...] = ("day first", "month first")
+Order = Literal["dmy", "mdy", "ymd"]
+ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 # Counting as spreadsheets do makes a date that was exported as a number the same date.
@@ -28,24 +28,39 @@ _DATE = re.compile(
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
+_NEEDS_ORDER = re.compile(r"\s*\d\d?[-/.] ?\d\d?[-/.] ?\d")
+_SAS = re.compile(r"^(\d\d?)([a-z]{3})(\d{4}|\d\d):?")
+_YEAR = r"(?P<year>(?:1[6-9]|2[01])\d\d)"
+_PERIODS = (
+    re.compile(_YEAR + r"(?:[-/m](?P<month>\d\d|[a-z]{3})|[- ]?q(?P<quarter>[1-4]))"),
+    re.compile(r"(?:(?P<month>\d\d?(?=[-/])|[a-z]{3,9})|q(?P<quarter>[1-4]))[-/ ]?" + _YEAR),
+)
+_TIMES = (
+    re.compile(
+        r"(?:(?P<days>-?\d+) days?,? ?\+?|(?P<minus>-))?(?:(?P<hour>\d{1,5}):(?P<minute>[0-5]\d)"
+        r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?)?(?<=[\dmsy])"
+    ),
+    re.compile(  # as ISO 8601 has a duration
+        r"(?P<minus>-)?p(?:(?P<days>\d+)d)?"
+        r"(?:t(?:(?P<hour>\d+)h)?(?:(?P<minute>\d+)m)?(?:(?P<seconds>\d+(?:\.\d+)?)s)?)?(?<=[dhms])"
+    ),
+)
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?|NaT", re.ASCII)
 
 
 def parse_date(cell: str, order: Order) -> float | None:
     """The days in a cell, or None if it is no date. `order` settles 01/02/2024."""
-    match = _DATE.fullmatch(cell.strip().casefold())
+    match = _DATE.fullmatch(_SAS.sub(r"\1 \2 \3 ", cell.casefold().strip()).strip())
     if not match:
         return None
     first, second, third = match["first"], match["second"], match["third"]
-    if first.isdigit() and len(first) == 4:
+    if (first.isdigit() and len(first) == 4) or (order == "ymd" and (first + second).isdigit()):
         year, month, day = first, second, third
-    elif order == "year first" and (first + second).isdigit():
-        return None
-    elif first.isalpha() or (second.isdigit() and order == "month first"):
+    elif first.isalpha() or (second.isdigit() and order == "mdy"):
         year, month, day = third, first, second
     else:
         year, month, day = third, second, first
-    if len(year) not in (2, 4) or (match["gap"] == " " and (month + day).isdigit()):
+    if len(year) not in (2, 4) or len(day) > 2 or (match["gap"] == " " and (month + day).isdigit()):
         return None
     century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
     try:
@@ -54,6 +69,22 @@ def parse_date(cell: str, order: Order) -> float | None:
         return None
     # Divided as a frame's timestamps are, so that both give the same bits.
     return float(since.days * _MICROSECONDS_A_DAY + _microseconds(match)) / _MICROSECONDS_A_DAY
+
+
+def parse_period(cell: str) -> float | None:
+    """The first day of a month or a quarter, such as 2024-01, Jan 2024 or 2024Q1."""
+    for match in filter(None, (form.fullmatch(cell.strip().casefold()) for form in _PERIODS)):
+        month = match["month"] or 3 * int(match["quarter"]) - 2
+        return parse_date(f"{match['year']}-{month}-01", "ymd")
+    return None
+
+
+def parse_time(cell: str) -> float | None:
+    """The days in a time of day or a duration, such as 08:30, 2 days 01:00:00 or PT90M."""
+    for match in filter(None, (form.fullmatch(cell.strip().casefold()) for form in _TIMES)):
+        ticks = int(match["days"] or 0) * _MICROSECONDS_A_DAY + _microseconds(match)
+        return float(-ticks if match["minus"] else ticks) / _MICROSECONDS_A_DAY
+    return None
 
 
 def days_of(times: np.ndarray) -> np.ndarray:
@@ -72,20 +103,26 @@ def iso_days(cells: list[str]) -> np.ndarray:
 
 
 def _microseconds(match: re.Match[str]) -> int:
-    hour = int(match["hour"] or 0)
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
-    zone = 60 * int(match["hours"] or 0) + int(match["minutes"] or 0)
-    minutes = 60 * hour + int(match["minute"] or 0) + (zone if match["sign"] == "-" else -zone)
-    return 60_000_000 * minutes + round(1e6 * float((match["seconds"] or "0").replace(",", ".")))
+    parts = match.groupdict()
+    hour = int(parts["hour"] or 0)
+    if half := parts.get("half"):
+        hour = hour % 12 + 12 * (half == "pm")
+    zone = 60 * int(parts.get("hours") or 0) + int(parts.get("minutes") or 0)
+    minutes = 60 * hour + int(parts["minute"] or 0) + (zone if parts.get("sign") == "-" else -zone)
+    return 60_000_000 * minutes + round(1e6 * float((parts["seconds"] or "0").replace(",", ".")))
 
 
 def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
-    """The order that the first telling date needs, or both where no date tells."""
-    for cell in cells:
-        if parse_date(cell, "year first") is not None:
-            return ("year first",)
-        fitting = tuple(order for order in ORDERS if parse_date(cell, order) is not None)
-        if len(fitting) == 1:
-            return fitting
-    return ORDERS
+    """The orders that suit all these dates. There are none to tell if no date depends on one."""
+    left: tuple[Order, ...] = ()
+    for cell in filter(_NEEDS_ORDER.match, cells):
+        # Those who put points in a date do not begin it with a short year.
+        tried = left or ORDERS[: 2 if "." in cell[:3] else 3]
+        left = tuple(order for order in tried if parse_date(cell, order) is not None) or left
+        if len(left) == 1:
+            break
+    return left
+
+
+def spell_date(days: float) -> str:
+    return f"{_EPOCH + timedelta(days):%d %B %Y}".lstrip("0")

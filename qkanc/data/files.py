@@ -1,17 +1,19 @@
 """One or more files as one source."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
-from qkanc.base.errors import InputError, Place
+from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.threads import ordered_map
-from qkanc.data.cells import Notation
+from qkanc.data.notation import Notation
+from qkanc.data.options import ColumnFormat, ReadOptions, fold
 from qkanc.data.paths import File, find_files
 from qkanc.data.rows import join
 from qkanc.data.selection import Piece, Wanted, no_rows
 from qkanc.data.source import PiecedSource, find_column
-from qkanc.data.table import Column, Kind, Required, Selection, Table
+from qkanc.data.table import Column, Kind, Required, Selection, Source, Table
 from qkanc.data.text.delimited import DelimitedFile
 from qkanc.data.text.spool import Spool, Spooled
 
@@ -24,25 +26,38 @@ _HEADS_KEPT = 4
 class _TableFile(Protocol):
     label: str
     names: tuple[str, ...]
+    row_labels: frozenset[str]
+    categorical: frozenset[str]
+    notes: list[Diagnostic]
     size: int
     is_empty: bool
 
     def notation(self, name: str) -> Notation: ...
+
     def pieces(self) -> list[Piece]: ...
+
     def let_go(self) -> None: ...
 
 
-def open_files(
-    patterns: Sequence[str],
-    label: str | None,
-    columns: Sequence[str] | None,
-    skip: int,
-    expected: Sequence[str],
-) -> PiecedSource:
+def open_files(patterns: Sequence[str], label: str | None, options: ReadOptions) -> PiecedSource:
     """The rows of these files in order. The first has the columns, and the rest match by name."""
     found = [file for pattern in patterns for file in find_files(pattern)]
     label = label or patterns[0] + (f" and {len(patterns) - 1} more" if len(patterns) > 1 else "")
-    return _Files(label, found, columns, skip, expected)
+    return _Files(label, found, options)
+
+
+@dataclass(frozen=True)
+class _Known:
+    """A column's format as the model remembers it, or else as the first file has it."""
+
+    options: ReadOptions
+    first: _TableFile | None
+
+    def __call__(self, name: str) -> ColumnFormat | None:
+        if fold(name) not in self.options.formats and self.first:
+            own = find_column(self.first, name)
+            return self.first.notation(own).format if own else None
+        return self.options.formats.get(fold(name))
 
 
 class _Files(PiecedSource):
@@ -50,13 +65,11 @@ class _Files(PiecedSource):
         self,
         label: str,
         found: Sequence[File],
-        columns: Sequence[str] | None,
-        skip: int,
-        expected: Sequence[str],
+        options: ReadOptions,
+        opened: Sequence[_TableFile] = (),
     ) -> None:
-        self.label, self._found = label, found
-        self._columns, self._skip, self._expected = columns, skip, expected
-        self._opened: list[_TableFile] = []
+        self.label, self._found, self._options = label, found, options
+        self._opened, self._known = list(opened), _Known(options, None)
         first = next(self._files(), None)
         if first is None:
             raise InputError(
@@ -64,8 +77,22 @@ class _Files(PiecedSource):
                 Place(found[0].label if len(found) == 1 else label),
                 "give a table with at least one row",
             )
-        self.names = first.names
-        self._expected = expected or first.names
+        self.names, self.row_labels = first.names, first.row_labels
+        self.categorical, self._known = first.categorical, _Known(options, first)
+        self._options = replace(options, expected=options.expected or first.names)
+
+    @property
+    def notes(self) -> list[Diagnostic]:
+        return [note for file in self._files() for note in file.notes]
+
+    def files(self) -> Sequence[Source]:
+        list(self._files())
+        pairs = [
+            each for each in zip(self._found, self._opened, strict=True) if not each[1].is_empty
+        ]
+        if len(self._found) == 1:
+            return [self]
+        return [_Files(own.label, [file], self._options, [own]) for file, own in pairs]
 
     def _files(self) -> Iterator[_TableFile]:
         """The files that have rows, each opened when it is first needed."""
@@ -79,12 +106,12 @@ class _Files(PiecedSource):
 
     def _open(self, file: File) -> _TableFile:
         if not file.is_parquet:
-            return DelimitedFile(file, self._columns, self._skip, self._expected)
-        if self._skip:
+            return DelimitedFile(file, self._options, self._known)
+        if self._options.skip:
             raise InputError("Parquet has no lines to skip", Place(file.label), "leave out `skip`")
         from qkanc.data.parquet import ParquetFile
 
-        return ParquetFile(file, self._columns)
+        return ParquetFile(file, self._options, self._known)
 
     @property
     def resident(self) -> bool:
@@ -101,9 +128,9 @@ class _Files(PiecedSource):
 
     @cached_property
     def _pieces(self) -> list[Piece]:
-        pieces = [piece for file in self._files() for piece in file.pieces()]
         if self.resident:
-            return [_Remembered(pieces)]
+            return [_Cached(file.pieces()) for file in self._files()]
+        pieces = [piece for file in self._files() for piece in file.pieces()]
         spool = Spool(sum(file.size for file in self._files()))
         return [
             Spooled(each, spool) if isinstance(each, DelimitedFile) else each for each in pieces
@@ -119,11 +146,11 @@ class _Files(PiecedSource):
         return FooterSurveyed(groups, wanted, required)
 
 
-class _Remembered(Piece):
-    """Pieces whose columns are read once, and then kept."""
+class _Cached(Piece):
+    """The pieces of one file, whose columns are read once."""
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
-        self._pieces = pieces
+        self._pieces, self.path = pieces, pieces[0].path
         self._table: Table | None = None
         self._columns: dict[tuple[str, Kind], Column] = {}
 

@@ -1,16 +1,20 @@
 """Sources made of frames, arrays and lists. No library is imported that the data is not from."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.numerals import spell
+from qkanc.data.numerals import cell_text
+from qkanc.data.options import ReadOptions
 from qkanc.data.rows import RowOf, factorise, relabel
-from qkanc.data.source import MemorySource, name_columns
-from qkanc.data.table import Column, Text
+from qkanc.data.source import MemorySource, name_columns, row_labels
+from qkanc.data.table import Column, Text, UnreadableColumnError
+from qkanc.data.totals import TAIL_ROWS, ends_in_total, total_note
 
 _PLAIN = frozenset({float, int, type(None)})
 # With fewer rows, Python is done before Arrow is imported.
@@ -20,16 +24,49 @@ _WORTH_ARROW = 1 << 17
 _Parts = tuple[Sequence[str], int, Callable[[int], Any]]
 
 
-def open_frame(data: Any, label: str, columns: Sequence[str] | None, skip: int) -> MemorySource:
+def open_frame(data: Any, label: str, options: ReadOptions) -> MemorySource:
     """A source that reads `data` where it lies."""
     found, rows, column_at = _take_apart(data, label)
-    names = name_columns(found, columns, label)
+    if _library(data):  # a frame means its names, even if they are only numbers
+        options = replace(options, layouts=())
+    names, locate = name_columns(found, options, label), RowOf(label, options.skip)
+    columns = [column_at(position) for position in range(len(names))]
+    total = next(filter(None, map(_total_in, names, columns)), None) if options.labelled else None
+    kept = slice(options.skip, rows - bool(total))
 
     def fetch(position: int) -> Column:
-        raw = _raw(column_at(position), names[position], label)
-        return Text(raw.codes[skip:], raw.categories) if isinstance(raw, Text) else raw[skip:]
+        raw = _raw(columns[position], names[position], label)
+        return Text(raw.codes[kept], raw.categories) if isinstance(raw, Text) else raw[kept]
 
-    return MemorySource(label, names, max(rows - skip, 0), fetch, RowOf(label, skip))
+    notes = [total_note(total, RowOf(label)(rows - 1))] if total else []
+    source = MemorySource(label, names, len(range(rows)[kept]), fetch, locate, options, notes)
+    source.row_labels = row_labels(found, names)
+    source.categorical = {name for name, own in zip(names, columns, strict=True) if _is_class(own)}
+    return source
+
+
+def _type_name(column: Any) -> str:
+    return "" if type(column) is np.ndarray else str(getattr(column, "dtype", None) or column.type)
+
+
+def _is_class(column: Any) -> bool:
+    return _type_name(column).startswith(("category", "Categorical", "Enum", "dictionary"))
+
+
+def _total_in(name: str, column: Any) -> str | None:
+    """The name, if this is a column of numbers that ends in their sum."""
+    if type(column) is not np.ndarray:
+        if not re.match(r"(?i)(u?int|float)(8|16|32|64)|double", _type_name(column)):
+            return None
+        column = _raw(column, name, "")
+    is_total = (
+        column.dtype.kind in "fiu"
+        and len(column)
+        and ends_in_total(
+            column[-TAIL_ROWS:].astype(float), lambda: float(np.nansum(column, dtype=float))
+        )
+    )
+    return name if is_total else None
 
 
 def _library(data: Any) -> str:
@@ -136,10 +173,12 @@ def _raw(column: Any, name: str, label: str) -> Column:
         if not isinstance(column.dtype, np.dtype):
             return _raw_of_pandas(column, name, label)
         column = column.to_numpy()
+    elif library == "polars":
+        return _raw_of_polars(column, name, label)
     elif library:
         from qkanc.data.arrow import raw_column
 
-        return raw_column(column.to_arrow() if library == "polars" else column, name, label)
+        return raw_column(column, name, label)
     if column.dtype.kind in "fiubmM":
         return column
     if column.dtype.kind == "c":
@@ -154,7 +193,7 @@ def _raw_of_objects(column: np.ndarray, name: str, label: str) -> Column:
         from qkanc.data.arrow import group_by_bytes
 
         codes, rows = group_by_bytes(column)
-        return relabel(Text(codes, ()), map(_cell, column[rows].tolist()))
+        return relabel(Text(codes, ()), map(cell_text, column[rows].tolist()))
     cells = column.tolist()
     if _PLAIN.issuperset(map(type, cells)) and any(cell is not None for cell in cells):
         with suppress(OverflowError):
@@ -163,7 +202,7 @@ def _raw_of_objects(column: np.ndarray, name: str, label: str) -> Column:
         codes, values = factorise(cells)
     except TypeError as error:
         raise _collections(name, label) from error
-    return relabel(Text(codes, ()), map(_cell, values))
+    return relabel(Text(codes, ()), map(cell_text, values))
 
 
 def _is_repetitive(column: np.ndarray) -> bool:
@@ -176,30 +215,27 @@ def _is_repetitive(column: np.ndarray) -> bool:
 
 
 def _raw_of_pandas(series: Any, name: str, label: str) -> Column:
-    if series.dtype.kind in "fiu":
-        return series.to_numpy(np.float64, na_value=np.nan)
-    if (categories := getattr(series.dtype, "categories", None)) is not None:
-        codes = series.cat.codes.to_numpy().astype(np.int32)
-        return relabel(Text(codes, ()), map(_cell, categories.tolist()))
-    try:
-        codes, values = series.factorize()
-    except TypeError as error:
-        raise _collections(name, label) from error
-    return relabel(Text(codes.astype(np.int32), ()), map(_cell, values.tolist()))
+    """Arrow converts every type of pandas' own that it knows. Any other is spelt out."""
+    import pyarrow as pa
+
+    from qkanc.data.arrow import raw_column
+
+    with suppress(pa.ArrowException, TypeError, InputError):
+        return raw_column(pa.array(series), name, label)
+    return _raw_of_objects(series.astype(object).to_numpy(na_value=None), name, label)
+
+
+def _raw_of_polars(series: Any, name: str, label: str) -> Column:
+    from qkanc.data.arrow import raw_column
+
+    if _type_name(series) in ("Object", "Int128", "UInt128"):  # Arrow has no such types
+        return _raw_of_objects(np.fromiter(series.to_list(), object, len(series)), name, label)
+    return raw_column(series.to_arrow(), name, label)
 
 
 def _collections(name: str, label: str) -> InputError:
-    return InputError(
+    return UnreadableColumnError(
         f"column `{name}` holds collections, which are neither numbers nor text",
         Place(label),
         "ignore the column, or spread it over columns of single values",
     )
-
-
-def _cell(value: Any) -> str | None:
-    """Any object as a file would spell it, so that one set of rules reads both."""
-    if isinstance(value, float):
-        return spell(float(value)) if value == value else None
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return None if value is None else str(value)

@@ -1,6 +1,6 @@
 """Splitting a source into the rows that are kept and those that are held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -13,12 +13,13 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.seeds import derive
-from qkanc.data.cells import Notation
+from qkanc.data.notation import Notation
 from qkanc.data.numerals import TRUTH, parse_number
+from qkanc.data.options import fold
 from qkanc.data.rows import look_up, take
 from qkanc.data.selection import Piece, Wanted
-from qkanc.data.source import PiecedSource, fold, require_column
-from qkanc.data.table import Column, Source, Table, Text
+from qkanc.data.source import PiecedSource, require_column
+from qkanc.data.table import Column, Kind, Source, Table, Text
 
 Pick = Literal["random", "last", "every"]
 
@@ -33,12 +34,13 @@ def split(
     seed: int,
     *,
     first_row: int = 0,
-    columns: Sequence[str] | None = None,
+    columns: Mapping[str, Kind | None] | None = None,
 ) -> tuple[Source, ...]:
     """The rows kept, then those of each holdout. Shares are of the whole, and disjoint.
 
     Of two `last` holdouts, the later one gets the later rows. `every` counts on from
-    `first_row`, and `random` goes by the values in `columns`, which default to all.
+    `first_row`, and `random` goes by the values in `columns`, which default to all. Each
+    is read as the kind given for it, or with None as the kind that it seems to be.
     """
     if not holdouts:
         return (source,)
@@ -52,8 +54,8 @@ def split(
         )
     picks = [pick for _, pick in holdouts]
     hashed = {
-        fold(name): (require_column(source, name), source.kind(name))
-        for name in (source.names if columns is None else columns)
+        fold(name): (require_column(source, name), kind or source.kind(name))
+        for name, kind in (dict.fromkeys(source.names) if columns is None else columns).items()
         if "random" in picks
     }
     division = _Division(source, _Rule(tuple(shares), tuple(picks), hashed, seed, first_row))
@@ -155,6 +157,7 @@ class _Sorter:
 
     def __init__(self, piece: Piece, rule: _Rule, start: int, total: int, resident: bool) -> None:
         self._piece, self._rule, self._start, self._total = piece, rule, start, total
+        self.path = piece.path
         self._resident = resident
         self._known: dict[int, np.ndarray] = {}
 
@@ -179,6 +182,7 @@ class _Sorter:
 class _Share(Piece):
     sorter: _Sorter
     side: int
+    path: str = ""
 
     def read(self, wanted: Wanted) -> Iterator[Table]:
         return self.sorter.read(wanted, self.side)
@@ -218,4 +222,4 @@ class _SideSource(PiecedSource):
         return self._division.source.notation(name)
 
     def pieces(self) -> Sequence[Piece]:
-        return [_Share(sorter, self._side) for sorter in self._division.sorters]
+        return [_Share(sorter, self._side, sorter.path) for sorter in self._division.sorters]

@@ -13,6 +13,7 @@ NO_NUMBER = frozenset(
     EMPTY
     | {spelling.casefold() for spelling in EMPTY}
     | {"-", "--", "–", "—", ".", "none", "nil", "n.a.", "-nan", "missing"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
 )
 TRUTH = {"false": 0.0, "true": 1.0}
 
@@ -29,6 +30,8 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 # The typographic minus, and the full-width forms of East Asian keyboards.
 _PLAIN = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_CURRENCY = re.compile(r"([$€£¥₹])")
+_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?((?:[^\W\d]|°)[^\s\d]{0,9})\s*")
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
@@ -70,6 +73,21 @@ def marks_proved(cells: Iterable[str], enough: int = 20) -> set[str]:
                 if max(votes.values()) == enough:
                     break
     return {max(votes, key=votes.__getitem__)} if any(votes.values()) else set()
+
+
+def unit_of(cell: str) -> str:
+    """The currency sign beside a number, or the word after it, as in $12 and 39.1 mm."""
+    found = _CURRENCY.search(cell) or _WITH_UNIT.fullmatch(cell)
+    return found[1] if found else ""
+
+
+def cell_text(value: object) -> str | None:
+    """Any object as a file would spell it, so that one set of rules reads both."""
+    if isinstance(value, float):
+        return spell(float(value)) if value == value else None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)
 
 
 def spell(number: float) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,13 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from qkanc.base.errors import InputError, Place
-from qkanc.data.arrow import raw_column
-from qkanc.data.cells import STORED_NUMBERS, Notation, convert, judge
+from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.data.arrow import period_of, raw_column
+from qkanc.data.cells import convert
+from qkanc.data.notation import STORED_NUMBERS, Notation, judge
+from qkanc.data.options import ColumnFormat, ReadOptions
 from qkanc.data.paths import File, unreadable
 from qkanc.data.rows import RowOf, batch_rows
 from qkanc.data.selection import LARGEST, Piece, Wanted
-from qkanc.data.source import name_columns, require_column
+from qkanc.data.source import name_columns, require_column, row_labels
 from qkanc.data.summaries import Extent
 from qkanc.data.table import Column, Table, Text
 
@@ -37,8 +39,11 @@ def _footer(path: str, *version: int) -> Any:
 class ParquetFile:
     """One Parquet file, of which only names and sizes are kept."""
 
-    def __init__(self, file: File, columns: Sequence[str] | None) -> None:
-        self._file, self.label = file, file.label
+    def __init__(
+        self, file: File, options: ReadOptions, known: Callable[[str], ColumnFormat | None]
+    ) -> None:
+        self._file, self.label, self.path = file, file.label, file.path
+        self._options, self._known, self.notes = options, known, list[Diagnostic]()
         self._coded: list[str] = []
         with self.open() as reader:
             schema, footer = reader.schema_arrow, reader.metadata
@@ -48,17 +53,31 @@ class ParquetFile:
         constants = {name: cell for name, cell in file.partition if name not in stored}
         if len(set(stored)) < len(stored):
             raise InputError("two columns have one name", Place(self.label), "rename one of them")
-        self.names = name_columns([*stored, *constants], columns, self.label)
+        self.names = name_columns([*stored, *constants], options, self.label)
+        self.row_labels = row_labels(stored, self.names)
         self.stored = dict(zip(self.names, stored, strict=False))
         self._constants = dict(zip(self.names[len(stored) :], constants.values(), strict=True))
-        types = {name: entry.type for name, entry in zip(self.names, fields, strict=False)}
+        types = {
+            name: entry.type
+            for name, entry in zip(self.names, fields, strict=False)
+            if not period_of(entry)
+        }
         self.whole = {name for name, held in types.items() if pa.types.is_integer(held)}
         self.numeric = self.whole | {
             name for name, held in types.items() if held in (pa.float32(), pa.float64())
         }
         paths = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
         self.leaves = {name: paths[self.stored[name]] for name in self.numeric}
-        self._nested = {name for name, held in types.items() if pa.types.is_nested(held)}
+        # Parquet has no type for classes of numbers, so pandas tells of them in its own notes.
+        described = (schema.pandas_metadata or {}).get("columns", ())
+        classes = {each["name"] for each in described if each["pandas_type"] == "categorical"}
+        self.categorical = frozenset(
+            name
+            for name, held in types.items()
+            if pa.types.is_dictionary(held) or self.stored[name] in classes
+        )
+        self._periods = {entry.name: period_of(entry) for entry in fields}
+        self._nested = {name for name, held in types.items() if held.num_fields}
         # Text that is stored as short codes need not be spelt out and coded again. Other text
         # would come with a dictionary that grows from batch to batch.
         self._coded = [
@@ -94,6 +113,7 @@ class ParquetFile:
                     read_dictionary=self._coded,
                     pre_buffer=False,
                     buffer_size=1 << 16,
+                    coerce_int96_timestamp_unit="us",  # nanoseconds end in the year 2262
                 )
         except (OSError, pa.ArrowException) as error:
             raise unreadable(self.label, error) from error
@@ -107,7 +127,7 @@ class ParquetFile:
         for end, count in enumerate(self._group_rows, 1):
             rows += count
             if rows and (2 * rows > PIECE_ROWS or end == len(self._group_rows)):
-                pieces.append(RowGroups(self, range(first_group, end), first_row, rows))
+                pieces.append(RowGroups(self, range(first_group, end), first_row, rows, self.path))
                 first_group, first_row, rows = end, first_row + rows, 0
         return pieces
 
@@ -119,7 +139,7 @@ class ParquetFile:
             for _ in range(_BATCHES_JUDGED):
                 if found.settled or not (batch := next(batches, None)):
                     break
-                found = judge(batch[1][name])
+                found = judge(batch[1][name], self._options, self._known(name))
             self._notations[name] = found
         return self._notations[name]
 
@@ -134,7 +154,12 @@ class ParquetFile:
                 yield (
                     rows,
                     {
-                        name: raw_column(batch.column(stored[name]), name, self.label)
+                        name: raw_column(
+                            batch.column(stored[name]),
+                            name,
+                            self.label,
+                            self._periods[stored[name]],
+                        )
                         if name in stored
                         else Text(np.zeros(rows, np.int32), (self._constants[name],))
                         for name in names
@@ -150,6 +175,7 @@ class RowGroups(Piece):
     groups: range
     first_row: int
     rows: int
+    path: str = ""
     _stated: dict[str, Extent | None] = field(default_factory=dict)
 
     def count(self) -> int:

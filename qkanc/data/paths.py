@@ -3,14 +3,20 @@
 import glob
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from urllib.parse import unquote
 
 from qkanc.base.errors import InputError, Place, suggest
 
 _PARQUET = (".parquet", ".parq", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# In these, a log says which of the Parquet files still count.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _OTHER_FORMATS = {
-    "a spreadsheet": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"),
+    "a Numbers file": (".numbers",),
     "an archive": (".zip", ".tar", ".7z", ".bz2", ".xz", ".zst"),
     "JSON": (".json", ".jsonl", ".ndjson"),
     "a model": (".qkan", ".qkm"),
@@ -40,17 +46,16 @@ def find_files(pattern: str) -> list[File]:
     """The file of this name, the Parquet files in this folder, or the matches of this glob."""
     path = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
     if os.path.exists(path):
-        return _in_folder(path) if os.path.isdir(path) else [_file(path)]
+        return _unlogged(_in_folder(path, path)) if os.path.isdir(path) else [_file(path)]
     # A folder that exists is meant as it is written, even if it has brackets in its name.
     folder = os.path.dirname(path)
     while folder and not os.path.isdir(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
     matches = glob.glob(glob.escape(folder) + path[len(folder) :], recursive=True) if path else []
-    files = [_file(match) for match in sorted(matches, key=_in_order) if not os.path.isdir(match)]
+    matches.sort(key=_in_order)
+    files = [_file(match, folder) for match in matches if not os.path.isdir(match)]
     if matches:
-        return files or [
-            file for match in sorted(matches, key=_in_order) for file in _in_folder(match)
-        ]
+        return _unlogged(files or [file for match in matches for file in _in_folder(match, folder)])
     if "://" in pattern:
         raise InputError("tables are read from local files", Place(pattern), "download it first")
     if re.search(r"[*?[]", path[len(folder) :]):
@@ -71,44 +76,62 @@ def _in_order(path: str) -> tuple[list[str], str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), path).split(os.sep), path
 
 
-def _in_folder(folder: str) -> list[File]:
-    found = [
-        name
-        for name in glob.glob(os.path.join("**", "*"), root_dir=folder, recursive=True)
-        if name.lower().endswith(_PARQUET)
-        and not any(part.startswith("_") for part in name.split(os.sep))  # a writer's own files
-        and os.path.isfile(os.path.join(folder, name))
-    ]
+def _unlogged(files: list[File]) -> list[File]:
+    """These files, unless they are the parts of a table whose log may have deleted some."""
+    first = next((Path(file.path) for file in files if file.is_parquet), Path())
+    for folder, (log, kind) in product(first.parents, _LOGS.items()):
+        if glob.glob(log, root_dir=folder):
+            message = f"this is a {kind} table, whose files may hold rows that have been deleted"
+            raise InputError(message, Place(str(folder)), "read it into a frame, and give that")
+    return files
+
+
+def _in_folder(folder: str, root: str) -> list[File]:
+    paths = [
+        os.path.join(folder, name)
+        for name in sorted(
+            glob.glob(os.path.join("**", "*"), root_dir=folder, recursive=True), key=_in_order
+        )
+        if not any(part.startswith("_") and "=" not in part for part in name.split(os.sep))
+    ]  # names such as _SUCCESS are a writer's own
+    found = [_file(path, root) for path in paths if os.path.isfile(path) and _is_parquet(path)]
     if not found:
         raise InputError(
             "this is a folder, and it holds no Parquet files",
             Place(folder),
             f"name a file, or several with a pattern such as {os.path.join(folder, '*.csv')}",
         )
-    return [_file(os.path.join(folder, name), name) for name in sorted(found, key=_in_order)]
+    return found
 
 
-def _file(path: str, within_folder: str = "") -> File:
+def _is_parquet(path: str) -> bool:
+    if path.lower().endswith(_PARQUET):
+        return True
+    with suppress(OSError):  # whoever reads it will say what is wrong
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(4) == b"PAR1" and file.seek(-4, 2) > 4 and file.read() == b"PAR1"
+    return False
+
+
+def _file(path: str, root: str | None = None) -> File:
+    """The folders between `root` and the file may name its partition."""
     for what, extensions in _OTHER_FORMATS.items():
         if path.lower().endswith(extensions):
             raise InputError(
-                f"this is {what}, not delimited text or Parquet",
+                f"this is {what}, not delimited text, Parquet or a workbook",
                 Place(path),
                 "give the table as CSV in UTF-8, or as Parquet",
             )
-    is_parquet = path.lower().endswith(_PARQUET)
     try:
         size = os.path.getsize(path)
-        if not is_parquet and os.path.isfile(path) and size >= 12:
-            with open(path, "rb") as file:
-                file.seek(-4, os.SEEK_END)
-                is_parquet = file.read() == b"PAR1" and not file.seek(0) and file.read(4) == b"PAR1"
     except OSError as error:
         raise unreadable(path, error) from error
-    folders = [part.partition("=") for part in within_folder.split(os.sep)[:-1]]
+    within = "" if root is None else os.path.relpath(path, root or ".")
+    folders = [part.partition("=") for part in within.split(os.sep)[:-1]]
     partition = tuple(
         (unquote(name), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
         for name, equals, value in folders
         if equals
     )
-    return File(os.path.abspath(path), path, size, is_parquet, partition)
+    return File(os.path.abspath(path), path, size, _is_parquet(path), partition)

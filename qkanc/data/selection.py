@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.errors import InputError
+from qkanc.base.threads import ordered_map
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
 from qkanc.data.summaries import CategoryTally, Extent, NumberTally, measure, sampled_rows
 from qkanc.data.table import Column, Kind, Nonzero, Required, Selection, Spread, Survey, Table, Text
@@ -26,6 +27,8 @@ Condensed = tuple[int, dict[str, Any]]
 
 class Piece(ABC):
     """Consecutive rows of a source, which can be sent to another process and read there."""
+
+    path = ""  # of its file, if it has one
 
     @abstractmethod
     def read(self, wanted: Wanted) -> Iterator[Table]:
@@ -110,6 +113,7 @@ def _summarise(tables: Iterable[Condensed], wanted: Wanted, classes: Collection[
 @dataclass(frozen=True)
 class _Ready(Piece):
     table: Table
+    path: str = ""
 
     def read(self, wanted: Wanted) -> Iterator[Table]:
         yield self.table
@@ -121,21 +125,33 @@ class Resident:
     def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Required) -> None:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self._checked: Checked | None = None
-        self._skipped = 0
+        self._skipped = self._dropped = 0  # before these pieces were made, and from them
+        self.files = tuple(dict.fromkeys(piece.path for piece in pieces))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The rows themselves travel, since the frame that they came from may not."""
+        pieces = [
+            _Ready(table, piece.path)
+            for piece in self._pieces
+            for table in piece.read(self._wanted)
+        ]
+        return vars(self) | {"_pieces": pieces, "_checked": None}
 
     def _read(self) -> Table:
-        tables = [table for piece in self._pieces for table in piece.read(self._wanted)]
-        return join(tables or [no_rows(self._wanted)])
+        read = ordered_map(lambda piece: list(piece.read(self._wanted)), self._pieces)
+        return join([table for tables in read for table in tables] or [no_rows(self._wanted)])
 
     def _load(self) -> Checked:
         if self._checked is None:
             table = self._read()
             self._checked = check(table, self._required)
-            self._skipped += table.rows - self._checked[0].rows
+            self._dropped = table.rows - self._checked[0].rows
         return self._checked
 
     def unchecked(self) -> "Resident | None":
-        if self._checked is not None or (table := self._read()).rows < _WORTH_TRUSTING:
+        if self._checked is not None or len(self.files) > 1:
+            return None
+        if (table := self._read()).rows < _WORTH_TRUSTING:
             return None
         extents = {}
         for key, column in table.columns.items():
@@ -151,7 +167,7 @@ class Resident:
     @property
     def skipped(self) -> int:
         self._load()
-        return self._skipped
+        return self._skipped + self._dropped
 
     def whole(self) -> Table:
         return self._load()[0]
@@ -165,8 +181,11 @@ class Resident:
         return _summarise(_condense([self._load()], self._wanted, classes), self._wanted, classes)
 
     def parts(self) -> list[Selection]:
+        if len(self._pieces) > 1:
+            own = (Resident([piece], self._wanted, self._required) for piece in self._pieces)
+            return [part for each in own for part in each.parts()]
         tables = list(self.batches()) or [no_rows(self._wanted)]
-        parts = [Resident([_Ready(table)], self._wanted, ()) for table in tables]
+        parts = [Resident([_Ready(table, *self.files)], self._wanted, ()) for table in tables]
         parts[0]._skipped = self.skipped  # so that the parts' counts add up
         return list(parts)
 
@@ -177,6 +196,7 @@ class Streamed:
     def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Required) -> None:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self.skipped = 0
+        self.files = tuple(dict.fromkeys(piece.path for piece in pieces))
 
     def _checked(self, measured: bool) -> Iterator[Checked]:
         skipped = 0

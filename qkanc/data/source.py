@@ -1,23 +1,26 @@
 """What all sources share: finding columns by name, and making selections."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Protocol
-from unicodedata import normalize
 
-from qkanc.base.errors import InputError, Place, suggest
-from qkanc.data.cells import Notation, convert, judge
+import numpy as np
+
+from qkanc.base.errors import Diagnostic, InputError, Place, suggest
+from qkanc.data.cells import convert
+from qkanc.data.notation import Notation, judge
 from qkanc.data.numerals import DOUBTFUL
+from qkanc.data.options import ColumnFormat, ReadOptions, fold
+from qkanc.data.rows import take
 from qkanc.data.selection import Piece, Resident, Streamed, Wanted
 from qkanc.data.table import Column, Kind, Required, Selection, Source, Table
 
-
-def fold(name: str) -> str:
-    """A name without its case, its spacing, and the # of a header that is a comment."""
-    return "".join(normalize("NFKC", name).casefold().removeprefix("# ").replace("_", " ").split())
+ROW_NUMBER = "\0row"
+# What pandas, Dask and readr call the column in which a frame's index was saved.
+_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__null_dask_index__|__index_level_\d+__|\.\.\.1")
 
 
 class Named(Protocol):
@@ -47,8 +50,19 @@ def require_column(source: Named, name: str) -> str:
     return found
 
 
-def name_columns(found: Sequence[str], given: Sequence[str] | None, label: str) -> tuple[str, ...]:
+def name_columns(found: Sequence[str], options: ReadOptions, label: str) -> tuple[str, ...]:
     """Distinct names: a nameless third column is c3, and a second x is x_2."""
+    given = options.columns
+    if given is None and options.layouts and not any(found):
+        given = next((names for names in options.layouts if len(names) == len(found)), None)
+        if given is None:
+            raise InputError(
+                f"these {len(found)} columns have no names, and the training table has "
+                f"{len(options.layouts[0])}",
+                Place(label),
+                "add a header, or give the columns in this order: "
+                + ", ".join(sorted(options.layouts, key=len)[0]),
+            )
     if given is not None:
         if len(given) != len(found):
             raise InputError(
@@ -72,6 +86,12 @@ def name_columns(found: Sequence[str], given: Sequence[str] | None, label: str) 
     return tuple(names)
 
 
+def row_labels(found: Sequence[str], names: Sequence[str]) -> frozenset[str]:
+    """The columns that a frame's index was saved in, given the names in the file and in use."""
+    is_nameless = any(found) and not found[0] and names[0] == "c1"
+    return frozenset([*filter(_INDEX.fullmatch, names), *["c1"] * is_nameless])
+
+
 def are_unnamed(names: Sequence[str]) -> bool:
     """Whether these are the names that columns get for want of a header."""
     return all(name == f"c{place}" for place, name in enumerate(names, 1))
@@ -82,6 +102,15 @@ class PiecedSource(ABC):
 
     label: str
     names: tuple[str, ...]
+    row_labels: frozenset[str] = frozenset()
+    categorical: Collection[str] = ()  # columns whose type says that they are classes
+
+    @property
+    def notes(self) -> Sequence[Diagnostic]:
+        return ()
+
+    def files(self) -> Sequence[Source]:
+        return [self]
 
     @property
     def resident(self) -> bool:
@@ -97,13 +126,20 @@ class PiecedSource(ABC):
         """How the column of exactly this name is written."""
 
     def kind(self, name: str) -> Kind:
-        return self.notation(require_column(self, name)).kind or "number"
+        name = require_column(self, name)
+        return "text" if name in self.categorical else self.notation(name).kind or "number"
+
+    def format(self, name: str) -> ColumnFormat:
+        return self.notation(require_column(self, name)).format
 
     def class_kind(self, name: str, is_target: bool = False) -> Kind:
         found = self.notation(require_column(self, name))
         has_none = not is_target and {"none", "nil"} & {blank.lower() for blank in found.blanks}
-        if found.kind == "number" and not (found.has_words or has_none):
-            return "numeral" if found.is_written and not (found.dated or found.unit) else "number"
+        is_plain = found.measure == "number" and not found.unit
+        # A class that is predicted keeps its labels as they were written, even if they are dates.
+        is_label = found.has_words or has_none or (is_target and found.is_written and not is_plain)
+        if found.kind == "number" and not is_label:
+            return "numeral" if found.is_written and is_plain else "number"
         # A category for what was in truth empty does no harm to an input, but would be predicted.
         labels = frozenset() if is_target else DOUBTFUL
         if labels & found.blanks:
@@ -126,39 +162,33 @@ class PiecedSource(ABC):
         return (Resident if self.resident else Streamed)(self.pieces(), wanted, required)
 
 
-def renamed(source: Source, names: Sequence[str]) -> Source:
-    """The same rows, with these names for the columns in order."""
-    assert isinstance(source, PiecedSource)
-    return source if tuple(names) == source.names else _Renamed(source, tuple(names))
+class RowRange(PiecedSource, Piece):
+    """Some consecutive rows of a source. The column ROW_NUMBER counts them, from the source's 0."""
 
-
-def _as_known(wanted: Wanted, own: Mapping[str, str]) -> Wanted:
-    return {key: (own[name], kind) for key, (name, kind) in wanted.items()}
-
-
-@dataclass(frozen=True)
-class _RenamedPiece(Piece):
-    piece: Piece
-    own: Mapping[str, str]
-
-    def read(self, wanted: Wanted) -> Iterator[Table]:
-        return self.piece.read(_as_known(wanted, self.own))
-
-
-class _Renamed(PiecedSource):
-    def __init__(self, source: PiecedSource, names: tuple[str, ...]) -> None:
-        self.label, self.names, self._source = source.label, names, source
-        self._own = dict(zip(names, source.names, strict=True))
+    def __init__(self, source: Source, start: int = 0, stop: int = 2**62) -> None:
+        assert isinstance(source, PiecedSource)
+        self.label, self.names = source.label, (*source.names, ROW_NUMBER)
+        self._source, self._start, self._stop = source, start, stop
 
     @property
     def resident(self) -> bool:
         return self._source.resident
 
     def notation(self, name: str) -> Notation:
-        return self._source.notation(self._own[name])
+        return self._source.notation(name)
 
     def pieces(self) -> Sequence[Piece]:
-        return [_RenamedPiece(piece, self._own) for piece in self._source.pieces()]
+        return [self]
+
+    def read(self, wanted: Wanted) -> Iterator[Table]:
+        own, first = {key: each for key, each in wanted.items() if key != ROW_NUMBER}, 0
+        for table in (table for piece in self._source.pieces() for table in piece.read(own)):
+            numbers = {ROW_NUMBER: np.arange(first, first + table.rows, dtype=float)}
+            columns = {**table.columns, **(numbers if ROW_NUMBER in wanted else {})}
+            rows = range(max(self._start - first, 0), min(self._stop - first, table.rows))
+            if rows:
+                yield take(Table(columns, table.rows, table.locate), rows)
+            first += table.rows
 
 
 class MemorySource(PiecedSource, Piece):
@@ -171,17 +201,25 @@ class MemorySource(PiecedSource, Piece):
         rows: int,
         fetch: Callable[[int], Column],
         locate: Callable[[int], Place],
+        options: ReadOptions | None = None,
+        notes: Sequence[Diagnostic] = (),
     ) -> None:
         self.label, self.names, self._rows = label, names, rows
-        self._fetch, self._locate = fetch, locate
+        self._fetch, self._locate, self._notes = fetch, locate, notes
+        self._options = options or ReadOptions()
         self._judged: dict[str, tuple[Column, Notation]] = {}
         self._converted: dict[tuple[str, Kind], Column] = {}
 
     def _column(self, name: str) -> tuple[Column, Notation]:
         if name not in self._judged:
             raw = self._fetch(self.names.index(name))
-            self._judged[name] = raw, judge(raw)
+            known = self._options.formats.get(fold(name))
+            self._judged[name] = raw, judge(raw, self._options, known)
         return self._judged[name]
+
+    @property
+    def notes(self) -> Sequence[Diagnostic]:
+        return self._notes
 
     def notation(self, name: str) -> Notation:
         return self._column(name)[1]

@@ -1,12 +1,13 @@
 """Rows in memory, and the interfaces through which the compiler reads all others."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from qkanc.base.errors import Place
+from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.data.options import ColumnFormat
 
 # How to read a column. "numeral" is text in which every cell is a number, for a class whose
 # categories are numbers unless their spelling matters.
@@ -18,6 +19,10 @@ Spread = Callable[..., Iterable[Any]]
 
 # A survey counts at most this many categories of a column.
 CATEGORY_LIMIT = 10_000
+
+
+class UnreadableColumnError(InputError):
+    """A column has a type that is neither numbers nor text, such as lists."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,10 @@ class Selection(Protocol):
     def skipped(self) -> int:
         """How many rows were left out. Known after a pass over `batches`."""
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The paths that the rows come from, each once."""
+
     def batches(self) -> Iterator[Table]:
         """The rows in order, in bounded memory, cut at the same places every time."""
 
@@ -114,7 +123,7 @@ class Selection(Protocol):
         """All the rows at once."""
 
     def parts(self) -> "list[Selection]":
-        """Picklable pieces whose batches, one piece after another, are these batches."""
+        """Picklable pieces that, one after another, hold these rows. None spans two files."""
 
 
 class Source(Protocol):
@@ -126,6 +135,20 @@ class Source(Protocol):
 
     @property
     def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def row_labels(self) -> frozenset[str]:
+        """The columns in which a frame's index was saved."""
+
+    @property
+    def notes(self) -> Sequence[Diagnostic]:
+        """Warnings about rows that are left out."""
+
+    def files(self) -> "Sequence[Source]":
+        """A source for each file. One that is not made of files gives itself."""
+
+    def format(self, name: str) -> ColumnFormat:
+        """How a column of numbers is written."""
 
     def kind(self, name: str) -> Kind:
         """What a column holds, "number" or "text". Mostly numbers means numbers."""

@@ -2,20 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
+from warnings import warn
 
 import numpy as np
 
-from qkanc.base.errors import InputError, Place
+from qkanc.base.errors import InputError, Place, QkancWarning
 from qkanc.data import open_source
 from qkanc.data.source import require_column
-from qkanc.drafting.profile import Cells, Profile, profile_of
-from qkanc.drafting.screening import FEW_CATEGORIES, Screening, is_named_as_id
+from qkanc.drafting.leaks import FEW_CATEGORIES
+from qkanc.drafting.profile import Cells, Profile, profile_of, stray_words
+from qkanc.drafting.screening import Screening, screen
 from qkanc.language.formatter import format_text
 from qkanc.language.notation import column_notation, notation
-from qkanc.network.columns import MOST_CLASSES
+from qkanc.language.vocabulary import TableCall
+from qkanc.network.columns import MOST_CATEGORIES, MOST_CLASSES, is_named_as_id
 
 TargetKind = Literal["number", "class"]
 
@@ -48,30 +52,35 @@ def draft(
     target: str,
     written_path: str,
     kind: TargetKind | None = None,
-    columns: Sequence[str] | None = None,
-    skip: int = 0,
+    options: Mapping[str, Any] = {},
 ) -> Draft:
     """`written_path` is the way to `data` from the folder of the model file."""
-    source = open_source(data, columns=columns, skip=skip, expected=[target])
+    TableCall(Path(data), **options)  # refuses what the model file would
+    source = open_source(data, expected=[target], labelled=True, **options)
     target = require_column(source, target)
+    if strays := stray_words(source, target):
+        options = {**options, "empty": sorted({word for own in strays.values() for word in own})}
+        source = open_source(data, expected=[target], labelled=True, **options)
+    for note in source.notes:
+        warn(QkancWarning(str(note)), stacklevel=2)
     profile = profile_of(source, target)
     outcome = profile.columns[target]
     has_classes = _has_classes(target, outcome, kind, Place(source.label))
     candidates = {name: cells for name, cells in profile.columns.items() if name != target}
-    screening = Screening(candidates, outcome, has_classes).run()
-    reasons = screening.ignored | {
-        name: f"cannot be read: {error.diagnostics[0].message}"
-        for name, error in profile.unreadable.items()
-    }
+    screening = screen(candidates, outcome, has_classes, source.row_labels)
+    reasons = screening.ignored | profile.unreadable
+    for name in strays.keys() - reasons.keys():
+        screening.doubts[name] = f"holds {notation(strays[name])[1:-1]}, which is read as empty"
     ignored = {name: reasons[name] for name in source.names if name in reasons}
     if not screening.inputs:
         why = "; ".join(f"`{name}` {reason}" for name, reason in list(ignored.items())[:5])
         message = f"no column is left to predict `{target}` from" + f": {why}" * bool(why)
         raise InputError(message, Place(source.label), "give a table with more columns")
-    options = [notation(written_path)]
-    options += [f"columns = {notation(list(columns))}"] if columns else []
-    options += [f"skip = {skip}"] * bool(skip)
-    lines = _Writer(profile, screening, target, ignored).lines(", ".join(options))
+    written = [
+        f"{name} = {own if name == 'dates' else notation(own)}" for name, own in options.items()
+    ]
+    table = ", ".join([notation(written_path), *written])
+    lines = _Writer(profile, screening, target, ignored).lines(table)
     text = format_text("\n".join(lines) + "\n", "model.qkan")
     inputs, rows = list(screening.inputs), len(outcome.values)
     return Draft(
@@ -121,7 +130,9 @@ class _Writer:
     def _nodes(self) -> int:
         """The width of the hidden layer, or 0 for none."""
         curves = min(self._rows // _ROWS_A_CURVE, _MOST_CURVES)
-        nodes = min(curves // len(self.screening.inputs), _MOST_NODES)
+        inputs = self.screening.inputs.values()
+        widest = max((len(each.distinct) for each in inputs if each.categories), default=1)
+        nodes = min(curves // len(inputs), MOST_CATEGORIES // widest, _MOST_NODES)
         is_worth_it = self._rows >= _FEWEST_ROWS_FOR_DEPTH and len(self.screening.inputs) > 1
         return nodes if is_worth_it and nodes > 1 else 0
 
@@ -154,7 +165,7 @@ class _Writer:
             elif cells.is_whole and is_named_as_id(name) and count <= FEW_CATEGORIES:
                 yield f"inputs {written}: class  # {count} codes"
         for name, reason in self.screening.doubts.items():
-            yield _comment(f"{column_notation(name)} {reason}; it stays for want of other inputs.")
+            yield _comment(f"Check {column_notation(name)}: it {reason}.")
         if self.ignored:
             yield "\n# Delete a line to make its column an input."
         for name, reason in self.ignored.items():

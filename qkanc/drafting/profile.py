@@ -1,23 +1,24 @@
 """A look at a table of any size: some rows from all over it, and what each column holds."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from math import inf
 
 import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.data import Kind, Source, Table, Text
-from qkanc.data.cells import is_date
+from qkanc.data.numerals import unit_of
 from qkanc.data.rows import join, take
 from qkanc.data.source import PiecedSource
+from qkanc.data.table import UnreadableColumnError
 
 MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
 _PIECES = 8
-# Dates are read as days since 1900, so only columns with such numbers are read again as text.
-_DAYS_OF_DATES = 1000, 80_000
-_MOST_MIXED_CATEGORIES = 20
+_MOST_MIXED_CATEGORIES, _MOST_STRAY_WORDS = 20, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,55 +48,85 @@ class Profile:
     """Rows that have a target, in the table's order. They are all of them if `is_complete`."""
 
     columns: dict[str, Cells]
-    unreadable: dict[str, InputError]
+    unreadable: dict[str, str]
     is_complete: bool
+
+
+def stray_words(source: Source, target: str) -> dict[str, list[str]]:
+    """For inputs of many numbers, the few words among them, which can be taken as empty cells."""
+    assert isinstance(source, PiecedSource)
+    notations = {name: source.notation(name) for name in source.names if name != target}
+    written = [n for n, own in notations.items() if own.kind == "number" and own.is_written]
+    with suppress(InputError):
+        _some_rows(source, dict.fromkeys(written, "number"), None)
+        return {}
+    found = {}
+    for name in written:
+        text = _some_rows(source, {name: "text"}, None)[0].columns[name]
+        assert isinstance(text, Text)
+        read = notations[name].readings
+        words = [
+            cell
+            for cell in text.categories
+            if not unit_of(cell) and not any(abs(each) != inf for each in read(cell).values())
+        ]
+        if 0 < len(words) <= _MOST_STRAY_WORDS and len(text.categories) > _MOST_MIXED_CATEGORIES:
+            found[name] = words
+    return found
 
 
 def profile_of(source: Source, target: str) -> Profile:
     assert isinstance(source, PiecedSource)
-    kinds: dict[str, Kind] = {name: source.kind(name) for name in source.names}
-    kinds |= {
-        name: source.class_kind(name, name == target) for name in kinds if kinds[name] == "text"
+    kinds: dict[str, Kind] = {
+        name: source.class_kind(name, name == target) if source.kind(name) == "text" else "number"
+        for name in source.names
     }
-    mixed: set[str] = set()
-    most = min(MOST_ROWS, max(_MOST_CELLS // len(kinds), 1000))
-    unreadable: dict[str, InputError] = {}
-
-    def read(wanted: Mapping[str, Kind]) -> tuple[Table, bool]:
-        return _some_rows(source, {**wanted, target: kinds[target]}, target, most)
-
+    kinds |= dict.fromkeys(source.categorical, "text")
+    mixed, unreadable = set[str](), dict[str, str]()
     try:
-        table, is_complete = read(kinds)
+        table, is_complete = _some_rows(source, kinds, target)
     except InputError:
         for name in sorted(source.names, key=lambda name: name != target):
             try:
-                read({name: kinds[name]})
-            except InputError as error:
-                kinds[name] = "text"
-                mixed.add(name)
-                if len(_cells(read({name: "text"})[0], name).distinct) > _MOST_MIXED_CATEGORIES:
-                    if name == target:
-                        raise
-                    unreadable[name] = error
-                    del kinds[name]
-        table, is_complete = read(kinds)
-    columns = {name: _cells(table, name, name in mixed) for name in kinds}
-    low, high = _DAYS_OF_DATES
-    doubtful: dict[str, Kind] = {
-        name: "text"
-        for name, cells in columns.items()
-        if cells.categories is None and len(cells.filled) and low < np.median(cells.filled) < high
+                kind = _readable_kind(source, name, kinds[name], name == target)
+            except UnreadableColumnError as error:
+                if name == target:
+                    raise
+                unreadable[name] = f"cannot be read: {error.diagnostics[0].message}"
+                del kinds[name]
+            else:
+                mixed |= {name} if kind != kinds[name] else set()
+                kinds[name] = kind
+        table, is_complete = _some_rows(source, kinds, target)
+    columns = {
+        name: _cells(table, name, source.format(name).measure != "number", name in mixed)
+        for name in kinds
     }
-    for name, text in read(doubtful)[0].columns.items() if doubtful else ():
-        if name != target and isinstance(text, Text) and any(map(is_date, text.categories[:5])):
-            columns[name] = Cells(columns[name].values, is_date=True)
     return Profile(columns, unreadable, is_complete)
 
 
+def _readable_kind(source: PiecedSource, name: str, kind: Kind, is_target: bool) -> Kind:
+    """Numbers with many words among them are labels. An ambiguous cell is the user's to settle."""
+    try:
+        _some_rows(source, {name: kind}, None)
+    except InputError:
+        cells, notation = (
+            _cells(_some_rows(source, {name: "text"}, None)[0], name),
+            source.notation(name),
+        )
+        has_words = any(not notation.readings(each) for each in cells.categories or ())
+        is_few = len(cells.distinct) <= _MOST_MIXED_CATEGORIES
+        if notation.unit or not has_words or (is_target and not is_few):
+            raise
+        return "text"
+    return kind
+
+
 def _some_rows(
-    source: PiecedSource, kinds: Mapping[str, Kind], target: str, most: int
+    source: PiecedSource, kinds: Mapping[str, Kind], target: str | None
 ) -> tuple[Table, bool]:
-    selection = source.select(kinds, [target])
+    most = min(MOST_ROWS, max(_MOST_CELLS // len(source.names), 1000))
+    selection = source.select(kinds, [target] if target else [])
     if source.resident:
         whole = selection.whole()
         return _subsample(whole, most), whole.rows <= most
@@ -115,9 +146,9 @@ def _subsample(table: Table, most: int) -> Table:
     return take(table, np.sort(np.random.default_rng(0).choice(table.rows, most, replace=False)))
 
 
-def _cells(table: Table, name: str, is_mixed: bool = False) -> Cells:
+def _cells(table: Table, name: str, is_date: bool = False, is_mixed: bool = False) -> Cells:
     column = table.columns[name]
     if isinstance(column, Text):
         codes = np.where(column.codes < 0, np.nan, column.codes)
         return Cells(codes, column.categories, is_mixed=is_mixed)
-    return Cells(column)
+    return Cells(column, is_date=is_date)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
@@ -18,7 +19,7 @@ from qkanc.export.c_tables import LayerTable, layer_tables
 from qkanc.export.classes import chances, choice
 from qkanc.export.source_text import Dialect, function_name, indented, listed, statements
 from qkanc.model.fitted import Fitted
-from qkanc.network.network import Input, spell
+from qkanc.network.network import Input, Network, spell
 
 
 def c_source(fitted: Fitted, name: str = "model", precision: str = "double") -> str:
@@ -27,9 +28,24 @@ def c_source(fitted: Fitted, name: str = "model", precision: str = "double") -> 
         raise InputError(f"`{name}` cannot begin the name of a C function", hint=hint)
     if precision not in ("double", "float"):
         raise InputError(f"the precision is {precision!r}", hint='give "double" or "float"')
+    if precision == "float":
+        _require_floats(fitted.network)
     writer = _CWriter(fitted, name, precision)
     blocks = [*writer.declarations(), *writer.definitions(), "#endif\n#endif"]
     return "\n\n".join(block.strip("\n") for block in blocks) + "\n"
+
+
+def _require_floats(network: Network) -> None:
+    """Refuse a class of numbers that a float would turn into other numbers, or into each other."""
+    classes = {each.name: each.categories for each in network.inputs}
+    for name, categories in (classes | {network.target.names[0]: network.target.labels}).items():
+        with np.errstate(over="ignore"):
+            floats = {own: float(np.float32(own)) for own in categories if not isinstance(own, str)}
+        counts = Counter(floats.values())
+        for own, rounded in floats.items():
+            if counts[rounded] > 1 or (own % 1 == 0 and rounded != own):
+                message = f"a float cannot hold the category {spell(own)} of `{name}`"
+                raise InputError(message, hint="export it with `--precision double`")
 
 
 def _unsigned(largest: int) -> str:
@@ -131,7 +147,8 @@ class _CWriter:
     def definitions(self) -> Iterable[str]:
         yield "#include <math.h>\n#include <stdint.h>"
         code = [*self._curves(), self._nodes(), *self._predictions()]
-        for helper, call in (c_templates.BOUNDS, "@_m"), (c_templates.INDEX, "@_index"):
+        index = c_templates.INDEX.format(f="f" * (self.real == "float"))
+        for helper, call in (c_templates.BOUNDS, "@_m"), (index, "@_index"):
             if any(call in block for block in code):  # an unused one would draw a warning
                 yield self.fill(helper)
         largest = self.number(LARGEST) if self.real == "double" else "3.4028234e38f"

@@ -73,12 +73,15 @@ static int @_refuses(const $ *in, $ *out, int count)
 INDEX = """\
 // The index of a code among a class's, or NAN if it is none of them.
 static $ @_index($ code, const $ *codes, int count)
-{
+{{
     for (int k = 0; k < count; k++)
         if (codes[k] == code)
             return ($)k;
+    for (int k = 0; k < count; k++) // a fraction may have passed through a float
+        if (code != floor{f}(code) && fabs{f}(codes[k] - code) <= 1e-7{f} * fabs{f}(code))
+            return ($)k;
     return NAN;
-}
+}}
 """
 
 TEXTS = """\

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from inspect import getsource
 
 from qkanc.curves.expression import Expr, apply, clamp, lift
-from qkanc.data.categories import category_indices, folded, plain_form
+from qkanc.data.categories import NEAR, category_indices, folded, plain_form
 from qkanc.data.numerals import EMPTY
 from qkanc.data.selection import LARGEST
 from qkanc.export.source_text import literal
@@ -44,7 +44,7 @@ def number_of(cell):
 
 def cell_readers() -> str:
     """For generated Python: the definitions that read cells as `predict` does."""
-    constants = f"{literal(sorted(EMPTY), 'EMPTY = ')}\nLARGEST = {LARGEST!r}"
+    constants = f"{literal(sorted(EMPTY), 'EMPTY = ')}\nLARGEST = {LARGEST!r}\nNEAR = {NEAR!r}"
     parts = [
         constants,
         _NUMBERS,
@@ -61,7 +61,9 @@ def holds_text(column: Input) -> bool:
 
 def labels_of(target: Target) -> list[str | float] | None:
     """The classes as `predict` gives them."""
-    return [False, True] if target.labels == ("False", "True") else list(target.labels) or None
+    if {*target.labels} == {"False", "True"}:
+        return [label == "True" for label in target.labels]
+    return list(target.labels) or None
 
 
 def class_codes(column: Input) -> list[float]:

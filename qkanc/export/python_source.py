@@ -62,7 +62,9 @@ def number(name, cell):
         return numbers_of(name, [cell], categories)[0]
     (cell,) = numbers_of(name, [cell])
     if categories:
-        return categories.index(cell) if cell in categories else math.nan
+        nearest = min(categories, key=lambda each: abs(each - cell))
+        is_near = abs(nearest - cell) <= NEAR * abs(cell) * (cell % 1 != 0)  # as a float32 is
+        return categories.index(nearest) if is_near else math.nan
     return cell
 '''
 

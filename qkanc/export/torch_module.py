@@ -69,17 +69,20 @@ class Scale(nn.Module):
 
 _CATEGORY = '''\
 class Category(nn.Module):
-    """A class input, as its category's index among the sorted `codes`, or else the `usual` one."""
+    """A class input, as its category's index among the `codes`, or else the `usual` one."""
 
     def __init__(self, input, codes, usual):
         super().__init__()
         self.input, self.usual = input, usual
-        self.register_buffer("codes", tensor(codes))
+        self.register_buffer("codes", tensor(sorted(codes)))
+        self.register_buffer("places", tensor(codes).argsort(), persistent=False)
 
     def forward(self, x):
         cells = x[..., self.input, None].detach().contiguous()
-        index = torch.searchsorted(self.codes, cells).clamp(max=len(self.codes) - 1)
-        return torch.where(self.codes[index] == cells, index, self.usual).to(x.dtype)
+        index = torch.searchsorted((self.codes[1:] + self.codes[:-1]) / 2, cells)
+        slack = NEAR * cells.abs() * (cells % 1 != 0)  # a fraction may have been a float32
+        is_known = (self.codes[index] - cells).abs() <= slack
+        return torch.where(is_known, self.places[index], self.usual).to(x.dtype)
 '''
 
 _NETWORK = '''\

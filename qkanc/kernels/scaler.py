@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qkanc.kernels.emitter import LANES, Function
+from qkanc.kernels.emitter import LANES, REAL, Function
 from qkanc.kernels.jit import address
 from qkanc.kernels.kernel import kernel
 from qkanc.kernels.scaling_loop import KINDS, STRIP_ROWS, ScalingLoop
@@ -19,6 +19,17 @@ def scaling_kernel(function: Function) -> None:
     with function.loop(stop, start, STRIP_ROWS) as first:
         scaling.strip(first, (stop - first).minimum(STRIP_ROWS), out + (first - start), stride)
     scaling.add_tally(tally)
+
+
+@kernel("irnni")
+def _hashing_kernel(function: Function) -> None:
+    table, parameters, columns, stop, out = function.arguments
+    scaling = ScalingLoop(function, table, parameters, columns)
+    unused = function.scratch(REAL, STRIP_ROWS)
+    with function.loop(stop, 0, STRIP_ROWS) as first:
+        rows = (stop - first).minimum(STRIP_ROWS)
+        scaling.strip(first, rows, unused, 0)
+        scaling.store_hashes(rows, out + first)
 
 
 class Scaler:
@@ -49,6 +60,12 @@ class BoundColumns:
     def call(self, out: np.ndarray, tally: np.ndarray) -> Call:
         """The call for `Strips` that scales a strip into the top of `out`, and adds to `tally`."""
         return scaling_kernel().run, (*self.arguments, FIRST, STOP, out, out.shape[1], tally)
+
+    def hashes(self) -> np.ndarray:
+        """Each row's hash. A tally holds their sum."""
+        out = np.empty(self.rows + LANES, np.uint64)
+        _hashing_kernel().run(*self.arguments, self.rows, address(out))
+        return out[: self.rows]
 
     def scale(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The scaled values (columns by rows, padded in memory to whole vectors), and the tally."""

@@ -51,6 +51,11 @@ class ScalingLoop:
             hashes = _mix(self._hashes.vector(row))
             self._fingerprint.value += _live_lanes(function, rows - row).choose(hashes, 0)
 
+    def store_hashes(self, rows: Register, out: Pointer) -> None:
+        """Write the hash of each row of the last strip, in whole vectors."""
+        with self._function.loop(rows, step=LANES) as row:
+            out[row] = _mix(self._hashes.vector(row))
+
     def add_tally(self, tally: Pointer) -> None:
         tally.add_to(0, self._altered.value)
         tally.add_to(1, self._fingerprint.value.total())

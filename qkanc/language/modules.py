@@ -16,7 +16,7 @@ from qkanc.language.problems import Problems, attempt, quoted
 from qkanc.language.stream import HOMES
 from qkanc.language.syntax import SET_NAMES
 from qkanc.language.syntax_errors import FORMS
-from qkanc.language.tokens import LINE_BREAK, too_large, too_many_tokens
+from qkanc.language.tokens import lines_of, too_large, too_many_tokens
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Module:
 
     @cached_property
     def lines(self) -> list[str]:
-        return LINE_BREAK.split(self.text.removeprefix("\ufeff"))
+        return lines_of(self.text)
 
 
 def read_source(path: PathLike) -> str:

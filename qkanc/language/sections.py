@@ -1,7 +1,7 @@
 """The `data`, `minimize` and `solve` statements."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from qkanc.base.errors import Located, Place
@@ -41,7 +41,9 @@ def data_set(value: Value, what: str, evaluator: Evaluator) -> SetSpec:
         evaluator.problems.fail("`sample` needs a block of columns", value.place, hint)
     rows = evaluator.convert(value, _ROWS, what)
     if isinstance(rows, TableCall):
-        return TableSpec(rows.path, rows.columns, rows.skip, value.place)
+        others = ((each, getattr(rows, each.name)) for each in fields(rows)[3:])
+        given = tuple((each.name, own) for each, own in others if own != each.default)
+        return TableSpec(rows.path, rows.columns, rows.skip, value.place, given)
     return HoldoutSpec(rows.fraction, rows.pick, value.place)
 
 

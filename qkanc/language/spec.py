@@ -27,6 +27,7 @@ class TableSpec:
     columns: tuple[str, ...] | None
     skip: int
     place: Place
+    conventions: tuple[tuple[str, object], ...] = ()  # its other options, where they are given
 
 
 @dataclass(frozen=True)

@@ -55,12 +55,16 @@ class Token:
     type: str = ""  # Lark's name for the kind
 
 
+def lines_of(text: str) -> list[str]:
+    return LINE_BREAK.split(text.removeprefix("\ufeff"))
+
+
 def scan(text: str, file: str, problems: Problems) -> list[Token]:
     """Every token of a file, comments included. Each line ends in a `newline`."""
     if len(text) > limits.FILE_BYTES:
         problems.stop(*too_large(file))
     tokens: list[Token] = []
-    for number, line in enumerate(LINE_BREAK.split(text.removeprefix("\ufeff")), 1):
+    for number, line in enumerate(lines_of(text), 1):
         for token in _scan_line(line.rstrip(), file, number, problems):
             tokens.append(token)
             if len(tokens) > limits.TOKENS:

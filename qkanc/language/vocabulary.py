@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from qkanc.base.builtin import Builtin, option
 from qkanc.base.errors import InputError, Located
@@ -33,8 +33,23 @@ class TableCall(DataSet):
         None, doc="Names for the columns; `auto` takes the header, or else `c1`, `c2` and so on."
     )
     skip: int = option(0, doc="Lines to pass over at the start of each file.", low=0)
+    encoding: str = option("utf-8", doc='The encoding of a text file, such as "cp1252".')
+    decimal: str | None = option(None, doc='The decimal mark, "." or ",".')
+    dates: Literal["dmy", "mdy", "ymd"] | None = option(
+        None, doc="The order of day, month and year."
+    )
+    sheet: str | None = option(None, doc="The sheet of a workbook that has several.")
+    comments: bool | None = option(None, doc="Whether a line that begins with `#` is a comment.")
+    empty: tuple[str, ...] = option((), doc="More words that stand for an empty cell.")
 
     def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"`decimal` is {quoted(str(self.decimal))}", hint='write "." or ","')
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            hint = 'name one such as "utf-8", "utf-16", "cp1252" or "shift_jis"'
+            raise InputError(f"there is no encoding {quoted(self.encoding)}", hint=hint) from None
         seen: set[str] = set()
         for name in self.columns or ():
             if name in seen:

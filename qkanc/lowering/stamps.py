@@ -19,6 +19,7 @@ from qkanc.network.wiring import Wiring
 
 def shape_of(network: Network) -> str:
     """A key that is equal for networks whose control points mean the same, empty cells aside."""
+    network = network.in_declared_order()
     inputs = [(each.name, each.categories) for each in network.inputs]
     # The first parameter only fills empty cells.
     scalings = [(each.input, each.scaling.parameters[1:]) for each in network.channels]

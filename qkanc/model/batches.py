@@ -1,8 +1,7 @@
 """What is remembered of each batch: enough to know it again, and none of its rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from hashlib import blake2b
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 import numpy as np
@@ -12,16 +11,18 @@ from qkanc.model.parts import (
     Parts,
     hashes_in,
     subset_with_sum,
-    thinned,
     without_rows,
 )
 from qkanc.network.rows import Tally
 from qkanc.statistics.exact_sums import distil, times
-from qkanc.statistics.totals import MANY_ROWS, Totals
+from qkanc.statistics.sums import Statistics
+from qkanc.statistics.totals import Totals
 
 # The lines of `Batches.marks`.
 FINGERPRINT, ROWS, CHECKSUM, FIRST_ROW, SIDES = range(5)
 MARKS = 5
+# A model that has had more rows removed in whole batches keeps none of their hashes.
+MOST_GONE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,8 @@ class Batches:
     """The batches in a model, oldest first, with one column of each array for each.
 
     The two lines of `shares` add up to what decay has left of a batch. `removed` holds the
-    fingerprints of past batches, and digests of other removals. `seen` counts the rows ever added.
+    fingerprint and the rows of each past batch. `seen` counts the rows ever added.
+    `gone` has the hash of each row of a past batch, and is None once those are not all known.
     """
 
     marks: np.ndarray
@@ -77,11 +79,12 @@ class Batches:
     removed: np.ndarray
     parts: Parts = ()
     seen: int = 0
+    gone: np.ndarray | None = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @staticmethod
     def none(outputs: int) -> "Batches":
         marks = np.empty((MARKS, 0), np.uint64)
-        return Batches(marks, np.empty((2, 0)), np.empty((outputs, 0)), marks[0])
+        return Batches(marks, np.empty((2, 0)), np.empty((outputs, 0)), marks[: ROWS + 1])
 
     def __len__(self) -> int:
         return self.marks.shape[1]
@@ -122,12 +125,13 @@ class Batches:
                 return found, without_rows(parts, subset[1], found)
         return None
 
-    def was_removed(self, batch: Batch) -> bool:
-        return bool(self._records_of(batch).any())
+    def holds(self, fingerprint: int, rows: int) -> slice | None:
+        """The batches that these rows are, as they came or less some that were removed since."""
+        found = self.find(fingerprint, rows) if rows else None
+        return found or (self.completed_by(fingerprint, rows) or (None,))[0]
 
-    def _records_of(self, batch: Batch) -> np.ndarray:
-        own, digest = np.array([batch.fingerprint, _digest(batch.fingerprint)], np.uint64)
-        return (self.removed == own) | (self.removed == digest)
+    def was_removed(self, fingerprint: int) -> bool:
+        return bool((self.removed[FINGERPRINT] == np.uint64(fingerprint)).any())
 
     def share_of(self, some: slice) -> tuple[float, float] | None:
         """What decay has left of these batches, if it is the same for all."""
@@ -140,19 +144,36 @@ class Batches:
     def with_added(self, batch: Batch) -> "Batches":
         tally = batch.tally
         marks = [batch.fingerprint, tally.rows, batch.checksum, batch.first_row or 0, batch.sides]
-        return Batches(
-            np.column_stack([self.marks, np.array(marks, np.uint64)]),
-            np.column_stack([self.shares, (1.0, 0.0)]),
-            np.column_stack([self.centres, batch.centres]),
-            self.removed[~self._records_of(batch)],
-            self.parts,
-            self.seen + tally.rows + tally.skipped,
+        return replace(
+            self,
+            marks=np.column_stack([self.marks, np.array(marks, np.uint64)]),
+            shares=np.column_stack([self.shares, (1.0, 0.0)]),
+            centres=np.column_stack([self.centres, batch.centres]),
+            removed=self.removed[:, self.removed[FINGERPRINT] != np.uint64(batch.fingerprint)],
+            seen=self.seen + tally.rows + tally.skipped,
         )
+
+    def by_file(self, sets: Sequence[Statistics], by_position: bool) -> "Batches":
+        """A first training's one batch, as one for each of its files. They have no checksums."""
+        files: dict[str, list[int]] = {}
+        for side, statistics in enumerate(sets):
+            for path, rows, fingerprint in statistics.by_file:
+                marks = files.setdefault(path, [0] * MARKS)
+                marks[FINGERPRINT] += fingerprint
+                marks[ROWS] += rows
+                marks[SIDES] += fingerprint * side * by_position
+        filled = [[each % 2**64 for each in own] for own in files.values() if own[ROWS]]
+        if len(filled) < 2:
+            return self
+        shares, centres = (
+            np.repeat(each, len(filled), axis=1) for each in (self.shares, self.centres)
+        )
+        return replace(self, marks=np.array(filled, np.uint64).T, shares=shares, centres=centres)
 
     def with_part(self, batch: Batch, hashes: tuple[int, ...]) -> "Batches":
         """After the removal of rows that could be from any of the batches."""
         part = Part(batch.fingerprint, batch.tally.rows, 0, len(self), hashes)
-        return replace(self._noting(batch, []), parts=thinned((*self.parts, part)))
+        return replace(self, parts=(*self.parts, part))
 
     def with_part_undone(self, batch: Batch) -> "Batches | None":
         """If these rows are one earlier removal, they go back to the batches that they were in.
@@ -163,22 +184,24 @@ class Batches:
         if not undone or self.share_of(slice(None)) != (1.0, 0.0):
             return None
         parts = self.parts[: undone[-1]] + self.parts[undone[-1] + 1 :]
-        return replace(self, removed=self.removed[~self._records_of(batch)], parts=parts)
+        return replace(self, parts=parts)
 
-    def without(self, found: slice, batch: Batch, parts: Parts) -> "Batches":
+    def without(self, found: slice, parts: Parts, gone: np.ndarray | None) -> "Batches":
         """After these batches' last rows have left. `parts` are those not accounted for by them."""
         marks, shares, centres = (
             np.delete(each, found, axis=1) for each in (self.marks, self.shares, self.centres)
         )
         parts = tuple(part.without_batches(found) for part in parts)
-        noted = self._noting(batch, self.marks[FINGERPRINT, found].tolist())
-        return replace(noted, marks=marks, shares=shares, centres=centres, parts=parts)
-
-    def _noting(self, batch: Batch, gone: list[int]) -> "Batches":
-        """Beside its batch's, the fingerprint of a batch's rest would give away what was erased."""
-        if batch.fingerprint not in gone and batch.tally.rows >= MANY_ROWS:
-            gone = [*gone, _digest(batch.fingerprint)]
-        return replace(self, removed=np.append(self.removed, np.array(gone, np.uint64)))
+        removed = np.hstack([self.removed, self.marks[: ROWS + 1, found]])
+        return replace(
+            self,
+            marks=marks,
+            shares=shares,
+            centres=centres,
+            removed=removed,
+            parts=parts,
+            gone=gone,
+        )
 
     def decayed(self, factor: float) -> "Batches":
         shares = np.zeros_like(self.shares)
@@ -189,15 +212,15 @@ class Batches:
     def joined(self, other: "Batches") -> "Batches":
         count = len(self)
         theirs = (replace(p, start=p.start + count, stop=p.stop + count) for p in other.parts)
+        gone = (
+            None if self.gone is None or other.gone is None else np.union1d(self.gone, other.gone)
+        )
         return Batches(
             np.hstack([self.marks, other.marks]),
             np.hstack([self.shares, other.shares]),
             np.hstack([self.centres, other.centres]),
-            np.union1d(self.removed, other.removed),
-            thinned((*self.parts, *theirs)),
+            np.unique(np.hstack([self.removed, other.removed]), axis=1),
+            (*self.parts, *theirs),
             self.seen + other.seen,
+            gone if gone is not None and len(gone) <= MOST_GONE else None,
         )
-
-
-def _digest(fingerprint: int) -> int:
-    return int.from_bytes(blake2b(fingerprint.to_bytes(8), digest_size=8).digest())

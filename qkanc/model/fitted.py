@@ -15,7 +15,9 @@ from qkanc.network.network import Network
 from qkanc.network.wiring import Edge
 from qkanc.statistics.sums import Statistics
 
-Metrics = dict[str, float | int | None]
+# Figures by name. With two classes, POSITIVE names the one that precision and recall are of.
+Metrics = dict[str, Any]
+POSITIVE = "positive_class"
 
 
 @dataclass(frozen=True)

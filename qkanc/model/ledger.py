@@ -70,11 +70,13 @@ class Ledger:
         for name, each in statistics.items():
             if isinstance(each, Account) and each.batches is not None:
                 self.batches[name] = each.batches
-            elif name not in held_out:  # all that the first compile read is one batch
+            elif name not in held_out:  # each file that the first training read is a batch
                 sets = {fed: self.totals[fed] for fed in sets_fed_by(name, recipe)}
                 first = Batch(sets, 0 if goes_by_position(name, recipe) else None)
                 none = Batches.none(network.target.width)
-                self.batches[name] = none.with_added(first) if first.tally.rows else none
+                whole = none.with_added(first) if first.tally.rows else none
+                summed = [statistics[fed] for fed in sets]
+                self.batches[name] = whole.by_file(summed, first.first_row is not None)
 
     @staticmethod
     def of(fitted: Fitted) -> "Ledger":

@@ -40,12 +40,15 @@ def ledger_to_json(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray
         if batches is not None:
             description[name]["batches"] = {
                 "count": len(batches),
-                "removed": len(batches.removed),
+                "removed": batches.removed.shape[1],
+                "gone": None if batches.gone is None else len(batches.gone),
                 "parts": len(batches.parts),
                 "seen": batches.seen,
             }
             for key in ("marks", "shares", "centres", "removed"):
                 arrays[f"batches/{name}/{key}"] = getattr(batches, key)
+            if batches.gone is not None and len(batches.gone):
+                arrays[f"batches/{name}/gone"] = batches.gone
             if parts := batches.parts:
                 marks = [(p.fingerprint, p.rows, p.start, p.stop, len(p.hashes)) for p in parts]
                 arrays[f"batches/{name}/parts"] = np.array(marks, np.uint64)
@@ -99,13 +102,15 @@ def _batches(name: str, data: dict[str, Any], array: ArrayReader, network: Netwo
     expect(is_count(seen), "a count is wrong")
     shares = array(f"batches/{name}/shares", np.float64, 2, count)
     expect((np.abs(shares) <= 1).all(), "a batch has grown by decay")
+    gone = None if data["gone"] is None else np.empty(0, np.uint64)
     return Batches(
         array(f"batches/{name}/marks", np.uint64, MARKS, count),
         shares,
         array(f"batches/{name}/centres", np.float64, network.target.width, count),
-        array(f"batches/{name}/removed", np.uint64, data["removed"]),
+        array(f"batches/{name}/removed", np.uint64, 2, data["removed"]),
         _parts(name, data["parts"], count, array) if data.get("parts") else (),
         seen,
+        array(f"batches/{name}/gone", np.uint64, data["gone"]) if data["gone"] else gone,
     )
 
 

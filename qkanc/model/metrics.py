@@ -10,8 +10,9 @@ from qkanc.base.threads import serial_blas
 from qkanc.data import Selection
 from qkanc.kernels.stack import stack_of
 from qkanc.losses import LOSSES, RowOutputs
-from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.prediction import Predictor
+from qkanc.network.network import spell
 from qkanc.network.rows import Tally, target_columns, weight_column
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
@@ -112,6 +113,8 @@ def score_rows(
     figures = _figures(scores.tally, scores.errors / scores.mass, scores.spreads / scores.mass)
     if classes := len(fitted.network.target.labels):
         figures |= _class_figures(scores.confusion.reshape(classes, classes))
+    if classes == 2:
+        figures[POSITIVE] = spell(fitted.network.target.labels[1])
     if not fitted.recipe.loss.is_squared_error:
         figures[fitted.recipe.loss.name] = scores.loss / scores.mass
     return figures

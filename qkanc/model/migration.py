@@ -1,14 +1,22 @@
-"""The description in an older `.qkm` file, as the present format would have it."""
+"""An older `.qkm` file, as the present format would have it."""
 
+from io import BytesIO
 from typing import Any
+
+import numpy as np
 
 FORMAT = 2
 
 
-def migrated(description: dict[str, Any]) -> dict[str, Any]:
-    """Changes the description in place. It is checked afterwards, like any other."""
+def migrated(description: dict[str, Any], members: dict[str, bytes]) -> dict[str, Any]:
+    """Changes the description and the members in place. They are checked afterwards, as any are."""
     if description["format"] == 1:
         _from_1(description)
+        for name in members:
+            if name.endswith("/removed.npy"):  # it had no counts of their rows
+                fingerprints = np.load(BytesIO(members[name]), allow_pickle=False)
+                np.save(buffer := BytesIO(), np.stack([fingerprints, 0 * fingerprints]))
+                members[name] = buffer.getvalue()
     return description
 
 
@@ -21,3 +29,10 @@ def _from_1(description: dict[str, Any]) -> None:
             edge["curve"]["name"] = "categories"
     recipe["late_categories"] = recipe.pop("late_levels", {})
     recipe["loss"] = next(term["kind"] for term in recipe["terms"] if term["set"])
+    columns = recipe.pop("table_columns")
+    recipe["schema"] = {"columns": columns, "formats": {}, "comments": None, "empty": []}
+    stages = [name for name, _ in description["outcome"]["stages"]]
+    recipe["has_updates"] = "new statistics" in stages or "saved model" in stages
+    for statistics in description["statistics"].values():
+        if batches := statistics["batches"]:
+            batches["gone"] = None if batches["removed"] else 0

@@ -16,10 +16,11 @@ from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike, replacing
 from qkanc.base.untrusted import expect, is_number
 from qkanc.language.scope import Scope
-from qkanc.model.fitted import Fitted, Outcome
+from qkanc.model.fitted import POSITIVE, Fitted, Outcome
 from qkanc.model.journal import Stage
 from qkanc.model.ledger_json import ledger_from_json, ledger_to_json
 from qkanc.model.migration import FORMAT, migrated
+from qkanc.model.privacy import source_to_save
 from qkanc.model.recipe_json import recipe_from_json, recipe_to_json
 from qkanc.network.lattice import Lattice
 from qkanc.network.network_json import network_from_json, network_to_json
@@ -46,7 +47,7 @@ def save(fitted: Fitted, path: PathLike) -> None:
         "format": FORMAT,
         "network": network_to_json(fitted.network),
         "recipe": recipe_to_json(fitted.recipe),
-        "source": fitted.scope.to_json(),
+        "source": source_to_save(fitted).to_json(),
         "regularisers": sorted(fitted.weights),
         "statistics": statistics,
         "outcome": {
@@ -99,7 +100,7 @@ def load(path: PathLike, builtins: Sequence[type[Builtin]]) -> Fitted:
         description = json.loads(members["model.json"])
         if (version := description["format"]) in range(1, FORMAT + 1):
             expect(members.get("sha256") == _digest(members), "it was changed after it was saved")
-            return _read(migrated(description), members, builtins)
+            return _read(migrated(description, members), members, builtins)
         expect(type(version) is int and version > FORMAT, "its format is unknown")
     except (OSError, *_DAMAGE) as error:
         if isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError):
@@ -133,7 +134,8 @@ def _read(
     expect(weights.keys() <= {"roughness", "ridge"}, "a regulariser is unknown")
     expect(all((each >= 0).all() for each in weights.values()), "a weight is negative")
     metrics = {name: dict(each) for name, each in description["metrics"].items()}
-    expect(all(_are_figures(*each.values()) for each in metrics.values()), "a metric is no number")
+    figures = (own for each in metrics.values() for key, own in each.items() if key != POSITIVE)
+    expect(_are_figures(*figures), "a metric is no number")
     return Fitted(
         network,
         Lattice(low, step, top),

@@ -16,10 +16,11 @@ from qkanc.kernels.forward import RowRunner
 from qkanc.model.fitted import Fitted
 from qkanc.model.sets import open_for
 from qkanc.network.network import Input
-from qkanc.network.rows import category_codes
+from qkanc.network.rows import UNKNOWN, category_codes
 
 _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")})
 _SCALARS = _NUMBERS | {str, np.str_, type(None)}
+_ANY = -LARGEST, LARGEST
 _MOST_REMEMBERED = 10_000
 
 
@@ -96,7 +97,8 @@ class OneRow:
                 number = self._code(column, cell)
             elif type(cell) in _NUMBERS:
                 exact = cell if type(cell) is int else float(cell)  # an int may outgrow a float
-                number = exact if -LARGEST <= exact <= LARGEST else None
+                low, high = (column.low, column.high) if column.kind == "number" else _ANY
+                number = exact if low <= exact <= high else None
             else:
                 return None
             if number is None:
@@ -105,7 +107,7 @@ class OneRow:
         return numbers
 
     def _code(self, column: Input, cell: Any) -> float | None:
-        """The category's index, NaN if there is none, and None if the cell is refused."""
+        """The category's index, NaN for an empty cell, and None for any that needs a message."""
         key = column.name, type(cell), cell
         try:
             return self._codes[key]
@@ -115,7 +117,7 @@ class OneRow:
         try:
             table = open_source({column.name: cell}).select(kinds).whole()
             index = int(category_codes(table.columns[column.name], column.categories)[0])
-            code: float | None = float(index) if index >= 0 else nan
+            code: float | None = None if index == UNKNOWN else float(index) if index >= 0 else nan
         except InputError:
             code = None
         if len(self._codes) < _MOST_REMEMBERED:

@@ -10,6 +10,7 @@ from qkanc.language.notation import notation
 from qkanc.language.spec import Spec
 from qkanc.losses import Loss
 from qkanc.lowering.penalty import Penalty
+from qkanc.model.schema import Schema
 from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.lattice import LatticeSolver
@@ -36,7 +37,6 @@ class Holdout:
 class Recipe:
     """`weight` is the column of row weights. A penalty of None is `auto`.
 
-    `table_columns` are the training table's, by which a later table without a header is read.
     A random holdout goes by the values in `hashed_columns`. `late_categories` are those that
     updates have added to each input.
     """
@@ -49,9 +49,10 @@ class Recipe:
     seed: int
     weight: str | None
     holdouts: tuple[Holdout, ...] = ()
-    table_columns: tuple[str, ...] = ()
+    schema: Schema = field(default_factory=Schema)
     hashed_columns: tuple[str, ...] = ()
     late_categories: Mapping[str, tuple[Category, ...]] = field(default_factory=dict, hash=False)
+    has_updates: bool = False  # whether its rows have changed since the first training
 
     @property
     def errors(self) -> list[Term]:

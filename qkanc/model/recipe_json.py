@@ -13,6 +13,7 @@ from qkanc.language.scope import Scope
 from qkanc.losses import Loss
 from qkanc.lowering.penalty import Penalty
 from qkanc.model.recipe import Holdout, Recipe, Term
+from qkanc.model.schema import Schema
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
@@ -20,6 +21,7 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         **vars(recipe),
         "terms": [asdict(term) for term in recipe.terms],
         "loss": notation(recipe.loss),
+        "schema": recipe.schema.to_json(),
         "solver": notation(recipe.solver),
         "strategy": recipe.strategy and notation(recipe.strategy),
         "penalty": recipe.penalty and asdict(recipe.penalty),
@@ -40,7 +42,7 @@ def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) ->
             else None,
             "penalty": Penalty(**data["penalty"]) if data["penalty"] else None,
             "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),
-            "table_columns": tuple(data["table_columns"]),
+            "schema": Schema.from_json(data["schema"]),
             "hashed_columns": tuple(data["hashed_columns"]),
             "late_categories": {key: tuple(each) for key, each in data["late_categories"].items()},
         }
@@ -65,5 +67,5 @@ def _verify_recipe(recipe: Recipe) -> None:
     expect(not penalty or (is_number(penalty.value) and penalty.value >= 0), "the penalty")
     expect(type(recipe.seed) is int, "the seed is no whole number")
     weights = [] if recipe.weight is None else [recipe.weight]
-    columns = [*weights, *recipe.table_columns, *recipe.hashed_columns]
+    columns = [*weights, *recipe.hashed_columns]
     expect(all(isinstance(name, str) and name for name in columns), "a column has no name")

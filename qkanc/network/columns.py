@@ -1,7 +1,9 @@
 """Which columns a model reads, and their domains and categories."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,13 @@ MOST_CLASSES = 200
 # Text that nobody declared is a name or an id if its categories are this many, and seldom repeat.
 _MANY_CATEGORIES = 12
 _FEWEST_ROWS_A_CATEGORY = 4
-_MOST_UNDECLARED_CATEGORIES = 300
+# Each category has a control point for each node, and the fit is cubic in them. So a wide layer
+# takes fewer unasked, but at least this many.
+_UNDECLARED_CATEGORIES = 300
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|idx|row|no\.?|#)$)|[a-z]I[dD]$"
+)
+_FEW_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Columns:
     outputs: tuple[ColumnSpec, ...]
     undeclared: frozenset[str]
     kinds: dict[str, Kind]
+    row_labels: tuple[str, ...] = ()  # which `*` has passed over
+    dates: frozenset[str] = frozenset()  # among the undeclared
 
     @property
     def classes(self) -> set[str]:
@@ -65,14 +75,17 @@ def choose_columns(
         for each, name in zip(model.outputs, named[len(inputs) :], strict=True)
     ]
     others: list[str] = []
+    labels: tuple[str, ...] = ()
     if model.others_at is not None:
         taken = {*named, *ignored, *reserved}
-        others = [name for name in source.names if name not in taken]
+        labels = tuple(sorted(source.row_labels - taken))
+        others = [name for name in source.names if name not in taken and name not in labels]
         inputs[model.others_at : model.others_at] = [
             complete(ColumnSpec(name, None, None, model.place), name) for name in others
         ]
     kinds = {each.name: _read_as(each, source, each in outputs) for each in inputs + outputs}
-    return Columns(tuple(inputs), tuple(outputs), frozenset(others), kinds)
+    dates = frozenset(name for name in others if source.format(name).measure != "number")
+    return Columns(tuple(inputs), tuple(outputs), frozenset(others), kinds, labels, dates)
 
 
 def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:
@@ -84,8 +97,8 @@ def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:
     return source.class_kind(column.name, is_target)
 
 
-def why_left_out(summary: NumberSummary | CategorySummary, rows: int) -> str | None:
-    """What an undeclared column is, if that keeps it from being an input."""
+def why_left_out(summary: NumberSummary | CategorySummary, rows: int, nodes: int = 1) -> str | None:
+    """What an undeclared column is, if that keeps it from being an input to so many nodes."""
     if isinstance(summary, NumberSummary):
         return None
     categories = len(summary.counts)
@@ -95,9 +108,32 @@ def why_left_out(summary: NumberSummary | CategorySummary, rows: int) -> str | N
     )
     if seldom_repeated or categories == rows > 3:
         return "text that seldom repeats, like names or ids"
-    if categories > _MOST_UNDECLARED_CATEGORIES:
-        return f"text with over {_MOST_UNDECLARED_CATEGORIES} different values"
+    if categories > (most := max(MOST_CATEGORIES // nodes, _UNDECLARED_CATEGORIES)):
+        return f"text with over {most:,} different values"
     return None
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def why_an_id(name: str, summary: NumberSummary, rows: int) -> str | None:
+    """How a column of numbers shows that it only names its rows, if it does."""
+    sample, rows = summary.sample, rows - summary.empty
+    if not len(sample) or summary.low % 1 or (sample % 1).any():
+        return None
+    distinct, span = np.count_nonzero(np.diff(sample)) + 1, summary.high - summary.low + 1
+    is_unique = distinct > 0.99 * len(sample)
+    if is_named_as_id(name) and (is_unique or distinct > _FEW_CODES):
+        return "is an id, whose size means nothing"
+    if not is_unique or 1500 < summary.low < summary.high < 2200:  # years are a measure
+        return None
+    if len(sample) == rows and np.diff(np.unique(sample)).min(initial=2) > 1:
+        return None
+    # Measurements that lay this close together would often be equal.
+    is_dense = len(sample) ** 2 / (2 * span) > 10 + 0.02 * len(sample)
+    is_count = span == rows >= 5 and summary.low in (0, 1)
+    return "numbers the rows" if is_dense or is_count else None
 
 
 def resolve_input(column: ColumnSpec, summary: NumberSummary | CategorySummary) -> Input:
@@ -149,6 +185,6 @@ def _categories(column: ColumnSpec, summary: CategorySummary, most: int) -> tupl
             column.place,
             "if it holds numbers, declare it `: number`; otherwise group its values or ignore it",
         )
-    if any(isinstance(category, str) for category in found):
-        return tuple(sorted(set(map(spell, found))))
-    return tuple(sorted({float(category) for category in found}))
+    is_text = any(isinstance(category, str) for category in found)
+    distinct: dict[Any, None] = dict.fromkeys(spell(c) if is_text else float(c) for c in found)
+    return tuple(distinct if column.values else sorted(distinct))

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from itertools import pairwise
 
 from qkanc.base.errors import Diagnostic, InputError, Located, raise_all, suggest
-from qkanc.data.source import fold
+from qkanc.data.options import fold
 from qkanc.language.spec import EdgeOptions, LayerSpec, ModelSpec
 from qkanc.network.network import Input, Target, spell
 

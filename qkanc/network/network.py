@@ -1,9 +1,10 @@
 """A model file's network, with everything that it left to the training rows filled in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qkanc.data import numerals
-from qkanc.data.cells import are_codes
+from qkanc.data.notation import are_codes
 from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
 from qkanc.network.scaling import Scaling
@@ -35,7 +36,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Target:
-    """Columns of numbers, or one column with sorted labels.
+    """Columns of numbers, or one column of labels: in their declared order, or else sorted.
 
     Statistics are kept about `centres`, one for each output node, so that little cancels in them.
     """
@@ -51,6 +52,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Network:
+    """`inputs` are in the order of the training table, and `channels` in that of the model file."""
+
     inputs: tuple[Input, ...]
     channels: tuple[Channel, ...]
     target: Target
@@ -60,6 +63,22 @@ class Network:
     def widths(self) -> list[int]:
         """As the file counts them: an input is one, however many channels it has."""
         return [len(self.inputs), *self.wiring.widths[1:]]
+
+    @property
+    def declared_inputs(self) -> tuple[Input, ...]:
+        """The inputs in the model file's order."""
+        return tuple(self.inputs[at] for at in dict.fromkeys(each.input for each in self.channels))
+
+    def in_order(self, names: Sequence[str]) -> "Network":
+        """The same network, taking its inputs in the order in which these names have them."""
+        places = {name: at for at, name in enumerate(names)}
+        inputs = tuple(sorted(self.inputs, key=lambda each: places[each.name]))
+        places = {each.name: at for at, each in enumerate(inputs)}
+        channels = (Channel(places[self.inputs[c.input].name], c.scaling) for c in self.channels)
+        return Network(inputs, tuple(channels), self.target, self.wiring)
+
+    def in_declared_order(self) -> "Network":
+        return self.in_order([each.name for each in self.declared_inputs])
 
     @property
     def input_kinds(self) -> dict[str, Kind]:

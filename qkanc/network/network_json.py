@@ -20,7 +20,7 @@ def _are_categories(categories: Sequence[Any]) -> bool:
     is_one_kind = all(map(is_number, categories)) or all(
         isinstance(each, str) for each in categories
     )
-    return is_one_kind and all(a < b for a, b in pairwise(categories))
+    return is_one_kind and len(set(categories)) == len(categories)
 
 
 def network_to_json(network: Network) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from qkanc.curves import Categories, Curve, Fourier
 from qkanc.data import NumberSummary, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
-from qkanc.network.columns import Columns, resolve_input, resolve_target, why_left_out
+from qkanc.network.columns import Columns, resolve_input, resolve_target, why_an_id, why_left_out
 from qkanc.network.edges import edge_options, resolve_widths
 from qkanc.network.network import Channel, Input, Network
 from qkanc.network.wiring import Edge, wire
@@ -22,7 +22,10 @@ def resolve(
     model: ModelSpec, columns: Columns, survey: Survey, exact: bool = False
 ) -> tuple[Network, list[Diagnostic]]:
     """The network, and notes on what was left out. `exact` asks for defaults that have a BQM."""
-    causes = {name: why_left_out(survey.columns[name], survey.rows) for name in columns.undeclared}
+    nodes = model.layers[0].width_out.value or 1
+    causes = {
+        name: why_left_out(survey.columns[name], survey.rows, nodes) for name in columns.undeclared
+    }
     kept = [each for each in columns.inputs if not causes.get(each.name)]
     notes = [
         Diagnostic(
@@ -31,6 +34,20 @@ def resolve(
         )
         for each in columns.inputs
         if (cause := causes.get(each.name))
+    ]
+    notes += [
+        Diagnostic(
+            f"`{name}` is left out: it is the index of the frame that was saved",
+            hint="name it under `inputs` to use it, or list it under `ignore`",
+        )
+        for name in columns.row_labels
+    ]
+    notes += [
+        Diagnostic(f"`{name}` {cause}", hint="list it under `ignore`, or name it under `inputs`")
+        for name, summary in survey.columns.items()
+        if name in columns.undeclared and name not in columns.dates
+        if isinstance(summary, NumberSummary)
+        if (cause := why_an_id(name, summary, survey.rows))
     ]
     if not kept:
         hint = "give a table with more columns, or name some under `inputs`"

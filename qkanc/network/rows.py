@@ -1,17 +1,25 @@
 """A table's cells as the numbers that a network's kernels read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
 from qkanc.base.errors import InputError, suggest
 from qkanc.data import Category, Column, Table, Text
-from qkanc.data.categories import category_indices
+from qkanc.data.categories import NEAR, category_indices
 from qkanc.data.rows import look_up
 from qkanc.network.network import Network, Target, spell
 
 EMPTY, UNKNOWN = -1, -2
+
+_COUNTS = {
+    "clamped": "outside the domains, and clamped to them",
+    "empty": "with empty input cells, filled with the median or the commonest category",
+    "unknown_level": "with an unknown category, taken as the commonest",
+    "skipped": "with no target or a weight of 0, and skipped",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,13 @@ class Tally:
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
+def count_lines(counts: Mapping[str, Any], name: str = "") -> Iterator[str]:
+    """A line for each kind of unusual row that occurred."""
+    for key, words in _COUNTS.items():
+        if number := counts.get(key):
+            yield f"{name}{': ' if name else ''}{number:,} row{'s' * (number != 1)} {words}"
+
+
 def _codes_of_labels(column: Text, categories: Sequence[Category]) -> np.ndarray:
     """Which words mean an empty cell was settled as they were read, so any other is a label."""
     indices = np.array(
@@ -37,12 +52,14 @@ def _codes_of_labels(column: Text, categories: Sequence[Category]) -> np.ndarray
 
 
 def category_codes(column: Column, categories: Sequence[Category]) -> np.ndarray:
-    """Each cell's index among the sorted categories, or EMPTY or UNKNOWN."""
+    """Each cell's index among the categories, or EMPTY or UNKNOWN."""
     if isinstance(column, Text):
         return look_up(column, _codes_of_labels(column, categories), EMPTY)
-    values = np.array(categories, float)
-    codes = np.minimum(np.searchsorted(values, column), len(values) - 1)
-    return np.where(values[codes] == column, codes, np.where(np.isnan(column), EMPTY, UNKNOWN))
+    order = np.argsort(values := np.array(categories, float))
+    codes = order[np.searchsorted((values[order][1:] + values[order][:-1]) / 2, column)]
+    if not (is_known := values[codes] == column).all():
+        is_known |= (column % 1 != 0) & (np.abs(values[codes] - column) <= NEAR * np.abs(column))
+    return np.where(is_known, codes, np.where(np.isnan(column), EMPTY, UNKNOWN))
 
 
 def channel_columns(network: Network, table: Table) -> list[np.ndarray]:

@@ -7,9 +7,10 @@ from typing import Any
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
 from qkanc.network.network import spell
+from qkanc.network.rows import count_lines
 from qkanc.report.explanation import Explanation
 from qkanc.report.networks import size_words
-from qkanc.report.results import count_lines, metrics_table
+from qkanc.report.results import metrics_table
 from qkanc.report.terminal import show, table
 
 _MOST_INPUTS = 30

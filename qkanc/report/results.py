@@ -1,23 +1,17 @@
 """What a run achieved: as tables, and as JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.metrics import OTHER_LOSSES
+from qkanc.network.rows import count_lines
 
 if TYPE_CHECKING:
     from rich.table import Table
-
-_COUNTS = {
-    "clamped": "outside the domains, and clamped to them",
-    "empty": "with empty input cells, filled with the median or the commonest category",
-    "unknown_level": "with an unknown category, taken as the commonest",
-    "skipped": "with no target or a weight of 0, and skipped",
-}
 
 
 def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
@@ -44,13 +38,6 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
     }
 
 
-def count_lines(counts: Mapping[str, Any], name: str = "") -> Iterator[str]:
-    """A line for each kind of unusual row that occurred."""
-    for key, words in _COUNTS.items():
-        if number := counts.get(key):
-            yield f"{name}{': ' if name else ''}{number:,} row{'s' * (number != 1)} {words}"
-
-
 def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
@@ -65,6 +52,8 @@ def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     ]
     rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
+    for positive in {each[POSITIVE] for each in metrics.values() if POSITIVE in each}:
+        title += f" (precision, recall and f1 are of the class {positive})"
     return table(title, ["set", *keys], rows)
 
 

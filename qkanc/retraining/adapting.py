@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
-from qkanc.data.source import fold
+from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
@@ -36,7 +36,7 @@ def _column_changes(network: Network, model: ModelSpec) -> Iterator[Diagnostic]:
     def change(message: str, place: Place) -> Diagnostic:
         return Diagnostic(message, place, _NEEDS_ROWS)
 
-    target, inputs = network.target, {fold(each.name): each for each in network.inputs}
+    target, inputs = network.target, {fold(each.name): each for each in network.declared_inputs}
     if [fold(each.name) for each in model.outputs] != list(map(fold, target.names)):
         yield change(f"the model predicts `{'`, `'.join(target.names)}`", model.place)
     for each in model.outputs:
@@ -50,7 +50,7 @@ def _column_changes(network: Network, model: ModelSpec) -> Iterator[Diagnostic]:
             yield change(f"the model has another domain or kind of `{each.name}`", each.place)
     named = [fold(each.name) for each in model.inputs if fold(each.name) in inputs]
     if named != [name for name in inputs if name in named or model.others_at is None]:
-        names = ", ".join(each.name for each in network.inputs[:12])
+        names = ", ".join(each.name for each in network.declared_inputs[:12])
         yield change(f"the model's inputs are, in this order: {names}", model.place)
     for ignored in model.ignored:
         if fold(ignored.value) in inputs:
@@ -71,10 +71,11 @@ def rewired(network: Network, model: ModelSpec) -> Network:
     if widths[1:] != wiring.widths[1:]:
         message = f"the model's widths are {[widths[0], *wiring.widths[1:]]}, not {list(widths)}"
         raise InputError(message, model.place, _NEEDS_ROWS)
-    grid = edge_options(model, widths, network.inputs, network.target)
+    declared = network.in_declared_order()
+    grid = edge_options(model, widths, declared.inputs, network.target)
     edges = []
     for edge in wiring.edges:
-        source = edge.source if edge.layer else network.channels[edge.source].input
+        source = edge.source if edge.layer else declared.channels[edge.source].input
         options = grid[edge.layer][source][edge.target]
         _require_same_curve(network, edge, options)
         edges.append(edge_of(edge.layer, edge.source, edge.target, edge.curve, options))

@@ -10,7 +10,7 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.curves import Categories
 from qkanc.data import Category
-from qkanc.data.source import fold
+from qkanc.data.options import fold
 from qkanc.language.spec import Spec
 from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Ledger, sets_fed_by
@@ -48,7 +48,7 @@ def add_categories(
     }
     if not (added := {name: new for name, new in added.items() if new}):
         return
-    network = _with_categories(old, added)
+    network = _with_categories(old, added, late)
     if cause := _why_not(ledger, network):
         name = max(added, key=lambda each: len(added[each]))
         message = (
@@ -73,11 +73,21 @@ def _why_not(ledger: Ledger, network: Network) -> str | None:
     return None
 
 
-def _with_categories(network: Network, added: Mapping[str, set[Category]]) -> Network:
+def _joined(column: Input, added: set[Category], late: Iterable[Category]) -> tuple[Category, ...]:
+    """In an order that does not depend on when each came, and that keeps any declared one."""
+    first = [each for each in column.categories if each not in late]
+    if first == sorted(first):
+        return tuple(sorted({*column.categories, *added}))
+    return (*first, *sorted({*late, *added}))
+
+
+def _with_categories(
+    network: Network, added: Mapping[str, set[Category]], late: Mapping[str, tuple[Category, ...]]
+) -> Network:
     inputs, channels = list(network.inputs), list(network.channels)
     for at, each in enumerate(inputs):
         if each.name in added:
-            categories = tuple(sorted({*each.categories, *added[each.name]}))
+            categories = _joined(each, added[each.name], late.get(each.name, ()))
             fill = float(categories.index(each.categories[int(each.fill)]))
             inputs[at] = replace(each, high=len(categories) - 1.0, fill=fill, categories=categories)
     for at, channel in enumerate(channels):

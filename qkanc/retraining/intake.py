@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data import Selection, Source, Table
-from qkanc.data.source import MemorySource
+from qkanc.data import Kind, Selection, Source, Table
+from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
 from qkanc.model.batches import Batch
 from qkanc.model.ledger import Ledger, goes_by_position
-from qkanc.model.sets import hold_out, labelled_rows
+from qkanc.model.sets import counted_rows, hold_out, labelled_rows
 from qkanc.retraining.hashing import Hasher
 from qkanc.statistics.cluster import Cluster, collect_on
 from qkanc.statistics.totals import Totals
@@ -22,16 +23,16 @@ class Intake:
     """The rows of one source, as they would enter the set `name`. `rows` has each set's share."""
 
     def __init__(self, ledger: Ledger, name: str, source: Source, cluster: Cluster | None) -> None:
-        self._ledger, self._name, self._source, self._cluster = ledger, name, source, cluster
+        self._ledger, self._name, self.source, self._cluster = ledger, name, source, cluster
         self.rows: dict[str, Selection] = {}
         self.place = Place(source.label)
 
     def read(self, first_row: int, centres: np.ndarray | None = None) -> Batch:
         """Sum the rows about these centres, or else about ones that are near their targets."""
         network, recipe = self._ledger.network, self._ledger.recipe
-        holdouts = recipe.holdouts if self._name == "train" else ()
-        counted = first_row * any(each.pick == "every" for each in holdouts)
-        shares = hold_out(self._source, holdouts, recipe.seed, recipe.hashed_columns, counted)
+        divided = recipe if self._name == "train" else replace(recipe, holdouts=())
+        counted = first_row * any(each.pick == "every" for each in divided.holdouts)
+        shares = hold_out(self.source, divided, network.input_kinds | network.target_kinds, counted)
         self.rows = {
             self._name if name == "train" else name: self._labelled(share)
             for name, share in shares.items()
@@ -57,10 +58,45 @@ class Intake:
             yield from ((name, table, self._hasher.hashes(table)) for table in rows.batches())
 
     def undivided(self) -> Selection:
-        return self.rows[self._name] if len(self.rows) == 1 else self._labelled(self._source)
+        return self.rows[self._name] if len(self.rows) == 1 else self._labelled(self.source)
 
-    def fingerprint_of_first(self, count: int) -> int:
-        return self._hasher.fingerprint(self.undivided(), count)
+    @cached_property
+    def marks(self) -> tuple[int, int]:
+        """The rows' fingerprint and their count, which take less time than their sums."""
+        found = [
+            (int(own.sum()), len(own))
+            for own in map(self._hasher.hashes, self.undivided().batches())
+        ]
+        return sum(each[0] for each in found) % 2**64, sum(each[1] for each in found)
+
+    def first_hashes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The hashes of the first rows that have a target, and where each is among all the rows."""
+        network, hashes, numbers = self._ledger.network, [], []
+        kinds: dict[str, Kind] = {
+            **network.input_kinds,
+            **network.target_kinds,
+            ROW_NUMBER: "number",
+        }
+        rows = counted_rows(
+            RowRange(self.source), kinds, network.target.names, self._ledger.recipe.weight
+        )
+        for table in rows.batches():
+            hashes.append(self._hasher.hashes(table)[:count])
+            numbers.append(np.asarray(table.columns[ROW_NUMBER], int)[:count])
+            if (count := count - table.rows) <= 0:
+                break
+        return np.concatenate(hashes), np.concatenate(numbers)
+
+    def of_rows(self, start: int, stop: int = 2**62) -> "Intake":
+        return Intake(self._ledger, self._name, RowRange(self.source, start, stop), self._cluster)
+
+    def by_file(self) -> list["Intake"]:
+        files = self.source.files()
+        return (
+            [self]
+            if len(files) < 2
+            else [Intake(self._ledger, self._name, each, self._cluster) for each in files]
+        )
 
     @property
     def _hasher(self) -> Hasher:
@@ -75,9 +111,8 @@ class Intake:
         totals = Totals.of(collect_on(cluster, network, rows, recipe.weight), centres)
         if not recipe.late_categories:
             return totals
-        work = (
-            self._hasher.fingerprint
-        )  # the kernels go by the categories' indices, which have moved
+        # The kernels go by the categories' indices, which have moved.
+        work = self._hasher.fingerprint
         fingerprint = sum(cluster.map(work, rows.parts())) if cluster else work(rows)
         return replace(totals, fingerprint=fingerprint % 2**64)
 

@@ -37,10 +37,12 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         add_categories(other, ledger.recipe.late_categories, place)
         if _has_filled_cells(other):
             mine = ledger.network
-            ledger.network = replace(other.network, target=mine.target, wiring=mine.wiring)
+            theirs = other.network.in_order([each.name for each in mine.inputs])
+            ledger.network = replace(theirs, target=mine.target, wiring=mine.wiring)
         for name in other.batches:
             _join(ledger, other, name, again, place)
     ledger.recentre()
+    ledger.recipe = replace(ledger.recipe, has_updates=True)
     return task_from(ledger, first, journal, Place(first_label))
 
 
@@ -79,7 +81,13 @@ def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
     for (what, theirs), (_, mine) in zip(_traits(other), _traits(first), strict=True):
         if theirs != mine:
             yield f"{what} {theirs} here, and {mine} there"
-    columns = zip(first.network.inputs, other.network.inputs, strict=True)
+    for name, own in other.recipe.schema.formats.items():
+        if (
+            own.unit
+            and (unit := first.recipe.schema.formats.get(name, own).unit or own.unit) != own.unit
+        ):
+            yield f"`{name}` is in {own.unit} here, and in {unit} there"
+    columns = zip(first.network.declared_inputs, other.network.declared_inputs, strict=True)
     if _has_filled_cells(first) and _has_filled_cells(other):
         yield from (
             f"an empty `{a.name}` is taken as {_fill(b)} here, and as {_fill(a)} there"
@@ -100,8 +108,8 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
     network, recipe = ledger.network, ledger.recipe
     yield "the outputs are", list(network.target.names)
     yield "the classes are", list(network.target.labels)
-    yield "the inputs are", [each.name for each in network.inputs]
-    for each in network.inputs:
+    yield "the inputs are", [each.name for each in network.declared_inputs]
+    for each in network.declared_inputs:
         yield f"`{each.name}` is a", each.kind
         what = "categories" if each.categories else "domain"
         late = set(recipe.late_categories.get(each.name, ()))

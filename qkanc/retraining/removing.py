@@ -1,4 +1,8 @@
-"""Taking rows out of a ledger: whole batches, the rests of batches, or any others on trust."""
+"""Taking rows out of a ledger.
+
+Rows that are a batch, or all that is left of one, leave as that batch. Any others leave on trust.
+The hash of every row that has left is kept, so that none can leave twice.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -8,14 +12,14 @@ import numpy as np
 from qkanc.base.errors import Diagnostic, InputError
 from qkanc.data import Table
 from qkanc.data.rows import take
-from qkanc.model.batches import CHECKSUM, FIRST_ROW, ROWS, Batch, Batches
+from qkanc.model.batches import CHECKSUM, FIRST_ROW, MOST_GONE, ROWS, Batch, Batches
 from qkanc.model.ledger import Ledger
-from qkanc.model.parts import Parts, hashes_in, overlap, rows_to_keep, without_rows
+from qkanc.model.parts import Parts, hashes_in, without_rows
 from qkanc.network.rows import Tally
 from qkanc.retraining.intake import Intake
+from qkanc.retraining.recognising import AGAIN
 from qkanc.statistics.totals import MANY_ROWS, rounding_share
 
-AGAIN = "if you mean it, give `--again` (`again=True`)"
 _ONLY_ADDED = "remove only rows that were added, with the values that they had"
 _LEAVE_OUT = (
     "leave out the rows that were removed; if these only equal them, give `--again` (`again=True`)"
@@ -48,25 +52,34 @@ class Removal:
         batches, batch = self._batches, self._intake.read(0)
         if found := batches.find(batch.fingerprint, batch.tally.rows):
             batch = self._as_it_came(batch, found)
-            leaving, parts = self._less_rows_gone(batch, found)
-        else:
-            if batches.was_removed(batch) and not self._again:
-                message = f"these {batch.tally.rows:,} rows were removed already"
-                raise InputError(message, self._place, AGAIN)
-            if batch.tally.rows < MANY_ROWS:  # their own centres, their targets, would be kept
-                batch = self._intake.read(0, self._ledger.centres)
-            leaving = batch
-            found, parts = batches.completed_by(batch.fingerprint, batch.tally.rows) or (None, ())
+            return self._remove_batches(batch, found, *self._less_rows_gone(batch, found))
+        if batches.was_removed(batch.fingerprint) and not self._again:
+            message = f"these {batch.tally.rows:,} rows were removed already"
+            raise InputError(message, self._place, AGAIN)
+        if batch.tally.rows < MANY_ROWS:  # their own centres, their targets, would be kept
+            batch = self._intake.read(0, self._ledger.centres)
+        if rest := batches.completed_by(batch.fingerprint, batch.tally.rows):
+            return self._remove_batches(batch, rest[0], batch, rest[1])
+        share = self._share(batch, None)
+        self._ledger.batches[self._name] = batches.with_part(batch, self._hashes_on_trust(batch))
+        return self._subtract(batch, share, self._rounding(batch, None))
+
+    def _remove_batches(self, given: Batch, found: slice, leaving: Batch, parts: Parts) -> Tally:
+        """`leaving` is those of the given rows that are still held, and `parts` what stays owed."""
         share = self._share(leaving, found)
-        self._ledger.batches[self._name] = (
-            self._without_strays(batches.without(found, batch, parts))
-            if found
-            else batches.with_part(batch, self._hashes_on_trust(batch))
-        )
-        self._subtract(
-            leaving, share, self._rounding(batch, found) + _DECAY_ROUNDING * (share[0] != 1)
-        )
-        return leaving.tally
+        left = self._batches.without(found, parts, self._gone_with(given, parts))
+        self._ledger.batches[self._name] = self._without_strays(left)
+        return self._subtract(leaving, share, self._rounding(given, found))
+
+    def _gone_with(self, given: Batch, parts: Parts) -> np.ndarray | None:
+        """The hashes of past batches, with these rows and the earlier removals that they settle."""
+        gone, before = self._batches.gone, self._batches.parts
+        settled = Counter(hashes_in(before)) - Counter(hashes_in(parts))
+        is_sampled = any(part.is_sampled for part in before)
+        if gone is None or is_sampled or len(gone) + given.tally.rows + len(settled) > MOST_GONE:
+            return None
+        own = (hashes for *_, hashes in self._intake.hashed_tables())
+        return np.unique(np.concatenate([gone, np.array(list(settled), np.uint64), *own]))
 
     def _as_it_came(self, batch: Batch, found: slice) -> Batch:
         """Summed just as when they came, the rows cancel to the last bit."""
@@ -82,15 +95,13 @@ class Removal:
         matches = self._matches(hashes_in(suspects))
         met = set(matches.hashes)
         sharing = [part for part in suspects if not met.isdisjoint(part.hashes)]
-        is_sampled = any(part.is_sampled for part in sharing)
+        is_sampled = any(part.is_sampled for part in suspects)
         if is_sampled or (matches.rows_repeat and not all(p.lies_in(found) for p in sharing)):
             if self._again:
                 return batch, parts
             which = "too many to know each" if is_sampled else "or else rows equal to them"
-            message = f"some of this batch's rows were removed already, {which}"
+            message = f"some of this batch's rows may have been removed already, {which}"
             raise InputError(message, self._place, _LEAVE_OUT)
-        if unknown := sum(part.rows for part in suspects if part.is_sampled):
-            self._warn(f"the {unknown:,} rows removed earlier are taken to be from other batches")
         if gone := len(matches.hashes):
             self._warn(f"{gone:,} of these rows had been removed already, and did not go twice")
         sets = dict(batch.sets)
@@ -116,27 +127,31 @@ class Removal:
         return matches
 
     def _hashes_on_trust(self, batch: Batch) -> tuple[int, ...]:
-        """What to keep of rows that are no batch, unless there are signs against them."""
-        rows, parts = batch.tally.rows, self._batches.parts
-        if rows == self._batches.marks[ROWS].max() and not self._again:
+        """The hashes of rows that are no batch, unless they may not be in the model."""
+        batches, hashes = self._batches, list[int]()
+        known = np.array(hashes_in(batches.parts), np.uint64)
+        known = known if batches.gone is None else np.append(known, batches.gone)
+        for _, table, own in self._intake.hashed_tables():
+            for row in np.flatnonzero(np.isin(own, known))[: int(not self._again)]:
+                raise InputError("this row was removed already", table.locate(row), _LEAVE_OUT)
+            hashes += own.tolist()
+        if batch.tally.rows == batches.marks[ROWS].max() and not self._again:
             raise InputError(
-                f"these {rows:,} rows are as many as a whole batch, but no batch that was added",
+                f"these {batch.tally.rows:,} rows are as many as a whole batch, but no batch that "
+                "was added",
                 self._place,
                 f"{_ONLY_ADDED}; if they are from several batches, or one with the corrections "
                 "that updates made to it, give `--again` (`again=True`)",
             )
-        known = np.array(hashes_in(parts), np.uint64)
-        is_same = any(part.fingerprint == batch.fingerprint for part in parts)
-        positions, kept = rows_to_keep(rows), list[int]()
-        for _, table, own in self._intake.hashed_tables():
-            twice = np.flatnonzero(np.isin(own, known))
-            if len(twice) and not self._again and (is_same or overlap(own, known)):
-                message = "this row was removed already"
-                raise InputError(message, table.locate(twice[0]), _LEAVE_OUT)
-            kept += own[positions[(positions >= 0) & (positions < len(own))]].tolist()
-            positions -= len(own)
+        has_lost = batches.gone is None or any(part.is_sampled for part in batches.parts)
+        if has_lost and not self._again:
+            raise InputError(
+                "these rows are no whole batch, and may be among those that have left the model",
+                self._place,
+                "if they are all from batches that it still holds, give `--again` (`again=True`)",
+            )
         self._warn("these rows are no whole batch, so it is taken on trust that they were added")
-        return tuple(kept)
+        return tuple(hashes)
 
     def _without_strays(self, batches: Batches) -> Batches:
         """Rows that outlast every batch that might have held them were never in one."""
@@ -156,8 +171,8 @@ class Removal:
             return 0.0
         return rounding_share(max(batch.tally.rows, int(marks[ROWS].max())))
 
-    def _subtract(self, leaving: Batch, share: tuple[float, float], rounding: float) -> None:
-        ledger = self._ledger
+    def _subtract(self, leaving: Batch, share: tuple[float, float], rounding: float) -> Tally:
+        ledger, rounding = self._ledger, rounding + _DECAY_ROUNDING * (share[0] != 1)
         for name, totals in leaving.sets.items():
             opposite = totals.doubted(rounding).opposite(share)
             left = ledger.totals[name] = ledger.totals[name].plus(opposite)
@@ -169,6 +184,7 @@ class Removal:
                 )
             tally = replace(left.tally, skipped=max(left.tally.skipped, 0))
             ledger.totals[name] = replace(left, tally=tally) if tally.rows else left.emptied()
+        return leaving.tally
 
     def _share(self, batch: Batch, found: slice | None) -> tuple[float, float]:
         """What decay has left of these rows, if the model can hold them and it is known where."""

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
-from qkanc.model.batches import FINGERPRINT, ROWS, Batch, Batches
+from qkanc.model.batches import CHECKSUM, Batch, Batches
 from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable
@@ -25,9 +28,10 @@ from qkanc.retraining.misfits import (
     refuse_far_rows,
     rows_warnings,
 )
-from qkanc.retraining.removing import AGAIN, Removal
+from qkanc.retraining.recognising import AGAIN, held_files, held_start, refuse_removed_rows
+from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
-from qkanc.statistics.totals import MANY_ROWS, rounding_share
+from qkanc.statistics.totals import rounding_share
 from qkanc.training.task import Task
 
 _CATEGORIES_SHOWN = 8
@@ -92,6 +96,8 @@ class Update:
         for name, given in changes.add:
             self._add(ledger, name, self._intake(ledger, name, given))
         ledger.recentre()
+        if changes.add or changes.remove or changes.decay != 1:
+            ledger.recipe = replace(ledger.recipe, has_updates=True)
         if changes.remove and not ledger.is_exact_enough():
             raise InputError(
                 "these rows cannot be removed exactly: rounding would leave too much of them in "
@@ -110,6 +116,7 @@ class Update:
         seed = self.changes.seed
         recipe = ledger.recipe if seed is None else replace(ledger.recipe, seed=seed)
         source = open_for(ledger.network, recipe, given, f"given {name}")
+        self.warnings += source.notes
         return Intake(ledger, name, source, self.cluster)
 
     def _leaving(self, ledger: Ledger, name: str, given: Any) -> Intake:
@@ -123,16 +130,58 @@ class Update:
         source = open_for(ledger.network, ledger.recipe, given, name)
         return Intake(ledger, name, source, self.cluster)
 
-    def _add(self, ledger: Ledger, name: str, intake: Intake) -> None:
+    def _add(self, ledger: Ledger, name: str, given: Intake) -> None:
+        """Each file is a batch of its own. Those that the model holds already are passed over."""
+        intakes, entries, passed = given.by_file(), len(self.entries), 0
+        is_careful = len(intakes) > 1 and not self.changes.again
+        held = held_files(ledger.batches[name], intakes) if is_careful else ()
+        for at, intake in enumerate(intakes):
+            if is_careful and at not in held and ledger.batches[name].was_removed(intake.marks[0]):
+                message = "this file was removed from the model, and would come back"
+                hint = "move it out of the pattern's reach, or add it by its own name"
+                raise InputError(message, intake.place, hint)
+            if at in held:
+                refuse_removed_rows(ledger.batches[name], intake, intake.marks[1])
+                passed += intake.marks[1]
+            elif len(intakes) == 1 or intake.marks[1]:
+                passed += self._add_new_rows(ledger, name, intake)
+        if passed and len(self.entries) == entries:
+            these = "this row is" if passed == 1 else f"these {passed:,} rows are"
+            message = f"{these} in the model already, and would count twice"
+            raise InputError(message, given.place, f"give new rows; {AGAIN}")
+        if passed:
+            message = f"{passed:,} of these rows are in the model already, and were passed over"
+            self.warnings.append(Diagnostic(message, given.place))
+
+    def _add_new_rows(self, ledger: Ledger, name: str, intake: Intake) -> int:
+        """Add what follows any batches that a table begins with, and count the rows of those."""
         batches = ledger.batches[name]
         batch = intake.read(batches.seen)
         if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
             batch = intake.read(batches.seen)
-        if not self.changes.again:
-            self._refuse_repeats(batches, intake, batch)
+        rows, held, stop = batch.tally.rows, 0, 0
+        if not self.changes.again and batches.holds(batch.fingerprint, rows):
+            held = rows
+        elif not self.changes.again:
+            for stretch in held_start(batches, intake, rows):
+                held, stop = held + stretch.rows, stretch.stop
+        if held:
+            refuse_removed_rows(batches, intake, held)
+        if 0 < held < rows:
+            intake = intake.of_rows(stop)
+            batch = intake.read(batches.seen)
+        if held < rows:
+            self._add_batch(ledger, name, intake, batch)
+        return held
+
+    def _add_batch(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> None:
+        batches = ledger.batches[name]
         if not self.changes.clamp:
             for learnt in _learnt_sets(ledger, name, batch):
                 refuse_far_rows(ledger, learnt, intake, batch.sets[learnt])
+        if batches.gone is not None and batches.was_removed(batch.fingerprint):
+            back = np.concatenate([hashes for *_, hashes in intake.hashed_tables()])
+            batches = replace(batches, gone=np.setdiff1d(batches.gone, back))
         if (restored := batches.with_part_undone(batch)) is None:
             ledger.batches[name], sets = batches.with_added(batch), batch.sets
         else:  # the rounding of these sums stays when the rows leave with their batch
@@ -142,23 +191,6 @@ class Update:
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
         self.entries.append(BatchChange("added", name, intake.place.file, batch.tally))
         self.warnings += rows_warnings(batch.tally, intake.place)
-
-    def _refuse_repeats(self, batches: Batches, intake: Intake, batch: Batch) -> None:
-        rows = batch.tally.rows
-        if batches.find(batch.fingerprint, rows):
-            these = "this row is" if rows == 1 else f"these {rows:,} rows are"
-            message = f"{these} in the model already, and would count twice"
-            raise InputError(message, intake.place, f"give new rows; {AGAIN}")
-        # A table that has grown begins with the oldest batch.
-        oldest = int(batches.marks[ROWS, 0]) if len(batches) else 0
-        is_longer = MANY_ROWS <= oldest < rows and self.cluster is None
-        if is_longer and intake.fingerprint_of_first(oldest) == int(batches.marks[FINGERPRINT, 0]):
-            raise InputError(
-                f"the first {oldest:,} of these rows are in the model already, and would count "
-                "twice",
-                intake.place,
-                f"give only the new rows, or forget the old ones with `--decay 0`; {AGAIN}",
-            )
 
     def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
         """Whether the model took the new categories. Only held-out rows can do without them."""
@@ -183,10 +215,42 @@ class Update:
             self.warnings.append(Diagnostic(message, intake.place))
         return True
 
-    def _remove(self, ledger: Ledger, name: str, intake: Intake) -> None:
-        removal = Removal(ledger, name, intake, self.changes.again)
-        self.entries.append(BatchChange("removed", name, intake.place.file, removal.make()))
-        self.warnings += removal.warnings
+    def _remove(self, ledger: Ledger, name: str, given: Intake) -> None:
+        """File by file, and batch by batch in a file that has grown."""
+        intakes, batches = given.by_file(), ledger.batches[name]
+        if len(intakes) > 1:
+            marks = [each.marks for each in intakes]
+            run = batches.find(sum(m[0] for m in marks) % 2**64, sum(m[1] for m in marks))
+            # Files that were summed together, and divided together by the holdouts, leave so.
+            is_one = run and (run.stop == run.start + 1 or not batches.marks[CHECKSUM, run].any())
+            intakes = [given] if is_one else [each for each in intakes if each.marks[1]]
+        for intake in intakes:
+            for each in self._batches_in(ledger.batches[name], intake):
+                removal = Removal(ledger, name, each, self.changes.again)
+                self.entries.append(BatchChange("removed", name, each.place.file, removal.make()))
+                self.warnings += removal.warnings
+
+    def _batches_in(self, batches: Batches, intake: Intake) -> list[Intake]:
+        fingerprint, rows = intake.marks
+        found = batches.holds(fingerprint, rows)
+        if (
+            not rows
+            or batches.was_removed(fingerprint)
+            or (found and found.stop == found.start + 1)
+        ):
+            return [intake]
+        stretches = (
+            [] if self.changes.again and not found else list(held_start(batches, intake, rows))
+        )
+        extra = rows - sum(each.rows for each in stretches)
+        if not stretches or (extra and (found or not intake.undivided().files[0])):
+            return [intake]
+        if extra:  # the file may have grown since it was added
+            message = f"this file begins with a batch, but its last {extra:,} rows are none"
+            raise InputError(
+                message, intake.place, f"remove only the rows that were added; {AGAIN}"
+            )
+        return [intake.of_rows(*ends) for ends in pairwise([0, *(each.stop for each in stretches)])]
 
 
 def _learnt_sets(ledger: Ledger, name: str, batch: Batch) -> list[str]:

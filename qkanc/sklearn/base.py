@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
-from warnings import warn
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import (
@@ -14,7 +14,7 @@ from sklearn.utils.validation import (
 )
 
 from qkanc.api.checking import read_spec, task_of, with_solve
-from qkanc.api.models import Problem
+from qkanc.api.compiling import warned_problem
 from qkanc.base.errors import InputError
 from qkanc.base.threads import using_threads
 from qkanc.language.notation import column_notation
@@ -78,7 +78,7 @@ class BaseKAN(BaseEstimator):
 
     @property
     def _threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+        return int(effective_n_jobs(self.n_jobs))
 
     def _seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, Integral):
@@ -111,7 +111,9 @@ class BaseKAN(BaseEstimator):
         is_opening = is_partial and len(rows[weight]) < FEWEST_TELLING_ROWS
         labels = f" in {list(range(classes))}: class" if classes else ": number"
         design = Design(
-            declared_inputs({name: rows[name] for name in inputs}, self.domains, is_opening),
+            declared_inputs({name: rows[name] for name in inputs}, self.domains, is_opening)
+            if is_partial or self.domains is not None
+            else ["*"],
             [column_notation(name) + labels for name in names],
             weight,
             self.loss,
@@ -121,9 +123,7 @@ class BaseKAN(BaseEstimator):
             task = self._task(design, rows, is_partial)
         if is_partial:
             self._require_statistics(task)
-        for note in task.warnings:
-            warn(note.message, stacklevel=3)
-        self.model_: Any = Problem(task, self._threads).solve(**options)
+        self.model_: Any = warned_problem(task, self._threads).solve(**options)
         return self
 
     def _task(self, design: Design, rows: Columns, is_partial: bool) -> Task:
@@ -138,7 +138,7 @@ class BaseKAN(BaseEstimator):
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
         if self.hidden_curve or (not self._can_retrain() and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
-        if is_filled and len(design.inputs) > 1 and self.strategy != "direct":
+        if is_filled and len(rows) - len(design.outputs) > 2 and self.strategy != "direct":
             deep = task(_AUTO_HIDDEN, _RETRAINABLE_CURVE)
             features = features_of(deep.network.wiring)
             if features is not None and features.count() <= _MOST_AUTO_FEATURES:

@@ -1,23 +1,32 @@
 """What scikit-learn hands an estimator, as named columns."""
 
 from collections.abc import Collection
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from qkanc.data.source import fold
+from qkanc.data.options import fold
 
 Columns = dict[str, Any]
 
 # Whole weights are spelt out as repeated rows up to this many cells.
 _MOST_CELLS_REPEATED = 1_000_000
 _MOST_CELLS_SORTED = 100_000
+# Cells that qkanc reads, and that scikit-learn would cast to floats or refuse.
+_SPELT = str, date, time, timedelta, np.datetime64, np.timedelta64
 
 
 def input_columns(estimator: Any, X: Any, reset: bool) -> Columns:
     """Frames keep their names and their text; the columns of an array are x0, x1, and so on."""
-    if hasattr(X, "columns") and hasattr(X, "shape") and all(X.shape):
+    if hasattr(X, "column_names"):  # Arrow's table
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        columns = X.columns
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        columns = list(X.T)
+    elif hasattr(X, "columns") and hasattr(X, "shape") and all(X.shape):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         is_pandas = hasattr(X, "iloc")
         columns = [
@@ -35,7 +44,7 @@ def _holds_text(X: Any) -> bool:
     if not isinstance(X, np.ndarray | list | tuple):
         return False
     cells = np.asarray(X)
-    is_mixed = cells.dtype == object and any(isinstance(cell, str) for cell in cells.flat)
+    is_mixed = cells.dtype == object and any(isinstance(cell, _SPELT) for cell in cells.flat)
     return is_mixed or cells.dtype.kind == "U"
 
 

@@ -48,7 +48,7 @@ class KANRegressor(RegressorMixin, BaseKAN):
     random_state : int, RandomState or None
         None is the seed 0.
     n_jobs : int or None
-        Threads. None or -1: one for each core. The result does not depend on it.
+        Threads: None is 1, and -1 is one for each core. The result does not depend on it.
     """
 
     def __sklearn_tags__(self) -> Any:

@@ -75,14 +75,11 @@ def declared_inputs(columns: Columns, domains: Any, is_opening: bool) -> list[st
         message = f"`domains` names `{name}`, which is no input"
         raise InputError(message, hint=suggest(str(name), columns))
     source, declared = open_source(columns), []
-    for name, column in columns.items():
+    for name in columns:
         values = given.get(name)
-        categories = getattr(getattr(column, "dtype", None), "categories", None)
-        is_class = categories is not None or source.kind(name) == "text"
+        is_class = source.kind(name) == "text"
         if is_class and not isinstance(domains, Mapping):
             values = None
-        if values is None and categories is not None and len(categories) > 1:
-            values = [each if type(each) in (int, float) else str(each) for each in categories]
         if values is None and is_opening and not is_class:
             values = _widened(np.asarray(source.select({name: "number"}).whole().columns[name]))
         listed = "" if values is None else f" in {notation(list(values))}"

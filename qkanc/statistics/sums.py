@@ -38,6 +38,8 @@ class Statistics:
     matrix: np.ndarray
     tally: Tally
     fingerprint: int
+    # For each part that was summed: its file, its rows and its fingerprint.
+    by_file: tuple[tuple[str, int, int], ...] = field(default=(), kw_only=True)
 
     @property
     def weight(self) -> float:
@@ -87,6 +89,7 @@ class Sums:
     lost: np.ndarray | float = 0.0
     tally: Tally = field(default_factory=Tally)
     fingerprint: int = 0
+    by_file: tuple[tuple[str, int, int], ...] = ()
 
     def __add__(self, other: "Sums") -> "Sums":
         total, lost = other.total if self.total is None else self.total, self.lost + other.lost
@@ -94,7 +97,8 @@ class Sums:
             with np.errstate(over="ignore", invalid="ignore"):
                 total, more = two_sum(self.total, other.total)
             lost = lost + more
-        return Sums(total, lost, self.tally + other.tally, self.fingerprint + other.fingerprint)
+        tally, fingerprint = self.tally + other.tally, self.fingerprint + other.fingerprint
+        return Sums(total, lost, tally, fingerprint, self.by_file + other.by_file)
 
 
 def collect(network: Network, rows: Selection, weight: str | None = None) -> Statistics:
@@ -102,10 +106,11 @@ def collect(network: Network, rows: Selection, weight: str | None = None) -> Sta
     if not network.target.labels and (trusted := rows.unchecked()):
         with suppress(InputError):  # the careful pass will say what is wrong, or deal with it
             return statistics_from(network, weight, sum_rows(network, trusted, weight, strict=True))
-    parts = rows.parts() if isinstance(rows, Streamed) and thread_count() > 1 else []
-    if len(parts) >= 2 * min(thread_count(), _MOST_READERS):
+    parts = rows.parts() if isinstance(rows, Streamed) or len(rows.files) > 1 else [rows]
+    if thread_count() > 1 and len(parts) >= 2 * min(thread_count(), _MOST_READERS):
         return statistics_from(network, weight, _sum_parts(network, parts, weight))
-    return statistics_from(network, weight, sum_rows(network, rows, weight))
+    sums = (sum_rows(network, part, weight) for part in parts)
+    return statistics_from(network, weight, sum(sums, Sums()))
 
 
 def _sum_parts(network: Network, parts: list[Selection], weight: str | None) -> Sums:
@@ -156,7 +161,8 @@ def sum_rows(network: Network, rows: Selection, weight: str | None, strict: bool
             if altered and table is not counted:
                 unusual, counted = unusual + count_unusual(network, table), table
             advance(stop - start)
-    return Sums(total, lost, replace(unusual, rows=count, skipped=rows.skipped), fingerprint)
+    unusual = replace(unusual, rows=count, skipped=rows.skipped)
+    return Sums(total, lost, unusual, fingerprint, ((rows.files[0], count, fingerprint),))
 
 
 def statistics_from(network: Network, weight: str | None, sums: Sums) -> Statistics:
@@ -166,7 +172,7 @@ def statistics_from(network: Network, weight: str | None, sums: Sums) -> Statist
         with serial_blas:
             matrix = gram_kernel_of(network, weight is not None).gram(sums.total + sums.lost)
     require_finite(matrix)
-    return Statistics(matrix, sums.tally, sums.fingerprint % 2**64)
+    return Statistics(matrix, sums.tally, sums.fingerprint % 2**64, by_file=sums.by_file)
 
 
 def target_moments(network: Network, statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:

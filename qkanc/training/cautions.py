@@ -1,6 +1,7 @@
-"""Warnings about what is legal but unwise, found without training."""
+"""Warnings about what is legal but unwise."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,14 @@ from qkanc.language.spec import Spec
 from qkanc.lowering.size import bqm_variables
 from qkanc.model.recipe import Recipe
 from qkanc.network.lattice import Lattice
-from qkanc.network.network import Network
+from qkanc.network.network import Network, spell
 from qkanc.strategies.contract import needs_exact_bqm
+
+if TYPE_CHECKING:
+    from qkanc.model.fitted import Fitted
+
+# A curve is flat if it rises by less than this share of its node's spread.
+_FLAT = 0.01
 
 
 def cautions(spec: Spec, network: Network, recipe: Recipe, survey: Survey) -> list[Diagnostic]:
@@ -85,3 +92,20 @@ def _empty_intervals(
             spec.model.layers[largest.layer].place,
             "use a simpler curve, or add `auto * roughness` to the objective",
         )
+
+
+def flattened(fitted: "Fitted", spreads: np.ndarray) -> Iterator[Diagnostic]:
+    """After training: the inputs whose `shape` has left them no effect. `spreads` is by edge."""
+    network, wiring = fitted.network, fitted.network.wiring
+    in_use, rises = fitted.lattice.edges_in_use(wiring), dict[tuple[str, str], float]()
+    for index, chain in wiring.chains.items():
+        if in_use[index] and not (edge := wiring.edges[index]).layer:
+            key = network.node_name(0, edge.source), str(edge.shape)
+            rises[key] = max(rises.get(key, 0), np.ptp(fitted.points[chain]) / spreads[index])
+    for (name, shape), rise in rises.items():
+        if rise < _FLAT:
+            of = f" `{spell(network.target.labels[-1])}`" if len(network.target.labels) == 2 else ""
+            yield Diagnostic(
+                f"`shape = {shape}` has left `{name}` with no effect on the output{of}",
+                hint="the rows may go the other way: reverse the shape, or drop it",
+            )

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.data import find_column
-from qkanc.language.spec import HoldoutSpec, Spec
+from qkanc.language.spec import HoldoutSpec, Spec, TableSpec
 from qkanc.language.syntax import SET_NAMES
 from qkanc.model.recipe import Holdout, Recipe, Term, recipe_of
+from qkanc.model.schema import Schema
 from qkanc.model.sets import (
     counted_rows,
     hold_out,
     labelled_rows,
-    open_sets,
+    open_declared,
     slip_notes,
     weight_in,
 )
@@ -61,9 +63,8 @@ def prepare(
             raise InputError(f"there are no rows for `{name}`", place, hint)
 
     named = [each.name for each in model.inputs + model.outputs]
-    sources = open_sets(spec.data.sets, overrides, recipe.seed, named)
-    whole = sources["train"]
-    recipe = replace(recipe, table_columns=whole.names)
+    opened = partial(open_declared, spec.data.sets, seed=recipe.seed, expected=named)
+    whole = opened(given["train"], "train")
     weight = recipe.weight and find_column(whole, recipe.weight)
     if spec.data.weight and not weight:
         message = f"{whole.label} has no column `{recipe.weight}`"
@@ -80,9 +81,15 @@ def prepare(
                 f"`{loss.name}` needs {'classes' if kind == 'class' else 'numbers'} as its output"
             )
             raise InputError(message, output.place, f"declare it `: {kind}`, or minimize `mse`")
-    recipe = replace(recipe, hashed_columns=tuple(columns.kinds))
-    sources |= hold_out(whole, holdouts, recipe.seed, recipe.hashed_columns)
-
+    numbers = [name for name, kind in columns.kinds.items() if kind in ("number", "numeral")]
+    table = given["train"] if isinstance(given["train"], TableSpec) else spec.data.sets.get("train")
+    schema = Schema.of(whole, numbers, dict(getattr(table, "conventions", ())))
+    recipe = replace(recipe, schema=schema, hashed_columns=tuple(columns.kinds))
+    sources = hold_out(whole, recipe, columns.kinds) | {
+        name: opened(given[name], name, layouts=[whole.names], **schema.read_options())
+        for name in SET_NAMES[1:]
+        if name in given and not isinstance(given[name], HoldoutSpec)
+    }
     training = counted_rows(sources["train"], columns.kinds, outputs, recipe.weight)
     # Where the file gives every domain, the defaults need only a sample of the rows.
     is_declared = not columns.classes and all(each.values for each in columns.inputs)
@@ -100,6 +107,7 @@ def prepare(
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = needs_exact_bqm(recipe.strategy)
     network, notes = resolve(model, columns, survey, exact=is_direct)
+    network = network.in_order(whole.names)
     recipe = with_slopes_held(recipe, network, survey.rows)
 
     # Test rows are only scored, and need not have weights.
@@ -112,7 +120,13 @@ def prepare(
         name: training if name == "train" else labelled_rows(network, sources[name], weight)
         for name, weight in weights.items()
     }
-    notes = [*spec.warnings, *notes, *slip_notes(survey), *cautions(spec, network, recipe, survey)]
+    notes += [note for source in [whole, *sources.values()] for note in source.notes]
+    notes = [
+        *spec.warnings,
+        *dict.fromkeys(notes),
+        *slip_notes(survey),
+        *cautions(spec, network, recipe, survey),
+    ]
     task = Task(
         network, recipe, spec.scope, sets, weights, survey.rows, cluster, warnings=tuple(notes)
     )

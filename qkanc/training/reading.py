@@ -33,6 +33,8 @@ def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
     held: dict[str, Held] = {}
     trained_on = {term.set for term in task.recipe.errors}
     for name, rows in task.sets.items():
+        if name in statistics:
+            continue
         if task.has_statistics:
             statistics[name] = collect_on(task.cluster, task.network, rows, task.weights[name])
         elif name in trained_on:

@@ -52,14 +52,16 @@ def test_a_random_holdout_goes_by_values_alone(tmp_path):
     ):
         assert sorted(sides(same, rule)[1]) == held
     assert sides(frame[250:], rule)[1] == [n for n in held if n >= 250]
-    assert sides(frame.assign(extra=1), rule, columns=list(frame))[1] == held
+    assert sides(frame.assign(extra=1), rule, columns=dict.fromkeys(frame))[1] == held
     assert sides(frame, rule, seed=1)[1] != held
 
 
 def test_rows_that_swap_values_between_columns_are_independent():
     a, b = np.divmod(np.arange(10_000), 100)
     held = np.zeros(10_000, bool)
-    rows = sides({"n": range(10_000), "a": a, "b": b}, [(0.5, "random")], columns=["a", "b"])[1]
+    rows = sides(
+        {"n": range(10_000), "a": a, "b": b}, [(0.5, "random")], columns=dict.fromkeys("ab")
+    )[1]
     held[np.array(rows, int)] = True
     assert 0.45 < np.mean(held.reshape(100, 100) == held.reshape(100, 100).T) < 0.55
 

@@ -70,7 +70,7 @@ def test_a_partitioned_folder_keeps_its_columns(tmp_path, saved, either_way):
         ("tabel.csv", "no such file\n.*did you mean `table.csv`"),
         ("no/such.csv", "no such file"),
         ("*.tsv", "no file matches"),
-        ("book.XLSX", "a spreadsheet"),
+        ("book.XLSX", "cannot read this file"),
     ],
 )
 def test_wrong_paths(name, message, saved, tmp_path):
@@ -151,7 +151,11 @@ def test_parts_give_the_same_batches(pattern, pick, stored, tmp_path, either_way
     parts = pickle.loads(pickle.dumps(selection.parts()))
 
     def listed(batches):
-        return [(*map(cells, batch.columns.values()), batch.locate(0)) for batch in batches]
+        found = [(*map(cells, batch.columns.values()), batch.locate(0)) for batch in batches]
+        # In memory, the files make one batch together.
+        return [row for each in found for row in zip(*each[:-1], strict=True)] if joined else found
+
+    joined = source.resident
 
     assert listed(batch for part in parts for batch in part.batches()) == listed(
         selection.batches()

@@ -187,7 +187,10 @@ def test_ambiguous_dates_matter_only_if_they_are_used(saved):
         ("a,b\n1,2\n3\n", "csv:3: this row has 1 cell,"),
         ("a,b,c\n1,2\n", "csv:2: this row has 2 cells"),
         ("a;b\n1,234;5\n", "csv:2: column `a` holds '1,234', which is ambiguous"),
-        ("a,b\n2024-01-01,1\n2024-01-02,1\n01/02/2024,1\n", "csv:4: .* not a date like"),
+        (
+            "a,b\n2024-01-01,1\n2024-01-02,1\n01/02/2024,1\n",
+            "csv:4: .* 1 February 2024 or 2 January",
+        ),
         ("a,b\nerr,err\n1,2\n3,4\n", "csv:2: column `a` holds 'err'"),
         ("x,y\n", "a header but no rows"),
         ("\n \n", "the file is empty"),

@@ -8,12 +8,21 @@ ROWS = "kind,size,y\na,1.5,2\nb,2.5,3\na,3.5,4\nb,4.5,5\n"
 
 def column(tmp_path, text, name="size"):
     (tmp_path / "rows.csv").write_text(text)
-    source = open_source(tmp_path / "rows.csv")
+    source = open_source(tmp_path / "rows.csv", labelled=True)
     return source.select({name: source.kind(name)}).whole().columns[name]
 
 
 @pytest.mark.parametrize("repeats", [1, 30_000])
-@pytest.mark.parametrize("footer", ["Total,{},{}\n", "\nSUM:,{},{}\n,,\n", '"Grand total",,{1}'])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,{},{}\n",
+        "\nGesamtergebnis,{},{}\n,,\n",
+        '"Grand total",,{1}',
+        ",{},{}\n",
+        "All,{},{}",
+    ],
+)
 def test_a_last_row_of_totals_is_no_row(tmp_path, footer, repeats):
     header, body = ROWS.split("\n", 1)
     text = f"{header}\n{body * repeats}" + footer.format(12 * repeats, 14 * repeats)

@@ -37,7 +37,7 @@ def test_export_names_the_c_after_its_file(folder, capsys):
         ("m.qkm --to torch --precision float -o out.py", "--precision is for"),
         ("m.qkm --to c --name 3d -o out.py", "C function"),
         ("m.qkm --to c -o m.qkm", "also an input"),
-        ("m.qkm --to python -o model.qkan", "is a model"),
+        ("m.qkm --to python -o model.qkan", "is not a .py file"),
         ("model.qkan --to c -o out.py", "model.qkan"),
     ],
 )

@@ -35,7 +35,7 @@ def row_at(rows, index):
 @pytest.mark.parametrize("name", CASES)
 def test_each_row_alone_gives_the_same_bits(name):
     model, rows = case(name), rows_of(40, 1, wild=True)
-    assert OneRow(model.fitted).outputs(row_at(rows, 0)) is not None
+    assert OneRow(model.fitted).outputs(row_at(rows_of(), 0)) is not None
     for predict in [model.predict, model.predict_proba][: 1 + (model.classes is not None)]:
         found = np.concatenate([predict(row_at(rows, index)) for index in range(40)])
         assert found.dtype == predict(rows).dtype

@@ -53,7 +53,7 @@ def honest(rows=ROWS):
         ("yacht_hydrodynamics.txt", "c7", [], "r2", 0.98),
         ("mpg.csv", "mpg", ["name"], "r2", 0.8),
         ("winequality-red.csv", "quality", [], "r2", 0.15),
-        ("bike_sharing_hour.csv", "cnt", ["instant", "dteday", "casual", "registered"], "r2", 0.7),
+        ("bike_sharing_hour.csv", "cnt", ["instant"], "r2", 0.7),
         ("banknote_authentication.csv", "c5", [], "accuracy", 0.98),
         ("penguins.csv", "species", [], "accuracy", 0.93),
     ],
@@ -66,21 +66,15 @@ def test_public_tables_give_good_models(init, real_tables, file, target, ignored
 
 def extra_columns():
     rows, random = honest(), np.random.default_rng(1)
-    y, days = rows["y"], pd.date_range("2020-01-01", periods=ROWS)
     return {
         "row number": np.arange(ROWS),
         "shuffled id": random.permutation(3 * ROWS // 2)[:ROWS] + 5000,
         "customer_id": random.integers(10**9, size=ROWS),
         "free text": [f"note {each}" for each in random.integers(10**6, size=ROWS)],
-        "day": days.strftime("%Y-%m-%d"),
-        "shuffled day": random.permutation(days.strftime("%d %b %Y")),
+        "parcel": random.integers(10**8, 10**9, size=ROWS),
         "constant": np.ones(ROWS),
         "empty": np.full(ROWS, np.nan),
-        "other unit": 1.8 * y + 32,
-        "noisy copy": y + 0.01 * random.normal(size=ROWS),
-        "logarithm": np.log(y - 9),
-        "rounded": np.round(y),
-        "band": np.where(y > np.median(y), "high", "low"),
+        "other unit": 1.8 * rows["y"] + 32,
         "partly numbers": [f"A/{k}" if k % 9 == 0 else str(k * 7) for k in range(ROWS)],
     }
 
@@ -93,13 +87,59 @@ def test_a_column_that_misleads_is_ignored_with_its_reason(init, name):
     assert [each.name for each in qkanc.compile("model.qkan").task.network.inputs] == ["a", "b"]
 
 
+def suspects():
+    y = honest()["y"]
+    return {
+        "day": pd.date_range("2020-01-01", periods=ROWS).strftime("%Y-%m-%d"),
+        "noisy copy": y + 0.01 * np.random.default_rng(1).normal(size=ROWS),
+        "logarithm": np.log(y - 9),
+        "rounded": np.round(y),
+        "band": np.where(y > np.median(y), "high", "low"),
+    }
+
+
+@pytest.mark.parametrize("name", suspects())
+def test_a_suspect_is_kept_with_a_warning(init, name):
+    result = init(honest() | {name: suspects()[name]})
+    assert (result["inputs"], list(result["doubts"])) == (["a", "b", name], [name])
+    assert result["doubts"][name] in Path("model.qkan").read_text()
+
+
+def test_a_long_number_is_an_id_and_no_date(init):
+    assert "is an id" in init(honest() | {"parcel": extra_columns()["parcel"]})["ignored"]["parcel"]
+
+
+def tables_with_signal():
+    random, rows = np.random.default_rng(2), honest()
+    mass, pull = random.uniform(1, 9, (2, ROWS))
+    days = pd.date_range("2020-01-01", periods=ROWS).strftime("%Y-%m-%d")
+    shops = np.repeat(np.arange(1900), 10)
+    slipped = rows["a"].astype(str).astype(object)
+    slipped[7] = "#DIV/0!"
+    return {
+        "product": {"mass": mass, "pull": pull, "b": rows["b"], "y": mass * pull},
+        "trend": {"day": days, "b": rows["b"], "y": np.arange(ROWS) / 10 + rows["b"]},
+        "many categories": {
+            "shop": [f"shop {each}" for each in shops],
+            "y": random.normal(size=1900)[shops] + 0.1 * random.normal(size=len(shops)),
+        },
+        "a spreadsheet's error": rows | {"a": slipped},
+    }
+
+
+@pytest.mark.parametrize("name", tables_with_signal())
+def test_no_signal_is_thrown_away(init, name):
+    assert not init(tables_with_signal()[name])["ignored"]
+    assert scores()["r2"] > 0.9
+
+
 @pytest.mark.parametrize("combine", [np.add, np.subtract, np.multiply])
 def test_columns_that_give_the_target_away_together(init, combine):
     rows = honest()
     one, other = rows["y"], np.random.default_rng(1).uniform(1, 3, ROWS)
     y = combine(one, other)
     y[:3] += 5  # mistyped
-    assert list(init(rows | {"one": one, "other": other, "y": y})["ignored"]) == ["one", "other"]
+    assert list(init(rows | {"one": one, "other": other, "y": y})["doubts"]) == ["one", "other"]
 
 
 def test_strong_honest_predictors_stay(init):
@@ -132,7 +172,8 @@ def test_columns_that_give_a_class_away(init):
         "refund": np.where(is_high, rows["b"], np.nan),
     }
     result = init(rows | leaks | {"y": np.where(is_high, "yes", "no")})
-    assert (result["kind"], list(result["ignored"])) == ("class", list(leaks))
+    assert (result["kind"], list(result["ignored"])) == ("class", ["code"])
+    assert list(result["doubts"]) == ["score", "reason", "refund"]
 
 
 def test_the_targets_kind(init):
@@ -203,4 +244,4 @@ def test_a_large_table_is_judged_by_a_sample(init, monkeypatch):
     for part in range(20):
         rows[part * 1000 : (part + 1) * 1000].to_parquet(f"{part}.parquet", index=False)
     result = init("*.parquet")
-    assert (result["rows_seen"], list(result["ignored"])) == (2000, ["n", "half", "at"])
+    assert (result["rows_seen"], list(result["ignored"])) == (2000, ["n", "half"])

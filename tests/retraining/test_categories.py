@@ -48,7 +48,7 @@ def test_batches_come_and_go_while_categories_are_gained(options, tmp_path):
     model = qkanc.update(path, batches[2])
     assert_as_fresh(model, fresh, picked(joined(*batches), np.arange(600) != 3), 1e-11)
     for rows in batches:
-        with refused("in the model already"):
+        with refused("in the model already|but for row 4, which was removed"):
             model.update(rows)
     model = qkanc.load(path).update(remove=batches[0]).update(remove=batches[1])
     assert_as_fresh(model, fresh, batches[2], 1e-11)
@@ -91,7 +91,7 @@ def test_declared_categories_grow_only_with_the_file():
     model, rows = trained(source(inputs=WITH_CLASS), batch(0)), with_categories(1, "blue", "pink")
     with refused("row 2: `kind` is `pink` here, which is not among its declared.*--file"):
         model.update(rows, clamp=True)
-    wider = source(inputs=WITH_CLASS.replace('"red"', '"red", "pink"'))
+    wider = source(inputs=WITH_CLASS.replace('"]', '", "pink"]'))
     assert_as_fresh(model.update(rows, source=wider), wider, joined(batch(0), rows))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -41,7 +42,7 @@ def rows_in(path):
 
 def test_update_in_place_then_compile(capsys):
     assert main(["update", "model.qkm", "--add", "1.csv", "--add", "[23].csv"]) == 0
-    assert "[23].csv" in capsys.readouterr().out
+    assert re.findall(r"(\d).csv +added", capsys.readouterr().out) == ["1", "2", "3"]
     words = ["update", "model.qkm", "--remove", "0.csv", "--set", "pull=0.1", "--test", "0.csv"]
     assert main([*words, "--json"]) == 0
     report = json.loads(capsys.readouterr().out)

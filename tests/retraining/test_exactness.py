@@ -87,7 +87,7 @@ def test_a_thousand_steps_of_a_drifting_window(tmp_path):
             model.save(tmp_path / "model.qkm")
             sizes.append((tmp_path / "model.qkm").stat().st_size)
     assert_as_fresh(model, text, joined(*window), 1e-12)
-    assert sizes[1] - sizes[0] < 900 * 10
+    assert sizes[1] - sizes[0] < 900 * (10 + 50 * 8)  # a removed row leaves its hash
 
 
 def test_a_window_that_cuts_across_batches():

@@ -119,14 +119,13 @@ def test_a_holdout_takes_no_rows_of_its_own():
         trained(source(data="validation = holdout(0.2)"), batch(0)).update(validation=batch(1))
 
 
-def test_a_table_that_has_grown_is_not_added_whole(model):
-    grown = joined(batch(0), batch(3, 7))
-    with refused("first 200 of these rows are in the model already.*--decay 0"):
-        model.update(grown)
-    held_out = trained(source(data="test = holdout(0.3)"), batch(0))
-    with refused("first 200"):
-        held_out.update(grown)
-    assert_as_fresh(model.update(grown, decay=0), source(inputs=WITH_CLASS), grown)
+@pytest.mark.parametrize("data", ["", "test = holdout(0.3)"])
+def test_of_a_table_that_has_grown_only_the_new_rows_are_added(data):
+    text, grown = source(data=data), joined(batch(0), batch(3, 7))
+    with pytest.warns(qkanc.RowsWarning, match="200 of these rows are in the model already"):
+        model = trained(text, batch(0)).update(grown)
+    assert_as_fresh(model, text, grown)
+    assert_as_fresh(model.update(grown, decay=0), text, grown)
 
 
 def test_rows_outside_the_domains_are_counted_or_refused(model):

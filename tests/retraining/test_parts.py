@@ -1,7 +1,5 @@
 """Rows that leave by themselves go once, whatever happens to their batch later."""
 
-import zipfile
-
 import numpy as np
 import pytest
 
@@ -71,19 +69,28 @@ def test_after_decay_too(leaving):
 
 
 @pytest.mark.parametrize("leaving", [slice(None), slice(1, None)])
-def test_the_hash_of_a_deleted_row_leaves_with_its_batch(model, leaving, tmp_path):
-    model = model.update(remove=picked(batch(1), [0]))
-    (own,) = books(model).parts[0].hashes
-    left = model.update(remove=picked(batch(1), leaving))
+def test_no_row_of_a_past_batch_goes_again(model, leaving, tmp_path):
+    left = model.update(remove=picked(batch(1), [0])).update(remove=picked(batch(1), leaving))
     left.save(tmp_path / "model.qkm")
-    with zipfile.ZipFile(tmp_path / "model.qkm") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert own.to_bytes(8, "little") not in content
-    assert str(own).encode() not in content
-    assert own not in np.subtract.outer(books(left).removed, books(left).removed)
-    for again in batch(1), picked(batch(1), leaving):
+    left = qkanc.load(tmp_path / "model.qkm")
+    for again in slice(None), leaving, [0], [77], slice(50, 150):
         with refused("removed already"):
-            left.update(remove=again)
+            left.update(remove=picked(batch(1), again))
+    back = left.update(batch(1)).update(remove=picked(batch(1), [0, 77]))
+    kept = np.setdiff1d(range(200), [0, 77])
+    assert_as_fresh(back, TEXT, joined(batch(0), picked(batch(1), kept), batch(2, 3000)))
+
+
+def test_past_the_limit_no_hash_of_a_past_batch_is_kept(model, monkeypatch):
+    monkeypatch.setattr("qkanc.retraining.removing.MOST_GONE", 300)
+    left = model.update(remove=batch(1)).update(remove=batch(0))
+    assert books(left).gone is None
+    row = picked(batch(2, 3000), [0])
+    with refused("may be among those that have left.*--again"):
+        left.update(remove=row)
+    assert_as_fresh(
+        left.update(remove=row, again=True), TEXT, picked(batch(2, 3000), slice(1, None))
+    )
 
 
 def test_the_bound_on_rounding_does_not_tell_a_deleted_row():
@@ -99,12 +106,14 @@ def test_the_bound_on_rounding_does_not_tell_a_deleted_row():
     assert doubts[:2] == doubts[2:]
 
 
-def test_after_a_large_part_only_the_rest_may_go(model):
+@pytest.mark.parametrize("leaving", [slice(None), slice(2000, None)])
+def test_a_large_part_is_known_row_by_row(model, leaving):
     rows = batch(2, 3000)
     model = model.update(remove=picked(rows, slice(2000))).update(remove=picked(batch(0), [0]))
-    with refused("removed already, too many to know each.*leave out"):
-        model.update(remove=rows)
-    left = model.update(remove=batch(1)).update(remove=picked(rows, slice(2000, None)))
+    for again in slice(700, 800), [1], [1999]:
+        with refused("this row was removed already"):
+            model.update(remove=picked(rows, again))
+    left = model.update(remove=batch(1)).update(remove=picked(rows, leaving))
     assert_as_fresh(left, TEXT, picked(batch(0), slice(1, None)))
     assert len(books(left)) == 1
 
@@ -147,7 +156,7 @@ def test_a_window_of_rows_that_often_repeat(data):
     rows = {name: rng.integers(4, size=700) / 3 for name in "aby"}
     model = trained(text, picked(rows, slice(325)))
     for at in range(0, 350, 50):
-        model = model.update(*(picked(rows, slice(n, n + 50)) for n in (at + 325, at)))
+        model = model.update(*(picked(rows, slice(n, n + 50)) for n in (at + 325, at)), again=True)
     assert_as_fresh(model, text, picked(rows, slice(350, 675)))
     few = picked(rows, slice(350, 360))
     with refused("removed already"):
@@ -203,13 +212,3 @@ def test_a_merge_remembers_each_site_s_deletions():
     north, south = (trained(TEXT, batch(n)).update(remove=picked(batch(n), [0])) for n in (0, 1))
     left = qkanc.merge(north, south).update(remove=batch(1))
     assert_as_fresh(left, TEXT, picked(batch(0), slice(1, None)))
-
-
-def test_the_hashes_take_bounded_room():
-    rows = batch(0, 30_000)
-    model = trained(source(), rows)
-    for start in range(0, 20_000, 1000):
-        model = model.update(remove=picked(rows, slice(start, start + 1000)))
-    assert sum(len(part.hashes) for part in books(model).parts) <= 8192
-    with refused("removed already"):
-        model.update(batch(1), rows)

@@ -122,7 +122,9 @@ def test_ctrl_c_keeps_the_best_model_so_far(deep):
                 raise KeyboardInterrupt
             return super().sample(bqm, **parameters)
 
-    stopped = deep.solve(Impatient(), strategy=RANDOM)
+    with pytest.raises(qkanc.Interrupted) as raised:
+        deep.solve(Impatient(), strategy=RANDOM)
+    stopped = raised.value.model
     short = deep.solve(DimodSampler(SimulatedAnnealingSampler(), jobs=3), strategy=RANDOM)
     assert stopped.fitted.outcome.interrupted and stopped.objective == short.objective
 

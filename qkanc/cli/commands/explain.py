@@ -3,6 +3,7 @@
 import argparse
 import shutil
 
+from qkanc.api.guards import check_output
 from qkanc.base.files import write_text
 from qkanc.cli import options
 
@@ -29,7 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.terminal import show
 
     if arguments.output:
-        options.check_derived_output(arguments.output, [arguments.model, arguments.data])
+        check_output(
+            arguments.output, [arguments.model, arguments.data], [".html", ".htm"], "a page"
+        )
     model = load(arguments.model)
     explanation = model.explanation(arguments.data)
     if arguments.output:

@@ -1,16 +1,18 @@
-"""Write a saved model as C, PyTorch, plain Python or LaTeX."""
+"""Write a saved model as C, PyTorch, plain Python or LaTeX, or as one that only predicts."""
 
 import argparse
 import sys
 from pathlib import Path
 from typing import Any
 
+from qkanc.api.guards import check_model_output, check_output
 from qkanc.base.errors import InputError
 from qkanc.base.files import write_text
 from qkanc.cli import options
 from qkanc.report.text import plain
 
-_BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex"}
+_BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex", ".qkm": "qkm"}
+_ENDINGS = {"c": (".c", ".h", ".inc"), "torch": (".py",), "python": (".py",), "latex": (".tex",)}
 _OWN_OPTIONS = {"name": "c", "precision": "c", "digits": "latex"}
 
 
@@ -18,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .qkm file")
     parser.add_argument(
         "--to",
-        choices=("c", "torch", "python", "latex"),
-        help="may be left out if OUT ends in .c or .tex",
+        choices=("c", "torch", "python", "latex", "qkm"),
+        help="may be left out if OUT ends in .c, .tex or .qkm",
     )
     parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
     parser.add_argument("--name", help="for C, the NAME in NAME_predict (default: OUT's own)")
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 5)"
     )
+    options.add_force(parser)
     options.add_common(parser)
 
 
@@ -36,12 +39,22 @@ def run(arguments: argparse.Namespace) -> int:
 
     kind: Any = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
     if kind is None:
-        raise InputError("nothing says what to write", hint="add --to c, torch, python or latex")
+        raise InputError(
+            "nothing says what to write", hint="add --to c, torch, python, latex or qkm"
+        )
     for option, owner in _OWN_OPTIONS.items():
         if getattr(arguments, option) is not None and kind != owner:
             raise InputError(f"--{option} is for `--to {owner}`", hint="leave it out")
+    if kind == "qkm" and not arguments.output:
+        raise InputError("a model cannot go to standard output", hint="add -o OUT.qkm")
+    if kind == "qkm":
+        check_model_output(arguments.output, [arguments.model], arguments.force)
+        load(arguments.model).for_prediction().save(arguments.output)
+        return _done(kind, arguments)
     if arguments.output:
-        options.check_derived_output(arguments.output, [arguments.model])
+        check_output(
+            arguments.output, [arguments.model], _ENDINGS[kind], f"a {_ENDINGS[kind][0]} file"
+        )
     elif arguments.json:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
     name = arguments.name or c_name(Path(arguments.output or arguments.model).stem)
@@ -52,6 +65,10 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(text.encode())
         return 0
     write_text(arguments.output, text)
+    return _done(kind, arguments)
+
+
+def _done(kind: str, arguments: argparse.Namespace) -> int:
     if arguments.json:
         options.print_json({"to": kind, "output": arguments.output})
     else:

@@ -3,6 +3,7 @@
 import argparse
 from time import perf_counter
 
+from qkanc.api.guards import check_model_output
 from qkanc.cli import options
 from qkanc.cli.experiments import seconds
 
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if name == "fetch":
             words = "default: the bundle's name here, ending in .qkm"
             own.add_argument("-o", "--output", metavar="OUT", help=words)
+            options.add_force(own)
         options.add_common(own)
 
 
@@ -41,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         from qkanc.cli.results import conclude
 
         output = arguments.output or job.folder.resolve().name.removesuffix(".job") + ".qkm"
-        options.check_model_output(output, list(job.folder.rglob("*")))
+        check_model_output(output, list(job.folder.rglob("*")), arguments.force)
         model = job.fetch(arguments.timeout)
         model.save(output)
         return conclude(model, output, began, arguments.json)

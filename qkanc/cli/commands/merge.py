@@ -3,6 +3,7 @@
 import argparse
 from time import perf_counter
 
+from qkanc.base.errors import Interrupted
 from qkanc.cli import options
 
 
@@ -14,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test", metavar="DATA", help="score the new model on these rows")
     words = "let a batch that two models hold count twice"
     parser.add_argument("--again", action="store_true", help=words)
+    options.add_force(parser, "another model that holds updates")
     options.add_solver(parser)
     parser.add_argument("--seed", type=int, metavar="N", help="default: A's")
     options.add_common(parser)
@@ -23,17 +25,20 @@ def run(arguments: argparse.Namespace) -> int:
     began = perf_counter()
 
     from qkanc.api.retraining import merge
-    from qkanc.cli.results import conclude_retraining
+    from qkanc.cli.results import conclude_interrupted, conclude_retraining
 
-    options.check_model_output(arguments.output, [arguments.test])
-    model = merge(
-        arguments.first,
-        *arguments.others,
-        test=arguments.test,
-        solver=arguments.solver,
-        strategy=arguments.strategy,
-        seed=arguments.seed,
-        again=arguments.again,
-        output=arguments.output,
-    )
+    try:
+        model = merge(
+            arguments.first,
+            *arguments.others,
+            test=arguments.test,
+            solver=arguments.solver,
+            strategy=arguments.strategy,
+            seed=arguments.seed,
+            again=arguments.again,
+            output=arguments.output,
+            force=arguments.force,
+        )
+    except Interrupted as stop:
+        return conclude_interrupted(stop.model, arguments.output, began, arguments.json)
     return conclude_retraining(model, arguments.output, began, arguments.json)

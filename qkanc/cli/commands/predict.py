@@ -5,6 +5,7 @@ import sys
 from contextlib import nullcontext
 from dataclasses import asdict
 
+from qkanc.api.guards import check_predictions_output
 from qkanc.base.errors import InputError
 from qkanc.base.files import replacing
 from qkanc.cli import options
@@ -20,21 +21,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--probabilities", action="store_true", help="add a column for each class's probability"
     )
+    options.add_force(parser, "a table that is not one of predictions")
     options.add_common(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
     from qkanc.api.predicting import write_predictions
-    from qkanc.report.results import count_lines
+    from qkanc.network.rows import count_lines
 
-    if arguments.output:
-        options.check_derived_output(arguments.output, [arguments.model, arguments.data])
-    elif arguments.json:
+    if arguments.json and not arguments.output:
         raise InputError(
             "the JSON and the rows cannot share standard output", hint="add -o OUT.csv"
         )
     model = load(arguments.model)
+    if arguments.output:
+        inputs = arguments.model, arguments.data
+        check_predictions_output(
+            arguments.output, inputs, model.inputs, model.outputs, arguments.force
+        )
     with (
         replacing(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer) as file
     ):

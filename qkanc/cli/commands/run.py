@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 
-from qkanc.base.errors import InputError, Place
+from qkanc.api.guards import check_model_output
+from qkanc.base.errors import InputError, Interrupted, Place
 from qkanc.cli import options
 
 
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", help="default: FILE's name here, ending in .qkm or .qasm"
     )
+    options.add_force(parser)
     parser.add_argument("--record", metavar="FILE", help="keep every BQM, sample set and seed")
     parser.add_argument("--replay", metavar="FILE", help="take the samples from a recording")
 
@@ -28,16 +30,21 @@ def run(arguments: argparse.Namespace) -> int:
 
         return run_search(spec, arguments)
     output = arguments.output or Path(spec.file).stem + ".qkm"
-    options.check_model_output(output, [*options.input_files(spec, arguments), arguments.replay])
+    inputs = [*options.input_files(spec, arguments), arguments.replay]
+    check_model_output(output, inputs, arguments.force)
     if arguments.record and Path(arguments.record).resolve() == Path(output).resolve():
         raise InputError("the model would replace the recording", Place(output), "name two files")
     problem = options.problem_of(spec, arguments)
 
-    from qkanc.cli.results import announce, conclude
+    from qkanc.cli.results import announce, conclude, conclude_interrupted
 
     if not arguments.json:
         announce(problem.task)
-    model = problem.solve(record=arguments.record, replay=arguments.replay)
+    try:
+        model = problem.solve(record=arguments.record, replay=arguments.replay)
+    except Interrupted as stop:
+        return conclude_interrupted(stop.model, output, began, arguments.json)
+    check_model_output(output, inputs, arguments.force)  # an update may have come meanwhile
     model.save(output)
     metrics = model.metrics
     if model.classes is not None and metrics and metrics["train"]["accuracy"] is None:

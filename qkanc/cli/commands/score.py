@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
-    from qkanc.report.results import count_lines, metrics_table
+    from qkanc.network.rows import count_lines
+    from qkanc.report.results import metrics_table
 
     model = load(arguments.model)
     metrics = model.score(arguments.data)

@@ -3,6 +3,7 @@
 import argparse
 from time import perf_counter
 
+from qkanc.base.errors import Interrupted
 from qkanc.cli import options
 
 _ROWS = {
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     words = "multiply the weight of the training rows so far by F, from 0 to 1; 0 forgets them"
     parser.add_argument("--decay", type=float, default=1.0, metavar="F", help=words)
     for name, words in _ROWS.items():
-        words += ": a file, a glob, or language text. Repeat it for more batches"
+        words += ": a file, a glob, or language text. Each file is a batch"
         parser.add_argument(name, action="append", default=[], metavar="DATA", help=words)
     parser.add_argument("--validation", metavar="DATA", help="replace the validation rows")
     parser.add_argument("--test", metavar="DATA", help="score the new model on these rows")
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clamp", action="store_true", help=words)
     words = "accept rows that seem to count twice, or never to have been added"
     parser.add_argument("--again", action="store_true", help=words)
+    options.add_force(parser, "another model that holds updates")
     options.add_solver(parser)
     parser.add_argument("--seed", type=int, metavar="N", help="default: the model's")
     options.add_cluster(parser)
@@ -38,37 +40,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     began, output = perf_counter(), arguments.output or arguments.model
-    tables = [
-        *arguments.add,
-        *arguments.remove,
-        *arguments.add_validation,
-        *arguments.remove_validation,
-    ]
-    options.check_model_output(
-        output, [*tables, arguments.validation, arguments.test, arguments.file]
-    )
 
     from qkanc.api.changes import Several
     from qkanc.api.retraining import update
-    from qkanc.cli.results import conclude_retraining
+    from qkanc.cli.results import conclude_interrupted, conclude_retraining
 
-    model = update(
-        arguments.model,
-        Several(arguments.add),
-        Several(arguments.remove),
-        arguments.decay,
-        add_validation=Several(arguments.add_validation),
-        remove_validation=Several(arguments.remove_validation),
-        validation=arguments.validation,
-        test=arguments.test,
-        params=options.params_of(arguments),
-        file=arguments.file,
-        solver=arguments.solver,
-        strategy=arguments.strategy,
-        seed=arguments.seed,
-        clamp=arguments.clamp,
-        again=arguments.again,
-        cluster=arguments.cluster,
-        output=output,
-    )
+    try:
+        model = update(
+            arguments.model,
+            Several(arguments.add),
+            Several(arguments.remove),
+            arguments.decay,
+            add_validation=Several(arguments.add_validation),
+            remove_validation=Several(arguments.remove_validation),
+            validation=arguments.validation,
+            test=arguments.test,
+            params=options.params_of(arguments),
+            file=arguments.file,
+            solver=arguments.solver,
+            strategy=arguments.strategy,
+            seed=arguments.seed,
+            clamp=arguments.clamp,
+            again=arguments.again,
+            cluster=arguments.cluster,
+            output=output,
+            force=arguments.force,
+        )
+    except Interrupted as stop:
+        return conclude_interrupted(stop.model, output, began, arguments.json)
     return conclude_retraining(model, output, began, arguments.json)

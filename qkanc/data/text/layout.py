@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.cells import is_date, is_number
+from qkanc.data.notation import is_date, is_number
 from qkanc.data.numerals import is_blank, parse_number
-from qkanc.data.source import fold
+from qkanc.data.options import fold
 from qkanc.data.text.records import NO_SEPARATOR, SPACES, Record, is_comment, parse
 
 # In order of preference, where two explain a file equally well.
@@ -185,30 +185,39 @@ def _uncommented(record: Record, width: int) -> Record:
 
 
 def _find_header(records: Sequence[Record], body: _Body, expected: Sequence[str]) -> int | None:
+    """The record with most of the expected names; or else the best of those above the first row."""
     known = {fold(name) for name in expected}
-    nameless = bool(expected) and all(re.fullmatch(r"c\d+", name) for name in expected)
-    best, best_merit = None, (0, 0)
+    is_headless = bool(expected) and all(re.fullmatch(r"c\d+", name) for name in expected)
+    candidates: dict[int, tuple[int, int]] = {}  # for each, its expected names and all its names
     for at, record in enumerate(records):
         if not record.fits(body.width) or record.cells[0].startswith(("```", "sep=")):
             continue
-        cells = record.cells[: body.width]
-        names = {fold(cell) for cell in cells if not is_blank(cell)}
-        words, usual = body.evidence(record)
-        matches = len(names & known)
-        if 2 * matches > min(len(known), body.width):
+        names = {fold(cell) for cell in record.cells[: body.width] if not is_blank(cell)}
+        if 2 * len(names & known) > min(len(known), body.width):
             return at
-        full = 2 * len(names) > body.width or bool(cells[-1].strip())
-        all_text = not any(body.valued) and best is None
-        if full and (
-            words > usual
-            or (best is None and body.is_numbered(record))
-            or (all_text and 2 * usual < len(names) and not nameless)
-        ):
-            if (matches, len(names)) > best_merit:
-                best, best_merit = at, (matches, len(names))
-        elif (full and not cells[0].endswith(":")) or (best is not None and usual):
-            break  # a row, so the header is not further down
-    return best
+        # A title fills only its first few cells.
+        is_full = 2 * len(names) > body.width or bool(record.cells[body.width - 1].strip())
+        if is_full and _could_name(record, names, body, not candidates, is_headless):
+            candidates[at] = len(names & known), len(names)
+        elif _is_row(record, body, is_full, bool(candidates)):
+            break
+    return max(candidates, key=candidates.__getitem__, default=None)
+
+
+def _could_name(
+    record: Record, names: set[str], body: _Body, is_first: bool, is_headless: bool
+) -> bool:
+    """A header has words above numbers, or counts up, or is unlike the rows of a table of text."""
+    words, usual = body.evidence(record)
+    is_all_text = not any(body.valued) and not is_headless
+    is_unlike = is_all_text and 2 * usual < len(names)
+    return words > usual or (is_first and (body.is_numbered(record) or is_unlike))
+
+
+def _is_row(record: Record, body: _Body, is_full: bool, is_below_names: bool) -> bool:
+    """A line such as `Author:,Ann` may be full, and still be part of the title."""
+    is_titled = record.cells[0].endswith(":")
+    return (is_full and not is_titled) or (is_below_names and body.evidence(record)[1] > 0)
 
 
 def _is_title(record: Record, body: _Body) -> bool:

@@ -1,17 +1,15 @@
 """Lines of delimited text as records of cells."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data.numerals import parse_number
+from qkanc.data.numerals import is_blank
 
 SPACES = " "
 NO_SEPARATOR = "\x1f"
 LONGEST_LINE = 1 << 24
-_TOTAL = re.compile(r'[ \t,;|"]*((grand )?totals?|sum|summe|gesamt|totale?):?"?[ \t,;|]', re.I)
 
 
 class Record(NamedTuple):
@@ -81,6 +79,11 @@ def rows_of(records: Sequence[Record], width: int, label: str) -> list[Record]:
     return rows
 
 
+def marked_rows(rows: Sequence[Record]) -> list[Record]:
+    """The rows that begin with # as a comment does, and not as an error such as #N/A does."""
+    return [row for row in rows if row.cells[0][:1] == "#" and not is_blank(row.cells[0])]
+
+
 def is_comment(record: Record) -> bool:
     """Whether a record starts as a comment or a code fence does."""
     return record.cells[0] == "#" or record.cells[0].startswith(("# ", "##", "```"))
@@ -112,27 +115,8 @@ def read_block(file: TextIO, size: int, label: str) -> str:
 
 
 def split_off_padding(text: str, separator: str) -> tuple[str, str]:
-    """The text up to its last filled row, and the totals, blanks and bare separators after it."""
+    """The text up to its last filled row, and the blanks and bare separators after it."""
     tail = text[-1000:].rstrip(" \t\n" + separator)  # stripping the whole would copy it
     filled = max(len(text) - 1000, 0) + len(tail) if tail else len(text.rstrip(" \t\n" + separator))
     end = (text.find("\n", filled) + 1 or len(text)) if filled else 0
-    last = text.rfind("\n", 0, filled) + 1
-    if _TOTAL.match(text, last) and _ends_in_totals(text[:end], separator):
-        end = last
     return text[:end], text[end:]
-
-
-def _ends_in_totals(text: str, separator: str) -> bool:
-    """Whether the last row has a label that no other has, and a number beyond all those above."""
-    *rows, last = (record.cells for record in parse(text.split("\n"), separator, 1, "", False))
-    label = next(cell for cell in last if cell.strip())
-    if len(rows) < 3 or any(label in row for row in rows):
-        return False
-
-    def size(row: list[str], at: int) -> float:
-        number = (parse_number(row[at]) or parse_number(row[at], ",")) if at < len(row) else None
-        return abs(number) if number and number == number else 0.0
-
-    return any(
-        size(last, at) > 1.5 * max(size(row, at) for row in rows) > 0 for at in range(len(last))
-    )

@@ -57,6 +57,7 @@ class Spooled(Piece):
 
     def __init__(self, piece: Piece, spool: Spool) -> None:
         self._piece, self._spool, self._is_worthwhile = piece, spool, False
+        self.path = piece.path
         self._kept: tuple[Wanted, list[int]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

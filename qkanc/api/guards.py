@@ -1,0 +1,92 @@
+"""Refusing, before any work, an output that would destroy something.
+
+`force` lets a file of the right kind be replaced. Nothing lets an input or another kind be.
+"""
+
+import csv
+import json
+import os
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from qkanc.base.errors import InputError, Place
+from qkanc.base.files import PathLike
+
+Inputs = Iterable[PathLike | None]
+
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
+_ANOTHER = "name another file to write"
+_OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
+
+
+def check_output(path: PathLike, inputs: Inputs, endings: Collection[str], what: str) -> bool:
+    """Whether the output would replace a file. One that is `what` has one of these endings."""
+    place, target = Place(os.fspath(path)), Path(path)
+    if target.is_dir():
+        raise InputError("this is a folder", place, "name a file to write")
+    if not target.parent.is_dir():
+        raise InputError(f"there is no folder `{target.parent}`", place, "create it first")
+    if not target.is_file() or os.fspath(path).startswith(("/dev/std", "/dev/fd/")):
+        return False
+    if any(map(target.samefile, _files_meant(inputs))):
+        raise InputError("this file is also an input", place, _ANOTHER)
+    is_other = target.suffix.lower() not in endings
+    if target.stat().st_size and is_other and not (".qkm" in endings and _description(target)):
+        raise InputError(f"this file is not {what}, and would be lost", place, _ANOTHER)
+    return target.stat().st_size > 0
+
+
+def check_model_output(
+    path: PathLike, inputs: Inputs, force: bool = False, carried_on: Inputs = ()
+) -> None:
+    """A model that holds updates gives way only to one that is `carried_on` from it."""
+    if not check_output(path, inputs, [".qkm"], "a model") or force:
+        return
+    if any(map(Path(path).samefile, _files_meant(carried_on))):
+        return
+    from qkanc.model.migration import migrated
+
+    with suppress(LookupError, TypeError, StopIteration):  # a damaged model is no loss
+        if migrated(_description(Path(path)), {})["recipe"]["has_updates"]:
+            message = "this model holds updates, which no training from its model file brings back"
+            raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def check_predictions_output(
+    path: PathLike, inputs: Inputs, model_inputs: Collection[str], outputs: list[str], force: bool
+) -> None:
+    """Predictions replace only predictions: their header is the outputs, or one name and `p(…)`."""
+    if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
+        return
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(csv.field_size_limit())
+    first, *others = names = next(csv.reader([header.replace("\0", "")])) or [""]
+    is_lone = all(name.startswith("p(") for name in others) and not re.search(
+        r"[;\t|]|\d \d", first
+    )
+    if names != outputs and (not is_lone or first in model_inputs):
+        message = "this file holds a table that is not one of predictions"
+        raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def _description(path: Path) -> dict:
+    """A model's `model.json`; or nothing, if the file is no model."""
+    with suppress(Exception), zipfile.ZipFile(path) as archive:  # it may be anything
+        return dict(json.loads(archive.read("model.json")))
+    return {}
+
+
+def _files_meant(inputs: Inputs) -> Iterator[PathLike]:
+    """An input may be a path, a pattern, or language text with either in quotes."""
+    for each in (os.fspath(given) for given in inputs if given):
+        if os.path.isfile(each):
+            yield each
+            continue
+        from qkanc.data.paths import find_files
+
+        for pattern in [each, *_QUOTED.findall(each)]:
+            with suppress(InputError):  # a mistake is told when the rows are read
+                yield from (file.path for file in find_files(pattern))

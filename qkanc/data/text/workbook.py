@@ -1,0 +1,39 @@
+"""A workbook's sheet as tab-separated text, so that one reader finds the table in either."""
+
+import csv
+import io
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from qkanc.base.errors import InputError, Place, suggest
+from qkanc.data.numerals import cell_text
+from qkanc.data.paths import File, unreadable
+
+
+def sheet_text(file: File, sheet: str | None) -> str:
+    """Each line is a row of the sheet. With no `sheet`, only one may hold anything."""
+    try:
+        with CalamineWorkbook.from_path(file.path) as book:
+            names = book.sheet_names
+            if sheet is not None and sheet not in names:
+                message = f"this workbook has no sheet `{sheet}`"
+                raise InputError(message, Place(file.label), suggest(sheet, names))
+            sheets = map(book.get_sheet_by_name, names if sheet is None else [sheet])
+            filled = [each for each in sheets if each.height]
+            if len(filled) > 1:
+                listed = " and ".join(f"`{each.name}`" for each in filled[:10])
+                hint = f'name one: `table("{file.label}", sheet = "{filled[0].name}")`'
+                raise InputError(f"this workbook has the sheets {listed}", Place(file.label), hint)
+            rows = filled[0].to_python(skip_empty_area=False) if filled else []
+            margin = (filled[0].start or (0, 0))[1] if filled else 0
+    except (CalamineError, OSError) as error:
+        raise unreadable(file.label, error) from error
+    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_cell, row[margin:]) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> str | None:
+    """A stored 1.125 gets a fourth decimal, so that its point cannot set off thousands."""
+    text = cell_text(value)
+    return f"{text}0" if isinstance(value, float) and text and text[-4:-3] == "." else text

@@ -1,0 +1,78 @@
+"""What a saved model leaves out, so that it can be handed on."""
+
+import ntpath
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from qkanc.language import Scope
+from qkanc.language.notation import notation
+from qkanc.language.problems import Problems
+from qkanc.language.tokens import lines_of, scan
+from qkanc.model.fitted import Fitted, Outcome
+from qkanc.model.recipe import Recipe, Term
+from qkanc.solvers.lattice import LatticeSolver
+
+_ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
+
+
+def source_to_save(fitted: Fitted) -> Scope:
+    """The model's source with no comments, and with each absolute path cut down to a name."""
+    network, scope = fitted.network, fitted.scope
+    names = {*fitted.recipe.schema.columns, *network.target.labels}
+    names.update(*(each.categories for each in network.inputs))
+    # Imports keep their places relative to each other, so that they still find their own.
+    outside = [key for key in scope.sources if key.startswith("/")]
+    root = posixpath.commonpath(list(map(posixpath.dirname, outside))) if outside else ""
+    moved = {key: posixpath.join("imported", posixpath.relpath(key, root)) for key in outside}
+    sources = {
+        moved.get(key, key): _cleaned(text, moved.get(key, key), moved, names)
+        for key, text in scope.sources.items()
+    }
+    params = {
+        name: ntpath.basename(text) if _ABSOLUTE.match(text) else _cleaned(text, "", moved, names)
+        for name, text in scope.params.items()
+    }
+    return replace(scope, sources=sources, params=params)
+
+
+def _cleaned(text: str, key: str, moved: dict[str, str], names: Collection[object]) -> str:
+    """`names` are columns and categories, which may only look like paths."""
+    lines = lines_of(text)
+    for token in reversed(scan(text, key, Problems())):
+        is_path = token.kind == "STRING" and _ABSOLUTE.match(token.value)
+        if token.kind == "comment":
+            new = ""
+        elif is_path and (target := moved.get(posixpath.normpath(token.value))):
+            new = notation(posixpath.relpath(target, posixpath.dirname(key) or "."))
+        elif is_path and token.value not in names:
+            new = notation(ntpath.basename(token.value.rstrip("/\\")) or ".")
+        else:
+            continue
+        at, start = token.place.line - 1, token.place.column - 1
+        lines[at] = (lines[at][:start] + new + lines[at][start + len(token.text) :]).rstrip()
+    return "\n".join(lines)
+
+
+def for_prediction(fitted: Fitted) -> Fitted:
+    """The curves, and how to read a table. No statistics, source or figures of rows stay."""
+    network, schema, loss = fitted.network, fitted.recipe.schema, fitted.recipe.loss
+    own = {*network.target.names, *(each.name for each in network.inputs)}
+    # The other columns still hold their places, for tables without a header.
+    columns = tuple(name if name in own else f"\0{at}" for at, name in enumerate(schema.columns))
+    formats = {name: each for name, each in schema.formats.items() if name in own}
+    schema = replace(schema, columns=columns, formats=formats)
+    terms = (Term(loss.name, 1.0, "train"),)
+    recipe = Recipe(terms, loss, LatticeSolver(), None, None, 0, None, schema=schema)
+    target = replace(network.target, centres=(0.0,) * network.target.width)
+    return Fitted(
+        replace(network, target=target),
+        fitted.lattice,
+        fitted.levels,
+        recipe,
+        Scope.empty(fitted.scope.builtins),
+        {},
+        {},
+        Outcome(0.0, None, None, "exported", ()),
+    )

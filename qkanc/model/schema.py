@@ -1,0 +1,47 @@
+"""What a model remembers of its training table, so that later tables are read the same way."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, get_args
+
+from qkanc.base.untrusted import expect
+from qkanc.data import ColumnFormat, Source
+from qkanc.data.dates import ORDERS
+from qkanc.data.options import Measure, fold
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`columns` are all the table's, in order. `formats` has those that the model reads as numbers.
+
+    `comments` and `empty` are the options of its `table(...)`. The network has the categories.
+    """
+
+    columns: tuple[str, ...] = ()
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict, hash=False)
+    comments: bool | None = None
+    empty: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(source: Source, numbers: Collection[str], options: Mapping[str, Any]) -> "Schema":
+        formats = {name: own for name in numbers if (own := source.format(name)) != ColumnFormat()}
+        return Schema(source.names, formats, options.get("comments"), options.get("empty", ()))
+
+    def read_options(self) -> dict[str, Any]:
+        """For `open_source`."""
+        formats = {fold(name): own for name, own in self.formats.items()}
+        return {"formats": formats, "comments": self.comments, "empty": self.empty}
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"formats": {name: asdict(own) for name, own in self.formats.items()}}
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Schema":
+        formats = {name: ColumnFormat(**own) for name, own in data["formats"].items()}
+        schema = Schema(tuple(data["columns"]), formats, data["comments"], tuple(data["empty"]))
+        texts = [*schema.columns, *schema.empty, *(each.unit for each in formats.values())]
+        expect(all(isinstance(text, str) for text in texts), "a name is no text")
+        for each in formats.values():
+            is_known = each.decimal in (None, ".", ",") and each.dates in (None, *ORDERS)
+            expect(is_known and each.measure in get_args(Measure), "a column's format is unknown")
+        return schema

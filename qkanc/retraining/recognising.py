@@ -1,0 +1,80 @@
+"""Finding a model's batches again in what an update is given: in its files, or at their start."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qkanc.base.errors import InputError
+from qkanc.model.batches import FINGERPRINT, ROWS, Batches
+from qkanc.model.parts import hashes_in
+from qkanc.retraining.intake import Intake
+
+AGAIN = "if you mean it, give `--again` (`again=True`)"
+# A grown file is still known if this many of its rows, removed one by one, were deleted from it.
+_FEW_DELETED = 4
+
+
+class Stretch(NamedTuple):
+    """Some first rows of a table that are a batch. `stop` also counts rows that have no target."""
+
+    stop: int
+    rows: int
+
+
+def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
+    """Which of these files are a batch: alone, or with their neighbours by name or by age."""
+    marks = [each.marks for each in intakes]
+    held = {at for at, own in enumerate(marks) if batches.holds(*own)}
+    by_name = [at for at in range(len(intakes)) if at not in held]
+    by_age = sorted(by_name, key=lambda at: os.path.getmtime(intakes[at].undivided().files[0]))
+    for order in by_name, by_age:
+        sums = np.cumsum([0, *(marks[at][0] for at in order)], dtype=np.uint64)
+        for first in range(len(order)):
+            for count in np.flatnonzero(
+                np.isin(sums[first:] - sums[first], batches.marks[FINGERPRINT])
+            ):
+                held.update(order[first : first + count])
+    return held
+
+
+def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]:
+    """The batches with which a table of this many rows begins, as one that has grown does."""
+    sizes, gone = batches.marks[ROWS].astype(int), batches.removed[ROWS].astype(int)
+    lengths = np.concatenate([sizes, gone])
+    if parts := [part.rows for part in batches.parts]:
+        deleted = np.unique([sum(parts), *parts, *range(1, _FEW_DELETED + 1)])
+        lengths = np.append(lengths, sizes[:, None] - deleted)
+    if not len(lengths := lengths[(lengths > 0) & (lengths < rows)]):
+        return
+    hashes, numbers = intake.first_hashes(int(lengths.sum()))
+    sums, start = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)]), 0
+    lengths, unused = np.unique(lengths), set(range(len(batches)))
+    while True:
+        fitting = lengths[start + lengths < len(sums)]
+        fingerprints = sums[start + fitting] - sums[start : start + 1]
+        if np.isin(fingerprints, batches.removed[FINGERPRINT]).any():
+            message = f"from its row {start + 1:,} on, this table has a batch that was removed"
+            raise InputError(message, intake.place, f"give only the other rows; {AGAIN}")
+        likely = np.isin(fingerprints, batches.marks[FINGERPRINT]) | bool(parts)
+        pairs = zip(fingerprints[likely].tolist(), fitting[likely].tolist(), strict=True)
+        matches = ((length, batches.holds(own, length)) for own, length in pairs)
+        length, found = next((m for m in matches if m[1] and m[1].start in unused), (0, None))
+        if found is None:
+            return
+        unused.remove(found.start)
+        start += length
+        yield Stretch(int(numbers[start - 1]) + 1, length)
+
+
+def refuse_removed_rows(batches: Batches, intake: Intake, rows: int) -> None:
+    """Refuse to skip the first `rows` if one was removed: it could be meant to stay out, or not."""
+    if removed := hashes_in(batches.parts):
+        hashes, numbers = intake.first_hashes(rows)
+        for at in np.flatnonzero(np.isin(hashes, np.array(removed, np.uint64)))[:1]:
+            raise InputError(
+                f"the model holds this table but for row {numbers[at] + 1:,}, which was removed",
+                intake.place,
+                "delete the removed rows from the file, or add them back by themselves",
+            )
