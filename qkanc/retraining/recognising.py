@@ -50,7 +50,8 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
         return
     hashes, numbers = intake.first_hashes(int(lengths.sum()))
     sums, start = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)]), 0
-    lengths, unused = np.unique(lengths), set(range(len(batches)))
+    # The longest match is taken: a shorter one may lack a removed row that the file still has.
+    lengths, unused = np.unique(lengths)[::-1], {(at, at + 1) for at in range(len(batches))}
     while True:
         fitting = lengths[start + lengths < len(sums)]
         fingerprints = sums[start + fitting] - sums[start : start + 1]
@@ -60,10 +61,11 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
         likely = np.isin(fingerprints, batches.marks[FINGERPRINT]) | bool(parts)
         pairs = zip(fingerprints[likely].tolist(), fitting[likely].tolist(), strict=True)
         matches = ((length, batches.holds(own, length)) for own, length in pairs)
-        length, found = next((m for m in matches if m[1] and m[1].start in unused), (0, None))
-        if found is None:
+        spans = ((length, (found.start, found.stop)) for length, found in matches if found)
+        length, span = next((each for each in spans if each[1] in unused), (0, None))
+        if span is None:
             return
-        unused.remove(found.start)
+        unused.remove(span)
         start += length
         yield Stretch(int(numbers[start - 1]) + 1, length)
 

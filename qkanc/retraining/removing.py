@@ -52,20 +52,21 @@ class Removal:
         batches, batch = self._batches, self._intake.read(0)
         if found := batches.find(batch.fingerprint, batch.tally.rows):
             batch = self._as_it_came(batch, found)
-            return self._remove_batches(batch, found, *self._less_rows_gone(batch, found))
+            return self._remove_batches(batch, found, batches.parts)
         if batches.was_removed(batch.fingerprint) and not self._again:
             message = f"these {batch.tally.rows:,} rows were removed already"
             raise InputError(message, self._place, AGAIN)
         if batch.tally.rows < MANY_ROWS:  # their own centres, their targets, would be kept
             batch = self._intake.read(0, self._ledger.centres)
         if rest := batches.completed_by(batch.fingerprint, batch.tally.rows):
-            return self._remove_batches(batch, rest[0], batch, rest[1])
+            return self._remove_batches(batch, *rest)
         share = self._share(batch, None)
         self._ledger.batches[self._name] = batches.with_part(batch, self._hashes_on_trust(batch))
         return self._subtract(batch, share, self._rounding(batch, None))
 
-    def _remove_batches(self, given: Batch, found: slice, leaving: Batch, parts: Parts) -> Tally:
-        """`leaving` is those of the given rows that are still held, and `parts` what stays owed."""
+    def _remove_batches(self, given: Batch, found: slice, parts: Parts) -> Tally:
+        """`parts` are the earlier removals whose rows may be among the given ones."""
+        leaving, parts = self._less_rows_gone(given, found, parts)
         share = self._share(leaving, found)
         left = self._batches.without(found, parts, self._gone_with(given, parts))
         self._ledger.batches[self._name] = self._without_strays(left)
@@ -88,9 +89,8 @@ class Removal:
         is_alike = not first_row and (centres == batch.centres).all()
         return batch if is_alike else self._intake.read(first_row, centres)
 
-    def _less_rows_gone(self, batch: Batch, found: slice) -> tuple[Batch, Parts]:
+    def _less_rows_gone(self, batch: Batch, found: slice, parts: Parts) -> tuple[Batch, Parts]:
         """The batch without those of its rows that left by themselves, and the other parts."""
-        parts = self._batches.parts
         suspects = [part for part in parts if part.meets(found)]
         matches = self._matches(hashes_in(suspects))
         met = set(matches.hashes)

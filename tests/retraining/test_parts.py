@@ -93,6 +93,12 @@ def test_past_the_limit_no_hash_of_a_past_batch_is_kept(model, monkeypatch):
     )
 
 
+def test_a_file_that_lacks_one_removed_row_and_still_has_another(model):
+    left = model.update(remove=picked(batch(1), [0])).update(remove=picked(batch(1), [1]))
+    left = left.update(remove=picked(batch(1), slice(1, None)))
+    assert_as_fresh(left, TEXT, joined(batch(0), batch(2, 3000)))
+
+
 def test_the_bound_on_rounding_does_not_tell_a_deleted_row():
     text, rows = source(data="weight = w"), batch(0)
     rows["y"][:2], rows["w"][:2] = (5.1, 5.2), (1.3, 1.4)

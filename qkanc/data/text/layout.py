@@ -136,9 +136,10 @@ class _Body:
     def is_units(self, record: Record) -> bool:
         """Whether a record under the header gives units or draws a rule."""
         words, usual = self.evidence(record)
+        words += bool(words) * record.cells.count("-")  # it stands for no unit
         ruled = self.width > 1 and all(re.fullmatch(r"\s*[-=]+\s*", c) for c in record.cells)
         # One word throughout is more likely a row of errors, which must not pass unseen.
-        varied = len({cell for cell in record.cells if not is_blank(cell)}) > 1
+        varied = len({cell for cell in record.cells if cell == "-" or not is_blank(cell)}) > 1
         return record.fits(self.width) and (ruled or (words > 1 and varied and not usual))
 
 

@@ -18,7 +18,8 @@ def sheet_text(file: File, sheet: str | None) -> str:
             if sheet is not None and sheet not in names:
                 message = f"this workbook has no sheet `{sheet}`"
                 raise InputError(message, Place(file.label), suggest(sheet, names))
-            sheets = map(book.get_sheet_by_name, names if sheet is None else [sheet])
+            wanted = names if sheet is None else [sheet]
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
             filled = [each for each in sheets if each.height]
             if len(filled) > 1:
                 listed = " and ".join(f"`{each.name}`" for each in filled[:10])
