@@ -30,7 +30,7 @@ def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
     by_name = [at for at in range(len(intakes)) if at not in held]
     by_age = sorted(by_name, key=lambda at: os.path.getmtime(intakes[at].undivided().files[0]))
     for order in by_name, by_age:
-        sums = np.cumsum([0, *(marks[at][0] for at in order)], dtype=np.uint64)
+        sums = np.cumsum(np.array([0, *(marks[at][0] for at in order)], np.uint64))
         for first in range(len(order)):
             for count in np.flatnonzero(
                 np.isin(sums[first:] - sums[first], batches.marks[FINGERPRINT])

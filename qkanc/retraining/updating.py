@@ -222,8 +222,9 @@ class Update:
             marks = [each.marks for each in intakes]
             run = batches.find(sum(m[0] for m in marks) % 2**64, sum(m[1] for m in marks))
             # Files that were summed together, and divided together by the holdouts, leave so.
-            is_one = run and (run.stop == run.start + 1 or not batches.marks[CHECKSUM, run].any())
-            intakes = [given] if is_one else [each for each in intakes if each.marks[1]]
+            intakes = [each for each in intakes if each.marks[1]]
+            if run and not (len(own := batches.marks[CHECKSUM, run]) >= len(intakes) and own.any()):
+                intakes = [given]
         for intake in intakes:
             for each in self._batches_in(ledger.batches[name], intake):
                 removal = Removal(ledger, name, each, self.changes.again)

@@ -77,7 +77,7 @@ class BaseKAN(BaseEstimator):
         return hasattr(self, "model_")
 
     @property
-    def _threads(self) -> int | None:
+    def _threads(self) -> int:
         return int(effective_n_jobs(self.n_jobs))
 
     def _seed(self) -> int:

@@ -13,6 +13,7 @@ import pytest
 
 import qkanc
 from tests.support.command import in_new_process
+from tests.support.interrupts import interrupt
 from tests.support.tables import smooth_rows, write_csv
 
 
@@ -198,19 +199,6 @@ def test_a_real_sigint_while_reading_keeps_the_old_output(command):
         said = run.communicate(timeout=60)[1]
     assert (run.returncode, said) == (130, "note: interrupted\n")
     assert (Path("out.csv").read_text(), set(Path().iterdir())) == ("old", before)
-
-
-def interrupt(monkeypatch, target, after):
-    """Make a function raise KeyboardInterrupt once, on a later call."""
-    owner, name = target
-    original, calls = getattr(owner, name), iter(range(10**9))
-
-    def interrupted(*arguments, **keywords):
-        if next(calls) == after:
-            raise KeyboardInterrupt
-        return original(*arguments, **keywords)
-
-    monkeypatch.setattr(owner, name, interrupted)
 
 
 @pytest.mark.parametrize("stage", ["fit", "rounding", "annealing", "metrics"])

@@ -1,6 +1,7 @@
 """A file of format 1 keeps its meaning: its curves, the order of its sums, and its batches' hashes.
 
 The fixture is SOURCE trained on day(0), then updated with day(1) at a decay of 0.5, then day(2).
+SHOPS was trained on the glob of a1 and a2, and given that of b1 and b2. c1 came and went.
 """
 
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 import pytest
 
 import qkanc
-from tests.retraining.support import assert_as_fresh, joined, shuffled
+from tests.retraining.support import assert_as_fresh, assert_same_bqm, joined, shuffled
+from tests.support.tables import write_csv
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.qkm"
+SHOPS = FIXTURE.with_name("format-1-shops.qkm")
 SOURCE = """
 data { weight = w; test = holdout(0.25) }
 model {
@@ -56,3 +59,36 @@ def test_it_updates(model):
     newer = model.update(add=day(3), remove=day(1))
     assert_as_fresh(newer, SOURCE, joined(day(0, weight=0.5), day(2), day(3)))
     assert newer.score(day(4))["r2"] > 0.9
+
+
+def shop(number):
+    """A file of the second fixture, in which `hour` comes before `temp` and is declared after."""
+    count = np.arange(60) + 60 * number
+    hour, temp = count % 4, count * 37 % 101 / 10
+    town = np.array(["York", "Bath", ""], object)[count * 7 % 11 % 3]
+    sold = np.where(temp + hour + 2 * (town == "York") > 7, "yes", "no")
+    temp = np.where(count % 13, temp.astype(str), "")
+    return {"hour": hour, "temp": temp, "town": town, "sold": sold}
+
+
+def test_a_classifier_predicts_what_it_did():
+    model = qkanc.load(SHOPS)
+    rows = {"hour": [0, 3, 9, None], "temp": [1, None, 5, 99], "town": ["Bath", "", "Hull", "York"]}
+    known = [0.0, 0.7258064516129032, 0.40322580645161293, 1.0]
+    assert list(model.classes) == ["no", "yes"]
+    with pytest.warns(qkanc.RowsWarning, match="unknown category"):
+        assert model.predict_proba(rows)[:, 1] == pytest.approx(known, rel=1e-12)
+    assert model.inputs == ["temp", "town", "hour"]
+
+
+def test_its_batches_can_be_removed_though_they_were_globs(tmp_path):
+    for number, name in enumerate(["a1", "a2", "b1", "b2", "c1", "d1"]):
+        write_csv(tmp_path / f"{name}.csv", shop(number))
+    model, path = qkanc.load(SHOPS), lambda pattern: str(tmp_path / pattern)
+    model = model.update(path("[abd]*.csv"))
+    assert [each.tally.rows for each in model.batches] == [60]
+    with pytest.raises(qkanc.InputError, match="removed already"):
+        model.update(remove=path("c1.csv"))
+    left = model.update(remove=[path("a*.csv"), path("b*.csv")])
+    alone = model.update(path("d1.csv"), decay=0)
+    assert_same_bqm(left.problem().bqm, alone.problem().bqm)
