@@ -169,7 +169,9 @@ def rotations():
 
     print_table(("target", "CX", "Qiskit's CX", "fidelity", "seconds"), rows())
     result = qkanc.search(EXAMPLES / "h2.qkan")
-    terms = [each.split()[::-1] for each in (EXAMPLES / "h2.txt").read_text().splitlines()[2:]]
+    terms = [
+        each.split()[::-1] for each in (EXAMPLES / "h2.txt").read_text("utf-8").splitlines()[2:]
+    ]
     hamiltonian = SparsePauliOp.from_list([(string, float(weight)) for string, weight in terms])
     energy = Statevector(qasm2.loads(result.qasm)).expectation_value(hamiltonian).real
     excess = 1000 * (energy - np.linalg.eigvalsh(hamiltonian.to_matrix())[0])

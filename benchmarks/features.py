@@ -139,7 +139,7 @@ def main(size, names):
         if size == "large":
             write_table(folder / "rows.csv", LARGE_ROWS)
         for file, source in {"model.qkan": MODEL, "deep.qkan": DEEP}.items():
-            (folder / file).write_text(source)
+            (folder / file).write_text(source, "utf-8")
             python(["-m", "qkanc", "run", file], folder, folder / "cache")
         words, peer = PEERS[size]
         header = [f"{size} table", "command, cold, s", "warm, s", f"times {words}"]

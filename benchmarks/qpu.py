@@ -102,7 +102,7 @@ def plot():
     """Each method gets 300 reads, on about as many qubits."""
     from matplotlib.figure import Figure
 
-    source, noises = (EXAMPLES / "reg3b.qkan").read_text(), [0.0, 0.02, 0.05, 0.15, 0.4]
+    source, noises = (EXAMPLES / "reg3b.qkan").read_text("utf-8"), [0.0, 0.02, 0.05, 0.15, 0.4]
     methods = {
         "one BQM, the paper's penalty": ("penalty = 20 * largest", "300", "direct"),
         "one BQM, the tight penalty": ("penalty = auto", "300", "direct"),

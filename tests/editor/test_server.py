@@ -81,7 +81,9 @@ async def converse(editor):
     assert error.range.start == types.Position(1, 16)
 
     assert not await editor.edit(GOOD)
-    assert "**40 qubits**" in await editor.hover(1, 21)
+    while "depends on the rows" in (shown := await editor.hover(1, 21)):
+        pass  # the server answers without the rows while it is still reading them
+    assert "**40 qubits**" in shown
     assert "binary(bits, range = auto)" in await editor.hover(1, 66)
     assert await editor.hover(50, 50) is None
     assert not await editor.format()

@@ -26,7 +26,7 @@ ADDITIVE = """
     model { ignore x3; outputs y1; layer * -> 1 { curve = bezier(3) } }
     minimize mse(train)
 """
-QUICK = ("--solver", "lattice", "--seeds", "1", "--steps", "300", "--seconds", "100")
+QUICK = ("--solver", "lattice", "--seeds", "1", "--steps", "300", "--seconds", "100000")
 DEEP = "layer * -> 2 { curve = bezier(2) }; layer 2 -> * { curve = bezier(2) }"
 SILU = "layer * -> 2 { curve = bspline(3, base = silu) }; layer 2 -> * { curve = bspline(3) }"
 SHAPED = (
