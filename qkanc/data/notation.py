@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qkanc.data.dates import ORDERS, Order, orders_possible, parse_date, parse_period, parse_time
-from qkanc.data.numerals import TRUTH, is_blank, marks_proved, parse_number, unit_of
+from qkanc.data.numerals import NO_NUMBER, TRUTH, is_blank, marks_proved, parse_number, unit_of
 from qkanc.data.options import ColumnFormat, Measure, ReadOptions
 from qkanc.data.table import Column, Kind, Text
 
@@ -102,7 +102,8 @@ def _judge_text(
     raw: Text, options: ReadOptions, known: ColumnFormat, nearby: Collection[str]
 ) -> Notation:
     empty = frozenset(options.empty)
-    blank = np.array([is_blank(cell) or cell.strip() in empty for cell in raw.categories], bool)
+    stripped = map(str.strip, raw.categories)
+    blank = np.array([cell.casefold() in NO_NUMBER or cell in empty for cell in stripped], bool)
     blanks = frozenset(raw.categories[code].strip() for code in np.flatnonzero(blank))
     cells = _some_filled(raw, np.append(blank, True))
     found = replace(_holding(cells, raw.categories), empty=empty, blanks=blanks)

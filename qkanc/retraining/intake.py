@@ -8,6 +8,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.data import Kind, Selection, Source, Table
+from qkanc.data.rows import take
 from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
 from qkanc.model.batches import Batch
 from qkanc.model.ledger import Ledger, goes_by_position
@@ -81,8 +82,8 @@ class Intake:
             RowRange(self.source), kinds, network.target.names, self._ledger.recipe.weight
         )
         for table in rows.batches():
-            hashes.append(self._hasher.hashes(table)[:count])
-            numbers.append(np.asarray(table.columns[ROW_NUMBER], int)[:count])
+            hashes.append(self._hasher.hashes(first := take(table, range(table.rows)[:count])))
+            numbers.append(np.asarray(first.columns[ROW_NUMBER], int))
             if (count := count - table.rows) <= 0:
                 break
         return np.concatenate(hashes), np.concatenate(numbers)

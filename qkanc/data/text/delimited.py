@@ -297,16 +297,14 @@ class DelimitedFile(Piece):
 
     def _blocks(self, marks: _Marks, texts: Iterator[str]) -> Iterator[_Cells | _ArrowCells]:
         """The rows, with at least these columns."""
-        separator, line, width = (
-            self._layout.separator,
-            self._layout.first_line,
-            len(self._layout.header),
-        )
+        separator, line = self._layout.separator, self._layout.first_line
+        width = len(self._layout.header)
         marks = {at: mark for at, mark in marks.items() if at < width}
         for text, (table, lines) in ordered_map(
             lambda text: (text, _read_with_arrow(text, separator, width, marks)), texts
         ):
-            has_comments = self._comments is not False and ("\n#" in text or text[0] == "#")
+            # The search for one character is by far the quicker.
+            has_comments = self._comments is not False and "#" in text and "\n#" in f"\n{text}"
             is_plain = not has_comments and line + lines <= self._end_line
             if is_plain and table is not None and table.num_rows == lines:
                 yield _ArrowCells(table, line, self.label)
