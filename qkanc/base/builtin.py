@@ -25,7 +25,7 @@ from qkanc.base.errors import Located
 
 @dataclass(frozen=True)
 class Option:
-    """What the language knows of an option beyond its type."""
+    """An option's documentation, its limits, and how it may be written."""
 
     doc: str
     low: float | None = None

@@ -1,4 +1,4 @@
-"""Errors that name the place, the cause and the way out."""
+"""Errors and warnings, each with a place, a cause and a hint."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -75,7 +75,7 @@ class InputError(QkancError, ValueError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C has ended a training. `model` is the best that it had found."""
+    """Ctrl-C ended a training run. `model` is the best model found so far."""
 
     exit_status = 130
 
@@ -85,13 +85,13 @@ class Interrupted(KeyboardInterrupt):
 
 
 class QkancWarning(UserWarning):
-    """The work went on, but the user should know of this."""
+    """Something that the user should know of, but that does not stop the run."""
 
     severity = "warning"
 
 
 class RowsWarning(QkancWarning):
-    """Some rows were not taken as they came, or were taken on trust."""
+    """Some rows were altered, skipped, or accepted without a check."""
 
 
 class Note(QkancWarning):

@@ -54,12 +54,12 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def json_text(value: object) -> str:
-    """Infinities and NaN, which JSON lacks, are null."""
+    """A value as indented JSON. Infinities and NaN, which JSON lacks, become null."""
     return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2) + "\n"
 
 
 def cache_folder() -> Path:
-    """Where things that can be made again are kept. It may be missing or read-only."""
+    """The folder for cached files. It may be missing or read-only."""
     if chosen := os.environ.get("QKANC_CACHE"):
         return Path(chosen)
     from platformdirs import user_cache_path

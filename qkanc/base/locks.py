@@ -1,4 +1,4 @@
-"""Taking turns at a file, among processes."""
+"""File locks between processes."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from qkanc.base.files import PathLike
 
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Be the only one who updates this file. The system frees the lock of a process that dies."""
+    """Hold an exclusive lock on a file. The system frees the lock if the process dies."""
     from filelock import FileLock, Timeout
 
     target = Path(os.path.realpath(path))
@@ -22,7 +22,7 @@ def locked(path: PathLike) -> Iterator[None]:
     marker = target.with_name(f".{target.name[:100]}.lock")
 
     def confirm(descriptor: int) -> None:
-        """The last holder deletes the file, and a lock on a deleted one keeps nobody out."""
+        """Raise Timeout if the lock file was deleted: a lock on it would exclude nobody."""
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(descriptor), marker.stat()):
                 return
@@ -41,6 +41,6 @@ def locked(path: PathLike) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):  # Windows deletes no open file, so there the library does it
+        with suppress(OSError):  # Windows cannot delete an open file; `filelock` does so later
             marker.unlink()
         lock.release()

@@ -11,12 +11,12 @@ _FORMATS = ("png", "svg", "pdf")
 
 
 def new_figure(width: float, height: float) -> Any:
-    """In inches."""
+    """A new figure, with its size in inches."""
     return require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
 def save_figure(figure: Any, path: PathLike) -> None:
-    """The name's ending chooses the format."""
+    """Save a figure in the format that the file's extension names."""
     if (kind := Path(path).suffix[1:].lower()) not in _FORMATS:
         hint = f"end its name with one of .{', .'.join(_FORMATS)}"
         raise InputError("this is not the name of a picture", Place(str(path)), hint)

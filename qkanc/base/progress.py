@@ -1,4 +1,4 @@
-"""Long loops report here, and whoever owns the terminal decides what to show."""
+"""Progress reports from long loops. The caller chooses how, or whether, they are shown."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,7 +11,7 @@ _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:
-    """Announce a piece of work. The context's value is called with each amount done."""
+    """A context for one piece of work. It yields a function to call with each amount done."""
     display = _display.get()
     return display(description, total) if display else nullcontext(lambda amount: None)
 

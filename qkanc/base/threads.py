@@ -1,4 +1,4 @@
-"""Work on several threads whose result does not depend on how many there are."""
+"""Multithreading whose results do not depend on the number of threads."""
 
 import os
 from collections import deque
@@ -32,7 +32,7 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with only a few items in flight so that a stream stays in bounded memory."""
+    """Like `map`, but on threads. Only a few items are in flight, so memory stays bounded."""
     items = iter(items)
     first = list(islice(items, 2))
     count = thread_count()
@@ -52,7 +52,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while anyone is inside: its sums depend on how it splits them."""
+    """A context that limits BLAS to one thread, since its rounding depends on the thread count."""
 
     def __init__(self) -> None:
         self._lock = Lock()

@@ -1,4 +1,4 @@
-"""Files and frames to Table."""
+"""Reads files, data frames and arrays as tables."""
 
 from qkanc.data.holdout import Pick, split
 from qkanc.data.opening import open_source

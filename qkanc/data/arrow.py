@@ -1,4 +1,4 @@
-"""Arrow's columns as raw columns, without the copies or the import of pandas in `to_numpy`."""
+"""Converts Arrow arrays to and from columns, without `to_numpy`'s copies and import of pandas."""
 
 import json
 from typing import Any
@@ -36,7 +36,7 @@ def _codes(indices: Any) -> np.ndarray:
 
 
 def period_of(field: Any) -> str | None:
-    """The frequency of a column of pandas' periods. Without pandas, only its metadata tells."""
+    """The frequency of a field that holds pandas periods, or None. It works without pandas."""
     metadata = field.metadata or {}
     if metadata.get(b"ARROW:extension:name") == b"pandas.period":
         return str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
@@ -44,7 +44,7 @@ def period_of(field: Any) -> str | None:
 
 
 def _periods(ordinals: np.ndarray, frequency: str, name: str, label: str) -> np.ndarray:
-    """Each period's start. A year is its number, as a file would spell it."""
+    """Each period's start time, or for yearly periods the year as a number."""
     if frequency in ("Y-DEC", "A-DEC"):
         return ordinals + 1970.0
     if frequency not in _PERIOD_UNITS:
@@ -99,12 +99,12 @@ def raw_column(array: Any, name: str, label: str, period: str | None = None) -> 
 
 
 def group_by_bytes(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A code for each row, equal where the bytes are, and for each code a row that has it."""
+    """A code for each row, shared by rows with equal bytes; and the first row with each code."""
     held = pa.int64() if column.itemsize == 8 else pa.binary(column.itemsize)
     data = column.tobytes() if column.dtype == object else np.ascontiguousarray(column).view("u1")
     coded = pa.Array.from_buffers(held, len(column), [None, pa.py_buffer(data)]).dictionary_encode()
     codes = _codes(coded.indices)
-    # Codes count up as they first appear, which is mostly early.
+    # Codes count up in order of first appearance, so try the first rows before all of them.
     for reach in (4096, len(codes)):
         highest = np.maximum.accumulate(codes[:reach])
         if highest[-1] == len(coded.dictionary) - 1:

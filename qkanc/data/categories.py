@@ -1,4 +1,4 @@
-"""Which of a model's categories a cell means.
+"""Matches cells to a model's categories.
 
 The Python and torch exports hold the source of these functions, so they use nothing but `re`,
 `normalize` and `EMPTY`.
@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from qkanc.data.numerals import EMPTY
 
-# A fraction within this share of a category is that category: it has passed through a float32.
+# A non-integer within this relative distance of a category matches it, as after float32 rounding.
 NEAR = 1e-7
 
 

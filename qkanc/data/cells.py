@@ -1,4 +1,4 @@
-"""The one conversion from a raw column, by whatever route it came, to numbers or to text.
+"""Converts a raw column, from any kind of source, to numbers or to text.
 
 A raw column is a Text of cells as they were written, or an array of numbers, truths or times.
 """
@@ -50,7 +50,7 @@ def _text_of_array(raw: np.ndarray) -> Text:
 
 
 def _numeral(label: str, number: float) -> str | None:
-    """One spelling for each number, unless this one may be a code: 007, or the version 1.10."""
+    """A number's standard spelling, or `label` if that may be a code, such as 007 or 1.10."""
     if math.isnan(number):
         return None
     is_code = label.isdigit() or ("." in label and label.rstrip("0") == spell(number))
@@ -71,7 +71,7 @@ def _numbers_of_categories(
 
 
 def _plain_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
-    """The usual spellings, read several times faster. Any other is a ValueError."""
+    """Parse plainly written cells by a fast path. Any other spelling raises ValueError."""
     if notation.measure != "number":
         return iso_days(["NaT" if cell in NO_NUMBER else cell for cell in cells])
     whole = "".join(cells)

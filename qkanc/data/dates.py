@@ -1,4 +1,4 @@
-"""Dates and times in their common spellings, as the number of days that a spreadsheet gives."""
+"""Parses dates and times into a number of days, counted as spreadsheets count them."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ Order = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
 
 _MICROSECONDS_A_DAY = 86_400_000_000
-# Counting as spreadsheets do makes a date that was exported as a number the same date.
+# With the spreadsheets' epoch, a date that was exported as a number keeps its meaning.
 _EPOCH = date(1899, 12, 30)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -49,7 +49,7 @@ _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?
 
 
 def parse_date(cell: str, order: Order) -> float | None:
-    """The days in a cell, or None if it is no date. `order` settles 01/02/2024."""
+    """A date as days since the epoch, or None if it is no date. `order` settles 01/02/2024."""
     match = _DATE.fullmatch(_SAS.sub(r"\1 \2 \3 ", cell.casefold().strip()).strip())
     if not match:
         return None
@@ -67,7 +67,7 @@ def parse_date(cell: str, order: Order) -> float | None:
         since = date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - _EPOCH
     except ValueError:
         return None
-    # Divided as a frame's timestamps are, so that both give the same bits.
+    # The same division as in `days_of`, so that text and timestamps give identical floats.
     return float(since.days * _MICROSECONDS_A_DAY + _microseconds(match)) / _MICROSECONDS_A_DAY
 
 
@@ -96,7 +96,7 @@ def days_of(times: np.ndarray) -> np.ndarray:
 
 
 def iso_days(cells: list[str]) -> np.ndarray:
-    """The days in cells such as 2024-12-31 23:59:59, or NaT. Any other is a ValueError."""
+    """Parse ISO dates, such as 2024-12-31 23:59:59 or NaT, to days. Others raise ValueError."""
     if not all(map(_ISO.fullmatch, cells)):
         raise ValueError("NumPy would misread these")
     return days_of(np.array([cell.removesuffix("Z") for cell in cells], "M8[us]"))
@@ -113,10 +113,10 @@ def _microseconds(match: re.Match[str]) -> int:
 
 
 def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
-    """The orders that suit all these dates. There are none to tell if no date depends on one."""
+    """The orders of day, month and year that suit these dates; empty if none depends on order."""
     left: tuple[Order, ...] = ()
     for cell in filter(_NEEDS_ORDER.match, cells):
-        # Those who put points in a date do not begin it with a short year.
+        # A date written with points, such as 01.02.24, never starts with a two-digit year.
         tried = left or ORDERS[: 2 if "." in cell[:3] else 3]
         left = tuple(order for order in tried if parse_date(cell, order) is not None) or left
         if len(left) == 1:

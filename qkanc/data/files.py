@@ -40,7 +40,7 @@ class _TableFile(Protocol):
 
 
 def open_files(patterns: Sequence[str], label: str | None, options: ReadOptions) -> PiecedSource:
-    """The rows of these files in order. The first has the columns, and the rest match by name."""
+    """Open files as one source. The first sets the columns, and the rest are matched by name."""
     found = [file for pattern in patterns for file in find_files(pattern)]
     label = label or patterns[0] + (f" and {len(patterns) - 1} more" if len(patterns) > 1 else "")
     return _Files(label, found, options)
@@ -48,7 +48,7 @@ def open_files(patterns: Sequence[str], label: str | None, options: ReadOptions)
 
 @dataclass(frozen=True)
 class _Known:
-    """A column's format as the model remembers it, or else as the first file has it."""
+    """Looks up a column's format in the model's schema, or else in the first file."""
 
     options: ReadOptions
     first: _TableFile | None

@@ -16,7 +16,7 @@ _ROWS_SAMPLED = 4096
 
 
 class FooterSurveyed(Streamed):
-    """A selection of row groups. A column is read for the survey only if it has to be."""
+    """A selection of row groups, whose survey reads a column only if the footers fall short."""
 
     def __init__(self, groups: Sequence[RowGroups], wanted: Wanted, required: Required):
         super().__init__(groups, wanted, required)
@@ -79,7 +79,7 @@ def _overall(extents: Sequence[Extent]) -> Extent:
 
 
 def _is_typical(values: np.ndarray, extent: Extent) -> bool:
-    """Whether the first rows of some row groups can stand for all: they show no order."""
+    """Whether sampled values can stand for the whole column: they are in range, and not sorted."""
     low, high, _ = extent
     if len(values) < 2 or values.min() < low or values.max() > high:
         return False

@@ -1,4 +1,4 @@
-"""Sources made of frames, arrays and lists. No library is imported that the data is not from."""
+"""Sources for data frames, arrays and lists. A library is imported only if the data needs it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,17 +17,17 @@ from qkanc.data.table import Column, Text, UnreadableColumnError
 from qkanc.data.totals import TAIL_ROWS, ends_in_total, total_note
 
 _PLAIN = frozenset({float, int, type(None)})
-# With fewer rows, Python is done before Arrow is imported.
+# With fewer rows than this, plain Python takes less time than importing Arrow.
 _WORTH_ARROW = 1 << 17
 
-# The names found, the number of rows, and the way to a column by its position.
+# The column names, the number of rows, and a function that gives a column by its position.
 _Parts = tuple[Sequence[str], int, Callable[[int], Any]]
 
 
 def open_frame(data: Any, label: str, options: ReadOptions) -> MemorySource:
-    """A source that reads `data` where it lies."""
+    """A source over a data frame, an array, or a dict or list in memory."""
     found, rows, column_at = _take_apart(data, label)
-    if _library(data):  # a frame means its names, even if they are only numbers
+    if _library(data):  # a frame keeps its own names, even if they are only numbers
         options = replace(options, layouts=())
     names, locate = name_columns(found, options, label), RowOf(label, options.skip)
     columns = [column_at(position) for position in range(len(names))]
@@ -54,7 +54,7 @@ def _is_class(column: Any) -> bool:
 
 
 def _total_in(name: str, column: Any) -> str | None:
-    """The name, if this is a column of numbers that ends in their sum."""
+    """`name` if the column's last number is the sum of the others, and otherwise None."""
     if type(column) is not np.ndarray:
         if not re.match(r"(?i)(u?int|float)(8|16|32|64)|double", _type_name(column)):
             return None
@@ -206,7 +206,7 @@ def _raw_of_objects(column: np.ndarray, name: str, label: str) -> Column:
 
 
 def _is_repetitive(column: np.ndarray) -> bool:
-    """Whether a long column's bytes repeat: its letters, or its pointers to the same strings."""
+    """Whether a long column is best grouped by bytes: fixed-width text, or repeated str objects."""
     if len(column) < _WORTH_ARROW or not column.itemsize or column.dtype.kind not in "OUS":
         return False
     sample = column[:: len(column) // 1000].tolist()
@@ -215,7 +215,7 @@ def _is_repetitive(column: np.ndarray) -> bool:
 
 
 def _raw_of_pandas(series: Any, name: str, label: str) -> Column:
-    """Arrow converts every type of pandas' own that it knows. Any other is spelt out."""
+    """A pandas extension array as a raw column: through Arrow if possible, else as objects."""
     import pyarrow as pa
 
     from qkanc.data.arrow import raw_column

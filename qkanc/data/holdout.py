@@ -36,11 +36,12 @@ def split(
     first_row: int = 0,
     columns: Mapping[str, Kind | None] | None = None,
 ) -> tuple[Source, ...]:
-    """The rows kept, then those of each holdout. Shares are of the whole, and disjoint.
+    """Split a source into the rows kept, then the rows of each holdout.
 
-    Of two `last` holdouts, the later one gets the later rows. `every` counts on from
-    `first_row`, and `random` goes by the values in `columns`, which default to all. Each
-    is read as the kind given for it, or with None as the kind that it seems to be.
+    Each share is of the whole source, and no row is in two holdouts. Of two `last` holdouts, the
+    later one gets the later rows. `every` counts rows from `first_row`. `random` hashes the values
+    in `columns`, which default to all. Each of those is read as the kind given for it, or as its
+    detected kind if that is None.
     """
     if not holdouts:
         return (source,)
@@ -116,7 +117,7 @@ def _number_bits(numbers: np.ndarray) -> np.ndarray:
 
 
 def _hashed_form(label: str) -> str | float:
-    """What is hashed of a label. Stored models divide later rows by it, so it must not change."""
+    """A label's normal form for hashing. It must not change: saved models split new rows by it."""
     words = " ".join(normalize("NFKC", label).casefold().split())
     number = TRUTH.get(words, parse_number(words))
     # Long runs of digits are ids, which a float would confuse.
@@ -140,7 +141,7 @@ def _mix(bits: np.ndarray) -> np.ndarray:
 
 
 def _hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
-    """A sum over cells, each salted with its column's name, so that their order is immaterial."""
+    """Each row's hash: a sum of cell hashes salted by column name, so column order is ignored."""
     hashes = np.zeros(rows, np.uint64)
     for name, column in values.items():
         salt = np.uint64(_digest(f"{derive(seed, 'holdout')} {name}"))
@@ -153,7 +154,7 @@ def _hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
 
 
 class _Sorter:
-    """Tells the sides of one piece's rows. Those of a piece in memory are worked out once."""
+    """Reads the rows of one piece that go to a side. For a piece in memory, sides are cached."""
 
     def __init__(self, piece: Piece, rule: _Rule, start: int, total: int, resident: bool) -> None:
         self._piece, self._rule, self._start, self._total = piece, rule, start, total

@@ -15,7 +15,7 @@ from qkanc.data.table import Column, Kind, Text
 
 _CELLS_SAMPLED, _CELLS_JUDGED = 8191, 200
 _FEW_LABELS, _FEW_UNITS = 12, 4
-# Nobody types a control character into a number: its digits are lost, so the cell is empty.
+# A number with a control character in it is corrupt, so the cell is read as empty.
 _DAMAGED = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _PADDED = re.compile(r"0\d+")
 _CODE = re.compile(r"(?!YES|TRUE|FALSE)[A-Z]{2,5}")
@@ -24,7 +24,11 @@ _HUNDREDS, _SPACED = re.compile(r"(?m)^\s*-?\d{3}\s*$"), re.compile(r"\d \D|\d[.
 
 @dataclass(frozen=True)
 class Notation:
-    """How a column is written. Where several marks or orders remain, a cell must suit all alike."""
+    """How a column is written.
+
+    If several decimal `marks` or date `orders` are possible, all that suit a cell must agree on its
+    value.
+    """
 
     kind: Kind | None  # None where every cell is empty
     measure: Measure = "number"
@@ -36,23 +40,23 @@ class Notation:
     empty: frozenset[str] = frozenset()  # the user's own words for an empty cell
     is_written: bool = True  # as opposed to stored as numbers
     blanks: frozenset[str] = frozenset()  # the usual words for an empty cell that occur
-    has_words: bool = False  # too many among the numbers to be slips, as in 1, 2, 3+
+    has_words: bool = False  # too many words among the numbers to be typos, as in 1, 2, 3+
     has_codes: bool = False
 
     @property
     def settled(self) -> bool:
-        """Whether further rows have nothing to add."""
+        """Whether the kind and the date order are decided, so that no more rows need be judged."""
         return self.kind is not None and len(self.orders) < 2
 
     @property
     def format(self) -> ColumnFormat:
-        """What a model remembers of it."""
+        """The part of the notation that a model saves."""
         order = self.orders[0] if len(self.orders) == 1 else None
         mark = self.marks[0] if self.is_mark_known else None
         return ColumnFormat(self.measure, self.unit, mark, order)
 
     def readings(self, cell: str) -> dict[str, float]:
-        """What a cell means under each mark or order that suits it. If all is well, they agree."""
+        """A cell's value under each decimal mark or date order that suits it. They should agree."""
         is_damaged = self.kind == "number" and _DAMAGED.search(cell)
         if is_damaged or is_blank(cell) or cell.strip() in self.empty:
             return {"": math.nan}
@@ -84,10 +88,10 @@ def judge(
     known: ColumnFormat | None,
     marks_nearby: Collection[str] = (),
 ) -> Notation:
-    """How a column is written: as the options say, or its cells prove, or else as is `known`.
+    """Decide how a column is written: from the options, then its cells, then the `known` format.
 
-    `marks_nearby` has the decimal marks that the rest of its file proves; or both, if it proves
-    none but has `;` between its cells, as files with decimal commas do.
+    `marks_nearby` has the decimal marks that the rest of the file proves. If the file proves none
+    but is separated by `;`, as files with decimal commas are, it has both marks.
     """
     if isinstance(raw, Text):
         found = _judge_text(raw, options, known or ColumnFormat(), marks_nearby)
@@ -119,7 +123,7 @@ def _judge_text(
 
 
 def _some_filled(raw: Text, is_empty: np.ndarray) -> list[str]:
-    """Cells from all over the column. `is_empty` is by code."""
+    """A sample of non-empty cells from all over the column. `is_empty` is indexed by code."""
     codes = raw.codes
     if len(codes) > _CELLS_SAMPLED:
         codes = codes[np.linspace(0, len(codes) - 1, _CELLS_SAMPLED).astype(int)]
@@ -130,7 +134,7 @@ def _some_filled(raw: Text, is_empty: np.ndarray) -> list[str]:
 
 
 def _holding(cells: Sequence[str], distinct: Sequence[str]) -> Notation:
-    """What most of these cells are. Forms that labels may have too need nine cells in ten."""
+    """The notation that most cells have. A form that labels may also have needs 90% of them."""
     if not cells:
         return Notation(None)
     most, numbers = 0.9 * len(cells), sum(map(is_number, cells))
@@ -161,13 +165,13 @@ def _marks(
     whole = "\n".join(cells)
     if known and not (known == "." and nearby and "," in whole):
         return (known,), True
-    # Whoever writes 1.250 for a number under 2 does not write 980 without decimals.
+    # Beside a whole number such as 980, the point in 1.250 may be a thousands separator.
     is_open = nearby or "," in whole or ("." in whole and _HUNDREDS.search(whole))
     return (".", ",") if is_open else (".",), False
 
 
 def are_codes(labels: Sequence[str]) -> bool:
-    """Whether labels are like EU and APAC, among which NA is one more."""
+    """Whether all labels are upper-case codes such as EU and APAC, so that NA is a label too."""
     return all(_CODE.fullmatch(label.strip()) for label in labels)
 
 

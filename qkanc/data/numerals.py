@@ -1,14 +1,14 @@
-"""The ways in which people write a number, or the lack of one."""
+"""Parses numbers as people write them, and the words that stand for an empty cell."""
 
 import math
 import re
 from collections.abc import Iterable
 
-# Some write these for an empty cell, and others for North America, or for "does not apply".
+# These may mean an empty cell, or be labels: NA for North America, N/A for "does not apply".
 DOUBTFUL = frozenset({"?", "NA", "N/A", "n/a", "NULL", "null"})
 # Empty, unless known to be a label. Case matters, since Na is sodium and Nan is a name.
 EMPTY = DOUBTFUL | {"", "#N/A", "<NA>", "NaN", "nan", "NaT", "\\N"}
-# Empty among numbers, though each is a fair label.
+# These mean an empty cell in a column of numbers, but may be labels in a column of text.
 NO_NUMBER = frozenset(
     EMPTY
     | {spelling.casefold() for spelling in EMPTY}
@@ -82,7 +82,7 @@ def unit_of(cell: str) -> str:
 
 
 def cell_text(value: object) -> str | None:
-    """Any object as a file would spell it, so that one set of rules reads both."""
+    """Any object as the text that a file would hold, so that frames and files are parsed alike."""
     if isinstance(value, float):
         return spell(float(value)) if value == value else None
     if isinstance(value, bytes):

@@ -1,4 +1,4 @@
-"""The one way in: anything that holds a table becomes a Source."""
+"""The entry point of `data`: opens anything that holds a table as a Source."""
 
 import os
 from typing import Any

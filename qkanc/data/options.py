@@ -1,4 +1,4 @@
-"""How a table is to be read: what its user has said, and what a model remembers of its own."""
+"""Options for reading a table: the user's, and those that a model saved from its training table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ def fold(name: str) -> str:
 
 @dataclass(frozen=True)
 class ColumnFormat:
-    """What a column of numbers measures, and how it is written. None is not known."""
+    """What a column of numbers measures, and how it is written. None means unknown."""
 
     measure: Measure = "number"
     unit: str = ""
@@ -27,11 +27,12 @@ class ColumnFormat:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The first eight are the options of `table(...)`.
+    """How to read a table. The first eight fields are the options of `table(...)`.
 
-    `expected` has names that help to find a header. A table without one takes the first of
-    `layouts` that is as long as it is wide. `formats`, by folded name, settle the cells that could
-    be read two ways. Only in `labelled` rows, which have a target, can the last row be a total.
+    `expected` has column names that help to find the header. A table without a header takes its
+    names from the first of `layouts` with one name for each column. `formats`, keyed by folded
+    name, settle ambiguous cells. A final row of totals is looked for only if the rows are
+    `labelled`, that is, have a target.
     """
 
     columns: Sequence[str] | None = None

@@ -68,7 +68,7 @@ class ParquetFile:
         }
         paths = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
         self.leaves = {name: paths[self.stored[name]] for name in self.numeric}
-        # Parquet has no type for classes of numbers, so pandas tells of them in its own notes.
+        # Parquet has no categorical type for numbers, so pandas records that in its own metadata.
         described = (schema.pandas_metadata or {}).get("columns", ())
         classes = {each["name"] for each in described if each["pandas_type"] == "categorical"}
         self.categorical = frozenset(
@@ -78,8 +78,8 @@ class ParquetFile:
         )
         self._periods = {entry.name: period_of(entry) for entry in fields}
         self._nested = {name for name, held in types.items() if held.num_fields}
-        # Text that is stored as short codes need not be spelt out and coded again. Other text
-        # would come with a dictionary that grows from batch to batch.
+        # Read text as a dictionary only if it is stored as short codes. For other text, the
+        # dictionary would grow with every read.
         self._coded = [
             each.name
             for each in fields
@@ -94,7 +94,7 @@ class ParquetFile:
         self.size = 8 * sum(self._group_rows) * len(self.names)
 
     def footer(self) -> Any:
-        """The file's metadata, which is too large to keep for each of many files."""
+        """The file's metadata. It is large, so it is cached for only the last two files."""
         try:
             status = os.stat(self._file.path)
             return _footer(self._file.path, status.st_ino, status.st_size, status.st_mtime_ns)
@@ -103,7 +103,7 @@ class ParquetFile:
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        """Arrow's reader. It is handed an open file, since it would take a path for a URL."""
+        """Open Arrow's reader. It is given an open file, since Arrow may read a path as a URL."""
         footer = self.footer()
         try:
             with pa.OSFile(self._file.path) as handle:
@@ -119,7 +119,7 @@ class ParquetFile:
             raise unreadable(self.label, error) from error
 
     def let_go(self) -> None:
-        """No rows are held, so there are none to drop."""
+        """Do nothing: unlike a text file, a Parquet file keeps no rows in memory."""
 
     def pieces(self) -> list[Piece]:
         pieces: list[Piece] = []
@@ -132,7 +132,7 @@ class ParquetFile:
         return pieces
 
     def notation(self, name: str) -> Notation:
-        """How a column is written, going by the first rows that tell."""
+        """How a column is written, judged by the first rows that settle it."""
         if name not in self._notations:
             found = Notation("text" if name in self._nested else None)
             batches = self.raw_batches([name], range(len(self._group_rows)), _ROWS_JUDGED)
@@ -212,7 +212,7 @@ class RowGroups(Piece):
 
 
 def _extent(groups: Sequence[Any], leaf: int) -> Extent | None:
-    """What the footer says of a column, unless it is silent or tells of cells to be refused."""
+    """A column's extent by the footer, or None if that is missing or has numbers beyond LARGEST."""
     low, high, empty = math.inf, -math.inf, 0
     for group in groups:
         stated = group.column(leaf).statistics

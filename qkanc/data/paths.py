@@ -1,4 +1,4 @@
-"""From what the user typed to the files that are meant."""
+"""Finds the files that a path, a folder or a glob names."""
 
 import glob
 import os
@@ -13,7 +13,7 @@ from qkanc.base.errors import InputError, Place, suggest
 
 _PARQUET = (".parquet", ".parq", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-# In these, a log says which of the Parquet files still count.
+# Table formats whose log says which Parquet files are current, keyed by the log's path.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _OTHER_FORMATS = {
     "a Numbers file": (".numbers",),
@@ -72,12 +72,12 @@ def find_files(pattern: str) -> list[File]:
 
 
 def _in_order(path: str) -> tuple[list[str], str]:
-    """Puts part-2 before part-10."""
+    """A sort key that puts part-2 before part-10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), path).split(os.sep), path
 
 
 def _unlogged(files: list[File]) -> list[File]:
-    """These files, unless they are the parts of a table whose log may have deleted some."""
+    """Return the files, or raise if they belong to a Delta Lake, Hudi or Iceberg table."""
     first = next((Path(file.path) for file in files if file.is_parquet), Path())
     for folder, (log, kind) in product(first.parents, _LOGS.items()):
         if glob.glob(log, root_dir=folder):
@@ -93,7 +93,7 @@ def _in_folder(folder: str, root: str) -> list[File]:
             glob.glob(os.path.join("**", "*"), root_dir=folder, recursive=True), key=_in_order
         )
         if not any(part.startswith("_") and "=" not in part for part in name.split(os.sep))
-    ]  # names such as _SUCCESS are a writer's own
+    ]  # names such as _SUCCESS are markers, not data
     found = [_file(path, root) for path in paths if os.path.isfile(path) and _is_parquet(path)]
     if not found:
         raise InputError(
@@ -107,7 +107,7 @@ def _in_folder(folder: str, root: str) -> list[File]:
 def _is_parquet(path: str) -> bool:
     if path.lower().endswith(_PARQUET):
         return True
-    with suppress(OSError):  # whoever reads it will say what is wrong
+    with suppress(OSError):  # the error is reported when the file is read
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 return file.read(4) == b"PAR1" and file.seek(-4, 2) > 4 and file.read() == b"PAR1"
@@ -115,7 +115,7 @@ def _is_parquet(path: str) -> bool:
 
 
 def _file(path: str, root: str | None = None) -> File:
-    """The folders between `root` and the file may name its partition."""
+    """The File at `path`. Folders below `root` such as year=2024 give its partition."""
     for what, extensions in _OTHER_FORMATS.items():
         if path.lower().endswith(extensions):
             raise InputError(

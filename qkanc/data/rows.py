@@ -15,7 +15,7 @@ from qkanc.data.table import Column, Table, Text
 
 @dataclass(frozen=True)
 class RowOf:
-    """Names a row, counted from 1, of a table that has no lines."""
+    """Gives the Place of a row, counted from 1, in a table that has no line numbers."""
 
     label: str
     first: int = 0
@@ -90,12 +90,12 @@ def relabel(text: Text, labels: Iterable[str | None]) -> Text:
 
 
 def look_up(text: Text, values: np.ndarray, empty: float) -> np.ndarray:
-    """For each cell the value of its category, or else `empty`."""
+    """For each cell, the entry of `values` for its category, or `empty` for an empty cell."""
     return np.append(values, np.array(empty, values.dtype)).take(text.codes)
 
 
 def join(tables: Sequence[Table]) -> Table:
-    """One table after another. There is at least one, and all have the same columns."""
+    """Concatenate one or more tables that have the same columns."""
     if len(tables) == 1:
         return tables[0]
     *starts, rows = accumulate((table.rows for table in tables), initial=0)

@@ -1,4 +1,4 @@
-"""Chosen columns of a source: checked, rid of incomplete rows, and cut into batches."""
+"""Selections: some columns of a source, checked, without incomplete rows, and read in chunks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from qkanc.data.table import Column, Kind, Nonzero, Required, Selection, Spread,
 
 # Squares and sums of anything larger overflow.
 LARGEST = 1e150
-# Below this many rows, checking them costs next to nothing.
+# Below this many rows, checking them is too cheap to be worth skipping.
 _WORTH_TRUSTING = 1 << 16
 
 # For each key of the tables to be made: the source's name for the column, and how to read it.
@@ -32,14 +32,14 @@ class Piece(ABC):
 
     @abstractmethod
     def read(self, wanted: Wanted) -> Iterator[Table]:
-        """The rows, with every cell of the kind asked for, but perhaps not finite."""
+        """The rows, with each column read as the kind wanted. Numbers may be infinite."""
 
     def count(self) -> int:
         """How many rows there are."""
         return sum(table.rows for table in self.read({}))
 
     def expect_rereading(self) -> None:  # noqa: B027
-        """The next reading will not be the last."""
+        """Note that the rows will be read more than once, so that they may be cached."""
 
     def extents(self, wanted: Wanted) -> dict[str, Extent]:
         """The extents that are known without reading. NaN is not counted as empty in them."""
@@ -55,7 +55,10 @@ def no_rows(wanted: Wanted) -> Table:
 
 
 def check(table: Table, required: Required, bounded: Collection[str] = ()) -> Checked:
-    """Refuse huge numbers, unless `bounded`, and drop the rows that lack a required cell."""
+    """Drop rows that lack a required cell, and refuse huge numbers. Return the rest, and extents.
+
+    Columns in `bounded` are known to be in range, and are not measured.
+    """
     extents, lacking = {}, []
     for name, column in table.columns.items():
         if isinstance(column, Text):
@@ -125,11 +128,11 @@ class Resident:
     def __init__(self, pieces: Sequence[Piece], wanted: Wanted, required: Required) -> None:
         self._pieces, self._wanted, self._required = pieces, wanted, required
         self._checked: Checked | None = None
-        self._skipped = self._dropped = 0  # before these pieces were made, and from them
+        self._skipped = self._dropped = 0  # rows left out earlier, and left out of these pieces
         self.files = tuple(dict.fromkeys(piece.path for piece in pieces))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The rows themselves travel, since the frame that they came from may not."""
+        """Pickle the rows themselves, since the frame that they came from may not be picklable."""
         pieces = [
             _Ready(table, piece.path)
             for piece in self._pieces

@@ -34,7 +34,7 @@ class Named(Protocol):
 
 
 def find_column(source: Named, name: str) -> str | None:
-    """The source's name for a column: this one, or the only one like it but for case and spaces."""
+    """The source's column of this name, or the only one that differs just in case or spacing."""
     if name in source.names:
         return name
     alike = [other for other in source.names if fold(other) == fold(name)]
@@ -51,7 +51,7 @@ def require_column(source: Named, name: str) -> str:
 
 
 def name_columns(found: Sequence[str], options: ReadOptions, label: str) -> tuple[str, ...]:
-    """Distinct names: a nameless third column is c3, and a second x is x_2."""
+    """Give the columns distinct names: a nameless third column is c3, and a second x is x_2."""
     given = options.columns
     if given is None and options.layouts and not any(found):
         given = next((names for names in options.layouts if len(names) == len(found)), None)
@@ -140,7 +140,8 @@ class PiecedSource(ABC):
         is_label = found.has_words or has_none or (is_target and found.is_written and not is_plain)
         if found.kind == "number" and not is_label:
             return "numeral" if found.is_written and is_plain else "number"
-        # A category for what was in truth empty does no harm to an input, but would be predicted.
+        # A spurious category for empty cells is harmless in an input, but a target would predict
+        # it.
         labels = frozenset() if is_target else DOUBTFUL
         if labels & found.blanks:
             labels -= self._blanks_among_numbers()
@@ -163,7 +164,7 @@ class PiecedSource(ABC):
 
 
 class RowRange(PiecedSource, Piece):
-    """Some consecutive rows of a source. The column ROW_NUMBER counts them, from the source's 0."""
+    """A range of a source's rows. The extra column ROW_NUMBER has their indices in the source."""
 
     def __init__(self, source: Source, start: int = 0, stop: int = 2**62) -> None:
         assert isinstance(source, PiecedSource)
@@ -192,7 +193,7 @@ class RowRange(PiecedSource, Piece):
 
 
 class MemorySource(PiecedSource, Piece):
-    """Raw columns at hand. `fetch` gives one by its position, and is asked once for each."""
+    """A source in memory. `fetch` gives a raw column by position, and is called once for each."""
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ from qkanc.data.table import (
     Text,
 )
 
-# A block is still in the cache when it is read a second time.
+# Columns are scanned in blocks of this size, which stay in the CPU cache for a second scan.
 _BLOCK = 1 << 17
 _SAMPLE = 2048
 _WHOLE = 4096
@@ -51,7 +51,7 @@ def measure(column: np.ndarray) -> Extent:
 
 @lru_cache(maxsize=4)
 def sampled_rows(rows: int) -> np.ndarray:
-    """Rows that are spread evenly, yet keep step with no period in the data."""
+    """The indices of sample rows: spread evenly, but with no period that the data could share."""
     return (_SPREAD * rows).astype(np.intp)
 
 
@@ -64,13 +64,13 @@ class NumberTally:
 
     @staticmethod
     def condense(column: np.ndarray, extent: Extent) -> tuple[np.ndarray, Extent]:
-        """All that `add` needs of a column, which is small enough to send."""
+        """Reduce a column to the sample and extent that `add` needs, to send between processes."""
         if extent[2]:
             column = column[~np.isnan(column)]
         return column[sampled_rows(len(column))] if len(column) > _WHOLE else column, extent
 
     def add(self, condensed: tuple[np.ndarray, Extent], rows: int) -> None:
-        """Take in `rows` rows, of which the condensed column may have been only some."""
+        """Add a condensed column that stands for `rows` rows."""
         column, (low, high, empty) = condensed
         self.low, self.high, self.empty = (
             min(self.low, low),
@@ -109,7 +109,7 @@ class CategoryTally:
 
     @staticmethod
     def condense(column: Column, extent: Extent | None) -> _Counted:
-        """All that `add` needs of a column of text, or of one of numbers with its extent."""
+        """Reduce a column to the counts that `add` needs. A column of numbers has an `extent`."""
         if isinstance(column, Text):
             counts = np.bincount(column.codes + 1, minlength=len(column.categories) + 1)
             return column.categories, counts[1:], int(counts[0])
@@ -157,7 +157,10 @@ def _as_numbers(counts: dict[str, int]) -> dict[Any, int]:
 
 
 def _slips(counts: dict[str, int]) -> dict[str, str]:
-    """One FEMALE among many female is a slip. Aa and aa, AaBb and AABB, 001 and 01 are not."""
+    """Map each rare misspelling to the usual spelling, such as one FEMALE among many female.
+
+    Pairs such as Aa and aa, AaBb and AABB, or 001 and 01 stay distinct.
+    """
     alike: dict[str, list[str]] = {}
     for category in sorted(counts, key=counts.__getitem__, reverse=True):
         if len(category) > 2 and category.upper() != category.lower():

@@ -1,4 +1,4 @@
-"""Rows in memory, and the interfaces through which the compiler reads all others."""
+"""Tables in memory, and the interfaces through which any source of rows is read."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data.options import ColumnFormat
 
 # How to read a column. "numeral" is text in which every cell is a number, for a class whose
-# categories are numbers unless their spelling matters.
-# A set is text in which its members are labels, even NA.
+# categories are numbers unless their spelling matters. A frozenset means text in which the set's
+# members are labels, even those such as NA that usually mean an empty cell.
 Kind = Literal["number", "text", "numeral"] | frozenset[str]
 Category = float | str
 # `spread(work, parts, *common)` gives `work(part, *common)` for each part, in order.
@@ -48,7 +48,7 @@ class Table:
 
 @dataclass(frozen=True)
 class NumberSummary:
-    """A column of numbers. `sample` is sorted, has no NaN, and is the whole column if short.
+    """A summary of numbers. `sample` is sorted, has no NaN, and is the whole column if short.
 
     Where every cell is empty, so is the sample, and both ends are 0.
     """
@@ -75,7 +75,7 @@ class CategorySummary:
 
 @dataclass(frozen=True)
 class Survey:
-    """What the defaults are chosen from."""
+    """The number of rows and a summary of each column, from which defaults are chosen."""
 
     rows: int
     columns: Mapping[str, NumberSummary | CategorySummary]
@@ -113,10 +113,10 @@ class Selection(Protocol):
         """
 
     def unchecked(self) -> "Selection | None":
-        """The rows unread, if checking them is a pass saved and a sample of them is clean.
+        """This selection without the pass that checks every cell, or None if it cannot be skipped.
 
-        It is for a reader that will notice any cell that is not finite, and then come back here.
-        The ends in its survey are those of the sample.
+        Only a sample is checked, so the survey's ranges are the sample's. The caller must notice
+        any cell that is not finite, and then fall back to the checked selection.
         """
 
     def whole(self) -> Table:
@@ -131,7 +131,7 @@ class Source(Protocol):
 
     @property
     def label(self) -> str:
-        """What messages call it."""
+        """The source's name in messages."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
@@ -145,13 +145,13 @@ class Source(Protocol):
         """Warnings about rows that are left out."""
 
     def files(self) -> "Sequence[Source]":
-        """A source for each file. One that is not made of files gives itself."""
+        """A source for each file, or just this source if it is not made of files."""
 
     def format(self, name: str) -> ColumnFormat:
         """How a column of numbers is written."""
 
     def kind(self, name: str) -> Kind:
-        """What a column holds, "number" or "text". Mostly numbers means numbers."""
+        """What a column holds, "number" or "text". It is "number" if most cells are numbers."""
 
     def class_kind(self, name: str, is_target: bool = False) -> Kind:
         """How to read a column as a class, so that none of its categories is lost."""

@@ -1,4 +1,4 @@
-"""A last row that adds up the others. It is known by its arithmetic, whatever its label."""
+"""Detects a final row of totals by its arithmetic, whatever its label."""
 
 from collections.abc import Callable
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, Place
 
-# The last rows, which show whether a whole column is worth adding up.
+# How many final rows are checked before a whole column is added up.
 TAIL_ROWS = 65
 
 
 def ends_in_total(tail: np.ndarray, column_sum: Callable[[], float]) -> bool:
-    """Whether a column's last number stands far out of its `tail`, and is the sum of the rest."""
+    """Whether a column's last number is far larger than the rest of its `tail`, and is a total.
+
+    A total is the sum of all the numbers above it. `column_sum` adds up the whole column.
+    """
     above, last = tail[-TAIL_ROWS:-1], float(tail[-1])
     if not abs(last) > 2 * np.fmax.reduce(np.abs(above), initial=0):
         return False

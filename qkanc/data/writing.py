@@ -29,7 +29,7 @@ def write_csv(file: BinaryIO, batches: Iterable[Mapping[str, Any]]) -> None:
 
 
 def _inert(label: str) -> str:
-    """A label that a spreadsheet will not run. A number or a lone sign is no formula."""
+    """Prefix a label with ' if a spreadsheet would run it as a formula."""
     start = label.lstrip()
     runs = start.startswith(_FORMULA_STARTS) and len(start) > 1 and parse_number(start) is None
     return "'" + label if runs or label.startswith(("\t", "\r")) else label

@@ -1,7 +1,7 @@
 """A file of delimited text.
 
-The csv module and the rules in `cells` say what a file means, and read all of a small one.
-Arrow reads the blocks of a large one, except those that hold anything unusual.
+The csv module and the rules in `cells` define how a file is read, and read small files whole. Arrow
+reads the blocks of a large file faster, except for blocks that hold anything unusual.
 """
 
 import codecs
@@ -44,7 +44,7 @@ from qkanc.data.text.records import (
 )
 from qkanc.data.totals import TAIL_ROWS, ends_in_total, total_note
 
-# In characters. Below HEAD, the csv module is done before Arrow is imported.
+# Sizes in characters. Below HEAD, the csv module takes less time than importing Arrow.
 HEAD = 1 << 18
 BLOCK = 1 << 22
 _HEAD_LINES = 20
@@ -122,7 +122,7 @@ class DelimitedFile(Piece):
         if options.labelled and self._find_total(records):
             self._head = self._cells(records, lines)
         self.is_empty = self._whole and not self._head.count
-        # As cells of 8 bytes, going by the head's rows. Gzip packs numbers up to about fourfold.
+        # Estimate the size in memory, at 8 bytes a cell. Gzip packs numbers up to about fourfold.
         size = len(self._sheet) if self._sheet else file.size * (4 if self._zipped else 1)
         self.size = 8 * len(self.names) * (size * (text.count("\n") + 1) // len(text))
 
@@ -141,7 +141,7 @@ class DelimitedFile(Piece):
         return _Cells([row for row in rows if row.line < self._end_line], self.label)
 
     def _without_comments(self, rows: list[Record], marked: list[Record]) -> list[Record]:
-        """Unless the options say so, # marks no comment where it begins every row."""
+        """Drop the `marked` rows if `comments` is true. If it is unset, all rows must have a #."""
         if self._comments:
             lines = {row.line for row in marked}
             return [row for row in rows if row.line not in lines]
@@ -167,7 +167,7 @@ class DelimitedFile(Piece):
         return False
 
     def _tail(self) -> list[Record]:
-        """The last records of a long file. A compressed one has no quick way to them."""
+        """The last records of a long file; none if it is compressed, since seeking is slow."""
         with self._open(0) as stream:
             if self._sheet:
                 text = self._sheet[-HEAD:]
@@ -240,7 +240,7 @@ class DelimitedFile(Piece):
         return vars(self) | {"_head": None}
 
     def notation(self, name: str) -> Notation:
-        """How a column is written, going by the first rows that tell."""
+        """How a column is written, judged by the first rows that settle it."""
         position = self.names.index(name)
         self._judge({position})
         return self._notations[position]
@@ -285,7 +285,7 @@ class DelimitedFile(Piece):
             yield Table(columns, cells.count, cells.locate)
 
     def _column(self, cells: _Cells | _ArrowCells, position: int) -> Column:
-        """A column of the file, or one that its folders give it."""
+        """A column of the file, or a constant one from a partition folder such as year=2024."""
         if position < len(self._layout.header):
             return cells.column(position)
         return Text(np.zeros(cells.count, np.int32), (self._constants[self.names[position]],))
@@ -296,14 +296,14 @@ class DelimitedFile(Piece):
         )
 
     def _blocks(self, marks: _Marks, texts: Iterator[str]) -> Iterator[_Cells | _ArrowCells]:
-        """The rows, with at least these columns."""
+        """Parse blocks of text, by Arrow if possible, keeping at least the columns in `marks`."""
         separator, line = self._layout.separator, self._layout.first_line
         width = len(self._layout.header)
         marks = {at: mark for at, mark in marks.items() if at < width}
         for text, (table, lines) in ordered_map(
             lambda text: (text, _read_with_arrow(text, separator, width, marks)), texts
         ):
-            # The search for one character is by far the quicker.
+            # Search for "#" first, since a search for one character is far quicker.
             has_comments = self._comments is not False and "#" in text and "\n#" in f"\n{text}"
             is_plain = not has_comments and line + lines <= self._end_line
             if is_plain and table is not None and table.num_rows == lines:
@@ -328,9 +328,9 @@ def _number(cell: str, mark: str) -> float:
 
 
 def _read_with_arrow(text: str, separator: str, width: int, marks: _Marks) -> tuple[Any, int]:
-    """A table with columns named by position, and the number of lines.
+    """Parse text with Arrow. Return a table with columns named by position, and the line count.
 
-    There is no table where the two readers might differ.
+    The table is None if Arrow might read the text differently from the csv module.
     """
     import pyarrow as pa
     import pyarrow.csv as arrow_csv

@@ -50,7 +50,7 @@ def find_separator(lines: Sequence[str], expected: Sequence[str]) -> str:
 
 
 def _is_one_column(lines: Sequence[str], expected: Sequence[str]) -> bool:
-    """Whether the first line is one name, though it has spaces or its numbers have commas."""
+    """Whether the file has one column, even if its name has spaces or its numbers have commas."""
     name, *rows = lines
     if fold(name.strip('"')) in map(fold, expected):
         return True
@@ -76,7 +76,7 @@ def _score(lines: Sequence[str], separator: str, rival: str | None = None) -> fl
 
 
 def find_width(records: Sequence[Record]) -> int:
-    """The number of columns that most records fit, without empty ones at the end of them all."""
+    """The number of columns that most records fit, not counting empty columns at the end."""
     shapes = Counter((max(record.reach, 2), len(record.cells)) for record in records)
     spans = [(least, most) for least, most in shapes if most > 1]
     if not spans:
@@ -102,7 +102,7 @@ class _Body:
         ]
 
     def evidence(self, record: Record) -> tuple[int, int]:
-        """How many cells are words where numbers belong, and how many are as in the rows."""
+        """Count the record's cells that are words in columns of numbers, and those that fit in."""
         cells = record.cells[: self.width]
         others = [row for row in self._fitting if row != cells]
         words = usual = 0
@@ -118,7 +118,7 @@ class _Body:
         return words, usual
 
     def is_numbered(self, record: Record) -> bool:
-        """Whether names count up, as years do, or the numbers that pandas gives to columns."""
+        """Whether a record is a header of ascending numbers, such as years or pandas' 0, 1, 2."""
         cells = [cell for cell in record.cells if cell.strip()]
         numbers = [
             n for cell in cells if not is_blank(cell) and (n := parse_number(cell)) is not None
@@ -138,7 +138,7 @@ class _Body:
         words, usual = self.evidence(record)
         words += bool(words) * record.cells.count("-")  # it stands for no unit
         ruled = self.width > 1 and all(re.fullmatch(r"\s*[-=]+\s*", c) for c in record.cells)
-        # One word throughout is more likely a row of errors, which must not pass unseen.
+        # A row of one repeated word is more likely a row of errors, which must not be skipped.
         varied = len({cell for cell in record.cells if cell == "-" or not is_blank(cell)}) > 1
         return record.fits(self.width) and (ruled or (words > 1 and varied and not usual))
 
@@ -152,7 +152,7 @@ def find_layout(
 ) -> Layout:
     """The layout of a file that starts with these records."""
     width = find_width([record for record in records if not is_comment(record)] or records)
-    # An empty last column is a column, if the caller knows of it.
+    # Keep an empty last column if the caller names it.
     wider = len(columns) if columns else width + (f"c{width + 1}" in expected)
     if wider > width and records[-1].fits(wider):
         width = wider
@@ -177,7 +177,7 @@ def find_layout(
 
 
 def _uncommented(record: Record, width: int) -> Record:
-    """NumPy writes its header as a comment."""
+    """The record without a leading `#` cell, since NumPy writes its header as a comment."""
     if record.cells[0] == "#" and len(record.cells) == width + 1:
         names = record.cells[1:]
         if not any(name.endswith(":") for name in names):
@@ -186,7 +186,7 @@ def _uncommented(record: Record, width: int) -> Record:
 
 
 def _find_header(records: Sequence[Record], body: _Body, expected: Sequence[str]) -> int | None:
-    """The record with most of the expected names; or else the best of those above the first row."""
+    """The header's index, or None: the record with the expected names, or else the likeliest."""
     known = {fold(name) for name in expected}
     is_headless = bool(expected) and all(re.fullmatch(r"c\d+", name) for name in expected)
     candidates: dict[int, tuple[int, int]] = {}  # for each, its expected names and all its names
@@ -208,7 +208,7 @@ def _find_header(records: Sequence[Record], body: _Body, expected: Sequence[str]
 def _could_name(
     record: Record, names: set[str], body: _Body, is_first: bool, is_headless: bool
 ) -> bool:
-    """A header has words above numbers, or counts up, or is unlike the rows of a table of text."""
+    """Whether a record may be a header: words above numbers, ascending numbers, or unusual text."""
     words, usual = body.evidence(record)
     is_all_text = not any(body.valued) and not is_headless
     is_unlike = is_all_text and 2 * usual < len(names)
@@ -216,7 +216,7 @@ def _could_name(
 
 
 def _is_row(record: Record, body: _Body, is_full: bool, is_below_names: bool) -> bool:
-    """A line such as `Author:,Ann` may be full, and still be part of the title."""
+    """Whether a record is a row of data. A full line such as `Author:,Ann` may still be a title."""
     is_titled = record.cells[0].endswith(":")
     return (is_full and not is_titled) or (is_below_names and body.evidence(record)[1] > 0)
 
@@ -232,7 +232,10 @@ def _is_title(record: Record, body: _Body) -> bool:
 def _short_header(
     above: Record, rows: Sequence[Record], width: int, separator: str, label: str
 ) -> tuple[str, ...] | None:
-    """Deal with a line above the rows that is not their width, but looks like their names."""
+    """Handle a header of the wrong width: return R's, which is one name short, or else raise.
+
+    Return None if the line `above` the rows does not look like a header.
+    """
     count = above.reach
     if is_comment(above) or count < 2 or above.cells[0].endswith(":"):
         return None

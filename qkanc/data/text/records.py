@@ -34,7 +34,7 @@ class Record(NamedTuple):
 def parse(
     lines: Sequence[str], separator: str, first_line: int, label: str, strict: bool = True
 ) -> Iterator[Record]:
-    """The records in some lines, of which blank ones hold none."""
+    """Parse lines into records, skipping blank lines."""
     if separator == SPACES:
         lines = [line.replace("\t", " ").strip(" ") for line in lines]
     ended = (line + "\n" for line in lines)
@@ -55,7 +55,7 @@ def parse(
 
 
 def with_blank_lines(records: Sequence[Record], lines: range) -> list[Record]:
-    """The records of a table of one column, with an empty cell for each of these lines between."""
+    """The records of a one-column table, plus an empty cell for each blank line in `lines`."""
     taken = {
         record.line + more for record in records for more in range(record.cells[0].count("\n") + 1)
     }
@@ -63,7 +63,7 @@ def with_blank_lines(records: Sequence[Record], lines: range) -> list[Record]:
 
 
 def rows_of(records: Sequence[Record], width: int, label: str) -> list[Record]:
-    """The records that are rows. Any other must be a comment."""
+    """The records that have `width` cells. Any other raises an error, unless it is a comment."""
     rows = []
     for record in records:
         if len(record.cells) == width or record.fits(width):
@@ -80,7 +80,7 @@ def rows_of(records: Sequence[Record], width: int, label: str) -> list[Record]:
 
 
 def marked_rows(rows: Sequence[Record]) -> list[Record]:
-    """The rows that begin with # as a comment does, and not as an error such as #N/A does."""
+    """The rows that begin with #, except for spreadsheet errors such as #N/A."""
     return [row for row in rows if row.cells[0][:1] == "#" and not is_blank(row.cells[0])]
 
 
@@ -102,10 +102,10 @@ def read_line(file: TextIO, label: str) -> str:
 
 
 def read_block(file: TextIO, size: int, label: str) -> str:
-    """About `size` characters, which end where a record does."""
+    """Read about `size` characters, up to the end of a record."""
     parts = [file.read(size), read_line(file, label)]
     open_quote = sum(part.count('"') for part in parts if '"' in part) % 2
-    # A quote that stays open for longer than a cell can be was just a sign for inches.
+    # A quote that stays open for longer than the largest cell is a literal one, as for inches.
     allowance = csv.field_size_limit()
     while open_quote and allowance > 0 and (line := read_line(file, label)):
         parts.append(line)

@@ -1,4 +1,4 @@
-"""Parsed text that is too large for memory, set aside on disk so that it is parsed once."""
+"""A disk cache of parsed rows, so that text too large for memory is parsed only once."""
 
 import pickle
 import shutil
@@ -21,14 +21,14 @@ _SHARE_OF_FREE_SPACE = 0.25
 
 
 class Spool:
-    """A file with no name, which no other process can open and which ends with this one."""
+    """An unnamed temporary file of pickles. It is private to this process, and ends with it."""
 
     def __init__(self, expected_bytes: int) -> None:
         self._expected_bytes, self._lock = expected_bytes, Lock()
 
     @cached_property
     def _file(self) -> IO[bytes] | None:
-        # The folder for temporary files is often in memory.
+        # Use the cache folder, since the folder for temporary files is often in memory.
         with suppress(OSError):
             cache_folder().mkdir(parents=True, exist_ok=True)
             if self._expected_bytes < _SHARE_OF_FREE_SPACE * shutil.disk_usage(cache_folder()).free:
@@ -38,7 +38,7 @@ class Spool:
         return None
 
     def put(self, value: object) -> int | None:
-        """Where it lies, or None if there is no room: that only costs time."""
+        """Store a value and return its offset, or None if there is no room."""
         with self._lock, suppress(OSError):
             if file := self._file:
                 start, data = file.seek(0, 2), pickle.dumps(value, protocol=5)
@@ -53,7 +53,7 @@ class Spool:
 
 
 class Spooled(Piece):
-    """After `expect_rereading`, one whole reading serves all later ones of the same columns."""
+    """A piece that, after `expect_rereading`, caches one full read to serve later ones."""
 
     def __init__(self, piece: Piece, spool: Spool) -> None:
         self._piece, self._spool, self._is_worthwhile = piece, spool, False
@@ -93,5 +93,5 @@ class Spooled(Piece):
             yield Table(asked, rows, partial(self._locate, kept, index))
 
     def _locate(self, kept: Wanted, batch: int, row: int) -> Place:
-        """Only an error asks, so the text can be parsed again."""
+        """Find a row's Place by parsing the text again. That is slow, but only errors need it."""
         return next(islice(self._piece.read(kept), batch, None)).locate(row)

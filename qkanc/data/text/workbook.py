@@ -1,4 +1,4 @@
-"""A workbook's sheet as tab-separated text, so that one reader finds the table in either."""
+"""Converts a workbook's sheet to tab-separated text, so that the text reader can read it."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from qkanc.data.paths import File, unreadable
 
 
 def sheet_text(file: File, sheet: str | None) -> str:
-    """Each line is a row of the sheet. With no `sheet`, only one may hold anything."""
+    """A sheet as text, a line for each row. If `sheet` is None, only one sheet may have cells."""
     try:
         with CalamineWorkbook.from_path(file.path) as book:
             names = book.sheet_names
@@ -35,6 +35,6 @@ def sheet_text(file: File, sheet: str | None) -> str:
 
 
 def _cell(value: object) -> str | None:
-    """A stored 1.125 gets a fourth decimal, so that its point cannot set off thousands."""
+    """A cell as text. 1.125 becomes 1.1250, so its point is not read as a thousands separator."""
     text = cell_text(value)
     return f"{text}0" if isinstance(value, float) and text and text[-4:-3] == "." else text
