@@ -1,4 +1,4 @@
-"""What is remembered of each batch: enough to know it again, and none of its rows."""
+"""What a model keeps of each batch: enough to recognise it again, but none of its rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,18 +18,19 @@ from qkanc.statistics.exact_sums import distil, times
 from qkanc.statistics.sums import Statistics
 from qkanc.statistics.totals import Totals
 
-# The lines of `Batches.marks`.
+# The first index into `Batches.marks`.
 FINGERPRINT, ROWS, CHECKSUM, FIRST_ROW, SIDES = range(5)
 MARKS = 5
-# A model that has had more rows removed in whole batches keeps none of their hashes.
+# Once more rows than this have been removed in whole batches, their hashes are no longer kept.
 MOST_GONE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some rows' statistics, for each set that the holdouts send them to.
+    """One batch's statistics, for each set that the holdouts send its rows to.
 
-    `first_row` is where `every` began to count, and None if no holdout goes by position.
+    `first_row` is the row number that an `every` holdout counted from, or None if no holdout
+    depends on position.
     """
 
     sets: Mapping[str, Totals]
@@ -46,12 +47,12 @@ class Batch:
 
     @property
     def fingerprint(self) -> int:
-        """The same in any order of the rows."""
+        """The sum of the rows' hashes, which does not depend on their order."""
         return sum(each.fingerprint for each in self.sets.values()) % 2**64
 
     @property
     def checksum(self) -> int:
-        """The same only if every sum was rounded alike."""
+        """A CRC of the sums, which matches only if they were rounded identically."""
         checksum = 0
         for each in self.sets.values():
             checksum = crc32(each.terms[0].data, checksum)
@@ -59,18 +60,19 @@ class Batch:
 
     @property
     def sides(self) -> int:
-        """The same only if each row went to the same set."""
+        """A hash of which set each row went to, or 0 if no holdout depends on position."""
         marks = (each.fingerprint * side for side, each in enumerate(self.sets.values()))
         return 0 if self.first_row is None else sum(marks) % 2**64
 
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """The batches in a model, oldest first, with one column of each array for each.
+    """The batches in a model, oldest first. `marks`, `shares` and `centres` have a column for each.
 
-    The two lines of `shares` add up to what decay has left of a batch. `removed` holds the
-    fingerprint and the rows of each past batch. `seen` counts the rows ever added.
-    `gone` has the hash of each row of a past batch, and is None once those are not all known.
+    The two rows of `shares` add up to the weight that decay has left a batch. `removed` holds the
+    fingerprint and row count of each removed batch. `parts` are the removals that were no whole
+    batch. `seen` counts the rows ever added. `gone` has the hash of each row of a removed batch,
+    and is None once those are not all known.
     """
 
     marks: np.ndarray
@@ -90,7 +92,7 @@ class Batches:
         return self.marks.shape[1]
 
     def find(self, fingerprint: int, rows: int) -> slice | None:
-        """The batch that these rows are, or else the consecutive batches that they make up."""
+        """The batch, or run of batches, with this fingerprint and row count; None if none."""
         same = np.flatnonzero(self.marks[FINGERPRINT] == np.uint64(fingerprint))
         if len(same) and self.marks[ROWS, same[0]] == rows:
             return slice(same[0], same[0] + 1)
@@ -104,7 +106,7 @@ class Batches:
         return slice(found[0], ends[found[0]]) if len(found) else None
 
     def completed_by(self, fingerprint: int, rows: int) -> tuple[slice, Parts] | None:
-        """The batches that these rows make up with some that left earlier, and the other parts."""
+        """Find the batches made up of these rows plus some removed earlier, and the parts left."""
         parts = self.parts
         if not parts:
             return None
@@ -126,7 +128,7 @@ class Batches:
         return None
 
     def holds(self, fingerprint: int, rows: int) -> slice | None:
-        """The batches that these rows are, as they came or less some that were removed since."""
+        """The batches that these rows match, either whole or less the rows removed since."""
         found = self.find(fingerprint, rows) if rows else None
         return found or (self.completed_by(fingerprint, rows) or (None,))[0]
 
@@ -134,7 +136,7 @@ class Batches:
         return bool((self.removed[FINGERPRINT] == np.uint64(fingerprint)).any())
 
     def share_of(self, some: slice) -> tuple[float, float] | None:
-        """What decay has left of these batches, if it is the same for all."""
+        """The weight that decay has left these batches, or None if it differs among them."""
         shares = self.shares[:, some]
         return tuple(shares[:, 0].tolist()) if (shares == shares[:, :1]).all() else None
 
@@ -154,7 +156,7 @@ class Batches:
         )
 
     def by_file(self, sets: Sequence[Statistics], by_position: bool) -> "Batches":
-        """A first training's one batch, as one for each of its files. They have no checksums."""
+        """Split a first training's single batch into one for each file. These have no checksums."""
         files: dict[str, list[int]] = {}
         for side, statistics in enumerate(sets):
             for path, rows, fingerprint in statistics.by_file:
@@ -171,14 +173,15 @@ class Batches:
         return replace(self, marks=np.array(filled, np.uint64).T, shares=shares, centres=centres)
 
     def with_part(self, batch: Batch, hashes: tuple[int, ...]) -> "Batches":
-        """After the removal of rows that could be from any of the batches."""
+        """Record the removal of rows that could be from any of the batches."""
         part = Part(batch.fingerprint, batch.tally.rows, 0, len(self), hashes)
         return replace(self, parts=(*self.parts, part))
 
     def with_part_undone(self, batch: Batch) -> "Batches | None":
-        """If these rows are one earlier removal, they go back to the batches that they were in.
+        """Cancel the earlier removal of exactly these rows, or return None if there was none.
 
-        After decay they are younger than those, and so a batch of their own.
+        Also return None after any decay: the rows then weigh more than their old batches, and must
+        be added as a new one.
         """
         undone = [at for at, part in enumerate(self.parts) if part.fingerprint == batch.fingerprint]
         if not undone or self.share_of(slice(None)) != (1.0, 0.0):
@@ -187,7 +190,7 @@ class Batches:
         return replace(self, parts=parts)
 
     def without(self, found: slice, parts: Parts, gone: np.ndarray | None) -> "Batches":
-        """After these batches' last rows have left. `parts` are those not accounted for by them."""
+        """Record the removal of the `found` batches. `parts` are the removals still unmatched."""
         marks, shares, centres = (
             np.delete(each, found, axis=1) for each in (self.marks, self.shares, self.centres)
         )

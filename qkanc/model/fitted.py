@@ -15,7 +15,7 @@ from qkanc.network.network import Network
 from qkanc.network.wiring import Edge
 from qkanc.statistics.sums import Statistics
 
-# Figures by name. With two classes, POSITIVE names the one that precision and recall are of.
+# Metrics by name. With two classes, the key POSITIVE gives the one that precision and recall use.
 Metrics = dict[str, Any]
 POSITIVE = "positive_class"
 
@@ -41,7 +41,7 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`weights` holds each regulariser's weight for each edge, with `auto` resolved."""
+    """A trained model. `weights` has each regulariser's weight by edge, with `auto` resolved."""
 
     network: Network
     lattice: Lattice

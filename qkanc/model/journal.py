@@ -15,7 +15,7 @@ class Stage:
 
 @dataclass
 class Journal:
-    """A stage lasts from the end of the one before it."""
+    """The stages and notes of a run. Each stage is timed from the end of the one before."""
 
     stages: list[Stage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Journal:
         return Journal(list(self.stages), list(self.notes), self.interrupted)
 
     def without_results(self) -> "Journal":
-        """A copy for a solver that is given none of the models so far, which are thus not shown."""
+        """A copy without the stages' objectives, for a solver that does not use their models."""
         journal = self.continued()
         journal.stages = [replace(stage, objective=None) for stage in self.stages]
         return journal

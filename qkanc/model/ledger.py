@@ -15,15 +15,15 @@ from qkanc.network.rows import Tally
 from qkanc.statistics.sums import Statistics, side_of
 from qkanc.statistics.totals import Totals
 
-# The doubt that is borne, as a share of the weight and of the targets' variance.
+# The rounding error allowed, as a share of the total weight and of the targets' variance.
 TOLERANCE = 4e-10
-# The centres follow the targets' mean once it is this many standard deviations away.
+# The centres move to the targets' mean once it is this many standard deviations away.
 _FURTHEST_CENTRE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Account(Statistics):
-    """Statistics that carry their exact totals through training. A holdout has no batches."""
+    """Statistics with the exact totals and the batches behind them. A holdout has no batches."""
 
     totals: Totals
     batches: Batches | None
@@ -46,7 +46,7 @@ def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
 
 
 def sets_fed_by(name: str, recipe: Recipe) -> list[str]:
-    """The sets among which the rows given for this one are divided."""
+    """The sets that receive rows given for `name`: itself, and for `train` the holdouts too."""
     return [name, *(each.set for each in recipe.holdouts if name == "train")]
 
 
@@ -101,11 +101,11 @@ class Ledger:
             self.batches["train"] = self.batches["train"].decayed(factor)
 
     def recentre(self) -> None:
-        """Far from their centres, the targets' squares would round their variance away."""
+        """Move distant centres to the targets' means, or rounding would lose the variance."""
         if self.network.target.labels:
             return
         train = self.totals["train"]
-        for _ in range(24):  # each turn gains the digits of a float
+        for _ in range(24):  # each pass gains one float's worth of digits
             offsets, variances = train.target_moments()
             is_far = offsets**2 > _FURTHEST_CENTRE**2 * variances
             centres = np.where(is_far, train.centres + offsets, train.centres)
@@ -115,7 +115,7 @@ class Ledger:
         self.totals = {name: each.about(train.centres) for name, each in self.totals.items()}
 
     def could_be_of_rows(self, name: str) -> bool:
-        """Sums over real rows have no negative count, and no negative sum of squares."""
+        """Whether real rows could give a set's totals: no count or sum of squares is negative."""
         totals = self.totals[name]
         counts = vars(replace(totals.tally, skipped=0)).values()
         if min(counts) < 0 or max(counts) > totals.tally.rows:
@@ -135,7 +135,7 @@ class Ledger:
         return True
 
     def is_exact_enough(self) -> bool:
-        """Whether rounding is too small to show in a BQM. The centres must be settled."""
+        """Whether the rounding error is too small to show in a BQM. Call `recentre` first."""
         is_class = bool(self.network.target.labels)
         least = np.maximum(self.totals["train"].target_moments()[1], float(is_class))
         for totals in self.totals.values():

@@ -18,13 +18,13 @@ from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
 from qkanc.statistics.sums import Statistics, target_moments
 
-# Each is a figure of the models that were trained on it. The squared error is one of every model.
+# These losses are reported only for models trained on them. The squared error always is.
 OTHER_LOSSES = tuple(loss.name for loss in LOSSES if not loss.is_squared_error)
 FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", *OTHER_LOSSES)
 
 
 def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
-    """From each output's mean squared error and variance. Several outputs are averaged."""
+    """Metrics from each output's mean squared error and variance, averaged over the outputs."""
     figures: Metrics = {**dict.fromkeys(FIGURES), **asdict(tally)}
     if errors is not None and variances is not None:
         errors = np.maximum(errors, 0)  # a perfect fit can round to below zero
@@ -121,7 +121,11 @@ def score_rows(
 
 
 def _class_figures(confusion: np.ndarray) -> Metrics:
-    """With two classes, for the last one. With more, averaged over those present or predicted."""
+    """Accuracy, precision, recall and F1, from a confusion matrix.
+
+    With two classes, the last three are for the second class. With more, they are averaged over the
+    classes that are present or predicted.
+    """
     hits, present, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     counted = [1] if len(hits) == 2 else np.flatnonzero(present + predicted)
 

@@ -1,4 +1,4 @@
-"""An older `.qkm` file, as the present format would have it."""
+"""Upgrades older `.qkm` files to the present format."""
 
 from io import BytesIO
 from typing import Any
@@ -9,11 +9,11 @@ FORMAT = 2
 
 
 def migrated(description: dict[str, Any], members: dict[str, bytes]) -> dict[str, Any]:
-    """Changes the description and the members in place. They are checked afterwards, as any are."""
+    """Upgrade the description and the members in place. The caller validates them afterwards."""
     if description["format"] == 1:
         _from_1(description)
         for name in members:
-            if name.endswith("/removed.npy"):  # it had no counts of their rows
+            if name.endswith("/removed.npy"):  # format 1 had no row counts for removed batches
                 fingerprints = np.load(BytesIO(members[name]), allow_pickle=False)
                 np.save(buffer := BytesIO(), np.stack([fingerprints, 0 * fingerprints]))
                 members[name] = buffer.getvalue()

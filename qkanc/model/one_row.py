@@ -1,7 +1,7 @@
-"""One row, predicted without making a table of it.
+"""A fast path that predicts one row without building a table.
 
-Only plain cases are taken here. What a class cell or an array's layout means is asked of the
-general reader once, and remembered; anything doubtful or wrong is left to that reader.
+It takes only plain cases. It asks the general reader once what a class's cell or an array's layout
+means, and caches the answer. Anything doubtful or wrong is left to that reader.
 """
 
 from math import nan
@@ -36,7 +36,7 @@ class OneRow:
         return OneRow, (self._fitted,)  # the runners hold addresses
 
     def outputs(self, data: Any) -> np.ndarray | None:
-        """The output nodes, as one row; or None if `data` is not plainly one good row."""
+        """The output nodes for one row, or None if `data` must go to the general reader."""
         if type(data) is dict:
             cells = self._cells_of_dict(data)
         elif type(data) is np.ndarray and data.ndim == 2 and len(data) == 1:
@@ -107,7 +107,7 @@ class OneRow:
         return numbers
 
     def _code(self, column: Input, cell: Any) -> float | None:
-        """The category's index, NaN for an empty cell, and None for any that needs a message."""
+        """The cell's category index, NaN if it is empty, or None if it needs a warning or error."""
         key = column.name, type(cell), cell
         try:
             return self._codes[key]

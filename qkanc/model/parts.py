@@ -1,4 +1,4 @@
-"""Removed rows that made up no whole batch, remembered until the batches that held them go."""
+"""Parts: removals of rows that were no whole batch, kept until their batches are removed."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ _MOST_SUMS_TRIED = 1 << 20
 
 @dataclass(frozen=True)
 class Part:
-    """One removal, with the hash of each row. They came from the batches `start` up to `stop`."""
+    """One removal, with each row's hash. The rows came from the batches in `range(start, stop)`."""
 
     fingerprint: int
     rows: int
@@ -23,7 +23,7 @@ class Part:
 
     @property
     def is_sampled(self) -> bool:
-        """Format 1 kept only some of the hashes of a large removal."""
+        """Whether some rows' hashes are missing, as they are for a large removal in format 1."""
         return len(self.hashes) < self.rows
 
     def meets(self, batches: slice) -> bool:
@@ -48,7 +48,7 @@ def hashes_in(parts: Iterable[Part]) -> list[int]:
 
 
 def without_rows(parts: Parts, hashes: Iterable[int], batches: slice) -> Parts:
-    """The parts, less these rows, which have turned out to be from these batches."""
+    """The parts without the rows with these hashes, which were found to be from `batches`."""
     owed, left = Counter(hashes), []
     for part in parts:
         if part.meets(batches) and (found := Counter(part.hashes) & owed):
@@ -66,7 +66,10 @@ def without_rows(parts: Parts, hashes: Iterable[int], batches: slice) -> Parts:
 def subset_with_sum(
     hashes: Sequence[int], size: int, totals: np.ndarray
 ) -> tuple[int, list[int]] | None:
-    """Which of the totals is the sum of this many hashes, and of which. Gives up on many."""
+    """Find `size` hashes that add up to one of `totals`. Return that total's index, and them.
+
+    Return None if there are none, or if there are too many subsets to try.
+    """
     small, large = size // 2, size - size // 2
     if (
         large > 10
@@ -74,7 +77,7 @@ def subset_with_sum(
     ):
         return None
     values = np.array(hashes, np.uint64)
-    # The subset's two halves are listed apart, and meet in the middle.
+    # Meet in the middle: list the sums of each half of the subset, and match them.
     first, second = (
         np.array(list(combinations(range(len(values)), count)), int) for count in (small, large)
     )

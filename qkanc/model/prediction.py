@@ -23,7 +23,7 @@ class Predictor:
         return self._run(table)[0]
 
     def counted_outputs(self, table: Table) -> tuple[np.ndarray, Tally]:
-        """Those, and a count of the rows that were unusual."""
+        """The output nodes, and a tally of the unusual rows."""
         outputs, altered = self._run(table)
         return outputs, count_unusual(self._network, table) if altered else Tally(table.rows)
 
@@ -49,7 +49,7 @@ class Predictor:
         return self._loss.predictions(outputs)
 
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
-        """Rows by labels. Scores that only estimate them, as under `mse`, are held to [0, 1]."""
+        """Probabilities, rows by labels. Scores, as under `mse`, are clipped and normalised."""
         outputs = self.values(outputs)
         if outputs.shape[1] == 1:
             positive = np.clip(outputs, 0, 1)

@@ -1,4 +1,4 @@
-"""What a saved model leaves out, so that it can be handed on."""
+"""Removes private details from a saved model, so that it can be shared."""
 
 import ntpath
 import posixpath
@@ -22,7 +22,7 @@ def source_to_save(fitted: Fitted) -> Scope:
     network, scope = fitted.network, fitted.scope
     names = {*fitted.recipe.schema.columns, *network.target.labels}
     names.update(*(each.categories for each in network.inputs))
-    # Imports keep their places relative to each other, so that they still find their own.
+    # Keep the imports' relative paths, so that they can still import each other.
     outside = [key for key in scope.sources if key.startswith("/")]
     root = posixpath.commonpath(list(map(posixpath.dirname, outside))) if outside else ""
     moved = {key: posixpath.join("imported", posixpath.relpath(key, root)) for key in outside}
@@ -38,7 +38,7 @@ def source_to_save(fitted: Fitted) -> Scope:
 
 
 def _cleaned(text: str, key: str, moved: dict[str, str], names: Collection[object]) -> str:
-    """`names` are columns and categories, which may only look like paths."""
+    """Source text without comments or absolute paths. Strings in `names` are never paths."""
     lines = lines_of(text)
     for token in reversed(scan(text, key, Problems())):
         is_path = token.kind == "STRING" and _ABSOLUTE.match(token.value)
@@ -56,10 +56,10 @@ def _cleaned(text: str, key: str, moved: dict[str, str], names: Collection[objec
 
 
 def for_prediction(fitted: Fitted) -> Fitted:
-    """The curves, and how to read a table. No statistics, source or figures of rows stay."""
+    """A copy of the model that only predicts, without its statistics, source or metrics."""
     network, schema, loss = fitted.network, fitted.recipe.schema, fitted.recipe.loss
     own = {*network.target.names, *(each.name for each in network.inputs)}
-    # The other columns still hold their places, for tables without a header.
+    # Unused columns lose their names but keep their positions, for tables without a header.
     columns = tuple(name if name in own else f"\0{at}" for at, name in enumerate(schema.columns))
     formats = {name: each for name, each in schema.formats.items() if name in own}
     schema = replace(schema, columns=columns, formats=formats)

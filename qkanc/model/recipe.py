@@ -35,10 +35,10 @@ class Holdout:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`weight` is the column of row weights. A penalty of None is `auto`.
+    """How a model is trained: its objective, solver, seed and holdouts.
 
-    A random holdout goes by the values in `hashed_columns`. `late_categories` are those that
-    updates have added to each input.
+    `weight` is the column of row weights. A penalty of None is `auto`. A random holdout goes by the
+    values in `hashed_columns`. `late_categories` are those that updates have added to each input.
     """
 
     terms: tuple[Term, ...]
@@ -61,7 +61,7 @@ class Recipe:
 
 
 def why_no_exact_statistics(network: Network, recipe: Recipe) -> tuple[str, str] | None:
-    """Why the objective cannot be saved as statistics, and the way out; None if it can."""
+    """Why the objective cannot be saved as statistics, and how to fix that; None if it can."""
     if not recipe.loss.is_squared_error:
         return f"`{recipe.loss.name}` is not a sum of squares", "minimize `mse` instead"
     return why_no_statistics(network.wiring) if features_of(network.wiring) is None else None

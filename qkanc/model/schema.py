@@ -12,9 +12,10 @@ from qkanc.data.options import Measure, fold
 
 @dataclass(frozen=True)
 class Schema:
-    """`columns` are all the table's, in order. `formats` has those that the model reads as numbers.
+    """The training table's column names, in order, and how its cells are written.
 
-    `comments` and `empty` are the options of its `table(...)`. The network has the categories.
+    `formats` has the columns of numbers whose format is not the default. `comments` and `empty` are
+    the options of `table(...)`. The categories are kept in the network.
     """
 
     columns: tuple[str, ...] = ()
@@ -28,7 +29,7 @@ class Schema:
         return Schema(source.names, formats, options.get("comments"), options.get("empty", ()))
 
     def read_options(self) -> dict[str, Any]:
-        """For `open_source`."""
+        """The keyword arguments that make `open_source` read a table by this schema."""
         formats = {fold(name): own for name, own in self.formats.items()}
         return {"formats": formats, "comments": self.comments, "empty": self.empty}
 

@@ -44,9 +44,9 @@ def open_set(given: Any, name: str, seed: int, **options: Any) -> Source:
 def open_declared(
     declared: Mapping[str, SetSpec], given: Any, name: str, seed: int, **options: Any
 ) -> Source:
-    """Open a set of a model file. A file in its place is read as the table that it replaces.
+    """Open a set. A file that replaces a declared table is read with that table's options.
 
-    That table's `columns` and `skip` would spoil a file whose own header names the columns.
+    The table's `columns` and `skip` are not applied to a file whose own header names the columns.
     """
     table = own if isinstance(own := declared.get(name), TableSpec) else declared.get("train")
     if not (isinstance(table, TableSpec) and isinstance(given, str | os.PathLike)):
@@ -67,7 +67,7 @@ def open_declared(
 def open_for(
     network: Network, recipe: Recipe, given: Any, name: str = "data", labelled: bool = True
 ) -> Source:
-    """Open more rows for a trained model. Columns that have no names are known by their places."""
+    """Open new rows for a trained model. Columns without names are matched by position."""
     inputs, outputs = [each.name for each in network.inputs], network.target.names
     whole, first = recipe.schema.columns, given[0] if isinstance(given, list) and given else given
     # The inputs are in the table's order already, except in a model of format 1.
@@ -83,7 +83,7 @@ def open_for(
 
 
 def slip_notes(survey: Survey) -> Iterator[Diagnostic]:
-    """Tell of the rare spellings that were taken for a usual one."""
+    """A note for each column in which rare spellings were read as the usual ones."""
     for name, summary in survey.columns.items():
         if isinstance(summary, CategorySummary) and summary.slips:
             told = [f"`{slip}` as `{usual}`" for slip, usual in summary.slips.items()]
@@ -116,12 +116,12 @@ def labelled_rows(network: Network, source: Source, weight: str | None) -> Selec
 def counted_rows(
     source: Source, kinds: Mapping[str, Kind], outputs: Sequence[str], weight: str | None
 ) -> Selection:
-    """Rows with no target, or a weight of 0, have no say in anything: not even in the domains."""
+    """Select the rows that have a target and a non-zero weight. Others affect not even domains."""
     if weight is None:
         return source.select(kinds, outputs)
     return source.select({**kinds, weight: "number"}, [*outputs, Nonzero(weight)])
 
 
 def weight_in(source: Source, weight: str | None) -> str | None:
-    """The weight column, if this table has it. Rows to be scored need not."""
+    """The weight column's name, or None if this table lacks it, as rows to be scored may."""
     return weight if weight and find_column(source, weight) else None

@@ -1,1 +1,1 @@
-"""The model, resolved against its training rows."""
+"""The network: a model file's columns, layers and curves, completed from the training rows."""

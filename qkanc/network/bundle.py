@@ -1,4 +1,4 @@
-"""The unit in which control points are laid out and curves are computed."""
+"""Bundles: groups of curves whose control points are stored and computed together."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from qkanc.curves import Curve
 
 @dataclass(frozen=True)
 class Bundle:
-    """Like curves from one source to `width` consecutive nodes, of which `target` is the first.
+    """Curves of one kind from one source to `width` consecutive nodes, starting at `target`.
 
     Control point k of the curve to node `target + j` is number `offset + k * width + j`. The
     curve is a single part.

@@ -14,11 +14,11 @@ from qkanc.network.network import Input, Target, spell
 
 MOST_CATEGORIES = 2000
 MOST_CLASSES = 200
-# Text that nobody declared is a name or an id if its categories are this many, and seldom repeat.
+# Undeclared text is taken for names or ids if it has over this many categories that seldom repeat.
 _MANY_CATEGORIES = 12
 _FEWEST_ROWS_A_CATEGORY = 4
-# Each category has a control point for each node, and the fit is cubic in them. So a wide layer
-# takes fewer unasked, but at least this many.
+# Each category adds a control point for each node, and the fit's cost is cubic in those. So a wide
+# layer lowers the limit on an undeclared column's categories, but not below this.
 _UNDECLARED_CATEGORIES = 300
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|idx|row|no\.?|#)$)|[a-z]I[dD]$"
@@ -34,7 +34,7 @@ class Columns:
     outputs: tuple[ColumnSpec, ...]
     undeclared: frozenset[str]
     kinds: dict[str, Kind]
-    row_labels: tuple[str, ...] = ()  # which `*` has passed over
+    row_labels: tuple[str, ...] = ()  # saved frame indices, which `*` skips
     dates: frozenset[str] = frozenset()  # among the undeclared
 
     @property
@@ -98,7 +98,7 @@ def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:
 
 
 def why_left_out(summary: NumberSummary | CategorySummary, rows: int, nodes: int = 1) -> str | None:
-    """What an undeclared column is, if that keeps it from being an input to so many nodes."""
+    """Why an undeclared column should not be an input to `nodes` nodes, or None if it may be."""
     if isinstance(summary, NumberSummary):
         return None
     categories = len(summary.counts)
@@ -118,7 +118,7 @@ def is_named_as_id(name: str) -> bool:
 
 
 def why_an_id(name: str, summary: NumberSummary, rows: int) -> str | None:
-    """How a column of numbers shows that it only names its rows, if it does."""
+    """Why a column of numbers seems to be an id or a row number, or None if it does not."""
     sample, rows = summary.sample, rows - summary.empty
     if not len(sample) or summary.low % 1 or (sample % 1).any():
         return None

@@ -1,4 +1,4 @@
-"""What a model file leaves out, chosen from the training rows alone."""
+"""Defaults for what a model file leaves out, chosen from the training rows alone."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,7 @@ _FEW_VALUES = 4
 # How far an input's distribution may be from even before it is rescaled (Kolmogorov's distance).
 _SKEWED, _UNEVEN = 0.15, 0.25
 _ROWS_A_HIDDEN_INTERVAL = 80
-# A deep network with more control points than this is fitted in turns, which takes far longer.
+# A deep network with more control points than this is fitted block by block, which is far slower.
 MOST_POINTS_TOGETHER = 1800
 _FEWEST_NODES_FOR_DETAIL = 4
 _ROWS_A_DETAIL_INTERVAL = 10
@@ -27,7 +27,7 @@ _FEWEST_DETAIL_INTERVALS, _MOST_DETAIL_INTERVALS = 16, 1024
 
 
 def intervals(rows: int, edges: int) -> int:
-    """More rows can fill more intervals; more curves leave fewer to each."""
+    """The default number of spline intervals: it rises with the rows, and falls with the edges."""
     return int(np.clip(round(2.5 * (rows / edges) ** (1 / 3)), 3, 12))
 
 
@@ -44,15 +44,15 @@ def input_curve(sample: np.ndarray, spline: int) -> Curve:
 
 
 def hidden_curve(rows: int, exact: bool) -> Curve:
-    """Splines fit better, but only polynomials have an exact BQM."""
+    """The default hidden curve: a spline, or a polynomial if an `exact` BQM is needed."""
     return Bezier(2) if exact else BSpline(min(max(rows // _ROWS_A_HIDDEN_INTERVAL, 3), 6))
 
 
 def with_details(edges: list[Edge], samples: Mapping[int, np.ndarray], rows: int) -> list[Edge]:
-    """The edges, with fine polylines into the last node from channels whose values repeat.
+    """The edges, with fine linear splines from channels whose values repeat to one hidden node.
 
-    Such a value often stands for a recipe, a batch or a site, whose effect no smooth curve follows.
-    While there is room, the channels with the fewest values get one first.
+    Such a value often identifies a recipe, a lot or a site, whose effect no smooth curve follows.
+    Channels with the fewest distinct values go first, until MOST_POINTS_TOGETHER is reached.
     """
     last = max(edge.target for edge in edges if not edge.layer)
     if last + 1 < _FEWEST_NODES_FOR_DETAIL:
@@ -74,7 +74,7 @@ def with_details(edges: list[Edge], samples: Mapping[int, np.ndarray], rows: int
 
 
 def input_scale(column: Input, sample: np.ndarray) -> Scale:
-    """Min-max, unless that would crowd most rows into a small part of the curve."""
+    """An input's default scale: min-max, unless that crowds most rows into a small range."""
     if column.high <= column.low or len(sample) < 2:
         return "minmax"
     ranks = (np.searchsorted(sample, sample) + np.searchsorted(sample, sample, "right")) / 2
@@ -100,7 +100,7 @@ def scaling_of(column: Input, scale: Scale, sample: np.ndarray) -> Scaling:
         return scaling.minmax(*ends)
     if scale == "quantile":
         return scaling.quantile(*ends, sample)
-    # With no logarithm at the low end, count from the smallest step up from it.
+    # If the low end is not positive, the unit is the gap from it to the next value.
     above = sample[sample > column.low]
     step = (above[0] if len(above) else column.high) - column.low
     return scaling.logarithmic(*ends, column.low if column.low > 0 else float(step))

@@ -97,7 +97,7 @@ def _node(end: Located[str | int], width: int, names: Sequence[str]) -> int:
 def _spread_input_shapes(
     options: list[list[EdgeOptions]], inputs: Sequence[Input], layer: LayerSpec
 ) -> None:
-    """A shape is a promise about an input, so it holds on all the input's edges."""
+    """Copy a shape on any edge of an input to all that input's edges, and refuse conflicts."""
     by_name = [rule.options.shape for rule in layer.rules if rule.sources is not None]
     for column, row in zip(inputs, options, strict=True):
         shapes = [each.shape for each in row if each.shape]
@@ -116,7 +116,7 @@ def _spread_input_shapes(
 
 
 def _spread_shapes_onward(before: list[list[EdgeOptions]], after: list[list[EdgeOptions]]) -> None:
-    """Whatever follows a curve with a shape must increase, or the promise would be lost."""
+    """Make every curve after one with a shape increasing, so that the output keeps the shape."""
     for node, row in enumerate(after):
         cause = next((edges[node].shape for edges in before if edges[node].shape), None)
         if cause is None:

@@ -23,7 +23,7 @@ class Lattice:
     @staticmethod
     @lru_cache(maxsize=64)
     def declared(wiring: Wiring) -> "Lattice":
-        """The lattice as far as the encodings fix it. It is shared, so that it can key caches."""
+        """The lattice with only the ranges that encodings declare. Cached, so it can key caches."""
         spans = np.array([edge.encoding.span or (np.nan, np.nan) for edge in wiring.edges])
         tops = np.array([edge.encoding.level_count - 1 for edge in wiring.edges])
         (low, high), top = spans[wiring.edge_of_point].T, tops[wiring.edge_of_point]
@@ -47,7 +47,7 @@ class Lattice:
         return np.clip(np.rint((coordinates - self.low) / self.step), 0, self.top).astype(np.int64)
 
     def bounds(self, wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
-        """The box in which a continuous fit stays."""
+        """The lower and upper bounds on each coordinate in a continuous fit."""
         floor = np.where(wiring.is_rise, 0.0, -np.inf)
         return np.where(self.is_open, floor, self.low), np.where(self.is_open, np.inf, self.high)
 

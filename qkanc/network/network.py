@@ -13,7 +13,7 @@ from qkanc.network.wiring import Edge, Wiring
 
 @dataclass(frozen=True)
 class Input:
-    """An input column. A class has categories, and then `low`, `high` and `fill` are their indices.
+    """An input column. For a class, `low`, `high` and `fill` are indices of its categories.
 
     `fill` stands in for an empty cell or an unknown category: the median, or the commonest.
     """
@@ -36,9 +36,9 @@ class Channel:
 
 @dataclass(frozen=True)
 class Target:
-    """Columns of numbers, or one column of labels: in their declared order, or else sorted.
+    """The output: columns of numbers, or one class, whose `labels` are as declared or else sorted.
 
-    Statistics are kept about `centres`, one for each output node, so that little cancels in them.
+    `centres` has a value for each output node, which statistics subtract to avoid cancellation.
     """
 
     names: tuple[str, ...]
@@ -52,7 +52,10 @@ class Target:
 
 @dataclass(frozen=True)
 class Network:
-    """`inputs` are in the order of the training table, and `channels` in that of the model file."""
+    """A network's columns, scales and wiring.
+
+    `inputs` are in the order of the training table, and `channels` in that of the model file.
+    """
 
     inputs: tuple[Input, ...]
     channels: tuple[Channel, ...]
@@ -61,7 +64,7 @@ class Network:
 
     @property
     def widths(self) -> list[int]:
-        """As the file counts them: an input is one, however many channels it has."""
+        """The widths as the model file counts them: by inputs, not by channels."""
         return [len(self.inputs), *self.wiring.widths[1:]]
 
     @property
@@ -70,7 +73,7 @@ class Network:
         return tuple(self.inputs[at] for at in dict.fromkeys(each.input for each in self.channels))
 
     def in_order(self, names: Sequence[str]) -> "Network":
-        """The same network, taking its inputs in the order in which these names have them."""
+        """The same network, with its inputs in the order of `names`."""
         places = {name: at for at, name in enumerate(names)}
         inputs = tuple(sorted(self.inputs, key=lambda each: places[each.name]))
         places = {each.name: at for at, each in enumerate(inputs)}
@@ -90,14 +93,14 @@ class Network:
         return dict.fromkeys(self.target.names, _kind(self.target.labels))
 
     def ends(self, edge: Edge) -> tuple[str, str]:
-        """What a person calls the two ends of an edge."""
+        """The display names of an edge's source and target."""
         return (
             self.node_name(edge.layer, edge.source),
             self.node_name(edge.layer + 1, edge.target),
         )
 
     def node_name(self, depth: int, node: int) -> str:
-        """Depth 0 holds the channels, and the greatest depth the outputs."""
+        """A node's display name. Depth 0 holds the channels, and the greatest depth the outputs."""
         if depth == 0:
             return self.inputs[self.channels[node].input].name
         if depth < self.wiring.depth:
@@ -112,7 +115,10 @@ def spell(category: Category) -> str:
 
 
 def _kind(categories: tuple[Category, ...], is_open: bool = False) -> Kind:
-    """An open class may meet new categories, and among codes NA is one."""
+    """How to read a column with these categories.
+
+    If it `is_open` to new categories and they are codes such as EU, then NA is read as a label.
+    """
     if not (texts := [category for category in categories if isinstance(category, str)]):
         return "number"
     return frozenset([*texts, "NA"] if is_open and are_codes(texts) else texts)

@@ -88,7 +88,7 @@ def _verify(
     widths: Sequence[int],
     edges: Sequence[Edge],
 ) -> None:
-    """The kernels index memory by these numbers, unchecked."""
+    """Check a loaded network, since the kernels index memory by its numbers without checks."""
     expect(len(widths) > 1 and all(type(width) is int and width > 0 for width in widths), "widths")
     expect((widths[0], widths[-1]) == (len(channels), target.width), "the widths do not fit")
     wanted = {0: len(target.names), 1: 0, 2: 1}.get(len(target.labels), len(target.labels))

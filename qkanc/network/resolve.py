@@ -1,4 +1,4 @@
-"""A model block and a survey of the training rows, to a Network."""
+"""Builds a Network from a `model` block and a survey of the training rows."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -112,12 +112,12 @@ class _InputDefaults:
         seen = np.empty(0) if self.declared.values else self.sample
         curve = curve or defaults.input_curve(seen, self.spline)
         if self.column.kind == "periodic":
-            # Only a Fourier curve joins up smoothly, so it stands in for any other of its size.
+            # Only a Fourier curve is periodic, so any other is replaced by one of similar size.
             waves = curve if isinstance(curve, Fourier) else Fourier(min(curve.size // 2, 100))
             return "minmax", replace(waves, period=waves.period or 1.0)
         if options.scale:
             return options.scale.value, curve
-        # Whoever asks for a polynomial or for waves means them in the input itself.
+        # An explicit polynomial or Fourier curve is meant in x itself, so keep the scale linear.
         literal = options.curve and (curve.polynomial_degree or isinstance(curve, Fourier))
         return "minmax" if literal else defaults.input_scale(self.column, seen), curve
 

@@ -24,7 +24,7 @@ _COUNTS = {
 
 @dataclass(frozen=True)
 class Tally:
-    """How many rows there were, and how many were not taken as they came."""
+    """The number of rows, and how many were clamped, filled in or skipped."""
 
     rows: int = 0
     clamped: int = 0
@@ -44,7 +44,7 @@ def count_lines(counts: Mapping[str, Any], name: str = "") -> Iterator[str]:
 
 
 def _codes_of_labels(column: Text, categories: Sequence[Category]) -> np.ndarray:
-    """Which words mean an empty cell was settled as they were read, so any other is a label."""
+    """The index in `categories` of each of the column's labels, or UNKNOWN."""
     indices = np.array(
         category_indices(list(column.categories), list(map(spell, categories))), np.int32
     )
@@ -78,7 +78,7 @@ def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
 
 
 def target_columns(target: Target, table: Table) -> list[np.ndarray]:
-    """What each output node should be. For a class, that is 1 or 0."""
+    """The target values of each output node. For a class, they are 1 or 0."""
     columns = [table.columns[name] for name in target.names]
     if not target.labels:
         return [column for column in columns if isinstance(column, np.ndarray)]
@@ -115,7 +115,7 @@ def weight_column(name: str, table: Table) -> np.ndarray:
 
 
 def count_unusual(network: Network, table: Table) -> Tally:
-    """Look at every cell. The kernels tell when there is anything to find."""
+    """Count the unusual rows. It scans every cell, so call it only if a kernel has found some."""
     clamped, empty, unknown = np.zeros((3, table.rows), bool)
     for each in network.inputs:
         column = table.columns[each.name]

@@ -1,4 +1,4 @@
-"""From an input's own units to the t of its curves.
+"""Scales: maps from an input's own units to the argument t of its curves.
 
 Each scaling is one expression graph whose numbers are parameters, so that a compiled kernel
 serves any table.
@@ -18,13 +18,13 @@ MOST_PARAMETERS = 3 + 3 * RAMPS
 
 @dataclass(frozen=True)
 class Scaling:
-    """The parameters are the value for an empty cell, the domain's ends, then the kind's own."""
+    """A scale. `parameters` are the value for an empty cell, the domain's ends, then the kind's."""
 
     kind: str
     parameters: tuple[float, ...]
 
     def expression(self, x: Expr) -> Expr:
-        """t, with the numbers written in. NaN in `x` is an empty cell."""
+        """The expression for t, with the parameters as constants. NaN in `x` is an empty cell."""
         parameters = [lift(number) for number in self.parameters]
         return SHAPES[self.kind](admitted(x, parameters), parameters[3:])
 
@@ -62,7 +62,7 @@ SHAPES: dict[str, Callable[[Expr, Sequence[Expr]], Expr]] = {
 
 
 def shifted(centre: float = 0.0, fill: float = 0.0) -> Scaling:
-    """No scaling and no domain: for targets, weights and the indices of categories."""
+    """A scale that only subtracts `centre`: for targets, weights and the indices of categories."""
     return Scaling("minmax", (fill, -inf, inf, centre, 1.0))
 
 
@@ -76,12 +76,12 @@ def periodic(fill: float, low: float, high: float) -> Scaling:
 
 
 def logarithmic(fill: float, low: float, high: float, unit: float) -> Scaling:
-    """In proportion to log(1 + (x - low) / unit), which is log(x / low) if `unit` is `low`."""
+    """A scale proportional to log(1 + (x - low) / unit), which is log(x / low) if unit = low."""
     return Scaling("log", (fill, low, high, low, 1 / unit, 1 / log(1 + (high - low) / unit)))
 
 
 def quantile(fill: float, low: float, high: float, sample: np.ndarray) -> Scaling:
-    """Straight lines between quantiles, averaged with min-max so that gaps keep some room."""
+    """A scale that is linear between quantiles, averaged with min-max so gaps keep some width."""
     inner = np.clip(sample[np.arange(1, RAMPS) * len(sample) // RAMPS], low, high)
     knots = np.unique([low, *inner, high])
     ranks = (np.searchsorted(sample, knots) + np.searchsorted(sample, knots, "right")) / 2

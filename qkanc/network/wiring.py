@@ -34,7 +34,7 @@ class Edge:
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
-    """Made by `wire`, which hands out one object for equal networks so that it can key caches.
+    """A network's widths and edges. Make it with `wire`, so that equal ones share one cache key.
 
     What is fitted and encoded are *coordinates*. They are the control points themselves, except
     along a curve with a shape: there they are its lowest point, then the rise to each next one.
@@ -77,7 +77,7 @@ class Wiring:
 
     @property
     def bundles(self) -> tuple[tuple[Bundle, ...], ...]:
-        """For each layer."""
+        """The bundles of each layer."""
         return self._layout[0]
 
     @property
@@ -126,7 +126,7 @@ class Wiring:
         return coordinates
 
     def by_coordinates(self, derivatives: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Turn derivatives by the (sorted) points `among` into ones by coordinates, in place."""
+        """Convert derivatives in place, from the sorted points `among` to their coordinates."""
         for chain in self.chains.values():
             if chain[0] in among:
                 places = np.searchsorted(among, chain[::-1])

@@ -30,7 +30,7 @@ def cautions(spec: Spec, network: Network, recipe: Recipe, survey: Survey) -> li
 
 
 def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diagnostic]:
-    """Curves that follow their points stay between them, as long as their sources are in [0, 1]."""
+    """Warn if the ranges of the last layer's encodings cannot reach the target's values."""
     wiring = network.wiring
     last = [edge for edge in wiring.edges if edge.layer == wiring.depth - 1]
     if network.target.labels or not all(edge.encoding.span and not edge.shape for edge in last):
@@ -53,7 +53,7 @@ def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diag
 
 
 def _hidden_stretch(network: Network) -> float:
-    """Hidden values may leave [0, 1], and carry the output this much further with them."""
+    """The factor by which hidden values outside [0, 1] can widen the output's range."""
     wiring = network.wiring
     if wiring.depth == 1:
         return 1.0
@@ -95,7 +95,7 @@ def _empty_intervals(
 
 
 def flattened(fitted: "Fitted", spreads: np.ndarray) -> Iterator[Diagnostic]:
-    """After training: the inputs whose `shape` has left them no effect. `spreads` is by edge."""
+    """Warn of inputs that a `shape` has left with no effect. `spreads` is indexed by edge."""
     network, wiring = fitted.network, fitted.network.wiring
     in_use, rises = fitted.lattice.edges_in_use(wiring), dict[tuple[str, str], float]()
     for index, chain in wiring.chains.items():

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class Driver:
-    """Trains one task, any number of times. Making it reads the rows.
+    """Trains one task, any number of times. The constructor reads the rows.
 
     The plan and the exact BQM are made once, so that all solvers are given the same problem.
     """
@@ -47,7 +47,7 @@ class Driver:
         self._exact: ExactBqm | None = None
 
     def train(self, solver: Solver, named: Builtin | None, seed: int) -> Fitted:
-        """One run. If Ctrl-C ends it, the result is the best model so far, and says so."""
+        """Train once. After Ctrl-C, return the best model so far, marked as interrupted."""
         task, strategy = self.task, strategy_for(solver, named)
         if needs_exact_bqm(named):
             task.require_bqm()
@@ -62,7 +62,7 @@ class Driver:
     def plan(self, seed: int | None = None, needs_fit: bool = True) -> Plan:
         """Settle the `auto` weights and the ranges, and find a first model on that lattice."""
         task, objective, journal = self.task, self.first_objective, self._journal.continued()
-        # Where there is an exact BQM every seed shares its lattice, so that samples carry over.
+        # With an exact BQM, all seeds share one lattice, so that any run's samples can be decoded.
         seed = task.recipe.seed if seed is None or not task.why_no_bqm() else seed
         is_shared = seed == task.recipe.seed
         with serial_blas:
@@ -80,7 +80,7 @@ class Driver:
         return plan
 
     def finished_plan(self, needs_fit: bool = True) -> Plan:
-        """The shared plan, for work in which a fit that Ctrl-C has cut short is of no use."""
+        """The shared plan. Raise KeyboardInterrupt if Ctrl-C cut its fit short."""
         plan = self.plan(needs_fit=needs_fit)
         if plan.journal.interrupted:
             raise KeyboardInterrupt
@@ -96,7 +96,7 @@ class Driver:
         return self._exact
 
     def decode(self, samples: "dimod.SampleSet | Mapping[str, int]") -> Fitted:
-        """In place of `train`: the best model among samples of the exact BQM."""
+        """The best model among samples of the exact BQM that was solved elsewhere."""
         candidates, plan = self.lower().decode(samples), self.finished_plan()
         journal = plan.journal.without_results()
         with serial_blas:
@@ -132,17 +132,17 @@ class Driver:
         )
 
     def scored(self, fitted: Fitted) -> Fitted:
-        """The model with the metrics that its file keeps. Ctrl-C leaves them out."""
+        """The model with its metrics added. After Ctrl-C, it is marked as interrupted instead."""
         try:
             return replace(fitted, metrics=self.metrics(fitted, thorough=False))
         except KeyboardInterrupt:
             return replace(fitted, outcome=replace(fitted.outcome, interrupted=True))
 
     def metrics(self, fitted: Fitted, thorough: bool = True) -> dict[str, Metrics]:
-        """Each set's figures. Statistics give all but a classifier's accuracy, which takes rows.
+        """Each set's metrics: from statistics where possible, but accuracy needs the rows.
 
-        A pass over the training rows would take longer than the training did. Where they have
-        statistics, it is only made if `thorough`.
+        A pass over the training rows would take longer than the training did. So if they have
+        statistics, that pass is made only if `thorough`.
         """
         task, found = self.task, {}
         for name in task.sets or self.statistics:

@@ -1,4 +1,4 @@
-"""A checked model file and its tables, to a Task."""
+"""Builds a Task from a checked model file and its tables."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -136,10 +136,13 @@ def prepare(
 
 
 def with_slopes_held(recipe: Recipe, network: Network, rows: int) -> Recipe:
-    """One layer's slopes have no roughness, and many of them on few rows would fit the noise."""
+    """Add `auto * ridge` to a one-layer model with few rows for its inputs.
+
+    Roughness does not penalise a straight line, so the slopes would otherwise fit the noise.
+    """
     inputs, kinds = len(network.inputs), {term.kind: term.weight for term in recipe.terms}
     is_crowded = inputs >= _MANY_INPUTS and rows < _FEWEST_ROWS_AN_INPUT * inputs
-    # Classes that a line can part would drive their log odds without bound.
+    # Linearly separable classes would drive the log odds to infinity.
     is_crowded |= recipe.loss.gives_probabilities and rows < _FEWEST_LOGISTIC_ROWS_AN_INPUT * inputs
     is_open = "ridge" not in kinds and kinds.get("roughness", 0) is None
     if not (network.wiring.depth == 1 and is_crowded and is_open):

@@ -55,7 +55,7 @@ def _scaled_rows(task: Task, name: str) -> Rows | StreamedRows:
 
 
 def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> MeanLoss:
-    """`held` has each set that the objective names, and all in one form."""
+    """The objective's mean loss. `held` has each set that it names, all in the same form."""
     for name, each in held.items():
         if not (each.weight > 0 and (not isinstance(each, Statistics) or each.tally.rows)):
             message = f"the set `{name}` has no rows with a target and a weight above 0"
@@ -72,7 +72,7 @@ def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> Mea
 
 def _target_scale(network: Network, recipe: Recipe, rows: Held) -> TargetScale:
     moments = target_moments(network, rows) if isinstance(rows, Statistics) else rows.moments
-    # An objective that is written out in numbers is taken as written.
+    # Balance the outputs only if a weight is `auto`: explicit weights are taken as written.
     is_open = any(term.weight is None for term in recipe.terms)
     balanced = is_open and not network.target.labels
     return TargetScale.of(*recipe.loss.node_moments(*moments), balanced)

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """It holds no result: `driver.Driver` works those out.
+    """A network, an objective and rows. `driver.Driver` trains it.
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
     retraining has `statistics` in their place, and may have coordinates to `start` from. With
     `saved`, the lattice and the `auto` weights are that model's, and nothing is fitted anew.
-    `stages` tells of any work that went into making the task.
+    `stages` records any work that went into making the task.
     """
 
     network: Network
@@ -48,7 +48,7 @@ class Task:
         return why_no_exact_statistics(self.network, self.recipe) is None
 
     def why_no_bqm(self) -> tuple[str, str] | None:
-        """Why there is no exact BQM, and the way out; None if there is one."""
+        """Why there is no exact BQM, and how to fix that; None if there is one."""
         wiring = self.network.wiring
         if wiring.outer_degree is not None and (size := bqm_variables(wiring)) > MOST_VARIABLES:
             about = f"about {size:,}" if size < 10**12 else f"over 10^{len(str(size)) - 1}"
