@@ -13,7 +13,7 @@ from qkanc.export.source_text import listed
 
 # No character from here on has a case or a decomposition.
 _LAST_FOLDED = 0x2FB00
-# Room for the zeros and full stops that a cell may have beyond its category's.
+# Room for the extra zeros and full stops that a cell may have, beyond its category's text.
 _SPARE_BYTES = 64
 
 _LOOK_UP = """\
@@ -96,7 +96,7 @@ $ @_code(int input, const char *text)
 def look_up_source(
     categories: Mapping[int, Sequence[str]], codes: Mapping[str, int], fill: Callable[[str], str]
 ) -> Iterator[str]:
-    """The blocks that define `NAME_code`. `categories` is by the input's place."""
+    """The blocks of C that define `NAME_code`. `categories` is keyed by input index."""
     forms = [folded(category) for own in categories.values() for category in own]
     longest = max(len(each.encode(errors="replace")) for each in forms) + _SPARE_BYTES
     yield fill(f"enum {{ @_LONGEST = {longest} }};")
@@ -115,7 +115,7 @@ def look_up_source(
 
 
 def _folds(letters: str) -> Iterator[tuple[str, str]]:
-    """The characters beyond ASCII that stand for a space, or for some of these letters."""
+    """Each non-ASCII character that folds to a space or to some of `letters`, with its fold."""
     known = {*letters, *"falsetrue01."}
     for character in map(chr, range(0x80, _LAST_FOLDED)):
         if character.isspace():
@@ -127,7 +127,7 @@ def _folds(letters: str) -> Iterator[tuple[str, str]]:
 
 
 def _spellings(categories: list[str]) -> Iterator[tuple[bool, str, int]]:
-    """Whether it is a plain form, a text, and its category. A cell's first match counts."""
+    """The look-up's entries, as (is a plain form, text, category index). The first match wins."""
     forms = list(map(plain_form, categories))
     first = dict(zip(reversed(forms), reversed(range(len(forms))), strict=True))
     shared = {form for index, form in enumerate(forms) if first[form] != index}

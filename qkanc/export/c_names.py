@@ -1,4 +1,4 @@
-"""Users' text in C: as strings, as parts of identifiers, and as codes that outlast retraining."""
+"""Turns users' text into C: string literals, identifiers, and codes that survive retraining."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from unicodedata import normalize
 Key = TypeVar("Key", bound=Hashable)
 Mark = TypeVar("Mark", bound=Hashable)
 
-# A float holds every whole number up to 2^24. Small ones are left out, so that no index is a code.
+# A float holds every whole number up to 2^24. Codes start high, so none is mistaken for an index.
 _LEAST_CODE, _CODES = 2**16, 2**24 - 2**16
 _LONGEST_WORD = 48
 
@@ -27,7 +27,7 @@ def _character(byte: int) -> str:
 
 
 def word(text: str) -> str:
-    """What an identifier can hold of some text, which may be nothing."""
+    """The ASCII letters and digits of some text, joined by `_` for an identifier. It may be ""."""
     letters = normalize("NFKD", text).encode("ascii", "ignore").decode()
     return "_".join(re.findall(r"[A-Za-z0-9]+", letters))[:_LONGEST_WORD]
 
@@ -39,7 +39,7 @@ def _hash(key: object, attempt: int) -> int:
 def _distinct(
     keys: Iterable[Key], mark: Callable[[Key, int], Mark], taken: Collection[Mark] = ()
 ) -> dict[Key, Mark]:
-    """A mark for each key. All keys that clash try again, so none inherits another's mark."""
+    """A distinct mark for each key. All keys in a clash retry, so none inherits another's mark."""
     attempts = dict.fromkeys(keys, 0)
     while True:
         marks = {key: mark(key, attempt) for key, attempt in attempts.items()}
@@ -51,12 +51,12 @@ def _distinct(
 
 
 def codes_of(texts: Iterable[str]) -> dict[str, int]:
-    """A code depends on its own text, so categories that come later do not renumber it."""
+    """A distinct code for each text, from its hash, so that later categories do not renumber it."""
     return _distinct(texts, lambda text, attempt: _LEAST_CODE + _hash(text, attempt) % _CODES)
 
 
 def identifiers(wanted: Mapping[Key, tuple[str, str]], taken: Collection[str]) -> dict[Key, str]:
-    """Two texts joined, and a hash of the key where that is not enough to tell it apart."""
+    """An identifier for each key: its two texts joined, plus a hash if that is not unique."""
 
     def identifier(key: Key, attempt: int) -> str:
         words = list(map(word, wanted[key]))
@@ -68,6 +68,6 @@ def identifiers(wanted: Mapping[Key, tuple[str, str]], taken: Collection[str]) -
 
 
 def c_name(stem: str) -> str:
-    """A name for a model's functions, from its file's."""
+    """The prefix of a model's C functions, from its file name's stem."""
     own = word(stem)
     return own if own[:1].isalpha() else f"model_{own}".rstrip("_")

@@ -1,4 +1,4 @@
-"""A model's curves as small integers, each curve with a `low` and a `step` to read them by."""
+"""A model's curves as tables for C: integer levels, with a `low` and a `step` for each curve."""
 
 from dataclasses import dataclass
 
@@ -24,14 +24,14 @@ class CurveRow:
 
 @dataclass(frozen=True)
 class LayerTable:
-    """`heights` is added to the nodes: what curves hold beyond their runs, which is constant."""
+    """One layer's curve parts, and in `heights` the constant that its curves add to each node."""
 
     runs: list[CurveRow]
     heights: np.ndarray
 
 
 def layer_tables(fitted: Fitted) -> list[LayerTable]:
-    """Runs that share a source and a part are neighbours, so they can share its basis."""
+    """Each layer's table, sorted so that curves with the same source and part share one basis."""
     wiring, lattice = fitted.network.wiring, fitted.lattice
     # Along a curve with a shape, rises add up to levels above its lowest point.
     levels, lows = wiring.to_points(fitted.levels).astype(np.int64), wiring.to_points(lattice.low)

@@ -1,7 +1,7 @@
 """The parts of the C file that are the same for every model.
 
-`@` stands for the model's name and `$` for its type of number. Users' text, which may hold either,
-is only ever joined to what has been filled in already.
+`@` stands for the model's name and `$` for its type of number. Users' text may hold either
+character, so it is inserted only after those have been replaced.
 """
 
 OPENING = """\

@@ -67,7 +67,7 @@ def labels_of(target: Target) -> list[str | float] | None:
 
 
 def class_codes(column: Input) -> list[float]:
-    """The number that stands for each category: a number for itself, and for text its index."""
+    """The number that stands for each category: the category itself, or for text its index."""
     return [
         float(index if isinstance(category, str) else category)
         for index, category in enumerate(column.categories)
@@ -89,7 +89,7 @@ def chances(nodes: Sequence[Expr], loss: Loss) -> list[Expr]:
         return [1 - positive, positive]
     if loss.gives_probabilities:
         return scores
-    # Where no score is above 0, the largest takes all.
+    # If no score is above 0, the largest gets probability 1.
     best, most = _largest(scores)
     gaps = (best - index for index in range(len(scores)))
     alone = (apply("if_less", gap * gap, 0.5, 1, 0) for gap in gaps)
@@ -102,7 +102,7 @@ def chances(nodes: Sequence[Expr], loss: Loss) -> list[Expr]:
 
 
 def _largest(nodes: Sequence[Expr]) -> tuple[Expr, Expr]:
-    """The index of the first of the largest, and its value."""
+    """The index and value of the largest node; the first, if there is a tie."""
     best, most = lift(0), nodes[0]
     for index, node in enumerate(nodes[1:], 1):
         best, most = apply("if_less", most, node, index, best), apply("maximum", most, node)

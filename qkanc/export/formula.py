@@ -20,7 +20,7 @@ from qkanc.network.network import Input
 from qkanc.network.scaling import SHAPES, admitted
 from qkanc.network.wiring import Edge
 
-# Written out as a tree, which is how SymPy prints it.
+# The largest formula allowed, in nodes of the expression tree that SymPy prints.
 MOST_NODES = 20_000_000
 
 
@@ -30,7 +30,7 @@ class Equation(NamedTuple):
 
 
 class _Builder:
-    """With `named`, the parts of a sum are symbols, which are worked out only if asked for."""
+    """Builds SymPy expressions. With `named`, their parts are symbols, expanded on demand."""
 
     def __init__(self, fitted: Fitted, named: bool, clamped: bool = True) -> None:
         self.network, self.named, self.clamped = fitted.network, named, clamped
@@ -111,7 +111,7 @@ def _is_long(part: Curve) -> bool:
 
 
 def _by_category(column: Input, points: np.ndarray) -> Symbolic:
-    """The usual category comes last, and takes every cell that is no other."""
+    """A class's curve as a `Piecewise`. The commonest category is the last, default case."""
     x, usual = sympy.Symbol(column.name), int(column.fill)
     cases = [
         (number(point), sympy.Eq(x, number(code), evaluate=False))
@@ -122,7 +122,7 @@ def _by_category(column: Input, points: np.ndarray) -> Symbolic:
 
 
 def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbolic]:
-    """The output node; or, if there are several, each by its name."""
+    """The output as one expression; or, for several outputs, a dict of them by name."""
     outputs = list(_Builder(fitted, named=False, clamped=clamped).outputs())
     if len(outputs) == 1:
         return outputs[0].expression
@@ -130,7 +130,7 @@ def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbol
 
 
 def reading_order(fitted: Fitted) -> Iterator[Equation]:
-    """Each output, then what it uses, depth first. Each is worked out only when it is reached."""
+    """The equations, built lazily: each output, then those that it uses, depth first."""
     builder = _Builder(fitted, named=True)
 
     def unfolded(equation: Equation) -> Iterator[Equation]:
@@ -144,7 +144,7 @@ def reading_order(fitted: Fitted) -> Iterator[Equation]:
 
 
 def equations(fitted: Fitted) -> list[Equation]:
-    """Each uses only inputs and the symbols of those before it. The outputs come last."""
+    """The equations, each using only inputs and earlier symbols. The outputs come last."""
     found = dict(reading_order(fitted))
     uses = {symbol: sorted(value.free_symbols, key=str) for symbol, value in found.items()}
     used = {each for own in uses.values() for each in own}

@@ -64,7 +64,7 @@ class _Style:
         return " ".join(self.signed_terms(total))
 
     def sum_lines(self, total: Symbolic, width: int, length: Callable[[str], int]) -> list[str]:
-        """A sum, broken only between its terms."""
+        """A sum as lines of up to `width`, broken only between its terms."""
         lines: list[str] = []
         for term in self.signed_terms(total):
             if lines and length(f"{lines[-1]} {term}") <= width:
@@ -83,7 +83,7 @@ class _Style:
         return self.call("max", *reversed(most.args))
 
     def _print_Piecewise(self, filled: Symbolic) -> str:
-        """Within an expression, cases only ever stand for an empty cell."""
+        """Print `fill(x, a)`: a nested `Piecewise` only ever fills in an empty cell."""
         return self.call("fill", *(value for value, _ in filled.args))
 
     def condition(self, test: Symbolic) -> str:
@@ -166,7 +166,7 @@ def _has_cases(equation: Equation) -> bool:
 
 
 def text_blocks(fitted: Fitted, digits: int | None, width: int) -> Iterator[list[str]]:
-    """The lines of each equation, as they are asked for."""
+    """The lines of each equation in plain text, made lazily."""
     printer = _Plain({"order": "none"})
     printer.setup(fitted, digits)
 
@@ -210,5 +210,5 @@ def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
 
 
 def _visible(latex: str) -> int:
-    """Roughly how many signs are set."""
+    """Roughly how many characters this LaTeX takes when typeset."""
     return len(re.sub(r"\\[a-z]+|\\,|[{}^_ ]", "", latex))

@@ -1,4 +1,4 @@
-"""Curves taken apart: into their parts, and into polynomials that are read off their graphs."""
+"""Splits curves into their parts, and parts into polynomial pieces."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +16,11 @@ _HIGHEST_PLAIN_DEGREE = 5
 
 @dataclass(frozen=True)
 class Pieces:
-    """Row j of `coefficients` is in powers of t - origins[j], the lowest first.
+    """A curve's polynomial pieces.
 
-    A spline has a piece from each knot on, of which the last is straight; `slope_before` is that
-    of the straight line before the first. A polynomial has one piece, which holds everywhere.
+    Row j of `coefficients` is in ascending powers of t - origins[j]. A spline has a piece from each
+    knot on, and the last is a straight line. `slope_before` is the slope of the line before the
+    first knot. A polynomial has one piece, which holds everywhere.
     """
 
     origins: np.ndarray
@@ -28,13 +29,13 @@ class Pieces:
 
 
 def by_part(curve: Curve, values: np.ndarray) -> list[tuple[Curve, np.ndarray]]:
-    """Each part of a curve with its own stretch of `values`, which has an entry for each point."""
+    """Each part of a curve with its slice of `values`, which has an entry for each point."""
     ends = np.cumsum([part.size for part in curve.parts])
     return list(zip(curve.parts, np.split(values, ends[:-1]), strict=True))
 
 
 def pieces_of(part: Curve, points: np.ndarray) -> Pieces | None:
-    """None if the curve is not made of polynomials."""
+    """A curve part's polynomial pieces, or None if it is not made of polynomials."""
     if (degree := part.polynomial_degree) is not None:
         origin = 0.5 * (degree > _HIGHEST_PLAIN_DEGREE)
         _, basis = _local_basis(part, origin, 0.0, degree)
@@ -49,7 +50,7 @@ def pieces_of(part: Curve, points: np.ndarray) -> Pieces | None:
 
 @lru_cache(maxsize=64)
 def _spline_bases(part: BSpline) -> tuple[np.ndarray, np.ndarray]:
-    """Before the first knot, then after each."""
+    """A spline's `_local_basis` results: before the first knot, then after each knot."""
     count = part.intervals
     places = [(0.0, -1.0), *((knot / count, 0.5 / count) for knot in range(count + 1))]
     starts, bases = zip(*(_local_basis(part, *each, part.degree) for each in places), strict=True)
@@ -66,7 +67,7 @@ def _local_basis(part: Curve, origin: float, probe: float, degree: int) -> tuple
 
 
 def _near(probe: float) -> Operations:
-    """Operations on polynomials, with every choice made as it is at the probe."""
+    """Operations on polynomials, in which each comparison is decided at the point `probe`."""
 
     def at(value: np.ndarray) -> float:
         return float(polynomial.polyval(probe, value))

@@ -77,7 +77,7 @@ def _function(
     result: str,
     first: Sequence[str] = (),
 ) -> str:
-    """`result` has a place for the first root, or none; the other roots make a list."""
+    """A Python function's source. A `{}` in `result` takes the first root; others form a list."""
     lines, texts = statements(roots, names, _PYTHON)
     if "{}" in result:
         result = result.format(texts.pop(0))

@@ -1,4 +1,4 @@
-"""Expression graphs as the statements of some language, and what else generated code shares."""
+"""Turns expression graphs into source code, with other helpers that the exporters share."""
 
 import json
 import math
@@ -21,7 +21,7 @@ _LONGEST_PIECE = 50
 
 @dataclass(frozen=True)
 class Dialect:
-    """`calls` has a format for each operation but the four of arithmetic, and one for `clamp`."""
+    """A language's syntax. `calls` has a format for `clamp`, and each operation but + - * /."""
 
     calls: Mapping[str, str]
     assignment: str
@@ -37,7 +37,7 @@ def python_number(number: float) -> str:
 def statements(
     roots: Sequence[Expr], names: Mapping[Expr, str], dialect: Dialect, prefix: str = "v"
 ) -> tuple[list[str], list[str]]:
-    """Assignments, and the text of each root after them. What is used twice is computed once."""
+    """The assignments that the roots need, and each root's text. Shared nodes are computed once."""
     nodes = ordered(roots, names)
     uses = Counter([*roots, *(operand for node in nodes for operand in node.operands)])
     pieces = {node: (name, _ATOM) for node, name in names.items()}
@@ -73,11 +73,11 @@ def _is_clamp(node: Expr, uses: Counter[Expr], names: Mapping[Expr, str]) -> boo
     inner, high = node.operands
     if inner.operation != "maximum" or uses[inner] > 1 or inner in names:
         return False
-    return (inner.operands[1].value is None) == (high.value is None)  # torch takes no mixture
+    return (inner.operands[1].value is None) == (high.value is None)  # torch cannot mix the two
 
 
 def _arithmetic(operation: str, left: tuple[str, int], right: tuple[str, int]) -> tuple[str, int]:
-    """Brackets keep the graph's order of operations, and so its rounding."""
+    """The text and precedence of an operation. Brackets keep the graph's order, and so rounding."""
     binding = _SUM if operation in ("add", "subtract") else _PRODUCT
     first = left[0] if left[1] >= binding else f"({left[0]})"
     second, sign = right[0] if right[1] > binding else f"({right[0]})", _SIGNS[operation]
@@ -134,7 +134,7 @@ def literal(value: Any, opening: str = "", indent: int = 0) -> str:
 def python_file(
     docstring: str, imports: str, definitions: Iterable[str], tables: Mapping[str, Any]
 ) -> str:
-    """The tables come last, since they are long and dull."""
+    """A Python file's source: its docstring, imports, definitions, and lastly its long tables."""
     data = "\n\n".join(literal(value, f"{name} = ") for name, value in tables.items())
     blocks = [f'"""{docstring}"""\n\n{imports}', *definitions, data]
     return "\n\n\n".join(block.strip("\n") for block in blocks if block) + "\n"

@@ -1,7 +1,7 @@
-"""Curves and scalings as SymPy expressions.
+"""Curves and scales as SymPy expressions.
 
-Nothing is evaluated as it is built: SymPy would spend minutes on it, and multiply out differences
-such as a date less the first date, which then cancel.
+All are built with `evaluate=False`. SymPy would take minutes to simplify them, and would multiply
+out differences such as a date minus the first date, which loses precision.
 """
 
 from collections import Counter
@@ -94,7 +94,7 @@ OPERATIONS: Operations = {
 
 
 def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, name: Namer) -> Symbolic:
-    """One part of a curve. `inside` promises that t is in [0, 1].
+    """One part of a curve as an expression in t. `inside` promises that t is in [0, 1].
 
     With `name`, which gives a symbol for an expression, a spline is a `Piecewise`. Without, it is
     a sum of ramps, which can be nested: SymPy multiplies out the cases of any `Piecewise` that
@@ -110,7 +110,7 @@ def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, name: N
 
 
 def _polynomial(coefficients: Sequence[float] | np.ndarray, x: Symbolic) -> Symbolic:
-    # What is left of a coefficient that should cancel is only noise.
+    # Drop coefficients that are only rounding noise.
     noise = 1e-15 * np.abs(coefficients[1:]).max(initial=0) * (len(coefficients) < 6)
     terms = [(k, each) for k, each in enumerate(coefficients) if abs(each) > noise]
     return total(product(number(each), power(x, k)) for k, each in terms)
@@ -134,7 +134,7 @@ def _spline_ramps(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
     degree = len(last) - 1
 
     def ramp(start: float, stop: float) -> Symbolic:
-        """How far t has come from one knot towards another."""
+        """t - start, clamped to [0, stop - start]."""
         run = _minus(t, number(start))
         run = run if inside and start == 0 else _maximum(run, number(0))
         return run if inside and stop == 1 else _minimum(run, number(stop - start))
@@ -155,7 +155,7 @@ def _spline_ramps(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
 
 
 def _blend(part: Curve, points: np.ndarray, t: Symbolic, name: Namer) -> Symbolic:
-    """A curve whose window holds all its points. A factor common to them is written once."""
+    """A curve as a weighted sum of all its basis functions, with any common factor taken out."""
     symbol = variable()
     values, common = list(part.window(symbol).values), lift(1)
     if isinstance(part, Fourier):  # written out, its recurrence would double with each harmonic

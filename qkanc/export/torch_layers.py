@@ -144,7 +144,7 @@ def point_places(wiring: Wiring) -> list[list[CurveGroup]]:
 
 
 def layers_of(wiring: Wiring, points: np.ndarray, in_use: np.ndarray | None = None) -> Layers:
-    """`in_use` says for each edge whether it is switched on."""
+    """A network's curve groups, layer by layer. `in_use` says which edges are switched on."""
 
     def filled(group: CurveGroup) -> CurveGroup:
         used = group.points[:, 0] >= 0

@@ -189,7 +189,7 @@ def _scaling_code(network: Network) -> tuple[list[str], list[str], dict[str, Any
 def _code(
     network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
 ) -> tuple[list[str], dict[str, Any]]:
-    """Definitions, which hold none of the user's text, and tables, which do."""
+    """The module's definitions and its tables. Only the tables hold any of the user's text."""
     target = network.target
     layer_definitions, layer_tables = layers_code(layers_of(network.wiring, points, in_use))
     scale_definitions, calls, scale_tables = _scaling_code(network)
@@ -208,7 +208,7 @@ def _code(
 def torch_source(
     network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
 ) -> str:
-    """A stand-alone file. `points` is in the wiring's order; `in_use` has a truth for each edge."""
+    """A stand-alone torch file. `points` is in the wiring's order; `in_use` has a bool by edge."""
     return python_file(_DOCSTRING, _IMPORTS, *_code(network, points, in_use, loss))
 
 
@@ -227,7 +227,7 @@ def layers_module(layers: Layers) -> Any:
 
 def _instance(code: str, tables: dict[str, Any]) -> Any:
     require("torch", "torch")
-    # Under a name of its own, the class can be found again by pickle, and read by a debugger.
+    # Register a named module, so that pickle can find the class and a debugger its source.
     name = f"qkanc_torch_{blake2b(code.encode(), digest_size=8).hexdigest()}"
     if name not in sys.modules:
         linecache.cache[name] = len(code), None, code.splitlines(keepends=True), name
@@ -246,7 +246,7 @@ def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, Loss]:
 
 
 def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
-    """The same for a model that has yet to be trained: it begins where the solvers begin."""
+    """As `trained`, but with the random control points that training starts from."""
     task, wiring = driver.task, driver.task.network.wiring
     seed = derive(task.recipe.seed, "start")
     start = random_start(driver.first_objective, Lattice.declared(wiring), seed)
@@ -254,7 +254,7 @@ def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
 
 
 def point_order(wiring: Wiring) -> np.ndarray:
-    """Where each control point is among a module's parameters, flattened and joined."""
+    """Each control point's index in the module's parameters, once flattened and concatenated."""
     layers = point_places(wiring)
     places = np.concatenate([group.points.ravel() for layer in layers for group in layer])
     return np.argsort(places)[-wiring.size :]

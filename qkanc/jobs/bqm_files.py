@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 
 def write_bqm(bqm: "dimod.BinaryQuadraticModel", path: PathLike) -> None:
-    """In dimod's file format."""
+    """Write a BQM in dimod's file format."""
     with replacing(path) as file, bqm.to_file() as source:
         shutil.copyfileobj(source, file)
 
 
 def qubo_lines(bqm: "dimod.BinaryQuadraticModel") -> Iterator[str]:
-    """The coordinate format that `dimod.serialization.coo` reads. Variables count from 0."""
+    """A BQM in the text format that `dimod.serialization.coo` reads. Variables count from 0."""
     linear, (rows, columns, couplings), offset = bqm.to_numpy_vectors(sort_labels=False)
     yield "# vartype=BINARY"
     yield f"# offset={float(offset)!r}"
@@ -42,7 +42,10 @@ def _curve(network: Network, edge: int) -> dict[str, Any]:
 
 
 def exact_variables(network: Network, exact: ExactBqm) -> dict[str, Any]:
-    """In the BQM's order. A control point is its `origin` plus the `adds` of the bits set."""
+    """What each variable of the exact BQM means, in the BQM's order.
+
+    A coordinate is its `origin` plus the `adds` of its bits that are set.
+    """
     layout, wiring = exact.layout, network.wiring
     variables: dict[str, Any] = {}
     for label, (edge, point, place) in zip(layout.labels, layout.bits, strict=True):
@@ -65,7 +68,7 @@ def exact_variables(network: Network, exact: ExactBqm) -> dict[str, Any]:
 def window_variables(
     network: Network, lattice: Lattice, levels: np.ndarray, window: WindowBqm
 ) -> dict[str, Any]:
-    """As for an exact BQM, with each point's present value as its origin."""
+    """As `exact_variables`, for a window. Each `origin` is the coordinate's present value."""
     wiring, values = network.wiring, lattice.values(levels)
     return {
         label: {

@@ -31,7 +31,7 @@ _WINDOW_VARIABLES = 128
 
 @dataclass(frozen=True)
 class Build:
-    """`report` is what the size file holds, and `paths` names each file by its kind."""
+    """A finished build. `report` is the size file's content, and `paths` has each file by kind."""
 
     report: dict[str, Any]
     paths: dict[str, str]
@@ -40,7 +40,7 @@ class Build:
 def write_build(
     driver: Driver, folder: Path, stem: str, emit: Collection[str], topology: str | None
 ) -> Build:
-    """With a `topology`, the report tells whether the BQM fits such a chip."""
+    """Write the build folder. With a `topology`, the report says if the BQM fits such a chip."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file", Place(str(folder)), "name a folder to write into")
     task, is_job = driver.task, "job" in emit
@@ -88,7 +88,7 @@ def _chip(solver: Solver, is_job: bool, topology: str | None) -> Annealing | Non
 def _fit_on_chip(
     driver: Driver, lowered: Lowered, chip: Annealing, is_job: bool, topology: str | None
 ) -> dict[str, Any]:
-    """With no topology, a job is judged on Zephyr, whose cliques are the largest."""
+    """Report whether the BQM fits a chip. A job defaults to Zephyr, whose cliques are largest."""
     from qkanc.solvers.dwave.fit import topology_fit, topology_report
 
     if topology:

@@ -1,6 +1,6 @@
-"""A folder that holds all it takes to send one BQM, and to make a model of the answer.
+"""Job bundles: a folder with all that is needed to submit one BQM, and to decode the answer.
 
-job.json      the format's version, the solver with its options, the seed, and the way back
+job.json      the format's version, the solver with its options, the seed, and how to decode samples
 problem.bqm   the BQM, in dimod's format
 map.json      what each variable means
 frame.qkm     the network, its lattice and its statistics; no rows
@@ -43,7 +43,7 @@ FORMAT = 1
 
 
 def check_unsent(folder: Path) -> None:
-    """A bundle that was submitted holds the only way to its answers, so it is not replaced."""
+    """Raise if this bundle was submitted, since replacing it would lose the answers."""
     if any((folder / "sent").glob("*.json")):
         raise InputError(
             "this job has been submitted, and compiling over it would lose its answer",
@@ -72,7 +72,7 @@ def write_bundle(
         "window": moves and {"points": moves.points.tolist(), "moves": moves.strides.tolist()},
     }
     folder.mkdir(exist_ok=True)
-    (folder / "job.json").unlink(missing_ok=True)  # it comes last, and vouches for the rest
+    (folder / "job.json").unlink(missing_ok=True)  # written last, to mark the bundle as complete
     write_bqm(lowered.bqm, folder / "problem.bqm")
     write_text(folder / "map.json", json.dumps(variables, indent=1) + "\n")
     model_file.save(frame, folder / "frame.qkm")
@@ -169,5 +169,5 @@ def read_bundle(folder: Path, builtins: Sequence[type[Builtin]]) -> JobBundle:
         )
     except InputError:
         raise
-    except Exception:  # dimod's reader raises whatever a cut file leads it to
+    except Exception:  # on a truncated file, dimod's reader may raise anything
         raise InputError("this is not a whole job bundle", place, again) from None

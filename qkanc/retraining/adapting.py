@@ -1,4 +1,4 @@
-"""A trained model under another model file, as far as its statistics allow."""
+"""Applies a changed model file to a trained model, as far as its statistics allow."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ _NEEDS_ROWS = (
 
 
 def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
-    """What the file leaves to the rows, such as domains and default curves, stays as it is."""
+    """Make the ledger follow `spec`. What was chosen from the rows, such as domains, is kept."""
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
@@ -112,7 +112,7 @@ def _recipe(network: Network, saved: Recipe, spec: Spec, old_spec: Spec) -> Reci
     if _holdouts(spec) and _holdouts(spec) not in rules:
         message = "the model's rows were divided by other holdouts"
         raise InputError(message, Place(spec.file), _NEEDS_ROWS)
-    # A solver that was named on the command line gives way only to a change in the file.
+    # Keep the saved solver, which may be from the command line, unless the file's has changed.
     old = recipe_of(old_spec)
     return replace(
         saved,

@@ -1,4 +1,4 @@
-"""More categories for a trained model. No old row has them, so the statistics carry over."""
+"""Adds categories to a trained model. No old row has them, so the statistics carry over."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -74,7 +74,7 @@ def _why_not(ledger: Ledger, network: Network) -> str | None:
 
 
 def _joined(column: Input, added: set[Category], late: Iterable[Category]) -> tuple[Category, ...]:
-    """In an order that does not depend on when each came, and that keeps any declared one."""
+    """The old and added categories, in any declared order, and otherwise sorted."""
     first = [each for each in column.categories if each not in late]
     if first == sorted(first):
         return tuple(sorted({*column.categories, *added}))
@@ -144,7 +144,7 @@ def _in_old_features(
         if index is None:
             return Counter()
         factor: dict[Feature, int] = {((base, index),): 1}
-        if ((base, index),) not in places:  # one category is left out, as one less all the others
+        if ((base, index),) not in places:  # the omitted category is 1 minus all the others
             others = (at for at in range(old.bases[base][1].size) if at != index)
             factor = {(): 1} | {((base, at),): -1 for at in others}
         terms, so_far = Counter(), terms
@@ -155,7 +155,7 @@ def _in_old_features(
 
 
 def carried_points(fitted: Fitted, network: Network) -> np.ndarray:
-    """A model's control points, for a network with more categories. New ones get the fill's."""
+    """A model's control points, for a network with more categories. New ones copy the `fill`'s."""
     old, wiring = fitted.network, network.wiring
     if wiring.size == old.wiring.size:
         return fitted.points

@@ -15,9 +15,9 @@ from qkanc.network.scaling import shifted
 
 @dataclass(frozen=True)
 class Hasher:
-    """A category is hashed by its index at the first compile, or by its text if it came later.
+    """Hashes rows so that a row keeps its hash when the model gains categories.
 
-    So a row keeps its hash while the model gains categories.
+    A category is hashed by its index at the first compile, or by its text if it came later.
     """
 
     network: Network
@@ -37,7 +37,7 @@ class Hasher:
         return Scaler([shifted()] * len(columns)).bind(columns).hashes()
 
     def _lasting_codes(self, column: Input) -> np.ndarray | None:
-        """For each category and then for an empty cell. None where the indices have not moved."""
+        """The value to hash for each category, then for an empty cell; None if none was added."""
         if not (late := self.recipe.late_categories.get(column.name)):
             return None
         is_late = np.isin(column.categories, late)

@@ -1,4 +1,4 @@
-"""Rows for a trained model: divided by its holdouts, and summed."""
+"""Reads the rows of an update: divides them by the model's holdouts, and sums them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ _ROWS_LOOKED_AT = 63
 
 
 class Intake:
-    """The rows of one source, as they would enter the set `name`. `rows` has each set's share."""
+    """One source's rows, to add to or remove from the set `name`. `rows` has each set's share."""
 
     def __init__(self, ledger: Ledger, name: str, source: Source, cluster: Cluster | None) -> None:
         self._ledger, self._name, self.source, self._cluster = ledger, name, source, cluster
@@ -48,7 +48,7 @@ class Intake:
         return Batch(sets, counted if goes_by_position(self._name, recipe) else None)
 
     def totals_of(self, table: Table, centres: np.ndarray) -> Totals:
-        """Of a few of the rows."""
+        """The totals of a table that holds a few of the rows."""
         columns = list(table.columns.values()).__getitem__
         source = MemorySource("the rows", tuple(table.columns), table.rows, columns, table.locate)
         return self._sum(self._labelled(source), centres, None)
@@ -63,7 +63,7 @@ class Intake:
 
     @cached_property
     def marks(self) -> tuple[int, int]:
-        """The rows' fingerprint and their count, which take less time than their sums."""
+        """The rows' fingerprint and count, which are quicker to find than their statistics."""
         found = [
             (int(own.sum()), len(own))
             for own in map(self._hasher.hashes, self.undivided().batches())
@@ -71,7 +71,7 @@ class Intake:
         return sum(each[0] for each in found) % 2**64, sum(each[1] for each in found)
 
     def first_hashes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The hashes of the first rows that have a target, and where each is among all the rows."""
+        """The hashes and row numbers of the first `count` rows that have a target."""
         network, hashes, numbers = self._ledger.network, [], []
         kinds: dict[str, Kind] = {
             **network.input_kinds,
@@ -112,13 +112,13 @@ class Intake:
         totals = Totals.of(collect_on(cluster, network, rows, recipe.weight), centres)
         if not recipe.late_categories:
             return totals
-        # The kernels go by the categories' indices, which have moved.
+        # The kernels hash category indices, which late categories have shifted, so hash again.
         work = self._hasher.fingerprint
         fingerprint = sum(cluster.map(work, rows.parts())) if cluster else work(rows)
         return replace(totals, fingerprint=fingerprint % 2**64)
 
     def _near_centres(self) -> np.ndarray:
-        """The ledger's centres where they lie among the first targets, and else their median."""
+        """The ledger's centres, or the first targets' median for an output whose centre is far."""
         centres, target = self._ledger.centres.copy(), self._ledger.network.target
         if target.labels:
             return centres

@@ -1,4 +1,4 @@
-"""Models trained on different rows, to one task over all of them."""
+"""Merges models that were trained on different rows into one task over all the rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ _ONE_START = (
 
 
 def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Task:
-    """Each model comes with its name. The first gives the encodings, objective and solver."""
+    """The task for all (name, model) pairs. The first gives the encodings, objective and solver."""
     for label, fitted in models:
         require_retrainable(fitted, Place(label))
     (first_label, first), *others = models
@@ -72,12 +72,12 @@ def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -
 
 
 def _has_filled_cells(ledger: Ledger) -> bool:
-    """Without any, the statistics do not depend on what stands in for an empty cell."""
+    """Whether any empty or unknown cell was filled in, so that the statistics depend on `fill`."""
     return any(each.tally.empty or each.tally.unknown_level for each in ledger.totals.values())
 
 
 def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
-    """The first of these is all that is asked for, so each may count on those before it."""
+    """What prevents a merge. Read only the first item: each check assumes the earlier passed."""
     for (what, theirs), (_, mine) in zip(_traits(other), _traits(first), strict=True):
         if theirs != mine:
             yield f"{what} {theirs} here, and {mine} there"

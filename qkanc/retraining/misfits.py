@@ -14,7 +14,7 @@ from qkanc.network.scaling import Scaling
 from qkanc.retraining.intake import Intake
 from qkanc.statistics.totals import Totals
 
-# Rows are far outside a domain beyond this share of its curves' length.
+# A row is far outside a domain if its scaled value is more than this beyond [0, 1].
 _FAR = 0.1
 # The share of the weight that clamped rows may have.
 _MOST_CLAMPED = 0.05
@@ -34,7 +34,7 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
 
 
 def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]]:
-    """For each input that has any. Slips of spelling are settled as in a first compile."""
+    """The categories in these rows that the model lacks, by input, with rare spellings merged."""
     classes = [each for each in network.inputs if each.categories]
     summaries = intake.undivided().survey([each.name for each in classes]).columns
     found = {}
@@ -50,7 +50,7 @@ def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]
 
 
 def new_category_error(network: Network, name: str, intake: Intake) -> InputError:
-    """For an input whose categories the model file lists."""
+    """The error for the first cell of an input that is not among its declared categories."""
     categories = next(each.categories for each in network.inputs if each.name == name)
     for table in intake.undivided().batches():
         column = table.columns[name]
@@ -66,7 +66,11 @@ def new_category_error(network: Network, name: str, intake: Intake) -> InputErro
 
 
 def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) -> None:
-    """Far rows may have a small share of the batch, or with those clamped before, of the set."""
+    """Raise if rows far outside the domains weigh too much.
+
+    They may have a small share of the batch's weight, plus what earlier clamped rows have left of
+    that share of the set's.
+    """
     held, weight = ledger.totals[name], ledger.recipe.weight
     before = held.weight * held.tally.clamped / max(held.tally.rows, 1)
     most = _MOST_CLAMPED * added.weight + max(_MOST_CLAMPED * held.weight - before, 0)
@@ -97,7 +101,7 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
 
 
 def _reach(scaling: Scaling) -> tuple[float, float]:
-    """The values that would lie just far outside the curves, if the scale went on."""
+    """The bounds beyond which a value is far outside the domain, by extending the scale."""
     _, low, high, *own = scaling.parameters
     if scaling.kind == "log":
         least, greatest = (low + expm1(min(t / own[2], 700)) / own[1] for t in (-_FAR, 1 + _FAR))

@@ -1,4 +1,4 @@
-"""Finding a model's batches again in what an update is given: in its files, or at their start."""
+"""Recognises a model's batches among an update's files, and at the start of a file that grew."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,19 +12,19 @@ from qkanc.model.parts import hashes_in
 from qkanc.retraining.intake import Intake
 
 AGAIN = "if you mean it, give `--again` (`again=True`)"
-# A grown file is still known if this many of its rows, removed one by one, were deleted from it.
+# A grown file is still recognised if up to this many separately removed rows were deleted from it.
 _FEW_DELETED = 4
 
 
 class Stretch(NamedTuple):
-    """Some first rows of a table that are a batch. `stop` also counts rows that have no target."""
+    """A run of `rows` rows that is a batch. It ends at `stop`, which counts skipped rows too."""
 
     stop: int
     rows: int
 
 
 def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
-    """Which of these files are a batch: alone, or with their neighbours by name or by age."""
+    """The indices of the files that are a batch: alone, or with their neighbours by name or age."""
     marks = [each.marks for each in intakes]
     held = {at for at, own in enumerate(marks) if batches.holds(*own)}
     by_name = [at for at in range(len(intakes)) if at not in held]
@@ -40,7 +40,7 @@ def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
 
 
 def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]:
-    """The batches with which a table of this many rows begins, as one that has grown does."""
+    """The model's batches at the start of a table of `rows` rows, as in a file that has grown."""
     sizes, gone = batches.marks[ROWS].astype(int), batches.removed[ROWS].astype(int)
     lengths = np.concatenate([sizes, gone])
     if parts := [part.rows for part in batches.parts]:
@@ -71,7 +71,7 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
 
 
 def refuse_removed_rows(batches: Batches, intake: Intake, rows: int) -> None:
-    """Refuse to skip the first `rows` if one was removed: it could be meant to stay out, or not."""
+    """Raise if any of the first `rows` rows was removed: it is unclear if it should come back."""
     if removed := hashes_in(batches.parts):
         hashes, numbers = intake.first_hashes(rows)
         for at in np.flatnonzero(np.isin(hashes, np.array(removed, np.uint64)))[:1]:

@@ -1,7 +1,7 @@
-"""Taking rows out of a ledger.
+"""Takes rows out of a ledger.
 
-Rows that are a batch, or all that is left of one, leave as that batch. Any others leave on trust.
-The hash of every row that has left is kept, so that none can leave twice.
+Rows that match a batch, or all that is left of one, are removed as that batch. Other rows are
+removed on trust that they were added. Removed rows' hashes are kept, so none is removed twice.
 """
 
 from collections import Counter
@@ -32,7 +32,7 @@ _MOST_REPEATS = 0.01
 
 @dataclass
 class _Matches:
-    """The rows that have some given hashes, as many as were asked for, by set."""
+    """The rows found for some hashes, by set. A hash matches once for each time it was given."""
 
     hashes: list[int] = field(default_factory=list)
     tables: list[tuple[str, Table]] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Removal:
         self.warnings: list[Diagnostic] = []
 
     def make(self) -> Tally:
-        """The tally of the rows that left."""
+        """Remove the rows, and return their tally."""
         batches, batch = self._batches, self._intake.read(0)
         if found := batches.find(batch.fingerprint, batch.tally.rows):
             batch = self._as_it_came(batch, found)
@@ -56,7 +56,7 @@ class Removal:
         if batches.was_removed(batch.fingerprint) and not self._again:
             message = f"these {batch.tally.rows:,} rows were removed already"
             raise InputError(message, self._place, AGAIN)
-        if batch.tally.rows < MANY_ROWS:  # their own centres, their targets, would be kept
+        if batch.tally.rows < MANY_ROWS:  # their own centres would store their targets in the model
             batch = self._intake.read(0, self._ledger.centres)
         if rest := batches.completed_by(batch.fingerprint, batch.tally.rows):
             return self._remove_batches(batch, *rest)
@@ -65,7 +65,7 @@ class Removal:
         return self._subtract(batch, share, self._rounding(batch, None))
 
     def _remove_batches(self, given: Batch, found: slice, parts: Parts) -> Tally:
-        """`parts` are the earlier removals whose rows may be among the given ones."""
+        """Remove the `found` batches. `parts` are earlier removals that may share their rows."""
         leaving, parts = self._less_rows_gone(given, found, parts)
         share = self._share(leaving, found)
         left = self._batches.without(found, parts, self._gone_with(given, parts))
@@ -73,7 +73,7 @@ class Removal:
         return self._subtract(leaving, share, self._rounding(given, found))
 
     def _gone_with(self, given: Batch, parts: Parts) -> np.ndarray | None:
-        """The hashes of past batches, with these rows and the earlier removals that they settle."""
+        """The new `Batches.gone`, with these rows and the earlier removals that they settle."""
         gone, before = self._batches.gone, self._batches.parts
         settled = Counter(hashes_in(before)) - Counter(hashes_in(parts))
         is_sampled = any(part.is_sampled for part in before)
@@ -83,14 +83,14 @@ class Removal:
         return np.unique(np.concatenate([gone, np.array(list(settled), np.uint64), *own]))
 
     def _as_it_came(self, batch: Batch, found: slice) -> Batch:
-        """Summed just as when they came, the rows cancel to the last bit."""
+        """The batch, summed exactly as when it was added, so that it cancels to the last bit."""
         first_row = int(self._batches.marks[FIRST_ROW, found.start])
         centres = self._batches.centres[:, found.start]
         is_alike = not first_row and (centres == batch.centres).all()
         return batch if is_alike else self._intake.read(first_row, centres)
 
     def _less_rows_gone(self, batch: Batch, found: slice, parts: Parts) -> tuple[Batch, Parts]:
-        """The batch without those of its rows that left by themselves, and the other parts."""
+        """The batch without its rows that were removed earlier, and the parts that remain."""
         suspects = [part for part in parts if part.meets(found)]
         matches = self._matches(hashes_in(suspects))
         met = set(matches.hashes)
@@ -127,7 +127,7 @@ class Removal:
         return matches
 
     def _hashes_on_trust(self, batch: Batch) -> tuple[int, ...]:
-        """The hashes of rows that are no batch, unless they may not be in the model."""
+        """The hashes of rows that are no whole batch. Raise if they may not be in the model."""
         batches, hashes = self._batches, list[int]()
         known = np.array(hashes_in(batches.parts), np.uint64)
         known = known if batches.gone is None else np.append(known, batches.gone)
@@ -154,7 +154,7 @@ class Removal:
         return tuple(hashes)
 
     def _without_strays(self, batches: Batches) -> Batches:
-        """Rows that outlast every batch that might have held them were never in one."""
+        """Refuse parts that no batch is left to hold, as never added. With `again`, drop them."""
         strays = sum(part.rows for part in batches.parts if part.start == part.stop)
         if strays and not self._again:
             raise InputError(
@@ -187,7 +187,7 @@ class Removal:
         return leaving.tally
 
     def _share(self, batch: Batch, found: slice | None) -> tuple[float, float]:
-        """What decay has left of these rows, if the model can hold them and it is known where."""
+        """The weight that decay has left these rows. Raise if it or their sets are unknown."""
         batches, place, rows = self._batches, self._place, batch.tally.rows
         held = sum(self._ledger.totals[name].tally.rows for name in batch.sets)
         if rows > held or not len(batches):

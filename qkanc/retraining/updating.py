@@ -1,4 +1,4 @@
-"""A trained model and some changes to its rows, to a task that needs none of the old ones."""
+"""Applies changes of rows to a trained model, giving a task that needs none of the old rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -39,9 +39,10 @@ _CATEGORIES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Changes:
-    """In the order in which they are made. Each item of a list is a set's name and one batch.
+    """An update's changes, in the order in which they are made.
 
-    `cleared` names sets that are emptied first. `seed` draws generated rows.
+    Each item of `remove` and `add` is a set's name and one batch. `cleared` names sets that are
+    emptied first. `seed` draws generated rows.
     """
 
     decay: float = 1.0
@@ -56,7 +57,7 @@ class Changes:
 
 @dataclass(frozen=True)
 class BatchChange:
-    """One batch that came or went."""
+    """One batch that was added, removed or merged."""
 
     action: str
     set: str
@@ -66,7 +67,7 @@ class BatchChange:
 
 @dataclass(eq=False)
 class Update:
-    """Makes the changes, or refuses. Either way the model that it was given stays as it is."""
+    """Applies `changes` to a copy of a model's statistics, or raises. `fitted` is never changed."""
 
     fitted: Fitted
     changes: Changes
@@ -120,7 +121,7 @@ class Update:
         return Intake(ledger, name, source, self.cluster)
 
     def _leaving(self, ledger: Ledger, name: str, given: Any) -> Intake:
-        """With `seed = auto`, a sample is the one that an update added, or else the file's own."""
+        """The rows to remove. A sample has this update's seed if that matches, else the file's."""
         intake = self._intake(ledger, name, given)
         if not isinstance(given, Sample):
             return intake
@@ -131,7 +132,7 @@ class Update:
         return Intake(ledger, name, source, self.cluster)
 
     def _add(self, ledger: Ledger, name: str, given: Intake) -> None:
-        """Each file is a batch of its own. Those that the model holds already are passed over."""
+        """Add each file as a batch, skipping those that the model already holds."""
         intakes, entries, passed = given.by_file(), len(self.entries), 0
         is_careful = len(intakes) > 1 and not self.changes.again
         held = held_files(ledger.batches[name], intakes) if is_careful else ()
@@ -154,7 +155,7 @@ class Update:
             self.warnings.append(Diagnostic(message, given.place))
 
     def _add_new_rows(self, ledger: Ledger, name: str, intake: Intake) -> int:
-        """Add what follows any batches that a table begins with, and count the rows of those."""
+        """Add a table's rows, skipping batches at its start. Return how many rows were skipped."""
         batches = ledger.batches[name]
         batch = intake.read(batches.seen)
         if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
@@ -184,7 +185,7 @@ class Update:
             batches = replace(batches, gone=np.setdiff1d(batches.gone, back))
         if (restored := batches.with_part_undone(batch)) is None:
             ledger.batches[name], sets = batches.with_added(batch), batch.sets
-        else:  # the rounding of these sums stays when the rows leave with their batch
+        else:  # these sums' rounding error will remain when their old batch is removed
             ledger.batches[name], sets = restored, intake.read(0, ledger.centres).sets
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
@@ -193,7 +194,7 @@ class Update:
         self.warnings += rows_warnings(batch.tally, intake.place)
 
     def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
-        """Whether the model took the new categories. Only held-out rows can do without them."""
+        """Add the new categories if possible, and say if so. Failure raises for rows trained on."""
         spec = self.changes.spec or check_scope(self.fitted.scope)
         categories = new_categories(ledger.network, intake)
         try:
@@ -216,12 +217,12 @@ class Update:
         return True
 
     def _remove(self, ledger: Ledger, name: str, given: Intake) -> None:
-        """File by file, and batch by batch in a file that has grown."""
+        """Remove the rows file by file, and batch by batch in a file that has grown."""
         intakes, batches = given.by_file(), ledger.batches[name]
         if len(intakes) > 1:
             marks = [each.marks for each in intakes]
             run = batches.find(sum(m[0] for m in marks) % 2**64, sum(m[1] for m in marks))
-            # Files that were summed together, and divided together by the holdouts, leave so.
+            # Files that were added as one batch must be removed as one.
             intakes = [each for each in intakes if each.marks[1]]
             if run and not (len(own := batches.marks[CHECKSUM, run]) >= len(intakes) and own.any()):
                 intakes = [given]
@@ -276,7 +277,7 @@ def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | N
 
 
 def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
-    """The task that this model answers: its statistics, on its own lattice and weights."""
+    """The task that a saved model solves: its statistics, on its own lattice and weights."""
     require_retrainable(fitted, place)
     return Task(
         fitted.network, fitted.recipe, fitted.scope, statistics=fitted.statistics, saved=fitted
