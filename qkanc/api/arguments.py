@@ -37,14 +37,14 @@ _CALL = re.compile(r"\s*[^\W\d]\w*\s*\(.*\)\s*", re.DOTALL)
 
 
 def as_data(scope: Scope, given: Any) -> Any:
-    """Text such as `rings(1000)` is evaluated, unless a file has that name."""
+    """Evaluate text such as `rings(1000)`, unless a file has that name. Return other data as is."""
     if isinstance(given, str) and _CALL.fullmatch(given) and not os.path.exists(given):
         return evaluate_data(scope, given)
     return given
 
 
 def as_builtin(scope: Scope, given: Any, family: str) -> Any:
-    """A solver or a strategy, from text or as it is. Any other solver is taken as dimod's."""
+    """A solver or a strategy, from text or an object. Any other solver must be a dimod sampler."""
     if given is None or isinstance(given, Builtin):
         return given
     if family == "solver" and not isinstance(given, str):

@@ -35,7 +35,7 @@ def named_batches(scope: Scope, *given: tuple[str, Data]) -> list[tuple[str, Dat
 def changed_spec(
     fitted: Fitted, file: PathLike | None, source: str | None, params: Params | None
 ) -> Spec | None:
-    """The file that a model is to follow from now on, if that is not the one it has."""
+    """The Spec that an update switches to, or None if the model keeps its own."""
     if file is not None or source is not None:
         return read_spec(file, source, params)
     return check_scope(fitted.scope, params) if params else None
@@ -44,9 +44,9 @@ def changed_spec(
 def solver_for(
     task: "Task", given: Solver | None = None, file: Spec | None = None
 ) -> tuple[Solver, Diagnostic | None]:
-    """The solver for a saved model, and a note if that is not its own.
+    """The solver for a saved model, and a note if that is not the model's own.
 
-    One that is paid for has to be asked for each time: by name, or by a model file given now.
+    A paid D-Wave solver is used only if asked for again: as `given`, or in a new model `file`.
     """
     own = task.recipe.solver
     if given is not None or not isinstance(own, Remote):

@@ -1,4 +1,4 @@
-"""From what a caller gives to a checked file and a task, with nothing trained."""
+"""Turns a caller's arguments into a checked Spec and a Task, without training."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,7 +34,7 @@ def read_spec(
 
 
 def with_solve(spec: Spec, **texts: object) -> Spec:
-    """The file, as if its `solve` block said these things."""
+    """The Spec, with these options replacing those of its `solve` block."""
     given: dict[str, Any] = {
         family: Located(as_builtin(spec.scope, text, family), Place(f"--{family}"))
         for family, text in texts.items()
@@ -46,7 +46,7 @@ def with_solve(spec: Spec, **texts: object) -> Spec:
 def task_of(
     spec: Spec, sets: Mapping[str, Any], seed: int | None = None, cluster: Any = None
 ) -> "Task":
-    """Sets that are None are left as the file declares them."""
+    """The Spec's task. `sets` replaces the file's sets by name, except where it has None."""
     from qkanc.training.preparation import prepare
 
     given = {name: as_data(spec.scope, rows) for name, rows in sets.items() if rows is not None}

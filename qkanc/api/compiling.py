@@ -55,7 +55,7 @@ def compile_spec(
 
 
 def warned_problem(task: "Task", threads: int | None) -> Problem:
-    """The task's problem, once its warnings are given."""
+    """Issue the task's warnings, and return its Problem."""
     for each in task.warnings:
         warn(QkancWarning(str(each)), stacklevel=4)
     return Problem(task, threads)

@@ -1,6 +1,6 @@
-"""Refusing, before any work, an output that would destroy something.
+"""Checks, made before any work, that an output will not destroy a file.
 
-`force` lets a file of the right kind be replaced. Nothing lets an input or another kind be.
+`force` lets a file of the expected kind be replaced, but never an input or another kind of file.
 """
 
 import csv
@@ -23,7 +23,10 @@ _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 
 
 def check_output(path: PathLike, inputs: Inputs, endings: Collection[str], what: str) -> bool:
-    """Whether the output would replace a file. One that is `what` has one of these endings."""
+    """Raise if `path` is an unsafe output. Return whether it would replace a non-empty file.
+
+    An existing file must have one of the `endings`. `what` names that kind of file in the message.
+    """
     place, target = Place(os.fspath(path)), Path(path)
     if target.is_dir():
         raise InputError("this is a folder", place, "name a file to write")
@@ -42,7 +45,10 @@ def check_output(path: PathLike, inputs: Inputs, endings: Collection[str], what:
 def check_model_output(
     path: PathLike, inputs: Inputs, force: bool = False, carried_on: Inputs = ()
 ) -> None:
-    """A model that holds updates gives way only to one that is `carried_on` from it."""
+    """Raise if `path` is a model with updates, unless it is in `carried_on` or `force` is set.
+
+    `carried_on` has the models that the new one is made from.
+    """
     if not check_output(path, inputs, [".qkm"], "a model") or force:
         return
     if any(map(Path(path).samefile, _files_meant(carried_on))):
@@ -58,7 +64,10 @@ def check_model_output(
 def check_predictions_output(
     path: PathLike, inputs: Inputs, model_inputs: Collection[str], outputs: list[str], force: bool
 ) -> None:
-    """Predictions replace only predictions: their header is the outputs, or one name and `p(…)`."""
+    """Raise if `path` holds a table other than predictions, unless `force` is set.
+
+    A header of predictions is the outputs, or one name followed by `p(…)` columns.
+    """
     if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
         return
     with open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -73,14 +82,14 @@ def check_predictions_output(
 
 
 def _description(path: Path) -> dict:
-    """A model's `model.json`; or nothing, if the file is no model."""
+    """A saved model's parsed `model.json`, or {} if the file is not a model."""
     with suppress(Exception), zipfile.ZipFile(path) as archive:  # it may be anything
         return dict(json.loads(archive.read("model.json")))
     return {}
 
 
 def _files_meant(inputs: Inputs) -> Iterator[PathLike]:
-    """An input may be a path, a pattern, or language text with either in quotes."""
+    """The files that the inputs name: as paths, as globs, or in quotes in language text."""
     for each in (os.fspath(given) for given in inputs if given):
         if os.path.isfile(each):
             yield each
@@ -88,5 +97,5 @@ def _files_meant(inputs: Inputs) -> Iterator[PathLike]:
         from qkanc.data.paths import find_files
 
         for pattern in [each, *_QUOTED.findall(each)]:
-            with suppress(InputError):  # a mistake is told when the rows are read
+            with suppress(InputError):  # a mistake is reported when the rows are read
                 yield from (file.path for file in find_files(pattern))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def saved_problem(path: PathLike, solver: SolverLike | None = None) -> Problem:
-    """The objective that a `.qkm` file was saved with. Unlike `Model.problem`, it is only built."""
+    """A `.qkm` file's Problem, for `build`. Unlike `Model.problem`, it keeps a D-Wave solver."""
     from qkanc.retraining.updating import standing_task
 
     task = standing_task(load(path).fitted, Place(str(path)))

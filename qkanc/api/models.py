@@ -70,7 +70,7 @@ class Problem:
             self.driver = Driver(task)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle and copy take the rows and their statistics, but no kernel and no cluster."""
+        """Pickle the rows and their statistics, but not the kernels or the cluster."""
         task = replace(self.task, statistics=self.driver.statistics, cluster=None)
         return Problem, (task, self._threads)
 
@@ -84,7 +84,7 @@ class Problem:
 
     @property
     def lower_bound(self) -> float | None:
-        """No model of this shape has a lower objective. None if there are no statistics."""
+        """No control points of this network give a lower objective. None without statistics."""
         return self.driver.loss.lower_bound
 
     @property
@@ -112,7 +112,7 @@ class Problem:
         chosen = as_builtin(scope, solver, "solver") or recipe.solver
         named = as_builtin(scope, strategy, "strategy") or recipe.strategy
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
-        # A model remembers its solver, if a model file could name that.
+        # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
 
@@ -145,7 +145,7 @@ class Problem:
         )
 
     def metrics(self, model: "Model") -> dict[str, Metrics]:
-        """A model's figures on each of the problem's sets."""
+        """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
             if model.fitted.network == self.task.network:
                 return self.driver.metrics(model.fitted)
@@ -159,10 +159,10 @@ class ObjectiveValue:
 
 
 class Model:
-    """A network with its control points on the lattice. It never changes.
+    """A trained network, with its control points on the lattice. It is immutable.
 
-    `data` is a path, a data frame, a dict of arrays, or an array in the order of `inputs`.
-    `batches` tells what came and went in the update or merge that made this model.
+    In its methods, `data` is a path, a data frame, a dict of arrays, or an array in the order of
+    `inputs`. `batches` lists what the update or merge that made this model added and removed.
     """
 
     def __init__(
@@ -172,7 +172,7 @@ class Model:
         self._place = Place(path) if path else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle and copy leave the compiled kernels behind."""
+        """Pickle the model without its compiled kernels."""
         return Model, (self.fitted,)
 
     def __repr__(self) -> str:
@@ -180,7 +180,7 @@ class Model:
 
     @property
     def inputs(self) -> list[str]:
-        """In the order of the training table."""
+        """The input columns' names, in the order of the training table."""
         return [each.name for each in self.fitted.network.inputs]
 
     @property
@@ -212,7 +212,7 @@ class Model:
 
     @property
     def metrics(self) -> dict[str, Metrics]:
-        """The figures of each set, from when it was trained."""
+        """Each set's metrics, from when the model was trained."""
         return dict(self.fitted.metrics)
 
     @cached_property
@@ -253,7 +253,7 @@ class Model:
         return values[:, 0] if values.shape[1] == 1 else values
 
     def predict_proba(self, data: Data) -> np.ndarray:
-        """Rows by `classes`."""
+        """Each row's probability of each class, in the order of `classes`."""
         self.require_classes()
         return self.predictor.probabilities(self._outputs(data))
 
@@ -270,7 +270,7 @@ class Model:
         return sum((self.predictor.counted_outputs(table)[1] for table in tables), Tally())
 
     def score(self, data: Data) -> Metrics:
-        """Errors, and for classes accuracy, precision, recall and F1; with counts of the rows."""
+        """The metrics on these rows: errors, row counts, and for classes accuracy, F1 and so on."""
         from qkanc.model.metrics import score_rows
 
         source = self.open(data)
@@ -282,7 +282,8 @@ class Model:
     def formula(self, clamped: bool = True) -> Any:
         """A SymPy expression in the columns' names and units; a dict of them for several nodes.
 
-        Without `clamped` it is simpler, and holds for full rows inside the domains.
+        With `clamped=False` it is simpler, but holds only inside the domains and with no empty
+        cells.
         """
         from qkanc.export.formula import formula
 
@@ -310,7 +311,7 @@ class Model:
         return Picture(network_picture(self.explanation(data)))
 
     def to_torch(self) -> Any:
-        """A new `torch.nn.Module` that takes raw inputs, as one tensor in declared order."""
+        """A new `torch.nn.Module` that takes raw inputs, as one tensor in the order of `inputs`."""
         from qkanc.export.torch_module import torch_module, trained
 
         return torch_module(*trained(self.fitted))
@@ -323,7 +324,7 @@ class Model:
         precision: Literal["double", "float"] = "double",
         digits: int = 5,
     ) -> str:
-        """A stand-alone source file. `name` and `precision` are C's; `digits` is LaTeX's."""
+        """Stand-alone source code. `name` and `precision` apply to C, and `digits` to LaTeX."""
         from qkanc.export.targets import source_in
 
         return source_in(to, self.fitted, name, precision, digits)
@@ -354,7 +355,7 @@ class Model:
         `add_validation` and `remove_validation` change the validation rows, and `validation`
         replaces them. The new model is scored on `test`. `params`, `file` or `source` change bits,
         ranges and objective weights. `clamp` accepts rows far outside the domains, and `again`
-        rows that came or went before. The other options are those of `compile`.
+        accepts rows that were already added or removed. The other options are those of `compile`.
         """
         from qkanc.retraining.updating import Changes, Update
 
@@ -375,7 +376,7 @@ class Model:
             seed=as_seed(seed),
         )
         update = Update(self.fitted, changes, as_cluster(cluster), self._place)
-        with using_threads(threads), serial_blas:  # held once, and not by each step
+        with using_threads(threads), serial_blas:  # set once here, not by each step
             task = update.task()
         for each in task.warnings:
             warn(RowsWarning(str(each)), stacklevel=2)
@@ -390,7 +391,7 @@ class Model:
         return Problem(replace(task, recipe=replace(task.recipe, solver=solver_for(task)[0])))
 
     def for_prediction(self) -> "Model":
-        """A model to hand on: it predicts alike, but has no statistics, source or metrics."""
+        """A copy to share: it predicts the same, but has no statistics, source or metrics."""
         return Model(for_prediction(self.fitted))
 
     def save(self, path: PathLike) -> None:

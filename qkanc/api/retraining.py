@@ -78,10 +78,10 @@ def merge(
     output: PathLike | None = None,
     force: bool = False,
 ) -> Model:
-    """One model of the rows of all these, which have the same curves and domains.
+    """Merge models with the same curves and domains into one that is trained on all their rows.
 
     The first gives the encodings, the objective and the solver. `again` lets a batch that two of
-    them hold count twice. With `output` it is saved too, in turn with any update of that file.
+    them hold count twice. With `output` the model is also saved, under the same lock as updates.
     """
     if len(models) < 2:
         raise InputError("a merge takes two models or more", hint="write `merge(first, second)`")

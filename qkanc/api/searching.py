@@ -68,7 +68,7 @@ class SearchResult(SearchOutcome):
         return torch_network(self._learned().network)
 
     def plot(self, path: PathLike) -> None:
-        """Draw the learning curves. The name's ending chooses the format."""
+        """Draw the learning curves, in the format that the file's extension names."""
         from qkanc.circuits.learning.plots import plot_learning
 
         learning = self._learned()

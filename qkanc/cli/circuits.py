@@ -36,7 +36,7 @@ def checked_block(spec: Spec, arguments: argparse.Namespace) -> Search:
 
 
 def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
-    """The best circuit is written even if it falls short, and then the status is 1."""
+    """Run the search and save the best circuit. Return 1 if it does not reach the target."""
     began, block = perf_counter(), checked_block(spec, arguments)
     output = arguments.output or Path(spec.file).stem + ".qasm"
     files = [each for each in vars(block.target.value).values() if isinstance(each, Path)]

@@ -22,7 +22,7 @@ _INTERRUPTED = 130
 
 
 def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
-    """The parser. Only the command that `words` names is imported, if they name one."""
+    """The argument parser. If `words` name a command, only that command is imported."""
     parser = argparse.ArgumentParser(
         prog="qkanc",
         description="Compile Kolmogorov-Arnold networks to BQMs, and train them.",
@@ -63,7 +63,7 @@ def _warnings_told() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", QkancWarning)
-        warnings.simplefilter("ignore", UnfinishedRunWarning)  # the report tells of it
+        warnings.simplefilter("ignore", UnfinishedRunWarning)  # the report mentions it
         warnings.showwarning = show
         yield
 
@@ -98,7 +98,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         tell("note", "interrupted")
         return _INTERRUPTED
-    except BrokenPipeError:  # the reader has all it wants
+    except BrokenPipeError:  # the reader closed the pipe, as `head` does
         silence(sys.stdout)
         return 0
     except MemoryError:

@@ -60,7 +60,7 @@ def add_cluster(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model_file(parser: argparse.ArgumentParser) -> None:
-    """FILE, its sets, its params and its seed."""
+    """Add the FILE argument, and the options for its sets, params and seed."""
     parser.add_argument(
         "file", nargs="?", metavar="FILE", help="default: model.qkan, or the only .qkan file here"
     )
@@ -115,7 +115,7 @@ def sets_of(arguments: argparse.Namespace) -> dict[str, str | None]:
 
 
 def task_of(spec: Spec, arguments: argparse.Namespace) -> "Task":
-    """Meet the file with a survey of its rows, and tell the warnings."""
+    """Prepare the file's task from a survey of its rows, and print the warnings."""
     from qkanc.api import checking
 
     task = checking.task_of(spec, sets_of(arguments), arguments.seed)

@@ -64,7 +64,7 @@ def conclude_interrupted(model: Model, output: str, began: float, as_json: bool)
 
 
 def conclude_retraining(model: Model, output: str, began: float, as_json: bool) -> int:
-    """As `conclude`, after a table of the batches that came and went."""
+    """As `conclude`, but first print a table of the batches added, removed or merged."""
     changes = model.batches
     if changes and not as_json:
         from qkanc.report.terminal import show, table
@@ -79,7 +79,7 @@ def conclude_retraining(model: Model, output: str, began: float, as_json: bool) 
         for each in changes
     ]
     status = conclude(model, output, began, as_json, more_json={"batches": batches})
-    if status:  # the same command would decay or add twice
+    if status:  # rerunning the same command would decay or add twice
         again = f"to solve again, run `qkanc update {output}` without them"
         tell("note", f"the changes to the rows are saved: {again}")
     return status

@@ -28,14 +28,14 @@ _MOST_NODES = 8
 # A hidden layer needs this many rows, and each of its curves this many more.
 _FEWEST_ROWS_FOR_DEPTH, _ROWS_A_CURVE = 100, 4
 _MOST_CURVES = 200
-# A random fifth of fewer rows may well be empty.
+# With fewer rows than this, a random 20% holdout may well be empty.
 _FEWEST_ROWS_FOR_CHANCE = 50
 _MOST_LABELS_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`ignored` and `doubts` give a reason for each of their columns."""
+    """A drafted model file. `ignored` and `doubts` map column names to reasons."""
 
     text: str
     target: str
@@ -54,7 +54,7 @@ def draft(
     kind: TargetKind | None = None,
     options: Mapping[str, Any] = {},
 ) -> Draft:
-    """`written_path` is the way to `data` from the folder of the model file."""
+    """Draft a model file. `written_path` is the path to `data` from that file's folder."""
     TableCall(Path(data), **options)  # refuses what the model file would
     source = open_source(data, expected=[target], labelled=True, **options)
     target = require_column(source, target)
@@ -111,7 +111,7 @@ def _has_classes(name: str, cells: Cells, kind: TargetKind | None, place: Place)
 
 
 def _comment(text: str) -> str:
-    """Cells and names can hold line breaks, which would end a comment."""
+    """A one-line comment, with line breaks and other unprintable characters escaped."""
     return "# " + "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
 
 
@@ -178,7 +178,7 @@ class _Writer:
             advice = f"  # add `: class` if its {count} values are labels"
             yield f"\noutputs {written}{advice * (cells.is_whole and count <= FEW_CATEGORIES)}"
             return
-        # Listed, a class is known even if all its rows fall among the test rows.
+        # List the categories, so that one is known even if all its rows fall in the test set.
         rarest = np.unique(cells.values, return_counts=True)[1].min()
         is_listed = self.profile.is_complete and (count <= _MOST_LABELS_LISTED or rarest < 10)
         labels = f" in {_categories(cells)}" if is_listed or cells.is_mixed else ""

@@ -1,4 +1,4 @@
-"""Signs that a column gives the target away. It may also be its true cause, so they only warn."""
+"""Signs that a column leaks the target. It may also be a true cause, so these are only warnings."""
 
 from collections.abc import Mapping
 
@@ -7,15 +7,15 @@ import numpy as np
 from qkanc.drafting.profile import Cells
 
 FEW_CATEGORIES = 20
-# The share of the target's variance that is left by a copy with noise, and by a rounded formula.
+# The share of the target's variance that a noisy copy, and a rounded formula, leave unexplained.
 _NEAR_COPY, _EXACT = 5e-4, 1e-5
 _MOST_COLUMNS_FITTED = 300
-# Values on either side of a cut lie closer than this many of their usual gaps.
+# Two bands count as adjacent if their gap is under this many times the mean gap between values.
 _NARROW_GAPS = 10
 
 
 def groups_of(cells: Cells) -> np.ndarray:
-    """Each row's category, or its tenth of the numbers. Empty cells are a group of their own."""
+    """Each row's group: its category, or its decile for numbers. Empty cells form one group."""
     values = cells.values
     if cells.categories is None and len(cells.distinct) > FEW_CATEGORIES:
         tenths = np.searchsorted(np.quantile(cells.filled, np.arange(1, 10) / 10), values)
@@ -111,7 +111,7 @@ def why_a_leak(cells: Cells, target: Cells, has_classes: bool) -> str | None:
 
 
 def formula_terms(inputs: Mapping[str, Cells], target: Cells) -> dict[str, str]:
-    """The columns that add up, or multiply, to the target, each with that as its reason."""
+    """The columns whose weighted sum or product is the target, each with a message that says so."""
     numbers = [name for name, cells in inputs.items() if cells.categories is None]
     numbers.sort(key=lambda name: _left_by_line(inputs[name], target))
     most = min(_MOST_COLUMNS_FITTED, max((len(target.values) - 10) // 3, 0))

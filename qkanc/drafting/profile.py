@@ -1,4 +1,4 @@
-"""A look at a table of any size: some rows from all over it, and what each column holds."""
+"""Profiles a table of any size: a sample of its rows, and what each column holds."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,7 +28,7 @@ class Cells:
     values: np.ndarray
     categories: tuple[str, ...] | None = None
     is_date: bool = False
-    is_mixed: bool = False  # mostly numbers, and read as text for the sake of the others
+    is_mixed: bool = False  # mostly numbers, but read as text to keep the other cells
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -45,7 +45,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Profile:
-    """Rows that have a target, in the table's order. They are all of them if `is_complete`."""
+    """A sample of the rows that have a target, in order. If `is_complete`, it is all of them."""
 
     columns: dict[str, Cells]
     unreadable: dict[str, str]
@@ -53,7 +53,7 @@ class Profile:
 
 
 def stray_words(source: Source, target: str) -> dict[str, list[str]]:
-    """For inputs of many numbers, the few words among them, which can be taken as empty cells."""
+    """The few words in each input of otherwise varied numbers, to be read as empty cells."""
     assert isinstance(source, PiecedSource)
     notations = {name: source.notation(name) for name in source.names if name != target}
     written = [n for n, own in notations.items() if own.kind == "number" and own.is_written]
@@ -106,7 +106,7 @@ def profile_of(source: Source, target: str) -> Profile:
 
 
 def _readable_kind(source: PiecedSource, name: str, kind: Kind, is_target: bool) -> Kind:
-    """Numbers with many words among them are labels. An ambiguous cell is the user's to settle."""
+    """`kind`, or "text" if words among the numbers prevent that. An ambiguous cell still raises."""
     try:
         _some_rows(source, {name: kind}, None)
     except InputError:

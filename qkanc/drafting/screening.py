@@ -1,4 +1,4 @@
-"""Which columns `init` leaves out: constants, ids and copies of the target. Of others it warns."""
+"""Screens columns for `init`: drops constants, ids and copies of the target, and flags suspects."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _UNIX_TIMES = (1e9, 4e9), (1e12, 4e12)
 
 @dataclass(frozen=True)
 class Screening:
-    """`ignored` and `doubts` hold a reason for each of their columns. Doubts stay inputs."""
+    """The result of `screen`. `ignored` and `doubts` map columns to reasons; doubts stay inputs."""
 
     target: Cells
     has_classes: bool
@@ -48,7 +48,7 @@ def screen(
             suspects[name] = why
         elif rows >= _ROWS_FOR_COPIES and is_copy(columns[name], target, has_classes):
             suspects[name] = "is the target under another name"
-    # A table of x = 1, 2, 3, … and y has nothing else to go by.
+    # If every column would be dropped, as in a table of x = 1, 2, 3, … and y, keep the suspects.
     is_all = len(ignored) + len(suspects) == len(columns)
     ignored, doubts = (ignored, suspects) if is_all else (ignored | suspects, {})
     inputs = {name: cells for name, cells in columns.items() if name not in ignored}
@@ -70,7 +70,7 @@ def _why_useless(cells: Cells) -> str | None:
     if cells.categories is None:
         return None
     codes, counts = np.unique(cells.filled, return_counts=True)
-    # Judged as the training rows will be, which are fewer than these.
+    # Judge by the number of training rows, which is 80% of these.
     summary = CategorySummary(dict(zip(codes.tolist(), counts.tolist(), strict=True)), 0)
     is_unique = len(codes) == counts.sum()
     cause = why_left_out(summary, len(codes) if is_unique else int(0.8 * len(cells.filled)))
@@ -85,7 +85,7 @@ def _why_an_id(name: str, cells: Cells, target: Cells, has_classes: bool) -> str
         return why
     if not (low >= _LONG_NUMBER and high < 10 * low and len(cells.distinct) > 0.99 * rows):
         return None
-    # In a sorted table, numbers that were given out in turn seem to tell of the target too.
+    # In a table sorted by the target, serial numbers seem to predict it too.
     is_time = any(first < low and high < last for first, last in _UNIX_TIMES)
     is_measure = (is_time or not _is_sorted(cells)) and _informs(cells, target, has_classes)
     return None if is_measure else "is an id: a long number for each row"

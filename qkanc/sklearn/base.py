@@ -31,7 +31,7 @@ from qkanc.sklearn.source import (
 from qkanc.statistics.features import features_of
 from qkanc.training.task import Task
 
-# `auto` takes this hidden layer while its statistics stay small, and there are rows to fill it.
+# `auto` uses this hidden layer if the statistics stay small and there are enough rows.
 _AUTO_HIDDEN, _RETRAINABLE_CURVE = [4], "bezier(2)"
 _MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
 
@@ -94,7 +94,7 @@ class BaseKAN(BaseEstimator):
         is_partial: bool,
         classes: int = 0,
     ) -> Self:
-        """`targets` is rows by outputs. `y` is as it was given, for the sake of its names."""
+        """Train or update `model_`. `targets` is rows by outputs; `y` gives only their names."""
         check_consistent_length(next(iter(inputs.values())), targets)
         weights = checked_weights(sample_weight, len(targets))
         is_update = is_partial and hasattr(self, "model_")
@@ -171,7 +171,7 @@ class BaseKAN(BaseEstimator):
             return getattr(self.model_, method)(input_columns(self, X, reset=False))
 
     def _forget(self) -> None:
-        """A fit that fails must not leave the old model under the new columns."""
+        """Drop the old model, so that a failed fit cannot leave it paired with the new columns."""
         if hasattr(self, "model_"):
             del self.model_
 

@@ -11,7 +11,7 @@ from qkanc.data.options import fold
 
 Columns = dict[str, Any]
 
-# Whole weights are spelt out as repeated rows up to this many cells.
+# Integer weights become repeated rows, if that makes at most this many cells.
 _MOST_CELLS_REPEATED = 1_000_000
 _MOST_CELLS_SORTED = 100_000
 # Cells that qkanc reads, and that scikit-learn would cast to floats or refuse.
@@ -19,7 +19,7 @@ _SPELT = str, date, time, timedelta, np.datetime64, np.timedelta64
 
 
 def input_columns(estimator: Any, X: Any, reset: bool) -> Columns:
-    """Frames keep their names and their text; the columns of an array are x0, x1, and so on."""
+    """X as named columns. A frame keeps its names and text; an array's are x0, x1, and so on."""
     if hasattr(X, "column_names"):  # Arrow's table
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         columns = X.columns
@@ -49,7 +49,7 @@ def _holds_text(X: Any) -> bool:
 
 
 def unused(name: str, taken: Collection[str]) -> str:
-    """This name, or one like it that no input has."""
+    """`name`, with ' appended until it differs from every name in `taken`."""
     folded = set(map(fold, taken))
     while fold(name) in folded:
         name += "'"
@@ -68,10 +68,10 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
 
 
 def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
-    """The rows with a column of weights.
+    """The rows, with a column of weights called `name`.
 
-    To scikit-learn a weight of 2 is a row given twice, and one of 0 a row left out. Domains, curves
-    and smoothness are chosen by counting rows, so the rows are made to say that.
+    To scikit-learn, a weight of 2 means a row given twice, and 0 a row left out. Domains, curves
+    and smoothness are chosen by counting rows, so rows are repeated or dropped to match.
     """
     is_small = len(weights) * len(columns) <= _MOST_CELLS_SORTED
     if (weights == 1).all() and not is_small:
@@ -82,7 +82,7 @@ def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
     else:
         rows = np.repeat(np.arange(len(weights)), weights.astype(int))
         weights = np.ones(len(rows))
-    if is_small:  # with so few rows, the rounding in their sums can decide between equal models
+    if is_small:  # sort, since with few rows the rounding in their sums can break a tie
         arrays = map(np.asarray, columns.values())
         order = np.lexsort([weights, *(each[rows] for each in arrays if each.dtype.kind in "fiu")])
         rows, weights = rows[order], weights[order]

@@ -162,5 +162,5 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         return self.classes_[indices]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows by `classes_`."""
+        """Each row's probability of each class, in the order of `classes_`."""
         return self._apply("predict_proba", X)

@@ -21,7 +21,7 @@ _STREAM_CURVE = "bspline(intervals = 8)"
 
 @dataclass(frozen=True)
 class Design:
-    """What is settled before the rows are read. `inputs` and `outputs` are language text."""
+    """The parts of the model file fixed in advance. `inputs` and `outputs` are language text."""
 
     inputs: Sequence[str]
     outputs: Sequence[str]
@@ -30,7 +30,7 @@ class Design:
     curve: str | None
 
     def source(self, hidden: Sequence[int], hidden_curve: str | None) -> str:
-        """Users' text goes in by `params`, where it can be nothing but a value."""
+        """The model file's text. Users' options go in as params, so they cannot inject code."""
         lines = [f"param {name} = auto" for name in ("roughness_weight", "encoding")]
         lines += ["param curve = auto"] * bool(self.curve)
         lines += ["param hidden_curve = auto"] * bool(hidden and hidden_curve)
@@ -69,7 +69,7 @@ def hidden_widths(sizes: Any) -> list[int]:
 
 
 def declared_inputs(columns: Columns, domains: Any, is_opening: bool) -> list[str]:
-    """`is_opening` says that these are a few rows, and that more will follow."""
+    """Each input's declaration. If `is_opening`, a small first batch, the domains are widened."""
     given = domains if isinstance(domains, Mapping) else dict.fromkeys(columns, domains)
     for name in given.keys() - columns.keys():
         message = f"`domains` names `{name}`, which is no input"

@@ -69,7 +69,7 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
         from qkanc.cli.circuits import checked_block
 
         checked_block(spec, arguments)
-    # Workers elsewhere start in other folders.
+    # Make the paths absolute, since remote workers start in other folders.
     sets = {
         name: os.path.abspath(os.path.expanduser(text))
         if as_data(spec.scope, text) is text
