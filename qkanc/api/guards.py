@@ -8,7 +8,7 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from qkanc.base.files import PathLike
 Inputs = Iterable[PathLike | None]
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
+_SIGNATURE = re.compile(r"\A.*ritten by qkanc| · qkanc</title>")
 _ANOTHER = "name another file to write"
 _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 
@@ -64,21 +65,34 @@ def check_model_output(
 def check_predictions_output(
     path: PathLike, inputs: Inputs, model_inputs: Collection[str], outputs: list[str], force: bool
 ) -> None:
-    """Raise if `path` holds a table other than predictions, unless `force` is set.
+    """Raise if `path` does not hold predictions, unless `force` is set.
 
-    A header of predictions is the outputs, or one name followed by `p(…)` columns.
+    Those of another model are a `.csv` file of one column, apart from any `p(…)`.
     """
     if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
         return
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(csv.field_size_limit())
-    first, *others = names = next(csv.reader([header.replace("\0", "")])) or [""]
-    is_lone = all(name.startswith("p(") for name in others) and not re.search(
-        r"[;\t|]|\d \d", first
-    )
-    if names != outputs and (not is_lone or first in model_inputs):
-        message = "this file holds a table that is not one of predictions"
+    header, _, rows = _start_of(path).replace("\0", "").partition("\n")
+    first, *others = names = next(csv.reader([header]), None) or [""]
+    is_lone = all(name.startswith("p(") for name in others) and first not in model_inputs
+    is_lone = is_lone and (bool(others) or not re.search(r"[,;\t|]|\d \d", f"{first}\n{rows}"))
+    if names != outputs and not (is_lone and (others or Path(path).suffix.lower() == ".csv")):
+        message = "this file does not hold predictions, and would be lost"
         raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def check_generated_output(
+    path: PathLike, inputs: Inputs, endings: Sequence[str], force: bool
+) -> None:
+    """Raise if `path` is an export or a page that qkanc did not write, unless `force` is set."""
+    exists = check_output(path, inputs, endings, f"a {endings[0]} file")
+    if exists and not force and not _SIGNATURE.search(_start_of(path)):
+        message = "qkanc did not write this file, and it would be lost"
+        raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def _start_of(path: PathLike) -> str:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read(csv.field_size_limit())
 
 
 def _description(path: Path) -> dict:

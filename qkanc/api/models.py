@@ -21,6 +21,7 @@ from qkanc.api.arguments import (
     as_seed,
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
+from qkanc.api.guards import check_output
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import (
@@ -395,7 +396,8 @@ class Model:
         return Model(for_prediction(self.fitted))
 
     def save(self, path: PathLike) -> None:
-        """Write a `.qkm` file, whole or not at all."""
+        """Write a `.qkm` file, whole or not at all. It replaces no file of another kind."""
+        check_output(path, (), [".qkm"], "a model")
         model_file.save(self.fitted, path)
 
 

@@ -54,6 +54,13 @@ def _periods(ordinals: np.ndarray, frequency: str, name: str, label: str) -> np.
     return np.where(np.isnan(ordinals), np.datetime64("NaT", "us"), starts.astype("M8[us]"))
 
 
+def untyped(array: Any) -> Any:
+    """Times of day as text, and periods as their ordinals, as models of format 1 have them."""
+    if pa.types.is_time(array.type):
+        return array.cast("string")
+    return array.cast(pa.int64()) if hasattr(array.type, "freq") else array
+
+
 def raw_column(array: Any, name: str, label: str, period: str | None = None) -> Column:
     """An array or a chunked array as a raw column."""
     if isinstance(array, pa.ChunkedArray):

@@ -77,7 +77,7 @@ def _plain_numbers(cells: Sequence[str], notation: Notation) -> np.ndarray:
     whole = "".join(cells)
     if "_" in whole or notation.empty or (notation.marks != (".",) and "." in whole):
         raise ValueError("Python would misread these")
-    unit = notation.unit
+    unit = notation.unit.strip("%")
     return np.array(
         [math.nan if cell in NO_NUMBER else float(cell.removesuffix(unit)) for cell in cells]
     )

@@ -79,6 +79,12 @@ def parse_period(cell: str) -> float | None:
     return None
 
 
+def is_season(cell: str) -> bool:
+    """Whether a cell such as 2008-09 may name two years, and not a month."""
+    match = re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", cell.strip())
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
 def parse_time(cell: str) -> float | None:
     """The days in a time of day or a duration, such as 08:30, 2 days 01:00:00 or PT90M."""
     for match in filter(None, (form.fullmatch(cell.strip().casefold()) for form in _TIMES)):
@@ -115,13 +121,16 @@ def _microseconds(match: re.Match[str]) -> int:
 def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
     """The orders of day, month and year that suit these dates; empty if none depends on order."""
     left: tuple[Order, ...] = ()
-    for cell in filter(_NEEDS_ORDER.match, cells):
+    cells = list(filter(_NEEDS_ORDER.match, cells))
+    for cell in cells:
         # A date written with points, such as 01.02.24, never starts with a two-digit year.
         tried = left or ORDERS[: 2 if "." in cell[:3] else 3]
         left = tuple(order for order in tried if parse_date(cell, order) is not None) or left
         if len(left) == 1:
-            break
-    return left
+            return left
+    # In 31/01/24, …, 01/02/24, a year that came first would change more often than the day.
+    firsts, _, lasts = ({re.split(r"\D+", cell.strip())[at] for cell in cells} for at in range(3))
+    return tuple(order for order in left if order != "ymd" or len(firsts) <= 2 * len(lasts))
 
 
 def spell_date(days: float) -> str:

@@ -9,7 +9,7 @@ from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.threads import ordered_map
 from qkanc.data.notation import Notation
 from qkanc.data.options import ColumnFormat, ReadOptions, fold
-from qkanc.data.paths import File, find_files
+from qkanc.data.paths import File, find_all
 from qkanc.data.rows import join
 from qkanc.data.selection import Piece, Wanted, no_rows
 from qkanc.data.source import PiecedSource, find_column
@@ -41,7 +41,7 @@ class _TableFile(Protocol):
 
 def open_files(patterns: Sequence[str], label: str | None, options: ReadOptions) -> PiecedSource:
     """Open files as one source. The first sets the columns, and the rest are matched by name."""
-    found = [file for pattern in patterns for file in find_files(pattern)]
+    found = find_all(patterns, options.expected)
     label = label or patterns[0] + (f" and {len(patterns) - 1} more" if len(patterns) > 1 else "")
     return _Files(label, found, options)
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from qkanc.data.source import MemorySource, name_columns, row_labels
 from qkanc.data.table import Column, Text, UnreadableColumnError
 from qkanc.data.totals import TAIL_ROWS, ends_in_total, total_note
 
-_PLAIN = frozenset({float, int, type(None)})
+_NUMBERS, _NO_NUMBERS = (Real, Decimal), (bool, np.timedelta64)
+_EMPTY_TYPES = "NoneType", "NAType", "NaTType"
 # With fewer rows than this, plain Python takes less time than importing Arrow.
 _WORTH_ARROW = 1 << 17
 
@@ -35,7 +38,8 @@ def open_frame(data: Any, label: str, options: ReadOptions) -> MemorySource:
     kept = slice(options.skip, rows - bool(total))
 
     def fetch(position: int) -> Column:
-        raw = _raw(columns[position], names[position], label)
+        column = _untyped(columns[position]) if options.as_format_1 else columns[position]
+        raw = _raw(column, names[position], label)
         return Text(raw.codes[kept], raw.categories) if isinstance(raw, Text) else raw[kept]
 
     notes = [total_note(total, RowOf(label)(rows - 1))] if total else []
@@ -53,10 +57,16 @@ def _is_class(column: Any) -> bool:
     return _type_name(column).startswith(("category", "Categorical", "Enum", "dictionary"))
 
 
+def holds_numbers(column: Any) -> bool:
+    """Whether an array, or a column of any library, has a type of plain numbers."""
+    name = str(column.dtype) if type(column) is np.ndarray else _type_name(column)
+    return bool(re.match(r"(?i)(u?int|float)(8|16|32|64)|double", name))
+
+
 def _total_in(name: str, column: Any) -> str | None:
     """`name` if the column's last number is the sum of the others, and otherwise None."""
     if type(column) is not np.ndarray:
-        if not re.match(r"(?i)(u?int|float)(8|16|32|64)|double", _type_name(column)):
+        if not holds_numbers(column):
             return None
         column = _raw(column, name, "")
     is_total = (
@@ -167,6 +177,25 @@ def _of_matrix(data: Any, label: str) -> _Parts:
     return [""] * width, rows, columns.__getitem__
 
 
+def _untyped(column: Any) -> Any:
+    """A column as models of format 1 read it: pandas' own types are spelt out, cell by cell."""
+    library = _library(column)
+    if not library or holds_numbers(column) or isinstance(getattr(column, "dtype", 0), np.dtype):
+        return column
+    if library == "pandas":
+        return column.astype(object).to_numpy(na_value=None)
+    from qkanc.data.arrow import untyped
+
+    is_time = _type_name(column) == "Time"
+    return (
+        untyped(column)
+        if library == "pyarrow"
+        else untyped(column.to_arrow())
+        if is_time
+        else column
+    )
+
+
 def _raw(column: Any, name: str, label: str) -> Column:
     library = "" if type(column) is np.ndarray else _library(column)
     if library == "pandas":
@@ -195,8 +224,12 @@ def _raw_of_objects(column: np.ndarray, name: str, label: str) -> Column:
         codes, rows = group_by_bytes(column)
         return relabel(Text(codes, ()), map(cell_text, column[rows].tolist()))
     cells = column.tolist()
-    if _PLAIN.issuperset(map(type, cells)) and any(cell is not None for cell in cells):
-        with suppress(OverflowError):
+    types = set(map(type, cells))
+    filled = {each for each in types if each.__name__ not in _EMPTY_TYPES}
+    if filled and all(issubclass(each, _NUMBERS) and each not in _NO_NUMBERS for each in filled):
+        if types - filled - {type(None)}:
+            cells = [cell if type(cell) in filled else None for cell in cells]
+        with suppress(OverflowError, ValueError):
             return np.array(cells, np.float64)
     try:
         codes, values = factorise(cells)

@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qkanc.data.dates import ORDERS, Order, orders_possible, parse_date, parse_period, parse_time
+from qkanc.data.dates import (
+    ORDERS,
+    Order,
+    is_season,
+    orders_possible,
+    parse_date,
+    parse_period,
+    parse_time,
+)
 from qkanc.data.numerals import NO_NUMBER, TRUTH, is_blank, marks_proved, parse_number, unit_of
 from qkanc.data.options import ColumnFormat, Measure, ReadOptions
 from qkanc.data.table import Column, Kind, Text
@@ -19,7 +27,8 @@ _FEW_LABELS, _FEW_UNITS = 12, 4
 _DAMAGED = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _PADDED = re.compile(r"0\d+")
 _CODE = re.compile(r"(?!YES|TRUE|FALSE)[A-Z]{2,5}")
-_HUNDREDS, _SPACED = re.compile(r"(?m)^\s*-?\d{3}\s*$"), re.compile(r"\d \D|\d[.,]\d")
+_WHOLE, _SPACED = re.compile(r"(?m)^\s*-?\d{2,3}\s*$"), re.compile(r"\d \D|\d[.,]\d")
+_UNEVEN_TIMES = re.compile(r"\d\d?:\d\d"), re.compile(r"\d:\d\d:\d\d")
 
 
 @dataclass(frozen=True)
@@ -113,9 +122,12 @@ def _judge_text(
     found = replace(_holding(cells, raw.categories), empty=empty, blanks=blanks)
     if found.measure == "date":
         orders = (options.dates,) if options.dates else orders_possible(raw.categories)
+        orders = tuple(each for each in orders if each != "ymd" or not options.as_format_1)
         if known.dates and known.dates in (orders or ORDERS):
             orders = (known.dates,)
         return replace(found, orders=orders)
+    if options.as_format_1 and is_number(f"1{found.unit}"):
+        found = replace(found, unit="")
     bare = [_bare(cell, found.unit) for cell in raw.categories] if found.unit else raw.categories
     numerals = bare if found.kind == "number" or found.unit else cells
     marks, is_known = _marks(numerals, options.decimal, known.decimal, nearby)
@@ -142,12 +154,15 @@ def _holding(cells: Sequence[str], distinct: Sequence[str]) -> Notation:
     unit, count = units.most_common(1)[0] if units else ("", 0)
     if 2 * numbers > len(cells):
         kind: Kind = "text" if _are_padded_codes(cells) else "number"
-        currency = next((each for each, _ in units.most_common() if is_number(f"{each}1")), "")
+        currency = next((each for each, _ in units.most_common() if is_number(f"1{each}")), "")
         return Notation(kind, unit=currency, has_words=len(cells) > numbers + 1)
     periods = sum(parse_period(cell) is not None for cell in cells)
-    if periods >= most or 2 * sum(map(is_date, cells)) > len(cells):
+    are_seasons = len(distinct) > 1 and all(map(is_season, cells))
+    if (periods >= most and not are_seasons) or 2 * sum(map(is_date, cells)) > len(cells):
         return Notation("number", "date")
-    if sum(parse_time(cell) is not None for cell in cells) >= most:
+    # Beside 1:02:10, 59:30 may be minutes and seconds.
+    is_uneven = all(any(map(form.fullmatch, cells)) for form in _UNEVEN_TIMES)
+    if sum(parse_time(cell) is not None for cell in cells) >= most and not is_uneven:
         return Notation("number", "time")
     # Codes such as 1a and 1b vary in their letters, but have no space or decimals before them.
     is_mixed = len(units) <= _FEW_UNITS and sum(bool(_SPACED.search(c)) for c in cells) >= most
@@ -160,13 +175,16 @@ def _marks(
     cells: Sequence[str], given: str | None, known: str | None, nearby: Collection[str]
 ) -> tuple[tuple[str, ...], bool]:
     """The decimal marks that a column may have, and whether that is known or only assumed."""
-    if proved := {given} if given else marks_proved(cells) or (len(nearby) == 1 and nearby):
+    if proved := {given} if given else marks_proved(cells):
         return tuple(proved), True
     whole = "\n".join(cells)
+    # Whoever writes 1.250 for a number under 2 does not write 980 without decimals.
+    is_mixed = "." in whole and _WHOLE.search(whole)
+    if len(nearby) == 1 and not (is_mixed and "." in nearby):
+        return tuple(nearby), True
     if known and not (known == "." and nearby and "," in whole):
         return (known,), True
-    # Beside a whole number such as 980, the point in 1.250 may be a thousands separator.
-    is_open = nearby or "," in whole or ("." in whole and _HUNDREDS.search(whole))
+    is_open = nearby or "," in whole or is_mixed
     return (".", ",") if is_open else (".",), False
 
 
@@ -186,7 +204,7 @@ def _are_padded_codes(cells: Sequence[str]) -> bool:
 
 
 def _bare(cell: str, unit: str) -> str:
-    return (cell.rstrip().removesuffix(unit) or cell) if unit else cell
+    return (cell.rstrip().removesuffix(unit) or cell) if unit.strip("%") else cell
 
 
 def is_number(cell: str) -> bool:

@@ -30,8 +30,8 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 # The typographic minus, and the full-width forms of East Asian keyboards.
 _PLAIN = {ord("−"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
-_CURRENCY = re.compile(r"([$€£¥₹])")
-_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?((?:[^\W\d]|°)[^\s\d]{0,9})\s*")
+_CURRENCY = re.compile(r"([$€£¥₹%])")
+_WITH_UNIT = re.compile(r"\s*[-+]?\d[\d.,]*\s?((?:[^\W\d]|°)[^\s\d]{0,9}(?:(?<=m)[23])?)\s*")
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
@@ -76,7 +76,7 @@ def marks_proved(cells: Iterable[str], enough: int = 20) -> set[str]:
 
 
 def unit_of(cell: str) -> str:
-    """The currency sign beside a number, or the word after it, as in $12 and 39.1 mm."""
+    """The currency sign or % beside a number, or the word after it, as in $12 and 39.1 mm."""
     found = _CURRENCY.search(cell) or _WITH_UNIT.fullmatch(cell)
     return found[1] if found else ""
 

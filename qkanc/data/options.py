@@ -32,7 +32,8 @@ class ReadOptions:
     `expected` has column names that help to find the header. A table without a header takes its
     names from the first of `layouts` with one name for each column. `formats`, keyed by folded
     name, settle ambiguous cells. A final row of totals is looked for only if the rows are
-    `labelled`, that is, have a target.
+    `labelled`, that is, have a target. `as_format_1` reads as a model of that format learnt to:
+    with no years first, no currencies, and no meaning in the types of periods and times of day.
     """
 
     columns: Sequence[str] | None = None
@@ -47,3 +48,4 @@ class ReadOptions:
     layouts: Sequence[Sequence[str]] = ()
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
     labelled: bool = False
+    as_format_1: bool = False

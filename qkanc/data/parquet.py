@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data.arrow import period_of, raw_column
+from qkanc.data.arrow import period_of, raw_column, untyped
 from qkanc.data.cells import convert
 from qkanc.data.notation import STORED_NUMBERS, Notation, judge
 from qkanc.data.options import ColumnFormat, ReadOptions
@@ -151,20 +151,15 @@ class ParquetFile:
         with self.open() as reader:
             for batch in reader.iter_batches(size, groups, [*stored.values()], use_threads=False):
                 rows = batch.num_rows
-                yield (
-                    rows,
-                    {
-                        name: raw_column(
-                            batch.column(stored[name]),
-                            name,
-                            self.label,
-                            self._periods[stored[name]],
-                        )
-                        if name in stored
-                        else Text(np.zeros(rows, np.int32), (self._constants[name],))
-                        for name in names
-                    },
-                )
+                yield rows, {name: self._raw(batch, name, rows) for name in names}
+
+    def _raw(self, batch: Any, name: str, rows: int) -> Column:
+        if name not in self.stored:
+            return Text(np.zeros(rows, np.int32), (self._constants[name],))
+        array = batch.column(self.stored[name])
+        if self._options.as_format_1:
+            return raw_column(untyped(array), name, self.label)
+        return raw_column(array, name, self.label, self._periods[self.stored[name]])
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import glob
 import os
 import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
@@ -37,9 +38,10 @@ class File:
 def unreadable(label: str, error: Exception) -> InputError:
     """The error for a file that could not be opened or read to its end."""
     cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-    return InputError(
-        f"cannot read this file: {cause}", Place(label), "check that it is whole and readable"
-    )
+    hint = "check that it is whole and readable"
+    if isinstance(error, NotImplementedError):  # as Arrow says of a type that it lacks
+        hint = "read it into a frame with the library that wrote it, and give that"
+    return InputError(f"cannot read this file: {cause}", Place(label), hint)
 
 
 def find_files(pattern: str) -> list[File]:
@@ -127,11 +129,31 @@ def _file(path: str, root: str | None = None) -> File:
         size = os.path.getsize(path)
     except OSError as error:
         raise unreadable(path, error) from error
-    within = "" if root is None else os.path.relpath(path, root or ".")
-    folders = [part.partition("=") for part in within.split(os.sep)[:-1]]
-    partition = tuple(
+    partition = () if root is None else _partition(os.path.relpath(path, root or "."))
+    return File(os.path.abspath(path), path, size, _is_parquet(path), partition)
+
+
+def _partition(path: str) -> tuple[tuple[str, str], ...]:
+    folders = [part.partition("=") for part in path.split(os.sep)[:-1]]
+    return tuple(
         (unquote(name), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
         for name, equals, value in folders
         if equals
     )
-    return File(os.path.abspath(path), path, size, _is_parquet(path), partition)
+
+
+def find_all(patterns: Sequence[str], expected: Collection[str]) -> list[File]:
+    """The files of several patterns, as one table.
+
+    A folder such as year=2024 that a pattern spells out gives a column too, if that column is
+    `expected`, or if its value differs between the files.
+    """
+    files = [file for pattern in patterns for file in find_files(pattern)]
+    spelt = [dict(_partition(os.path.normpath(file.label))) for file in files]
+    wanted = {
+        name for name in spelt[0] if name in expected or len({own.get(name) for own in spelt}) > 1
+    }
+    for at, (file, own) in enumerate(zip(files, spelt, strict=True)):
+        more = {name: value for name, value in own.items() if name in wanted}
+        files[at] = replace(file, partition=tuple((more | dict(file.partition)).items()))
+    return _unlogged(files) if len(patterns) > 1 else files

@@ -114,7 +114,6 @@ class PiecedSource(ABC):
 
     @property
     def resident(self) -> bool:
-        """Whether all the rows fit in memory."""
         return True
 
     @abstractmethod

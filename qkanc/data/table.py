@@ -144,6 +144,10 @@ class Source(Protocol):
     def notes(self) -> Sequence[Diagnostic]:
         """Warnings about rows that are left out."""
 
+    @property
+    def resident(self) -> bool:
+        """Whether all the rows fit in memory."""
+
     def files(self) -> "Sequence[Source]":
         """A source for each file, or just this source if it is not made of files."""
 

@@ -15,7 +15,7 @@ from qkanc.drafting.leaks import (
     why_a_leak,
 )
 from qkanc.drafting.profile import Cells
-from qkanc.network.columns import why_an_id, why_left_out
+from qkanc.network.columns import MOST_CATEGORIES, NUMBERS_THE_ROWS, why_an_id, why_left_out
 
 # Fewer rows than these can equal the target, or seem to settle it, by chance.
 _ROWS_FOR_COPIES, _ROWS_FOR_LEAKS = 10, 30
@@ -40,17 +40,27 @@ def screen(
 ) -> Screening:
     rows = len(target.values)
     ignored = {name: why for name, cells in columns.items() if (why := _why_useless(cells))}
-    suspects = {}
+    suspects, kept = dict[str, str](), dict[str, str]()
+    for name, cells in columns.items():
+        is_repeated = name in ignored and 2 <= len(cells.distinct) <= min(rows / 2, MOST_CATEGORIES)
+        if is_repeated and _informs(cells, target, has_classes):
+            kept[name] = f"{ignored.pop(name)}, but it tells of the target"
+    # In a table that is sorted by its target or by date, a count of the rows only repeats that.
+    is_ordered = any(
+        map(_is_sorted, [target, *(each for each in columns.values() if each.is_date)])
+    )
     for name in columns.keys() - ignored.keys():
         if name in row_labels:
             ignored[name] = "is the index of the frame that was saved"
         elif why := _why_an_id(name, columns[name], target, has_classes):
-            suspects[name] = why
+            may_measure = why == NUMBERS_THE_ROWS and not is_ordered
+            is_measure = may_measure and _informs(columns[name], target, has_classes)
+            (kept if is_measure else suspects)[name] = why
         elif rows >= _ROWS_FOR_COPIES and is_copy(columns[name], target, has_classes):
             suspects[name] = "is the target under another name"
     # If every column would be dropped, as in a table of x = 1, 2, 3, … and y, keep the suspects.
     is_all = len(ignored) + len(suspects) == len(columns)
-    ignored, doubts = (ignored, suspects) if is_all else (ignored | suspects, {})
+    ignored, doubts = (ignored, suspects) if is_all else (ignored | suspects, kept)
     inputs = {name: cells for name, cells in columns.items() if name not in ignored}
     if inputs and not has_classes:
         doubts = formula_terms(inputs, target) | doubts

@@ -20,7 +20,7 @@ def numbers_of(name, cells, categories=None):
         distinct = list(set(texts))
         indices = dict(zip(distinct, category_indices(distinct, categories)))
         return [indices[text] if indices[text] >= 0 else math.nan for text in texts]
-    numbers = [number_of(cell) for cell in cells]
+    numbers = [number_of(name, cell) for cell in cells]
     if any(abs(number) > LARGEST for number in numbers):
         raise ValueError(f"{name!r} holds a number that is infinite, or beyond {LARGEST}")
     return numbers
@@ -32,13 +32,18 @@ def text_of(cell):
     return "" if cell is None else str(cell)
 
 
-def number_of(cell):
+def number_of(name, cell):
     try:
-        return float(cell)
+        if type(cell).__name__ not in ("datetime64", "timedelta64"):  # float() gives their ticks
+            return float(cell)
     except (TypeError, ValueError):
-        if text_of(cell).strip() in EMPTY:
-            return math.nan
-        raise
+        pass
+    if text_of(cell).strip() in EMPTY:
+        return math.nan
+    raise ValueError(
+        f"{name!r} holds {cell!r}, which is no plain number. "
+        "Give a time in days, and a date in days since 30 December 1899"
+    )
 '''
 
 

@@ -1,5 +1,6 @@
 """What a model keeps of each batch: enough to recognise it again, but none of its rows."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from zlib import crc32
@@ -177,17 +178,19 @@ class Batches:
         part = Part(batch.fingerprint, batch.tally.rows, 0, len(self), hashes)
         return replace(self, parts=(*self.parts, part))
 
-    def with_part_undone(self, batch: Batch) -> "Batches | None":
-        """Cancel the earlier removal of exactly these rows, or return None if there was none.
+    def with_part_undone(self, batch: Batch, hashes: list[int]) -> "Batches | None":
+        """Cancel the earlier removal of these rows, or return None if some were not removed.
 
         Also return None after any decay: the rows then weigh more than their old batches, and must
         be added as a new one.
         """
         undone = [at for at, part in enumerate(self.parts) if part.fingerprint == batch.fingerprint]
-        if not undone or self.share_of(slice(None)) != (1.0, 0.0):
+        were_removed = hashes and Counter(hashes) <= Counter(hashes_in(self.parts))
+        if not (undone or were_removed) or self.share_of(slice(None)) != (1.0, 0.0):
             return None
-        parts = self.parts[: undone[-1]] + self.parts[undone[-1] + 1 :]
-        return replace(self, parts=parts)
+        if undone:  # format 1 may not have each of their hashes
+            return replace(self, parts=self.parts[: undone[-1]] + self.parts[undone[-1] + 1 :])
+        return replace(self, parts=without_rows(self.parts, hashes, slice(0, len(self))))
 
     def without(self, found: slice, parts: Parts, gone: np.ndarray | None) -> "Batches":
         """Record the removal of the `found` batches. `parts` are the removals still unmatched."""

@@ -31,6 +31,7 @@ def _from_1(description: dict[str, Any]) -> None:
     recipe["loss"] = next(term["kind"] for term in recipe["terms"] if term["set"])
     columns = recipe.pop("table_columns")
     recipe["schema"] = {"columns": columns, "formats": {}, "comments": None, "empty": []}
+    recipe["schema"]["as_format_1"] = True
     stages = [name for name, _ in description["outcome"]["stages"]]
     recipe["has_updates"] = "new statistics" in stages or "saved model" in stages
     for statistics in description["statistics"].values():

@@ -22,6 +22,7 @@ class Schema:
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict, hash=False)
     comments: bool | None = None
     empty: tuple[str, ...] = ()
+    as_format_1: bool = False
 
     @staticmethod
     def of(source: Source, numbers: Collection[str], options: Mapping[str, Any]) -> "Schema":
@@ -31,7 +32,8 @@ class Schema:
     def read_options(self) -> dict[str, Any]:
         """The keyword arguments that make `open_source` read a table by this schema."""
         formats = {fold(name): own for name, own in self.formats.items()}
-        return {"formats": formats, "comments": self.comments, "empty": self.empty}
+        kept = {key: getattr(self, key) for key in ("comments", "empty", "as_format_1")}
+        return {"formats": formats, **kept}
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"formats": {name: asdict(own) for name, own in self.formats.items()}}
@@ -39,7 +41,8 @@ class Schema:
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Schema":
         formats = {name: ColumnFormat(**own) for name, own in data["formats"].items()}
-        schema = Schema(tuple(data["columns"]), formats, data["comments"], tuple(data["empty"]))
+        options = data["comments"], tuple(data["empty"]), bool(data["as_format_1"])
+        schema = Schema(tuple(data["columns"]), formats, *options)
         texts = [*schema.columns, *schema.empty, *(each.unit for each in formats.values())]
         expect(all(isinstance(text, str) for text in texts), "a name is no text")
         for each in formats.values():

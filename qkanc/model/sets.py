@@ -18,7 +18,7 @@ from qkanc.data import (
     open_source,
     split,
 )
-from qkanc.data.source import are_unnamed
+from qkanc.data.source import are_unnamed, row_labels
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, SetSpec, TableSpec
 from qkanc.model.recipe import Recipe
@@ -74,9 +74,13 @@ def open_for(
     if isinstance(first, str | os.PathLike | TableSpec) or are_unnamed(whole):
         places = {column: place for place, column in enumerate(whole)}
         inputs.sort(key=lambda column: places.get(column, 0))
+    # A frame's saved index is missing from the frame's own array.
+    found = ["" if name == "c1" else name for name in whole]
+    index = row_labels(found, whole) - {*inputs} if whole and not are_unnamed(whole) else set()
+    lacking = [index, index | {*outputs}, outputs]
     options = {
         "expected": [*inputs, *outputs],
-        "layouts": [whole, inputs, [column for column in whole if column not in outputs]],
+        "layouts": [whole, inputs, *([c for c in whole if c not in some] for some in lacking)],
         "labelled": labelled,
     }
     return open_set(given, name, recipe.seed, **options, **recipe.schema.read_options())

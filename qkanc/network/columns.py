@@ -24,6 +24,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|idx|row|no\.?|#)$)|[a-z]I[dD]$"
 )
 _FEW_CODES = 20
+NUMBERS_THE_ROWS = "numbers the rows"
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def why_an_id(name: str, summary: NumberSummary, rows: int) -> str | None:
     # Measurements that lay this close together would often be equal.
     is_dense = len(sample) ** 2 / (2 * span) > 10 + 0.02 * len(sample)
     is_count = span == rows >= 5 and summary.low in (0, 1)
-    return "numbers the rows" if is_dense or is_count else None
+    return NUMBERS_THE_ROWS if is_dense or is_count else None
 
 
 def resolve_input(column: ColumnSpec, summary: NumberSummary | CategorySummary) -> Input:

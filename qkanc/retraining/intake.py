@@ -91,6 +91,10 @@ class Intake:
     def of_rows(self, start: int, stop: int = 2**62) -> "Intake":
         return Intake(self._ledger, self._name, RowRange(self.source, start, stop), self._cluster)
 
+    @property
+    def is_small_file(self) -> bool:
+        return bool(self.undivided().files[0]) and self.source.resident
+
     def by_file(self) -> list["Intake"]:
         files = self.source.files()
         return (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qkanc.base.errors import InputError
-from qkanc.model.batches import FINGERPRINT, ROWS, Batches
+from qkanc.model.batches import FINGERPRINT, ROWS, Batch, Batches
 from qkanc.model.parts import hashes_in
 from qkanc.retraining.intake import Intake
 
@@ -39,8 +39,13 @@ def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
     return held
 
 
-def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]:
-    """The model's batches at the start of a table of `rows` rows, as in a file that has grown."""
+def held_start(
+    batches: Batches, intake: Intake, rows: int, backwards: bool = False
+) -> Iterator[Stretch]:
+    """The model's batches at the start of a table of `rows` rows, as in a file that has grown.
+
+    `backwards` looks at its end instead. Each `stop` is then the number of the batch's first row.
+    """
     sizes, gone = batches.marks[ROWS].astype(int), batches.removed[ROWS].astype(int)
     lengths = np.concatenate([sizes, gone])
     if parts := [part.rows for part in batches.parts]:
@@ -48,7 +53,8 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
         lengths = np.append(lengths, sizes[:, None] - deleted)
     if not len(lengths := lengths[(lengths > 0) & (lengths < rows)]):
         return
-    hashes, numbers = intake.first_hashes(int(lengths.sum()))
+    hashes, numbers = intake.first_hashes(rows if backwards else int(lengths.sum()))
+    hashes, numbers = (hashes[::-1], numbers[::-1]) if backwards else (hashes, numbers + 1)
     sums, start = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)]), 0
     # The longest match is taken: a shorter one may lack a removed row that the file still has.
     lengths, unused = np.unique(lengths)[::-1], {(at, at + 1) for at in range(len(batches))}
@@ -56,7 +62,7 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
         fitting = lengths[start + lengths < len(sums)]
         fingerprints = sums[start + fitting] - sums[start : start + 1]
         if np.isin(fingerprints, batches.removed[FINGERPRINT]).any():
-            message = f"from its row {start + 1:,} on, this table has a batch that was removed"
+            message = "this table has the rows of a batch that was removed"
             raise InputError(message, intake.place, f"give only the other rows; {AGAIN}")
         likely = np.isin(fingerprints, batches.marks[FINGERPRINT]) | bool(parts)
         pairs = zip(fingerprints[likely].tolist(), fitting[likely].tolist(), strict=True)
@@ -67,7 +73,22 @@ def held_start(batches: Batches, intake: Intake, rows: int) -> Iterator[Stretch]
             return
         unused.remove(span)
         start += length
-        yield Stretch(int(numbers[start - 1]) + 1, length)
+        yield Stretch(int(numbers[start - 1]), length)
+
+
+def held_rows(batches: Batches, intake: Intake, batch: Batch) -> tuple[int, Intake]:
+    """How many of a table's rows the model holds, and the other rows. `batch` is all of them."""
+    rows, new = batch.tally.rows, intake
+    if batches.holds(batch.fingerprint, rows):
+        found = [Stretch(rows, rows)]
+    elif found := list(held_start(batches, intake, rows)):
+        new = intake.of_rows(found[-1].stop)
+    elif intake.is_small_file and (found := list(held_start(batches, intake, rows, True))):
+        new = intake.of_rows(0, found[-1].stop)  # the newest rows are on top
+        refuse_removed_rows(batches, intake, rows)
+    if held := sum(each.rows for each in found):
+        refuse_removed_rows(batches, intake, held)
+    return held, new
 
 
 def refuse_removed_rows(batches: Batches, intake: Intake, rows: int) -> None:

@@ -28,7 +28,13 @@ from qkanc.retraining.misfits import (
     refuse_far_rows,
     rows_warnings,
 )
-from qkanc.retraining.recognising import AGAIN, held_files, held_start, refuse_removed_rows
+from qkanc.retraining.recognising import (
+    AGAIN,
+    held_files,
+    held_rows,
+    held_start,
+    refuse_removed_rows,
+)
 from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.totals import rounding_share
@@ -155,21 +161,16 @@ class Update:
             self.warnings.append(Diagnostic(message, given.place))
 
     def _add_new_rows(self, ledger: Ledger, name: str, intake: Intake) -> int:
-        """Add a table's rows, skipping batches at its start. Return how many rows were skipped."""
+        """Add a table's rows, but for the batches at either end. Return how many were skipped."""
         batches = ledger.batches[name]
         batch = intake.read(batches.seen)
         if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
             batch = intake.read(batches.seen)
-        rows, held, stop = batch.tally.rows, 0, 0
-        if not self.changes.again and batches.holds(batch.fingerprint, rows):
-            held = rows
-        elif not self.changes.again:
-            for stretch in held_start(batches, intake, rows):
-                held, stop = held + stretch.rows, stretch.stop
-        if held:
-            refuse_removed_rows(batches, intake, held)
+        rows, held, new = batch.tally.rows, 0, intake
+        if not self.changes.again:
+            held, new = held_rows(batches, intake, batch)
         if 0 < held < rows:
-            intake = intake.of_rows(stop)
+            intake = new
             batch = intake.read(batches.seen)
         if held < rows:
             self._add_batch(ledger, name, intake, batch)
@@ -180,10 +181,12 @@ class Update:
         if not self.changes.clamp:
             for learnt in _learnt_sets(ledger, name, batch):
                 refuse_far_rows(ledger, learnt, intake, batch.sets[learnt])
-        if batches.gone is not None and batches.was_removed(batch.fingerprint):
-            back = np.concatenate([hashes for *_, hashes in intake.hashed_tables()])
-            batches = replace(batches, gone=np.setdiff1d(batches.gone, back))
-        if (restored := batches.with_part_undone(batch)) is None:
+        was_batch, hashes = batches.was_removed(batch.fingerprint), np.empty(0, np.uint64)
+        if was_batch or batch.tally.rows <= sum(part.rows for part in batches.parts):
+            hashes = np.concatenate([own for *_, own in intake.hashed_tables()])
+        if was_batch and batches.gone is not None:
+            batches = replace(batches, gone=np.setdiff1d(batches.gone, hashes))
+        if (restored := batches.with_part_undone(batch, hashes.tolist())) is None:
             ledger.batches[name], sets = batches.with_added(batch), batch.sets
         else:  # these sums' rounding error will remain when their old batch is removed
             ledger.batches[name], sets = restored, intake.read(0, ledger.centres).sets

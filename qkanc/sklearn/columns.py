@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
+from qkanc.data.frames import holds_numbers
 from qkanc.data.options import fold
 
 Columns = dict[str, Any]
@@ -83,7 +84,7 @@ def weighted(columns: Columns, name: str, weights: np.ndarray) -> Columns:
         rows = np.repeat(np.arange(len(weights)), weights.astype(int))
         weights = np.ones(len(rows))
     if is_small:  # sort, since with few rows the rounding in their sums can break a tie
-        arrays = map(np.asarray, columns.values())
+        arrays = map(np.asarray, filter(holds_numbers, columns.values()))
         order = np.lexsort([weights, *(each[rows] for each in arrays if each.dtype.kind in "fiu")])
         rows, weights = rows[order], weights[order]
     picked = {

@@ -85,6 +85,31 @@ def test_no_input_and_no_other_kind_of_file_is_replaced(command, updated, words)
     assert files() == before
 
 
+@pytest.mark.parametrize(
+    ("words", "name", "text"),
+    [
+        ("predict model.qkm other.csv", "lab.csv", "Tensile tests\nx;y\n1;2\n"),
+        ("predict model.qkm other.csv", "notes.txt", "Shopping\nmilk\n"),
+        ("export model.qkm", "main.c", "int main(void) {}\n"),
+        ("export model.qkm --to python", "train.py", "import qkanc\n"),
+        ("explain model.qkm", "index.html", "<title>Home</title>\n"),
+    ],
+)
+def test_a_file_of_the_user_s_own_gives_way_only_to_force(command, updated, words, name, text):
+    Path(name).write_text(text)
+    assert "--force" in command(*words.split(), "-o", name, status=2)
+    assert Path(name).read_text() == text
+    command(*words.split(), "-o", name, "--force")
+    command(*words.split(), "-o", name)
+
+
+def test_saving_from_python_replaces_no_table(updated):
+    before = files()
+    with pytest.raises(qkanc.InputError, match="not a model"):
+        qkanc.load("model.qkm").save("rows.csv")
+    assert files() == before
+
+
 def test_predictions_replace_predictions(command, updated):
     for table in "rows.csv", "other.csv":
         command("predict", "model.qkm", table, "-o", "out.csv")

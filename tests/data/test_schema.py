@@ -4,6 +4,7 @@ import datetime
 import json
 import pickle
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -58,6 +59,20 @@ def test_a_point_that_may_set_off_thousands():
     assert model.predict({"size": 150}) == pytest.approx(3000, abs=1)
 
 
+@pytest.mark.parametrize("text", ["lat;rent\n52.5201;1.250\n48.1;980", "rent\tn\n1.250\t1\n95\t2"])
+def test_whole_numbers_beside_three_decimals_are_in_doubt(text):
+    with refused("1.25 or 1250"):
+        column(file("rents.csv", text, []), "rent")
+
+
+def test_typed_numbers_have_no_decimal_mark():
+    model = trained(
+        file("sizes.csv", "x;y", [f"{n / 2};{n / 2}".replace(".", ",") for n in range(9)])
+    )
+    for cells in [Decimal("1.125")], [np.float64(1.125), None], pd.Series([1.125, pd.NA]):
+        assert model.predict({"x": cells})[0] == pytest.approx(1.125, abs=0.01)
+
+
 def test_the_decimal_mark_is_remembered():
     rows = [f"{size + 0.5};{size}".replace(".", ",") for size in range(0, 5000, 50)]
     trained(file("sizes.csv", "size;y", rows)).save("model.qkm")
@@ -94,6 +109,29 @@ def test_dates_that_could_be_read_two_ways():
 def test_other_dates_and_times(cells, first):
     path = file("at.csv", "at,y", [f"{cell},1" for cell in cells])
     assert column(path, "at")[0] == pytest.approx(first, rel=1e-12)
+
+
+def test_a_year_of_two_digits_does_not_change_more_often_than_the_day():
+    days = pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%y")
+    assert column({"day": list(days)}, "day")[33] == serial(2024, 2, 3)
+
+
+@pytest.mark.parametrize("cells", [["2008-09", "2009-10"], ["59:30", "1:02:10"]])
+def test_labels_that_resemble_dates_or_times(cells):
+    assert column({"x": cells}, "x").categories == tuple(cells)
+
+
+def test_more_units():
+    assert column({"area": [f"{n}.5 m2" for n in range(20)]}, "area")[3] == 3.5
+    with refused(r"in \$.* in %"):
+        column({"share": ["12%", "13%", "$0.5"]}, "share")
+
+
+def test_exports_refuse_dates_that_are_not_days():
+    days = np.datetime64("2024-01-01", "ns") + np.arange(40) * np.timedelta64(1, "D")
+    module = trained({"day": days, "y": np.arange(40)}).to_torch()
+    with pytest.raises(ValueError, match="days since 30 December 1899"):
+        module.encode({"day": days})
 
 
 def test_a_unit_is_remembered():
@@ -150,7 +188,9 @@ def test_row_numbers_are_no_input_unless_named(writer):
         path, name = "rows.parquet", "__null_dask_index__"
         frame.assign(**{name: range(60)}).to_parquet(path)
     with pytest.warns(qkanc.QkancWarning, match="index of the frame"):
-        assert list(trained(path).inputs) == ["x"]
+        model = trained(path)
+    assert list(model.inputs) == ["x"]
+    assert model.predict(frame.to_numpy()) == pytest.approx(x, abs=0.01)
     assert name in trained(path, f'inputs *, "{name}"; outputs y').inputs
 
 
@@ -214,6 +254,10 @@ def test_a_workbook():
     book.save("book.xlsx")
     assert column("book.xlsx", "day")[2] == serial(2024, 2, 3)
     assert column("book.xlsx", "price")[0] == 1.125
+    for row, label in enumerate(["grade", 1.125, *["big"] * 29], 3):
+        book.active.cell(row, 4, label)
+    book.save("book.xlsx")
+    assert column("book.xlsx", "grade").categories == ("1.125", "big")
     book.create_sheet("Notes").append(["by", "whom"])
     book.save("book.xlsx")
     with refused("`Sheet` and `Notes`.*sheet = "):
@@ -225,10 +269,12 @@ def test_folders_of_parquet(tmp_path):
     for year in 2023, 2024:
         (part := tmp_path / "sales" / f"year={year}").mkdir(parents=True)
         pq.write_table(pa.table({"y": [1.0, 2.0]}), part / "000000_0")
-    for given in "sales", "sales/year=*/*", "sales/year=*":
+    parts = ["sales/year=2023", "sales/year=2024/000000_0"]
+    assert column(parts[0], "year", expected=["year"]).tolist() == [2023, 2023]
+    for given in "sales", "sales/year=*/*", "sales/year=*", parts:
         assert column(given, "year").tolist() == [2023, 2023, 2024, 2024]
     (tmp_path / "sales" / "_delta_log").mkdir()
-    for given in "sales", "sales/year=*/*":
+    for given in "sales", "sales/year=*/*", parts:
         with refused("Delta"):
             open_source(given)
 
@@ -245,6 +291,8 @@ def test_unusual_types_are_read_or_named():
     assert column(wide, "n").tolist() == [1, 2.0**70]
     with refused("`list`"):
         column(wide, "list")
+    many = pl.DataFrame({"n": pl.Series(range(40), dtype=pl.Int128)})
+    assert KANRegressor().fit(many, range(40)).score(many, range(40)) > 0.99
 
 
 @pytest.mark.parametrize("labels", [["good", "bad"], ["bad", "good"]])

@@ -114,6 +114,7 @@ def tables_with_signal():
     mass, pull = random.uniform(1, 9, (2, ROWS))
     days = pd.date_range("2020-01-01", periods=ROWS).strftime("%Y-%m-%d")
     shops = np.repeat(np.arange(1900), 10)
+    few = np.arange(ROWS) % 150 % 7 + 0.1 * rows["b"]
     slipped = rows["a"].astype(str).astype(object)
     slipped[7] = "#DIV/0!"
     return {
@@ -123,6 +124,12 @@ def tables_with_signal():
             "shop": [f"shop {each}" for each in shops],
             "y": random.normal(size=1900)[shops] + 0.1 * random.normal(size=len(shops)),
         },
+        "few rows a category": {"shop": [f"s{n % 150}" for n in range(ROWS)], "y": few},
+        "a sweep": {
+            "heat": np.arange(ROWS) + 1,
+            "b": rows["b"],
+            "y": np.arange(ROWS) + 9 * rows["b"],
+        },
         "a spreadsheet's error": rows | {"a": slipped},
     }
 
@@ -130,7 +137,8 @@ def tables_with_signal():
 @pytest.mark.parametrize("name", tables_with_signal())
 def test_no_signal_is_thrown_away(init, name):
     assert not init(tables_with_signal()[name])["ignored"]
-    assert scores()["r2"] > 0.9
+    problem = qkanc.compile("model.qkan")
+    assert problem.metrics(problem.solve())["test"]["r2"] > (0.7 if "few" in name else 0.9)
 
 
 @pytest.mark.parametrize("combine", [np.add, np.subtract, np.multiply])

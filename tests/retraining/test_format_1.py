@@ -4,9 +4,11 @@ The fixture is SOURCE trained on day(0), then updated with day(1) at a decay of 
 SHOPS was trained on the glob of a1 and a2, and given that of b1 and b2. c1 came and went.
 """
 
+from datetime import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qkanc
@@ -92,3 +94,15 @@ def test_its_batches_can_be_removed_though_they_were_globs(tmp_path):
     left = model.update(remove=[path("a*.csv"), path("b*.csv")])
     alone = model.update(path("d1.csv"), decay=0)
     assert_same_bqm(left.problem().bqm, alone.problem().bqm)
+
+
+def test_it_reads_periods_times_and_dates_as_it_learnt_to(tmp_path):
+    """Format 1 took a period for its ordinal and a time for text, and put no year first."""
+    days = pd.period_range("1970-01-03", periods=2, freq="D")
+    frame = pd.DataFrame({"day": days, "at": [time(8), time(9)], "on": ["13/01/24", "14/01/24"]})
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    kinds = {"day": "number", "at": "text", "on": "number"}
+    found = qkanc.load(FIXTURE).open(path).select(kinds).whole().columns
+    assert found["day"].tolist() == [2, 3]
+    assert found["at"].categories == ("08:00:00.000000", "09:00:00.000000")
+    assert found["on"].tolist() == [45304, 45305]

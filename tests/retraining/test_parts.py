@@ -150,6 +150,11 @@ def test_a_removal_can_be_undone(model, count):
     assert_as_fresh(back.update(remove=some), TEXT, rest)
 
 
+def test_part_of_a_removal_can_be_undone(model):
+    back = model.update(remove=picked(batch(1), slice(5))).update(picked(batch(1), slice(3)))
+    assert_as_fresh(back.update(remove=batch(1)), TEXT, joined(batch(0), batch(2, 3000)))
+
+
 def test_rows_that_come_back_after_decay_are_a_younger_batch():
     some = picked(batch(0), slice(30))
     model = trained(TEXT, batch(0)).update(remove=some).update(some, decay=0.5)

@@ -102,3 +102,13 @@ def test_a_folder_that_grows_adds_only_what_is_new(tmp_path):
     assert counts == {5: 3, 200: 3}
     left = model.update(remove=[folder.given("file", at)[0] for at in (0, 2)])
     assert_as_fresh(left, text, picked(POOL, folder.files[1] + folder.files[3]))
+
+
+def test_a_file_whose_newest_rows_are_on_top(tmp_path):
+    text, folder = source(), Folder(tmp_path)
+    folder.write(0, folder.fresh(200))
+    model = trained(text, folder.given("file", 0)[0])
+    for _ in range(2):
+        folder.write(0, folder.fresh(30) + folder.files[0])
+        model = model.update(folder.given("file", 0)[0])
+    assert_as_fresh(model, text, picked(POOL, folder.files[0]))

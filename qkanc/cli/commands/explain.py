@@ -3,7 +3,7 @@
 import argparse
 import shutil
 
-from qkanc.api.guards import check_output
+from qkanc.api.guards import check_generated_output
 from qkanc.base.files import write_text
 from qkanc.cli import options
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--full", action="store_true", help="every input and every equation, with all digits"
     )
+    options.add_force(parser)
     options.add_common(parser)
 
 
@@ -30,9 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.terminal import show
 
     if arguments.output:
-        check_output(
-            arguments.output, [arguments.model, arguments.data], [".html", ".htm"], "a page"
-        )
+        inputs = arguments.model, arguments.data
+        check_generated_output(arguments.output, inputs, [".html", ".htm"], arguments.force)
     model = load(arguments.model)
     explanation = model.explanation(arguments.data)
     if arguments.output:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from qkanc.api.guards import check_model_output, check_output
+from qkanc.api.guards import check_generated_output, check_model_output
 from qkanc.base.errors import InputError
 from qkanc.base.files import write_text
 from qkanc.cli import options
@@ -52,9 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         load(arguments.model).for_prediction().save(arguments.output)
         return _done(kind, arguments)
     if arguments.output:
-        check_output(
-            arguments.output, [arguments.model], _ENDINGS[kind], f"a {_ENDINGS[kind][0]} file"
-        )
+        check_generated_output(arguments.output, [arguments.model], _ENDINGS[kind], arguments.force)
     elif arguments.json:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
     name = arguments.name or c_name(Path(arguments.output or arguments.model).stem)

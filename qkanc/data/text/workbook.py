@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Sequence
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -30,11 +31,15 @@ def sheet_text(file: File, sheet: str | None) -> str:
     except (CalamineError, OSError) as error:
         raise unreadable(file.label, error) from error
     writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
-    writer.writerows(map(_cell, row[margin:]) for row in rows)
+    writer.writerows(zip(*map(_cells, list(zip(*rows, strict=True))[margin:]), strict=True))
     return text.getvalue()
 
 
-def _cell(value: object) -> str | None:
-    """A cell as text. 1.125 becomes 1.1250, so its point is not read as a thousands separator."""
-    text = cell_text(value)
-    return f"{text}0" if isinstance(value, float) and text and text[-4:-3] == "." else text
+def _cells(column: Sequence[object]) -> list[str]:
+    """Among numbers, 1.125 becomes 1.1250, so its point is not read as a thousands separator."""
+    texts = [cell_text(value) or "" for value in column]
+    stored = [isinstance(value, float) for value in column]
+    if 2 * sum(stored) < sum(map(bool, texts)):
+        return texts
+    pairs = zip(texts, stored, strict=True)
+    return [f"{text}0" if is_float and text[-4:-3] == "." else text for text, is_float in pairs]
