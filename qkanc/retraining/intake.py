@@ -92,8 +92,9 @@ class Intake:
         return Intake(self._ledger, self._name, RowRange(self.source, start, stop), self._cluster)
 
     @property
-    def is_small_file(self) -> bool:
-        return bool(self.undivided().files[0]) and self.source.resident
+    def path(self) -> str:
+        """The first file that the rows come from, or "" if they are in memory."""
+        return self.undivided().files[0]
 
     def by_file(self) -> list["Intake"]:
         files = self.source.files()

@@ -1,7 +1,8 @@
-"""Recognises a model's batches among an update's files, and at the start of a file that grew."""
+"""Recognises a model's batches among an update's files, and within a file that has grown."""
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ def held_files(batches: Batches, intakes: Sequence[Intake]) -> set[int]:
     marks = [each.marks for each in intakes]
     held = {at for at, own in enumerate(marks) if batches.holds(*own)}
     by_name = [at for at in range(len(intakes)) if at not in held]
-    by_age = sorted(by_name, key=lambda at: os.path.getmtime(intakes[at].undivided().files[0]))
+    by_age = sorted(by_name, key=lambda at: os.path.getmtime(intakes[at].path))
     for order in by_name, by_age:
         sums = np.cumsum(np.array([0, *(marks[at][0] for at in order)], np.uint64))
         for first in range(len(order)):
@@ -78,17 +79,35 @@ def held_start(
 
 def held_rows(batches: Batches, intake: Intake, batch: Batch) -> tuple[int, Intake]:
     """How many of a table's rows the model holds, and the other rows. `batch` is all of them."""
-    rows, new = batch.tally.rows, intake
+    rows = batch.tally.rows
     if batches.holds(batch.fingerprint, rows):
-        found = [Stretch(rows, rows)]
-    elif found := list(held_start(batches, intake, rows)):
-        new = intake.of_rows(found[-1].stop)
-    elif intake.is_small_file and (found := list(held_start(batches, intake, rows, True))):
-        new = intake.of_rows(0, found[-1].stop)  # the newest rows are on top
         refuse_removed_rows(batches, intake, rows)
-    if held := sum(each.rows for each in found):
-        refuse_removed_rows(batches, intake, held)
-    return held, new
+        return rows, intake
+    if found := list(held_start(batches, intake, rows)):
+        refuse_removed_rows(batches, intake, held := sum(each.rows for each in found))
+        return held, intake.of_rows(found[-1].stop)
+    is_small_file = intake.path and intake.source.resident
+    if is_small_file and (found := list(held_start(batches, intake, rows, backwards=True))):
+        refuse_removed_rows(batches, intake, rows)
+        return sum(each.rows for each in found), intake.of_rows(0, found[-1].stop)
+    return 0, intake
+
+
+def batches_in(batches: Batches, intake: Intake, batch: Batch, again: bool) -> list[Intake]:
+    """A table to remove: whole, or in the batches that it grew by. `batch` is all its rows."""
+    rows = batch.tally.rows
+    found = batches.holds(batch.fingerprint, rows)
+    is_one_batch = found and found.stop == found.start + 1
+    if is_one_batch or batches.was_removed(batch.fingerprint) or (again and not found):
+        return [intake]
+    stretches = list(held_start(batches, intake, rows))
+    extra = rows - sum(each.rows for each in stretches)
+    if not stretches or (extra and (found or not intake.path)):
+        return [intake]
+    if extra:  # the file may have grown since it was added
+        message = f"this file begins with a batch, but its last {extra:,} rows are none"
+        raise InputError(message, intake.place, f"remove only the rows that were added; {AGAIN}")
+    return [intake.of_rows(*ends) for ends in pairwise([0, *(each.stop for each in stretches)])]
 
 
 def refuse_removed_rows(batches: Batches, intake: Intake, rows: int) -> None:

@@ -47,9 +47,9 @@ class Removal:
         self._batches, self._place = ledger.batches[name], intake.place
         self.warnings: list[Diagnostic] = []
 
-    def make(self) -> Tally:
-        """Remove the rows, and return their tally."""
-        batches, batch = self._batches, self._intake.read(0)
+    def make(self, batch: Batch) -> Tally:
+        """Remove the rows, and return their tally. `batch` is the intake's `read(0)`."""
+        batches = self._batches
         if found := batches.find(batch.fingerprint, batch.tally.rows):
             batch = self._as_it_came(batch, found)
             return self._remove_batches(batch, found, batches.parts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -12,7 +11,7 @@ from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
-from qkanc.model.batches import CHECKSUM, Batch, Batches
+from qkanc.model.batches import CHECKSUM, Batch
 from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable
@@ -30,9 +29,9 @@ from qkanc.retraining.misfits import (
 )
 from qkanc.retraining.recognising import (
     AGAIN,
+    batches_in,
     held_files,
     held_rows,
-    held_start,
     refuse_removed_rows,
 )
 from qkanc.retraining.removing import Removal
@@ -166,14 +165,9 @@ class Update:
         batch = intake.read(batches.seen)
         if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
             batch = intake.read(batches.seen)
-        rows, held, new = batch.tally.rows, 0, intake
-        if not self.changes.again:
-            held, new = held_rows(batches, intake, batch)
-        if 0 < held < rows:
-            intake = new
-            batch = intake.read(batches.seen)
-        if held < rows:
-            self._add_batch(ledger, name, intake, batch)
+        held, new = (0, intake) if self.changes.again else held_rows(batches, intake, batch)
+        if held < batch.tally.rows:
+            self._add_batch(ledger, name, new, new.read(batches.seen) if held else batch)
         return held
 
     def _add_batch(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> None:
@@ -230,32 +224,12 @@ class Update:
             if run and not (len(own := batches.marks[CHECKSUM, run]) >= len(intakes) and own.any()):
                 intakes = [given]
         for intake in intakes:
-            for each in self._batches_in(ledger.batches[name], intake):
+            batch = intake.read(0)
+            for each in batches_in(ledger.batches[name], intake, batch, self.changes.again):
                 removal = Removal(ledger, name, each, self.changes.again)
-                self.entries.append(BatchChange("removed", name, each.place.file, removal.make()))
+                tally = removal.make(batch if each is intake else each.read(0))
+                self.entries.append(BatchChange("removed", name, each.place.file, tally))
                 self.warnings += removal.warnings
-
-    def _batches_in(self, batches: Batches, intake: Intake) -> list[Intake]:
-        fingerprint, rows = intake.marks
-        found = batches.holds(fingerprint, rows)
-        if (
-            not rows
-            or batches.was_removed(fingerprint)
-            or (found and found.stop == found.start + 1)
-        ):
-            return [intake]
-        stretches = (
-            [] if self.changes.again and not found else list(held_start(batches, intake, rows))
-        )
-        extra = rows - sum(each.rows for each in stretches)
-        if not stretches or (extra and (found or not intake.undivided().files[0])):
-            return [intake]
-        if extra:  # the file may have grown since it was added
-            message = f"this file begins with a batch, but its last {extra:,} rows are none"
-            raise InputError(
-                message, intake.place, f"remove only the rows that were added; {AGAIN}"
-            )
-        return [intake.of_rows(*ends) for ends in pairwise([0, *(each.stop for each in stretches)])]
 
 
 def _learnt_sets(ledger: Ledger, name: str, batch: Batch) -> list[str]:
