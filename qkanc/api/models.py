@@ -193,7 +193,7 @@ class Model:
         """The labels in their declared order, or else sorted; None for a regression."""
         if not (labels := self.fitted.network.target.labels):
             return None
-        if {*labels} == {"False", "True"}:  # how a column of booleans is read
+        if self.fitted.network.target.is_boolean:
             return np.array(labels) == "True"
         whole = all(
             not isinstance(each, str) and abs(each) < 2**53 and each % 1 == 0 for each in labels

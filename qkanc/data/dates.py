@@ -129,7 +129,8 @@ def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
         if len(left) == 1:
             return left
     # In 31/01/24, …, 01/02/24, a year that came first would change more often than the day.
-    firsts, _, lasts = ({re.split(r"\D+", cell.strip())[at] for cell in cells} for at in range(3))
+    fields = [re.split(r"\D+", cell.strip()) for cell in cells]
+    firsts, lasts = {each[0] for each in fields}, {each[2] for each in fields}
     return tuple(order for order in left if order != "ymd" or len(firsts) <= 2 * len(lasts))
 
 

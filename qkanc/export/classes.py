@@ -66,7 +66,7 @@ def holds_text(column: Input) -> bool:
 
 def labels_of(target: Target) -> list[str | float] | None:
     """The classes as `predict` gives them."""
-    if {*target.labels} == {"False", "True"}:
+    if target.is_boolean:
         return [label == "True" for label in target.labels]
     return list(target.labels) or None
 

@@ -49,6 +49,11 @@ class Target:
     def width(self) -> int:
         return len(self.centres)
 
+    @property
+    def is_boolean(self) -> bool:
+        """Whether the labels are those that a column of booleans is read as."""
+        return {*self.labels} == {"False", "True"}
+
 
 @dataclass(frozen=True)
 class Network:

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--full", action="store_true", help="every input and every equation, with all digits"
     )
-    options.add_force(parser)
+    options.add_force(parser, "a page that qkanc did not write")
     options.add_common(parser)
 
 

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 5)"
     )
-    options.add_force(parser)
+    options.add_force(parser, "a file that qkanc did not write, or a model that holds updates")
     options.add_common(parser)
 
 
