@@ -13,6 +13,7 @@ from qkanc.language import check_file, check_text
 from qkanc.language.spec import Spec
 
 if TYPE_CHECKING:
+    from qkanc.losses import Loss
     from qkanc.network.network import Network
     from qkanc.statistics.sums import Statistics
     from qkanc.training.task import Task
@@ -44,13 +45,17 @@ def with_solve(spec: Spec, **texts: object) -> Spec:
 
 
 def task_of(
-    spec: Spec, sets: Mapping[str, Any], seed: int | None = None, cluster: Any = None
+    spec: Spec,
+    sets: Mapping[str, Any],
+    seed: int | None = None,
+    cluster: Any = None,
+    is_stream: bool = False,
 ) -> "Task":
     """The Spec's task. `sets` replaces the file's sets by name, except where it has None."""
     from qkanc.training.preparation import prepare
 
     given = {name: as_data(spec.scope, rows) for name, rows in sets.items() if rows is not None}
-    return prepare(spec, given, as_seed(seed), as_cluster(cluster))
+    return prepare(spec, given, as_seed(seed), as_cluster(cluster), is_stream)
 
 
 def task_from_statistics(
@@ -58,9 +63,10 @@ def task_from_statistics(
     network: "Network",
     statistics: "Mapping[str, Statistics]",
     rows: int,
+    loss: "Loss",
     seed: int | None,
 ) -> "Task":
-    """The file's task, from the statistics of a network that has the same curves and rows."""
+    """The file's task, from the statistics of a network that has the same curves, rows and loss."""
     from qkanc.model.recipe import recipe_of
     from qkanc.retraining.adapting import rewired
     from qkanc.training.preparation import with_slopes_held
@@ -68,5 +74,5 @@ def task_from_statistics(
 
     assert spec.model
     network = rewired(network, spec.model)
-    recipe = with_slopes_held(recipe_of(spec, seed), network, rows)
+    recipe = with_slopes_held(recipe_of(spec, seed).with_loss(loss), network, rows)
     return Task(network, recipe, spec.scope, statistics=statistics)

@@ -9,7 +9,15 @@ from qkanc.data.parquet import RowGroups
 from qkanc.data.rows import join
 from qkanc.data.selection import Streamed, Wanted
 from qkanc.data.summaries import Extent, NumberTally
-from qkanc.data.table import CategorySummary, Nonzero, NumberSummary, Required, Spread, Survey
+from qkanc.data.table import (
+    CategorySummary,
+    Nonzero,
+    NumberSummary,
+    Required,
+    Spread,
+    Survey,
+    exceptions,
+)
 
 _PIECES_SAMPLED = 5
 _ROWS_SAMPLED = 4096
@@ -24,7 +32,8 @@ class FooterSurveyed(Streamed):
 
     def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
         rows = sum(group.rows for group in self._groups)
-        summaries = self._from_footers(rows, classes) if rows else {}
+        are_all_counted = rows and not exceptions(self._required)
+        summaries = self._from_footers(rows, classes) if are_all_counted else {}
         if rest := {key: column for key, column in self._wanted.items() if key not in summaries}:
             read = Streamed(self._groups, rest, self._required).survey(classes, spread)
             if read.rows < rows and summaries:  # the footers count rows that are left out

@@ -12,7 +12,18 @@ from qkanc.base.errors import InputError
 from qkanc.base.threads import ordered_map
 from qkanc.data.rows import RowOf, batch_rows, join, take, text_of
 from qkanc.data.summaries import CategoryTally, Extent, NumberTally, measure, sampled_rows
-from qkanc.data.table import Column, Kind, Nonzero, Required, Selection, Spread, Survey, Table, Text
+from qkanc.data.table import (
+    Column,
+    Kind,
+    Nonzero,
+    Required,
+    Selection,
+    Spread,
+    Survey,
+    Table,
+    Text,
+    exceptions,
+)
 
 # Squares and sums of anything larger overflow.
 LARGEST = 1e150
@@ -59,7 +70,9 @@ def check(table: Table, required: Required, bounded: Collection[str] = ()) -> Ch
 
     Columns in `bounded` are known to be in range, and are not measured.
     """
-    extents, lacking = {}, []
+    extents = {}
+    lacking = [np.isin(np.asarray(table.columns[e.name]), e.values) for e in exceptions(required)]
+    lacking = [rows for rows in lacking if rows.any()]
     for name, column in table.columns.items():
         if isinstance(column, Text):
             if name in required and table.rows and column.codes.min() < 0:
@@ -152,7 +165,7 @@ class Resident:
         return self._checked
 
     def unchecked(self) -> "Resident | None":
-        if self._checked is not None or len(self.files) > 1:
+        if self._checked is not None or len(self.files) > 1 or exceptions(self._required):
             return None
         if (table := self._read()).rows < _WORTH_TRUSTING:
             return None

@@ -88,8 +88,20 @@ class Nonzero:
     name: str
 
 
+@dataclass(frozen=True)
+class Except:
+    """Asks that rows with one of these numbers in this column be left out."""
+
+    name: str
+    values: tuple[float, ...]
+
+
 # A row must have a cell in each column that is named here.
-Required = Collection[str | Nonzero]
+Required = Collection[str | Nonzero | Except]
+
+
+def exceptions(required: Required) -> list[Except]:
+    return [each for each in required if isinstance(each, Except)]
 
 
 class Selection(Protocol):

@@ -149,9 +149,9 @@ class _Writer:
         yield from self._inputs()
         yield from self._output()
         yield from self._layers()
-        yield "}\n\n# `auto` has the training rows decide how smooth the curves are."
+        yield "}\n\n# The training rows decide the objective. To have one as it is written:"
         error = "logloss" if self.screening.has_classes else "mse"
-        yield f"minimize {error}(train) + auto * roughness"
+        yield f"# minimize {error}(train) + auto * roughness"
 
     def _inputs(self) -> Iterator[str]:
         yield "# `*` is every column that is not named here. A class has a value for each category."
@@ -182,9 +182,7 @@ class _Writer:
         rarest = np.unique(cells.values, return_counts=True)[1].min()
         is_listed = self.profile.is_complete and (count <= _MOST_LABELS_LISTED or rarest < 10)
         labels = f" in {_categories(cells)}" if is_listed or cells.is_mixed else ""
-        advice = "  # without `: class` and with `mse`, it is a quantity" * (
-            cells.categories is None
-        )
+        advice = "  # without `: class`, it is a quantity" * (cells.categories is None)
         yield f"\noutputs {written}{labels}: class{advice * (count > 2)}"
 
     def _layers(self) -> Iterator[str]:

@@ -152,6 +152,7 @@ def _check(evaluator: Evaluator, scope: Scope, allow_library: bool) -> Spec:
         parts.get("search"),
         tuple(_unused(root, models if "search" in found else [])),
         scope,
+        "minimize" not in found,
     )
 
 

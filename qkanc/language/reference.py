@@ -13,7 +13,7 @@ KEYWORDS = {
     "param": "A value that `--set NAME=VALUE`, a sweep or the API can replace.",
     "def": "A name for any value, with arguments if it needs them.",
     "model": "The columns and the layers of a network.",
-    "minimize": "A weighted sum of terms. Left out, it is `mse(train) + auto * roughness`.",
+    "minimize": "A weighted sum of terms. Left out, the rows choose a loss and its smoothing.",
     "inputs": "The input columns. `*` is every column that is not named in the model.",
     "outputs": "The columns to predict.",
     "ignore": "Columns that `*` leaves out.",

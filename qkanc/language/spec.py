@@ -106,6 +106,17 @@ class ModelSpec:
     layers: tuple[LayerSpec, ...]
     place: Place
 
+    @property
+    def options(self) -> list[EdgeOptions]:
+        """What each layer and each `edge` block sets."""
+        rules = (rule for layer in self.layers for rule in layer.rules)
+        return [*(layer.options for layer in self.layers), *(rule.options for rule in rules)]
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some encoding's range is declared."""
+        return any(each.encoding and each.encoding.value.span for each in self.options)
+
 
 @dataclass(frozen=True)
 class TermSpec:
@@ -150,3 +161,5 @@ class Spec:
     search: Located[Builtin] | None
     warnings: tuple[Diagnostic, ...]
     scope: Scope = field(compare=False, repr=False)
+    # With no `minimize`, `objective` is only a start: the training rows settle its loss.
+    has_default_objective: bool = False

@@ -8,6 +8,7 @@ from qkanc.losses.loss import ElementwiseLoss, Loss, RowOutputs
 _LISTED = (
     "squared.Mse",
     "logistic.Logloss",
+    "logarithmic.Logmse",
 )
 
 LOSSES: tuple[type[Loss], ...] = tuple(

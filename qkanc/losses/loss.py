@@ -35,6 +35,8 @@ class Loss(Builtin, ABC):
     kinds: ClassVar[tuple[str, ...]] = ("number",)
     # Only the squared error can be kept as statistics, and lowered to one exact BQM.
     is_squared_error: ClassVar[bool] = False
+    # Whether the targets that it is given are the logarithms of the table's.
+    takes_logarithms: ClassVar[bool] = False
     # What the noise of one row adds to the loss: ½ for a negative log-likelihood. With None, it
     # is estimated from the errors that the fit leaves.
     noise: ClassVar[float | None] = None
@@ -50,13 +52,18 @@ class Loss(Builtin, ABC):
         """From the output nodes to the predicted targets. Every export renders this."""
         return list(nodes)
 
+    def has_link(self, width: int) -> bool:
+        """Whether predictions differ from this many nodes, so that statistics cannot score them."""
+        symbols, linked = _link_graph(self, width)
+        return linked != symbols
+
     def predictions(self, nodes: "ndarray") -> "ndarray":
         """`link`, on rows by nodes."""
-        symbols, linked = _link_graph(self, nodes.shape[1])
-        if linked == symbols:
+        if not self.has_link(nodes.shape[1]):
             return nodes
         import numpy as np
 
+        symbols, linked = _link_graph(self, nodes.shape[1])
         bindings = dict(zip(symbols, nodes.T, strict=True))
         return np.column_stack(evaluate(linked, bindings, numpy_operations()))
 

@@ -19,7 +19,7 @@ from qkanc.statistics.features import features_of
 from qkanc.statistics.sums import Statistics, target_moments
 
 # These losses are reported only for models trained on them. The squared error always is.
-OTHER_LOSSES = tuple(loss.name for loss in LOSSES if not loss.is_squared_error)
+OTHER_LOSSES = tuple(loss.name for loss in LOSSES if loss.name != "mse")
 FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", *OTHER_LOSSES)
 
 
@@ -33,6 +33,16 @@ def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | No
         if (variances > 0).all():
             figures["r2"] = float(np.mean(1 - errors / variances))
     return figures
+
+
+def needs_rows(fitted: Fitted, thorough: bool = True) -> bool:
+    """Whether statistics leave out a metric, or, if `thorough`, only bound one.
+
+    They know nothing of accuracy, nor of what a link does to the predictions.
+    """
+    target = fitted.network.target
+    is_rough = bool(target.labels) or fitted.recipe.loss.has_link(target.width)
+    return target.is_logged or (thorough and is_rough)
 
 
 def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
@@ -49,6 +59,8 @@ def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
         misses[interpolation.kept] = interpolation.coefficients(outputs - network.target.centres)
         misses[-width:] = -np.eye(width)
         errors = np.sum(misses * (statistics.matrix @ misses), axis=0) / statistics.weight
+    if (name := fitted.recipe.loss.name) in OTHER_LOSSES:
+        return _figures(statistics.tally, None, None) | {name: max(float(errors.mean()), 0.0)}
     return _figures(statistics.tally, errors, target_moments(network, statistics)[1])
 
 
@@ -71,7 +83,7 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
     total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, confusion, 0.0)
     for table in filter(lambda each: each.rows, rows.batches()):
         outputs, tally = predictor.counted_outputs(table)
-        wanted = np.column_stack(target_columns(target, table))
+        wanted = np.column_stack(target_columns(replace(target, is_logged=False), table))
         weights = weight_column(weight, table) if weight else np.ones(table.rows)
         mass = float(weights.sum())
         errors = weights @ (loss.predictions(outputs) - wanted) ** 2
@@ -80,8 +92,11 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
             truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
             pairs = truth * classes + predictor.classes(outputs)
             confusion = blank.confusion + np.bincount(pairs, weights, classes**2)
-        if not loss.is_squared_error:
-            own = loss.value(RowOutputs(outputs, wanted, weights, np.ones(target.width)))
+        if target.is_logged and wanted.min() <= 0:
+            own = np.nan
+        elif loss.name in OTHER_LOSSES:
+            seen = np.log(wanted) if target.is_logged else wanted
+            own = loss.value(RowOutputs(outputs, seen, weights, np.ones(target.width)))
         spreads = weights @ (wanted - means) ** 2
         total = _pooled(total, _Scores(tally, mass, errors, means, spreads, confusion, own))
     return _pooled(total, blank._replace(tally=Tally(skipped=rows.skipped)))
@@ -115,7 +130,7 @@ def score_rows(
         figures |= _class_figures(scores.confusion.reshape(classes, classes))
     if classes == 2:
         figures[POSITIVE] = spell(fitted.network.target.labels[1])
-    if not fitted.recipe.loss.is_squared_error:
+    if fitted.recipe.loss.name in OTHER_LOSSES and not np.isnan(scores.loss):
         figures[fitted.recipe.loss.name] = scores.loss / scores.mass
     return figures
 

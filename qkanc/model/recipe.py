@@ -1,7 +1,7 @@
 """What a model file says about training, in the form that a saved model keeps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import InputError
@@ -15,6 +15,9 @@ from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.lattice import LatticeSolver
 from qkanc.statistics.features import features_of, why_no_statistics
+
+# For each output, the values that mark a row as wrong.
+WildValues = Mapping[str, tuple[float, ...]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class Recipe:
 
     `weight` is the column of row weights. A penalty of None is `auto`. A random holdout goes by the
     values in `hashed_columns`. `late_categories` are those that updates have added to each input.
+
+    Training rows with `wild_targets` are left out. `target_ranges` hold all the other targets so
+    far; they are kept only under the default objective, and mean that new rows are screened too.
     """
 
     terms: tuple[Term, ...]
@@ -53,11 +59,17 @@ class Recipe:
     hashed_columns: tuple[str, ...] = ()
     late_categories: Mapping[str, tuple[Category, ...]] = field(default_factory=dict, hash=False)
     has_updates: bool = False  # whether its rows have changed since the first training
+    wild_targets: WildValues = field(default_factory=dict, hash=False)
+    target_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
 
     @property
     def errors(self) -> list[Term]:
         """The terms that measure the loss on a set."""
         return [term for term in self.terms if term.set]
+
+    def with_loss(self, loss: Loss) -> "Recipe":
+        terms = tuple(replace(term, kind=loss.name) if term.set else term for term in self.terms)
+        return replace(self, terms=terms, loss=loss)
 
 
 def why_no_exact_statistics(network: Network, recipe: Recipe) -> tuple[str, str] | None:

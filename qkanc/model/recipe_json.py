@@ -44,7 +44,10 @@ def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) ->
             "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),
             "schema": Schema.from_json(data["schema"]),
             "hashed_columns": tuple(data["hashed_columns"]),
-            "late_categories": {key: tuple(each) for key, each in data["late_categories"].items()},
+            **{
+                part: {key: tuple(each) for key, each in data.get(part, {}).items()}
+                for part in ("late_categories", "wild_targets", "target_ranges")
+            },
         }
     )
     _verify_recipe(recipe)
@@ -63,6 +66,9 @@ def _verify_recipe(recipe: Recipe) -> None:
         is_known = each.set in ("validation", "test") and each.pick in get_args(Pick)
         expect(is_known and is_number(each.fraction) and 0 < each.fraction < 1, "a holdout")
     expect(len({each.set for each in recipe.holdouts}) == len(recipe.holdouts), "a holdout")
+    targets = [*recipe.wild_targets.values(), *recipe.target_ranges.values()]
+    expect(all(is_number(value) for each in targets for value in each), "a target is no number")
+    expect(all(len(each) == 2 for each in recipe.target_ranges.values()), "a target's range")
     penalty = recipe.penalty
     expect(not penalty or (is_number(penalty.value) and penalty.value >= 0), "the penalty")
     expect(type(recipe.seed) is int, "the seed is no whole number")

@@ -9,6 +9,7 @@ from qkanc.base.errors import Diagnostic, InputError
 from qkanc.base.seeds import derive
 from qkanc.data import (
     CategorySummary,
+    Except,
     Kind,
     Nonzero,
     Selection,
@@ -21,7 +22,7 @@ from qkanc.data import (
 from qkanc.data.source import are_unnamed, row_labels
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, SetSpec, TableSpec
-from qkanc.model.recipe import Recipe
+from qkanc.model.recipe import Recipe, WildValues
 from qkanc.network.network import Network
 
 
@@ -111,19 +112,26 @@ def hold_out(
     return dict(zip(["train", *(each.set for each in holdouts)], parts, strict=True))
 
 
-def labelled_rows(network: Network, source: Source, weight: str | None) -> Selection:
+def labelled_rows(
+    network: Network, source: Source, weight: str | None, wild: WildValues | None = None
+) -> Selection:
     """The columns that training and scoring read, of the rows that have a target."""
     kinds = network.input_kinds | network.target_kinds
-    return counted_rows(source, kinds, network.target.names, weight)
+    return counted_rows(source, kinds, network.target.names, weight, wild)
 
 
 def counted_rows(
-    source: Source, kinds: Mapping[str, Kind], outputs: Sequence[str], weight: str | None
+    source: Source,
+    kinds: Mapping[str, Kind],
+    outputs: Sequence[str],
+    weight: str | None,
+    wild: WildValues | None = None,
 ) -> Selection:
-    """Select the rows that have a target and a non-zero weight. Others affect not even domains."""
+    """Select the rows that have a target, not `wild`, and a non-zero weight."""
+    required: list[str | Except] = [*outputs, *(Except(*each) for each in (wild or {}).items())]
     if weight is None:
-        return source.select(kinds, outputs)
-    return source.select({**kinds, weight: "number"}, [*outputs, Nonzero(weight)])
+        return source.select(kinds, required)
+    return source.select({**kinds, weight: "number"}, [*required, Nonzero(weight)])
 
 
 def weight_in(source: Source, weight: str | None) -> str | None:

@@ -39,11 +39,13 @@ class Target:
     """The output: columns of numbers, or one class, whose `labels` are as declared or else sorted.
 
     `centres` has a value for each output node, which statistics subtract to avoid cancellation.
+    If it `is_logged`, the nodes stand for the columns' logarithms.
     """
 
     names: tuple[str, ...]
     labels: tuple[Category, ...]
     centres: tuple[float, ...]
+    is_logged: bool = False
 
     @property
     def width(self) -> int:

@@ -39,7 +39,7 @@ _MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
 class BaseKAN(BaseEstimator):
     """What the two estimators share. Their own docstrings list the parameters."""
 
-    loss = "mse"
+    loss = "auto"
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ class BaseKAN(BaseEstimator):
             else ["*"],
             [column_notation(name) + labels for name in names],
             weight,
-            self.loss,
+            None if self.loss == self.roughness == "auto" else self._loss_for(is_partial),
             first_curve(self.curve, is_opening),
         )
         with using_threads(self._threads):
@@ -130,13 +130,14 @@ class BaseKAN(BaseEstimator):
         def task(hidden: Sequence[int], curve: str | None) -> Task:
             params = design.params(self, hidden, curve)
             spec = read_spec(None, design.source(hidden, curve), params)
-            return task_of(with_solve(spec, strategy=self.strategy), {"train": rows})
+            spec = with_solve(spec, strategy=self.strategy)
+            return task_of(spec, {"train": rows}, is_stream=is_partial)
 
         if not isinstance(self.hidden_layer_sizes, str) or self.hidden_layer_sizes != "auto":
             curve = self.hidden_curve or (_RETRAINABLE_CURVE if is_partial else None)
             return task(hidden_widths(self.hidden_layer_sizes), curve)
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
-        if self.hidden_curve or (not self._can_retrain() and is_filled):
+        if self.hidden_curve or (not _has_statistics(self._loss_for(is_partial)) and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
         if is_filled and len(rows) - len(design.outputs) > 2 and self.strategy != "direct":
             deep = task(_AUTO_HIDDEN, _RETRAINABLE_CURVE)
@@ -162,8 +163,14 @@ class BaseKAN(BaseEstimator):
             hint = "the first batch fixes the domains: give `domains`, or `clamp=True`"
             raise InputError(error.diagnostics[0].message, hint=hint) from None
 
+    def _loss_for(self, is_partial: bool) -> str:
+        """The loss's name, with "auto" settled."""
+        return "mse"
+
     def _can_retrain(self) -> bool:
-        return any(each.name == self.loss and each.is_squared_error for each in LOSSES)
+        if hasattr(self, "model_") and not self.model_.fitted.recipe.loss.is_squared_error:
+            raise AttributeError('`partial_fit` can follow `fit` only with `loss="mse"`')
+        return _has_statistics(self._loss_for(is_partial=True))
 
     def _apply(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -174,6 +181,10 @@ class BaseKAN(BaseEstimator):
         """Drop the old model, so that a failed fit cannot leave it paired with the new columns."""
         if hasattr(self, "model_"):
             del self.model_
+
+
+def _has_statistics(loss: str) -> bool:
+    return any(each.name == loss and each.is_squared_error for each in LOSSES)
 
 
 def _target_names(y: Any, count: int, inputs: Columns) -> list[str]:

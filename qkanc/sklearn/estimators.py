@@ -38,7 +38,8 @@ class KANRegressor(RegressorMixin, BaseKAN):
     encoding : str
         The bits of each control point.
     roughness : "auto" or float
-        The weight of the curves' bending in the objective.
+        The weight of the curves' bending. "auto" is the default objective of a model file, which
+        leaves out wild targets; with a number, the squared error of every row is minimised.
     domains : (low, high), dict or None
         The range of every number, or each named input's range or categories. None: from the rows.
     clamp : bool
@@ -85,15 +86,16 @@ class KANClassifier(ClassifierMixin, BaseKAN):
 
     Parameters
     ----------
-    loss : "mse" or "logloss"
-        "logloss" gives better probabilities, but has no `partial_fit` and no exact BQM.
+    loss : "auto", "logloss" or "mse"
+        "logloss" gives better probabilities, but has no `partial_fit` and no exact BQM. "auto" is
+        "logloss", unless training starts with `partial_fit` or the strategy is "direct".
     """
 
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
         *,
-        loss: str = "mse",
+        loss: str = "auto",
         curve: str | None = None,
         hidden_curve: str | None = None,
         encoding: str = "binary(8)",
@@ -120,6 +122,11 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         )
         self.loss = loss
 
+    def _loss_for(self, is_partial: bool) -> str:
+        if self.loss != "auto":
+            return self.loss
+        return "mse" if is_partial or self.strategy == "direct" else "logloss"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new model."""
         self._forget()
@@ -135,7 +142,7 @@ class KANClassifier(ClassifierMixin, BaseKAN):
 
     def _fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, is_partial: bool) -> Self:
         _require_target(self, y)
-        names = [each.name for each in LOSSES if "class" in each.kinds]
+        names = ["auto", *(each.name for each in LOSSES if "class" in each.kinds)]
         if self.loss not in names:
             hint = "give " + " or ".join(f'"{name}"' for name in names)
             raise InputError(f"`loss` is {self.loss!r}", hint=hint)

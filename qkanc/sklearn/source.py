@@ -26,12 +26,13 @@ class Design:
     inputs: Sequence[str]
     outputs: Sequence[str]
     weight: str
-    error: str
+    error: str | None  # None leaves the whole objective to the rows
     curve: str | None
 
     def source(self, hidden: Sequence[int], hidden_curve: str | None) -> str:
         """The model file's text. Users' options go in as params, so they cannot inject code."""
-        lines = [f"param {name} = auto" for name in ("roughness_weight", "encoding")]
+        lines = ["param encoding = auto"]
+        lines += ["param roughness_weight = auto"] * bool(self.error)
         lines += ["param curve = auto"] * bool(self.curve)
         lines += ["param hidden_curve = auto"] * bool(hidden and hidden_curve)
         lines += [
@@ -44,8 +45,8 @@ class Design:
             name, given = ("hidden_curve", hidden_curve) if layer else ("curve", self.curve)
             curve = f"curve = {name}; " if given else ""
             lines.append(f"    layer {before} -> {after} {{ {curve}encoding = encoding }}")
-        lines += ["}", f"minimize {self.error}(train) + roughness_weight * roughness", ""]
-        return "\n".join(lines)
+        objective = f"minimize {self.error}(train) + roughness_weight * roughness"
+        return "\n".join([*lines, "}", *[objective] * bool(self.error), ""])
 
     def params(self, estimator: Any, hidden: Sequence[int], hidden_curve: str | None) -> dict:
         texts = {
@@ -55,7 +56,7 @@ class Design:
         }
         roughness = None if estimator.roughness == "auto" else estimator.roughness
         given = {name: Expression(str(text)) for name, text in texts.items() if text}
-        return given | {"roughness_weight": roughness}
+        return given | ({"roughness_weight": roughness} if self.error else {})
 
 
 def hidden_widths(sizes: Any) -> list[int]:

@@ -6,7 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
-from qkanc.data import find_column
+from qkanc.data import Selection, Source, Survey, find_column
+from qkanc.data.table import Spread
 from qkanc.language.spec import HoldoutSpec, Spec, TableSpec
 from qkanc.language.syntax import SET_NAMES
 from qkanc.model.recipe import Holdout, Recipe, Term, recipe_of
@@ -19,11 +20,13 @@ from qkanc.model.sets import (
     slip_notes,
     weight_in,
 )
-from qkanc.network.columns import choose_columns
+from qkanc.network.columns import Columns, choose_columns
 from qkanc.network.network import Network
 from qkanc.network.resolve import resolve
 from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.cautions import cautions
+from qkanc.training.default_objective import default_loss, with_logarithms
+from qkanc.training.screening import Screen, sample_survey
 from qkanc.training.task import Task
 
 if TYPE_CHECKING:
@@ -38,8 +41,12 @@ def prepare(
     overrides: Mapping[str, Any],
     seed: int | None = None,
     cluster: "Cluster | None" = None,
+    is_stream: bool = False,
 ) -> Task:
-    """Open the sets and resolve the network. `overrides` replaces sets by name."""
+    """Open the sets and resolve the network. `overrides` replaces sets by name.
+
+    If the rows are the start of a stream, the default objective is one that any rows can update.
+    """
     model = spec.model
     if model is None:
         raise InputError(
@@ -90,25 +97,35 @@ def prepare(
         for name in SET_NAMES[1:]
         if name in given and not isinstance(given[name], HoldoutSpec)
     }
-    training = counted_rows(sources["train"], columns.kinds, outputs, recipe.weight)
-    # Where the file gives every domain, the defaults need only a sample of the rows.
-    is_declared = not columns.classes and all(each.values for each in columns.inputs)
-    surveyed = (is_declared and training.unchecked()) or training
-    survey = surveyed.survey(columns.classes, cluster.map if cluster else None)
-    if not survey.rows:
-        message = f"no training row has a value for `{'` and `'.join(outputs)}`"
-        message += " and a weight above 0" if recipe.weight else ""
-        raise InputError(message, Place(whole.label), "give rows whose target is filled in")
-    output = columns.outputs[0]
+    spread = cluster.map if cluster else None
+    training, survey = _surveyed(sources["train"], columns, recipe, spread)
+    output, wild_notes = columns.outputs[0], []
+    if all(each.kind == "number" for each in columns.outputs):
+        screen = Screen(whole, columns.kinds, outputs, columns.classes, spread)
+        if spec.has_default_objective:
+            # Held-out rows are screened too: an update reads a table as one batch.
+            recipe = screen.applied(recipe, None if holdouts else survey)
+            wild_notes = screen.notes(recipe, recipe.wild_targets, are_left_out=True)
+        else:
+            screen = replace(screen, source=sources["train"])
+            wild_notes = screen.notes(recipe, screen.wild(recipe, survey), are_left_out=False)
+    if recipe.wild_targets:
+        training, survey = _surveyed(sources["train"], columns, recipe, spread)
     if holdouts and output.kind == "class" and not output.values:
         # A rare class may fall wholly among the held-out rows, and they still have to be scored.
         labelled = whole.select({output.name: columns.kinds[output.name]}, [output.name])
-        labels = labelled.survey([output.name], cluster.map if cluster else None)
+        labels = labelled.survey([output.name], spread)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = needs_exact_bqm(recipe.strategy)
     network, notes = resolve(model, columns, survey, exact=is_direct)
     network = network.in_order(whole.names)
-    recipe = with_slopes_held(recipe, network, survey.rows)
+    if spec.has_default_objective:
+        others = (source for name, source in sources.items() if name != "train")
+        is_plain = is_direct or is_stream
+        loss = default_loss(model, network, survey, training, others, is_plain, spread)
+    if loss.takes_logarithms:
+        network = with_logarithms(network, survey)
+    recipe = with_slopes_held(recipe.with_loss(loss), network, survey.rows)
 
     # Test rows are only scored, and need not have weights.
     weights = {
@@ -116,14 +133,18 @@ def prepare(
         for name in SET_NAMES
         if name in sources
     }
+    wild = {each.set: recipe.wild_targets for each in holdouts}
     sets = {
-        name: training if name == "train" else labelled_rows(network, sources[name], weight)
+        name: training
+        if name == "train"
+        else labelled_rows(network, sources[name], weight, wild.get(name))
         for name, weight in weights.items()
     }
     notes += [note for source in [whole, *sources.values()] for note in source.notes]
     notes = [
         *spec.warnings,
         *dict.fromkeys(notes),
+        *wild_notes,
         *slip_notes(survey),
         *cautions(spec, network, recipe, survey),
     ]
@@ -133,6 +154,25 @@ def prepare(
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task
+
+
+def _surveyed(
+    source: Source, columns: Columns, recipe: Recipe, spread: Spread | None
+) -> tuple[Selection, Survey]:
+    """The training rows, and their survey."""
+    outputs = [each.name for each in columns.outputs]
+    rows = counted_rows(source, columns.kinds, outputs, recipe.weight, recipe.wild_targets)
+    # Where the file gives every domain, the defaults need only a sample of the rows.
+    is_declared = not columns.classes and all(each.values for each in columns.inputs)
+    trusted = is_declared and rows.unchecked()
+    if trusted and (survey := sample_survey(trusted, outputs)):
+        return rows, survey
+    survey = rows.survey(columns.classes, spread)
+    if not survey.rows:
+        message = f"no training row has a value for `{'` and `'.join(outputs)}`"
+        message += " and a weight above 0" if recipe.weight else ""
+        raise InputError(message, Place(source.label), "give rows whose target is filled in")
+    return rows, survey
 
 
 def with_slopes_held(recipe: Recipe, network: Network, rows: int) -> Recipe:

@@ -19,7 +19,7 @@ functional = torch.nn.functional
 
 
 def in_torch(name, nodes, targets):
-    if name == "mse":
+    if name in ("mse", "logmse"):
         return functional.mse_loss(nodes, targets, reduction="none").mean(1)
     if nodes.shape[1] == 1:
         return functional.binary_cross_entropy_with_logits(nodes, targets, reduction="none")[:, 0]
