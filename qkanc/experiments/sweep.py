@@ -22,7 +22,7 @@ from qkanc.experiments.sweep_jobs import (
 from qkanc.experiments.sweep_memory import Memory
 from qkanc.experiments.workers import Workers
 from qkanc.lowering.size import bqm_variables
-from qkanc.model.metrics import FIGURES, score_rows, score_statistics
+from qkanc.model.metrics import FIGURES, needs_rows, score_rows, score_statistics
 from qkanc.report.text import tell
 from qkanc.solvers.dwave.declarations import Remote
 from qkanc.training.task import Task
@@ -115,7 +115,7 @@ class Sweep:
         self.passes += 1
         statistics = Problem(task).driver.statistics
         return replace(task, statistics=statistics), Summed(
-            task.network, statistics, task.training_rows
+            task.network, statistics, task.training_rows, task.recipe.loss
         )
 
     def summary(self) -> dict[str, Any]:
@@ -163,7 +163,7 @@ class Sweep:
 
 def _figures(trained: Trained, task: Task) -> dict[str, Any]:
     fitted, wiring = trained.fitted, trained.fitted.network.wiring
-    if task.has_statistics and not fitted.network.target.labels:
+    if task.has_statistics and not needs_rows(fitted):
         scores = score_statistics(fitted, task.statistics["validation"])
     else:
         rows, weight = task.sets["validation"], task.weights["validation"]

@@ -13,6 +13,7 @@ from qkanc.data import Pick
 from qkanc.language import Expression, Scope
 from qkanc.language.checker import check_scope
 from qkanc.language.spec import EdgeOptions, HoldoutSpec, Spec
+from qkanc.losses import Loss
 from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import recipe_of
 from qkanc.network.network import Network
@@ -69,7 +70,8 @@ def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
     recipe = recipe_of(spec, seed)
     rows = tuple(spec.data.sets.items()), recipe.weight, recipe.seed
     kind = recipe.loss, needs_exact_bqm(recipe.strategy)
-    return replace(spec.model, layers=()), layers, rows, kind
+    may_be_logged = spec.has_default_objective and not spec.model.has_ranges
+    return replace(spec.model, layers=()), layers, rows, kind, may_be_logged
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Summed:
     network: Network
     statistics: Mapping[str, Statistics]
     rows: int
+    loss: Loss
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,9 @@ def _train(spec: Spec, job: PointJob) -> Trained:
         task = job.setup.task_at(spec)
     else:
         seed = job.setup.seed
-        task = task_from_statistics(spec, summed.network, summed.statistics, summed.rows, seed)
+        task = task_from_statistics(
+            spec, summed.network, summed.statistics, summed.rows, summed.loss, seed
+        )
     fitted = whole_run(Problem(task))
     return Trained(replace(fitted, statistics={}), task.why_no_bqm() is None)
 

@@ -47,9 +47,10 @@ class _Builder:
 
     def outputs(self) -> Iterator[Equation]:
         """The predicted numbers; or, for a classifier, its output nodes."""
-        depth, symbol = self.network.wiring.depth, variable()
-        (link,) = [symbol] if self.network.target.labels else self._loss.link([symbol])
-        for node in range(self.network.target.width):
+        depth, target = self.network.wiring.depth, self.network.target
+        symbols = [variable() for _ in range(target.width)]
+        links = symbols if target.labels else self._loss.link(symbols)
+        for node, (symbol, link) in enumerate(zip(symbols, links, strict=True)):
             value = of_graph(link, {symbol: self.sum(depth, node)})
             yield Equation(sympy.Symbol(self.network.node_name(depth, node)), value)
 

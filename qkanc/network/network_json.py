@@ -65,7 +65,8 @@ def network_from_json(data: dict[str, Any]) -> Network:
         Channel(each["input"], Scaling(each["scaling"], tuple(map(float, each["parameters"]))))
         for each in data["channels"]
     )
-    target = Target(**{key: tuple(values) for key, values in data["target"].items()})
+    names, labels, centres = (tuple(data["target"][key]) for key in ("names", "labels", "centres"))
+    target = Target(names, labels, centres, bool(data["target"].get("is_logged")))
     edges = tuple(
         Edge(
             **{

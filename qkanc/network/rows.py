@@ -18,7 +18,7 @@ _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
     "empty": "with empty input cells, filled with the median or the commonest category",
     "unknown_level": "with an unknown category, taken as the commonest",
-    "skipped": "with no target or a weight of 0, and skipped",
+    "skipped": "with no target, a wild one or a weight of 0, and skipped",
 }
 
 
@@ -79,6 +79,8 @@ def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
 
 def target_columns(target: Target, table: Table) -> list[np.ndarray]:
     """The target values of each output node. For a class, they are 1 or 0."""
+    if target.is_logged:
+        return [_logarithms(name, table) for name in target.names]
     columns = [table.columns[name] for name in target.names]
     if not target.labels:
         return [column for column in columns if isinstance(column, np.ndarray)]
@@ -101,6 +103,16 @@ def target_columns(target: Target, table: Table) -> list[np.ndarray]:
         )
     wanted = [1] if target.width == 1 else range(target.width)
     return [(codes == code).astype(float) for code in wanted]
+
+
+def _logarithms(name: str, table: Table) -> np.ndarray:
+    column = np.asarray(table.columns[name])
+    if not column.min(initial=1) > 0:
+        row = int(np.argmin(column > 0))
+        message = f"`{name}` is {column[row]:g} here, and this model fits its logarithm"
+        hint = "correct the cell, or train again with `minimize mse(train) + auto * roughness`"
+        raise InputError(message, table.locate(row), hint)
+    return np.log(column)
 
 
 def weight_column(name: str, table: Table) -> np.ndarray:

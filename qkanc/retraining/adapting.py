@@ -102,7 +102,13 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
 
 
 def _recipe(network: Network, saved: Recipe, spec: Spec, old_spec: Spec) -> Recipe:
-    new = recipe_of(spec)
+    new, is_default = recipe_of(spec), spec.has_default_objective
+    if is_default and saved.target_ranges:
+        new = new.with_loss(saved.loss)
+    has_new_ranges = is_default and spec.model and spec.model.has_ranges
+    if (new.loss.takes_logarithms and not has_new_ranges) != network.target.is_logged:
+        what = "the targets' logarithms" if network.target.is_logged else "the targets themselves"
+        raise InputError(f"the model's statistics are of {what}", Place(spec.file), _NEEDS_ROWS)
     if reason := why_no_exact_statistics(network, new):
         raise InputError(f"this needs the rows: {reason[0]}", spec.objective[0].place, reason[1])
     if fold(new.weight or "") != fold(saved.weight or ""):
@@ -118,6 +124,7 @@ def _recipe(network: Network, saved: Recipe, spec: Spec, old_spec: Spec) -> Reci
         saved,
         terms=new.terms,
         loss=new.loss,
+        target_ranges=saved.target_ranges if is_default else {},
         penalty=new.penalty,
         solver=saved.solver if new.solver == old.solver else new.solver,
         strategy=saved.strategy if new.strategy == old.strategy else new.strategy,

@@ -12,7 +12,9 @@ from qkanc.data.rows import take
 from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
 from qkanc.model.batches import Batch
 from qkanc.model.ledger import Ledger, goes_by_position
+from qkanc.model.recipe import WildValues
 from qkanc.model.sets import counted_rows, hold_out, labelled_rows
+from qkanc.network.rows import target_columns
 from qkanc.retraining.hashing import Hasher
 from qkanc.statistics.cluster import Cluster, collect_on
 from qkanc.statistics.totals import Totals
@@ -79,7 +81,11 @@ class Intake:
             ROW_NUMBER: "number",
         }
         rows = counted_rows(
-            RowRange(self.source), kinds, network.target.names, self._ledger.recipe.weight
+            RowRange(self.source),
+            kinds,
+            network.target.names,
+            self._ledger.recipe.weight,
+            self._wild,
         )
         for table in rows.batches():
             hashes.append(self._hasher.hashes(first := take(table, range(table.rows)[:count])))
@@ -109,7 +115,11 @@ class Intake:
         return Hasher(self._ledger.network, self._ledger.recipe)
 
     def _labelled(self, source: Source) -> Selection:
-        return labelled_rows(self._ledger.network, source, self._ledger.recipe.weight)
+        return labelled_rows(self._ledger.network, source, self._ledger.recipe.weight, self._wild)
+
+    @property
+    def _wild(self) -> WildValues:
+        return self._ledger.recipe.wild_targets if self._name == "train" else {}
 
     def _sum(self, rows: Selection, centres: np.ndarray, cluster: Cluster | None) -> Totals:
         network, recipe = self._ledger.network, self._ledger.recipe
@@ -128,9 +138,9 @@ class Intake:
         if target.labels:
             return centres
         table = next((table for rows in self.rows.values() for table in rows.batches()), None)
-        for output, name in enumerate(target.names if table else ()):
+        for output in range(target.width if table else 0):
             assert table
-            first = np.sort(np.asarray(table.columns[name])[:_ROWS_LOOKED_AT])
+            first = np.sort(target_columns(target, table)[output][:_ROWS_LOOKED_AT])
             low, middle, high = (first[len(first) * quarter // 4] for quarter in (1, 2, 3))
             if abs(middle - centres[output]) > 2 * (high - low):
                 centres[output] = middle

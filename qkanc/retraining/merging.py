@@ -14,6 +14,7 @@ from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
 from qkanc.retraining.categories import add_categories
 from qkanc.retraining.updating import task_from
+from qkanc.training.screening import merged
 from qkanc.training.task import Task
 
 _ONE_START = (
@@ -33,6 +34,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         for difference in _differences(ledger, other):
             message = f"this model cannot be merged with {first_label}: {difference}"
             raise InputError(message, place, _ONE_START)
+        ledger.recipe = merged(ledger.recipe, other.recipe, place)
         add_categories(ledger, other.recipe.late_categories, Place(first_label))
         add_categories(other, ledger.recipe.late_categories, place)
         if _has_filled_cells(other):
@@ -107,6 +109,7 @@ def _fill(column: Input) -> str:
 def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
     network, recipe = ledger.network, ledger.recipe
     yield "the outputs are", list(network.target.names)
+    yield "the fit is of", "logarithms" if network.target.is_logged else "the targets themselves"
     yield "the classes are", list(network.target.labels)
     yield "the inputs are", [each.name for each in network.declared_inputs]
     for each in network.declared_inputs:

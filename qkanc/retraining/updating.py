@@ -37,6 +37,7 @@ from qkanc.retraining.recognising import (
 from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.totals import rounding_share
+from qkanc.training.screening import admitted
 from qkanc.training.task import Task
 
 _CATEGORIES_SHOWN = 8
@@ -138,6 +139,10 @@ class Update:
 
     def _add(self, ledger: Ledger, name: str, given: Intake) -> None:
         """Add each file as a batch, skipping those that the model already holds."""
+        if name == "train":
+            spread = self.cluster.map if self.cluster else None
+            ledger.recipe, notes = admitted(ledger.network, ledger.recipe, given.source, spread)
+            self.warnings += notes
         intakes, entries, passed = given.by_file(), len(self.entries), 0
         is_careful = len(intakes) > 1 and not self.changes.again
         held = held_files(ledger.batches[name], intakes) if is_careful else ()

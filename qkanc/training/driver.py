@@ -19,7 +19,7 @@ from qkanc.fitting.planning import (
 from qkanc.lowering.exact import ExactBqm
 from qkanc.model.fitted import Fitted, Outcome
 from qkanc.model.journal import Journal
-from qkanc.model.metrics import Metrics, score_rows, score_statistics
+from qkanc.model.metrics import Metrics, needs_rows, score_rows, score_statistics
 from qkanc.solvers.contract import Solver
 from qkanc.strategies.catalogue import strategy_for
 from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
@@ -146,8 +146,8 @@ class Driver:
         """
         task, found = self.task, {}
         for name in task.sets or self.statistics:
-            wants_accuracy = task.network.target.labels and (thorough or name != "train")
-            if name in self.statistics and not (wants_accuracy and task.sets):
+            wants_rows = needs_rows(fitted, thorough or name != "train")
+            if name in self.statistics and not (wants_rows and task.sets):
                 found[name] = score_statistics(fitted, self.statistics[name])
             else:
                 found[name] = score_rows(fitted, task.sets[name], task.weights[name], task.cluster)
