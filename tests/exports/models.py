@@ -149,7 +149,8 @@ def spelling_case():
     others = ["yes", "True", "É"]
     source = f"""model {{
         inputs k in {notation(levels)}, other in {notation(others)}; outputs y; layer * -> 1
-    }}"""
+    }}
+    minimize mse(train)"""
     changes = [str, str.upper, str.lower, "0{}".format, "{}0".format, "{}.0".format, "{}.".format]
     changes += [
         "\u00a0 {}\t".format,
