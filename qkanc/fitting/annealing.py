@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.fitting import tuning
-from qkanc.fitting.monotone import hold_shapes
+from qkanc.fitting.monotone import ceilings, hold_shapes
 from qkanc.lowering.expansion import Expansion, expand_in_levels, quadratic_form
 from qkanc.lowering.size import level_monomials
 from qkanc.network.lattice import Lattice
@@ -107,7 +107,10 @@ def _anneal_exactly(
     counts = tuple((lattice.top + 1).tolist())
     if wiring.size <= tuning.COARSE and prod(counts) * len(form) <= tuning.MOST_CELLS_LISTED:
         every, products = _every_model(monomials, counts)
-        return every[np.einsum("ij,ij->i", products @ form, products).argmin()].copy()
+        values = np.einsum("ij,ij->i", products @ form, products)
+        for chain in map(wiring.chains.__getitem__, ceilings(wiring)):
+            values[every[:, chain].sum(axis=1) > lattice.top[chain[0]]] = np.inf
+        return every[values.argmin()].copy()
     size, bound = wiring.size, loss.squares.lower_bound
     runs = (
         effort

@@ -6,7 +6,7 @@ from qkanc.base import progress
 from qkanc.fitting import tuning
 from qkanc.fitting.gauss_newton import GaussNewton, Turn
 from qkanc.fitting.lbfgs import BlockLbfgs, Lbfgs
-from qkanc.fitting.monotone import at_risk
+from qkanc.fitting.monotone import at_risk, ceilings
 from qkanc.fitting.state import FitState
 from qkanc.objective.blocks import blocks_of
 from qkanc.objective.objective import Objective
@@ -19,7 +19,8 @@ def stepper_for(objective: Objective) -> GaussNewton:
     L-BFGS pays where a gradient costs far less than a Hessian: in a deep network over rows.
     """
     wiring = objective.wiring
-    if wiring.depth == 1 or not isinstance(objective.loss, RowLoss) or at_risk(wiring):
+    has_penalty = at_risk(wiring) or ceilings(wiring)
+    if wiring.depth == 1 or not isinstance(objective.loss, RowLoss) or has_penalty:
         return GaussNewton()
     return Lbfgs() if len(blocks_of(wiring)) == 1 else BlockLbfgs()
 

@@ -1,8 +1,11 @@
-"""Keeping a curve with a `shape` monotone when it is a Bézier curve of a hidden node.
+"""Keeping a curve with a `shape` monotone and within its range, where its coordinates do not.
 
 Rising control points make a polynomial rise on [0, 1] only, and hidden values are not clamped. So
 the continuous fit has a penalty that keeps them there, and a curve that would still fall anywhere
 in its node's range is made straighter.
+
+A declared range bounds each rise, but not their sum. So the same penalty holds the highest point
+down, and a curve that would still pass the top of its range is levelled off there.
 """
 
 from collections.abc import Iterator
@@ -12,10 +15,12 @@ import numpy as np
 
 from qkanc.curves import Bezier, Categories, Curve
 from qkanc.curves.basis import basis_matrix
+from qkanc.encodings.encoding import Span
 from qkanc.fitting import tuning
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import QuadraticModel
+from qkanc.objective.objective import Objective
 
 # A node's least and greatest value, and their derivatives by the control points.
 Reach = tuple[np.ndarray, np.ndarray]
@@ -29,6 +34,13 @@ def at_risk(wiring: Wiring) -> list[int]:
         for index, edge in enumerate(wiring.edges)
         if edge.layer and edge.shape and (edge.curve.polynomial_degree or 1) > 1
     ]
+
+
+@lru_cache(maxsize=64)
+def ceilings(wiring: Wiring) -> dict[int, Span]:
+    """The declared range of each edge with a shape, whose rises could add up to pass its top."""
+    spans = {index: wiring.edges[index].encoding.span for index in wiring.chains}
+    return {index: span for index, span in spans.items() if span}
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +66,15 @@ def _reaches(wiring: Wiring, points: np.ndarray, layers: int) -> Iterator[list[R
         yield nodes
 
 
-def _overshoots(wiring: Wiring, points: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+def _overshoots(objective: Objective, points: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+    """How far each highest point or hidden node is out of bounds, and the derivatives of that."""
+    wiring = objective.wiring
+    for index, (low, high) in ceilings(wiring).items():
+        chain, unit = wiring.chains[index], min(objective.spreads[index], high - low)
+        amount = (points[chain[-1]] - high) / unit
+        # A step from the very top must see the penalty. A curve that is switched off is just 0.
+        if amount > -1e-9 and points[chain].any():
+            yield amount, np.eye(1, wiring.size, chain[-1])[0] / unit
     if not (edges := at_risk(wiring)):
         return
     nodes = {(wiring.edges[index].layer, wiring.edges[index].source) for index in edges}
@@ -67,31 +87,44 @@ def _overshoots(wiring: Wiring, points: np.ndarray) -> Iterator[tuple[float, np.
             yield high - 1 + tuning.SHAPE_MARGIN, slopes[1]
 
 
-def strays(wiring: Wiring, points: np.ndarray) -> bool:
-    """Whether some hidden node has used over half of its margin inside [0, 1]."""
-    return any(abs(amount) > tuning.SHAPE_MARGIN / 2 for amount, _ in _overshoots(wiring, points))
+def strays(objective: Objective, points: np.ndarray) -> bool:
+    """Whether anything is out of bounds by over half of a hidden node's margin inside [0, 1]."""
+    amounts = (abs(amount) for amount, _ in _overshoots(objective, points))
+    return max(amounts, default=0) > tuning.SHAPE_MARGIN / 2
 
 
-def overshoot_cost(wiring: Wiring, points: np.ndarray, weight: float) -> float:
-    return weight * sum(amount**2 for amount, _ in _overshoots(wiring, points))
+def overshoot_cost(objective: Objective, points: np.ndarray, weight: float) -> float:
+    return weight * sum(amount**2 for amount, _ in _overshoots(objective, points))
 
 
 def with_overshoots(
-    quadratic: QuadraticModel, wiring: Wiring, points: np.ndarray, among: np.ndarray, weight: float
+    quadratic: QuadraticModel,
+    objective: Objective,
+    points: np.ndarray,
+    among: np.ndarray,
+    weight: float,
 ) -> QuadraticModel:
     """Add `overshoot_cost` to a quadratic model, changing its arrays in place."""
     value, gradient, hessian = quadratic.value, quadratic.gradient, quadratic.hessian
-    for amount, slopes in _overshoots(wiring, points):
+    for amount, slopes in _overshoots(objective, points):
         value += weight * amount**2
         gradient += weight * amount * slopes[among]
         hessian += weight * np.outer(slopes[among], slopes[among])
     return QuadraticModel(value, gradient, hessian)
 
 
+def level_off(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> None:
+    """Cut off, in place, each curve with a shape where it passes the top of its declared range."""
+    for index in ceilings(wiring):
+        chain = wiring.chains[index]
+        levels[chain] = np.diff(np.minimum(levels[chain].cumsum(), lattice.top[chain]), prepend=0)
+
+
 def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndarray:
-    """These levels, after straightening each curve that is not monotone over its node's range."""
+    """These levels, with each curve cut off at the top of its range, and made monotone."""
+    levels = levels.copy() if wiring.chains else levels
+    level_off(wiring, lattice, levels)
     for layer in sorted({wiring.edges[index].layer for index in at_risk(wiring)}):
-        levels = levels.copy()
         points = wiring.to_points(lattice.values(levels))
         *_, reaches = _reaches(wiring, points, layer)
         for index in at_risk(wiring):
@@ -106,8 +139,9 @@ def hold_shapes(wiring: Wiring, lattice: Lattice, levels: np.ndarray) -> np.ndar
             slope = Bezier(edge.curve.size - 2)
             slopes, chain = _sampled(slope, low - slack, high + slack), wiring.chains[index][1:]
             own = levels[chain]
+            whole = np.floor if index in ceilings(wiring) else np.rint  # the sum must not grow
             for share in (0, 0.03, 0.1, 0.25, 0.5, 1):
-                rises = np.rint(own * (1 - share) + own.mean() * share)
+                rises = whole(own * (1 - share) + own.mean() * share)
                 if (slopes @ rises[:: 1 if edge.shape == "increasing" else -1]).min() > 0:
                     break
             levels[chain] = rises

@@ -1,7 +1,8 @@
 """The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,8 +12,10 @@ from qkanc.base.threads import serial_blas
 from qkanc.fitting import tuning
 from qkanc.fitting.descent import descend, start_fit, stepper_for
 from qkanc.fitting.evidence import Evidence, first_weight
-from qkanc.fitting.monotone import hold_shapes, strays
+from qkanc.fitting.monotone import ceilings, hold_shapes, strays
+from qkanc.fitting.precision import round_finely
 from qkanc.fitting.pruning import auto_edge_weight, prune
+from qkanc.fitting.refinement import coarser_objectives
 from qkanc.fitting.ridge_rounding import round_fit
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
@@ -83,7 +86,7 @@ def plan_without_fit(
     ):
         return None
     lattice = Lattice.declared(wiring)
-    if lattice.is_open.any():
+    if lattice.is_open.any() or ceilings(wiring):  # annealing alone knows nothing of ceilings
         return None
     levels = lattice.top // 2 if start is None else lattice.nearest(start)
     levels = hold_shapes(wiring, lattice, levels)
@@ -96,6 +99,7 @@ def make_plan(
     seed: int,
     journal: Journal,
     start: np.ndarray | None = None,
+    most_bits: int = tuning.MOST_BITS,
 ) -> Plan:
     """Fit, prune and round, from `start` or random curves. Ctrl-C ends the fit, and rounds it."""
     wiring = objective.wiring
@@ -110,7 +114,9 @@ def make_plan(
     edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
     try:
         if start is None:
-            _try_starts(fit, lattice, seed)
+            coarser = [] if "roughness" in tuned else coarser_objectives(objective)
+            _try_starts(fit, [*coarser, objective][0], lattice, seed)
+            _refine(fit, coarser)
         if tuned:
             fit.evidence = Evidence(wiring, tuned, lattice.edges_in_use(wiring))
         _fit_growing_subsamples(fit, tuned)
@@ -119,7 +125,7 @@ def make_plan(
         if edge_weight:
             lattice = prune(fit, lattice, edge_weight)
         for _ in range(5):
-            if strays(wiring, wiring.to_points(fit.coordinates)):
+            if strays(objective, wiring.to_points(fit.coordinates)):
                 fit.stiffness *= 5
                 descend(fit, tuning.GAUSS_NEWTON_FINISHING)
     except KeyboardInterrupt:
@@ -131,20 +137,22 @@ def make_plan(
     relaxed_value = objective.value(fit.coordinates)
     journal.record("continuous fit", relaxed_value)
 
+    rounding = partial(round_fit, fit, relaxed_value)
     try:
-        lattice, levels, value = round_fit(fit, relaxed_value, lattice)
+        objective, lattice, levels, value = round_finely(
+            objective, relaxed_value, lattice, rounding, most_bits
+        )
     except KeyboardInterrupt:  # only a rounded model can be kept; a second Ctrl-C gives it up
         journal.interrupted = True
-        lattice, levels, value = round_fit(fit, relaxed_value, lattice)
+        lattice, levels, value = rounding(lattice)
     journal.record("rounding", value)
     return Plan(objective, lattice, levels, value, relaxed_value, journal)
 
 
-def _try_starts(fit: FitState, lattice: Lattice, seed: int) -> None:
+def _try_starts(fit: FitState, objective: Objective, lattice: Lattice, seed: int) -> None:
     """Multistart: set `fit.coordinates` to the best of some short fits, even on Ctrl-C."""
-    objective, start = fit.objective, fit.coordinates
-    wiring, has_statistics = objective.wiring, objective.loss.lower_bound is not None
-    is_free = lattice.is_open.all() and has_statistics
+    wiring, start = objective.wiring, fit.coordinates
+    is_free = lattice.is_open.all() and objective.loss.lower_bound is not None
     if wiring.depth == 1 or wiring.size > tuning.MOST_POINTS_TRIED or is_free:
         return
     rough = replace(objective, loss=objective.loss.subsample(tuning.TRIAL_ROWS))
@@ -162,10 +170,26 @@ def _try_starts(fit: FitState, lattice: Lattice, seed: int) -> None:
         fit.coordinates = min(ends, key=rough.value, default=start)
 
 
+def _refine(fit: FitState, coarser: Sequence[Objective]) -> None:
+    """Move `fit.coordinates` through short fits of these objectives, on a subsample."""
+    for objective in coarser:
+        rough = replace(objective, loss=objective.loss.subsample(_rough_rows(objective.wiring)))
+        stage = start_fit(rough, fit.coordinates, (fit.low, fit.high))
+        stage.damping = fit.damping
+        before = rough.value(fit.coordinates)
+        descend(stage, tuning.COARSE_SWEEPS)
+        fit.coordinates, fit.damping = stage.coordinates, stage.damping
+        if rough.value(fit.coordinates) > (1 - tuning.COARSE_GAIN) * before:
+            break
+
+
+def _rough_rows(wiring: Wiring) -> int:
+    return max(tuning.ROUGH_ROWS_A_POINT * wiring.size, tuning.FEWEST_ROUGH_ROWS)
+
+
 def _ever_more_rows(objective: Objective) -> list[MeanLoss]:
     """The loss on ever larger subsamples, and last on all the rows."""
-    whole = objective.loss
-    rows = max(tuning.ROUGH_ROWS_A_POINT * objective.wiring.size, tuning.FEWEST_ROUGH_ROWS)
+    whole, rows = objective.loss, _rough_rows(objective.wiring)
     losses = [whole.subsample(rows)]
     while (rows := rows * tuning.ROWS_GROWTH) < min(whole.rows / 3, objective.ample_rows):
         losses.append(whole.subsample(rows))

@@ -12,6 +12,7 @@ from qkanc.fitting.closest_vector import nearest_levels
 from qkanc.fitting.descent import descend, stepper_for
 from qkanc.fitting.gauss_newton import Turn
 from qkanc.fitting.linear_algebra import factor, restricted
+from qkanc.fitting.monotone import level_off
 from qkanc.fitting.state import FitState
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
@@ -103,6 +104,7 @@ def _round_some(
             lattice.top[own],
             visits,
         )
+        level_off(wiring, lattice, levels)
         moved[own] = low + step * levels[own]
         stop -= size
         carried_error[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])

@@ -29,7 +29,7 @@ class FitState:
     def value(self, coordinates: np.ndarray) -> float:
         """What the steps minimise: the objective, plus the penalty that keeps a `shape`."""
         wiring = self.objective.wiring
-        extra = overshoot_cost(wiring, wiring.to_points(coordinates), self.stiffness)
+        extra = overshoot_cost(self.objective, wiring.to_points(coordinates), self.stiffness)
         return self.objective.value(coordinates) + extra
 
     def quadratic_model(
@@ -50,7 +50,7 @@ class FitState:
             self.objective = self.evidence.reweigh(objective, points, error)
             more = {kind: w - objective.weights[kind] for kind, w in self.objective.weights.items()}
             model = replace(objective, weights=more, constant=0.0).regularised(model, points, block)
-        model = with_overshoots(model, wiring, points, block.points, self.stiffness)
+        model = with_overshoots(model, objective, points, block.points, self.stiffness)
         return objective.by_coordinates(model, block)
 
     def share_gained(self, before: float, after: float) -> float:

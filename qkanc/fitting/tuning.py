@@ -15,6 +15,11 @@ MOST_POINTS_TRIED, TRIAL_STARTS, TRIAL_SWEEPS, TRIAL_ROWS = 200, 4, 6, 2000
 HOPELESS = 4.0
 # With no more bits than this, and nothing left to choose, annealing needs no fit to start from.
 MOST_BITS_UNFITTED = 100
+# Curves with more points than this can fold a hidden node, so they are fitted from coarse to fine:
+# under these weights of `roughness`, with this many sweeps for each.
+FINE_POINTS, COARSE_WEIGHTS, COARSE_SWEEPS = 16, (1e-5, 1e-7, 1e-9, 1e-11), 8
+# Once a stage gains less than this share, what is left is noise, and later ones would waste time.
+COARSE_GAIN = 0.5
 
 # ---- Steps ----
 
@@ -89,6 +94,13 @@ FINE_LEVELS = 127
 TOLERATED_SHALLOW, TOLERATED_DEEP, SWOLLEN = 1.01, 1.5, 4.0
 # Its ridges, as multiples of the one that would equal the rounding errors if none were made up for.
 RIDGE_SHARES = (1e2, 1.0, 1e-2, 1e-4)
+
+# Bits that the model file leaves out grow until rounding adds under this share to the objective.
+ROUNDING_SHARE = 0.01
+# Or under this share of the target's variance, which is about all that statistics can resolve.
+LEAST_ROUNDING = 1e-13
+# The most that `binary` takes.
+MOST_BITS = 32
 
 # ---- Annealing ----
 

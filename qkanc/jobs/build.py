@@ -20,6 +20,7 @@ from qkanc.lowering.printing import hubo_lines, polynomial_lines, window_lines
 from qkanc.lowering.quadratise import Lowered
 from qkanc.lowering.stamps import unstamped
 from qkanc.lowering.windows import WindowBqm
+from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Annealing, Hybrid, Qpu
 from qkanc.strategies.stepwise import Stepwise
@@ -35,6 +36,7 @@ class Build:
 
     report: dict[str, Any]
     paths: dict[str, str]
+    network: Network
 
 
 def write_build(
@@ -51,11 +53,13 @@ def write_build(
         raise InputError(message, hint="use `--strategy stepwise`, or `qkanc run`")
     window = _first_window(driver, chip) if is_stepwise_job or task.why_no_bqm() else None
     lowered: Lowered = window or driver.lower()
+    plan = driver.finished_plan(needs_fit=window is not None)
+    network = driver.network_of(plan)
     if window:
-        plan, stem = driver.finished_plan(), f"{stem}.window"
-        variables = window_variables(task.network, plan.lattice, plan.levels, window)
+        stem = f"{stem}.window"
+        variables = window_variables(network, plan.lattice, plan.levels, window)
     else:
-        variables = exact_variables(task.network, driver.lower())
+        variables = exact_variables(network, driver.lower())
     report = lowered.size() | {
         "exact": window is None,
         "objective": {"lower_bound": driver.loss.lower_bound},
@@ -74,8 +78,10 @@ def write_build(
     write_text(paths["size"], json.dumps(report, indent=2) + "\n")
     for kind in set(emit) - {"bqm", "job"}:
         with replacing(paths[kind]) as stream:
-            stream.writelines(f"{line}\n".encode() for line in _lines(kind, driver, lowered))
-    return Build(report, paths)
+            stream.writelines(
+                f"{line}\n".encode() for line in _lines(kind, driver, network, lowered)
+            )
+    return Build(report, paths, network)
 
 
 def _chip(solver: Solver, is_job: bool, topology: str | None) -> Annealing | None:
@@ -110,8 +116,7 @@ def _first_window(driver: Driver, chip: Annealing | None) -> WindowBqm:
         return first_window(plan.objective, plan.lattice, plan.levels, variables, seed)
 
 
-def _lines(kind: str, driver: Driver, lowered: Lowered) -> Iterable[str]:
-    network = driver.task.network
+def _lines(kind: str, driver: Driver, network: Network, lowered: Lowered) -> Iterable[str]:
     if kind == "torch":
         from qkanc.export.torch_module import torch_source, untrained
 

@@ -1,6 +1,6 @@
 """A network's curves and the order of their control points. Nothing here depends on rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 from math import prod
@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from qkanc.curves import Curve
-from qkanc.encodings import Encoding
+from qkanc.encodings import Binary, Encoding
 from qkanc.language.spec import Shape
 from qkanc.network.bundle import Bundle
 
@@ -18,7 +18,10 @@ _WIDEST = 32
 
 @dataclass(frozen=True)
 class Edge:
-    """One curve. Layers and nodes count from 0; in the first layer the source is a channel."""
+    """One curve. Layers and nodes count from 0; in the first layer the source is a channel.
+
+    `chooses_bits` says that the model file gives no encoding, so the fit may take more bits.
+    """
 
     layer: int
     source: int
@@ -26,6 +29,7 @@ class Edge:
     curve: Curve
     encoding: Encoding
     shape: Shape | None = None
+    chooses_bits: bool = False
 
     @property
     def bit_count(self) -> int:
@@ -55,6 +59,14 @@ class Wiring:
     @cached_property
     def bit_count(self) -> int:
         return sum(edge.bit_count for edge in self.edges)
+
+    def with_bits(self, bits: int) -> "Wiring":
+        """The same wiring, with this many bits on the edges that choose theirs."""
+        chosen = Binary(bits)
+        if all(edge.encoding == chosen for edge in self.edges if edge.chooses_bits):
+            return self
+        edges = (replace(e, encoding=chosen) if e.chooses_bits else e for e in self.edges)
+        return wire(self.widths, tuple(edges))
 
     @cached_property
     def _layout(self) -> tuple[tuple[tuple[Bundle, ...], ...], tuple[np.ndarray, ...]]:

@@ -14,6 +14,7 @@ from qkanc.fitting.annealing import anneal_levels
 from qkanc.fitting.candidates import best_of
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.planning import Plan
+from qkanc.fitting.precision import fewest_bits
 from qkanc.fitting.starts import blind_ranges
 from qkanc.lowering.decoding import broken_products
 from qkanc.lowering.exact import ExactBqm
@@ -59,10 +60,11 @@ class SamplerRun:
     def start_at_random(self) -> None:
         """Discard the rounded fit, and start from small random curves."""
         objective, lattice = self.plan.objective, self.plan.lattice
-        if not self._request.lower:  # ranges taken from the fit would give part of it away
+        if not self._request.lower:  # the fit's ranges and bits would give part of it away
+            objective = replace(objective, wiring=fewest_bits(objective.wiring))
             declared = Lattice.declared(objective.wiring).without(np.flatnonzero(lattice.top == 0))
             lattice = blind_ranges(objective, declared)
-            self.plan = replace(self.plan, lattice=lattice)
+            self.plan = replace(self.plan, objective=objective, lattice=lattice)
         self.levels = random_levels(objective, lattice, self.seed)
         self.value = objective.value(lattice.values(self.levels))
         self.journal = self.journal.without_results()

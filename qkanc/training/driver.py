@@ -16,14 +16,18 @@ from qkanc.fitting.planning import (
     plan_without_fit,
     promising,
 )
+from qkanc.fitting.precision import fewest_bits, most_bits_for_bqm
 from qkanc.lowering.exact import ExactBqm
+from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.fitted import Fitted, Outcome
 from qkanc.model.journal import Journal
 from qkanc.model.metrics import Metrics, score_rows, score_statistics
+from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver
 from qkanc.strategies.catalogue import strategy_for
 from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
+from qkanc.strategies.lattice import OnLattice
 from qkanc.training.reading import read_sets
 from qkanc.training.task import Task
 
@@ -38,12 +42,15 @@ class Driver:
     """
 
     def __init__(self, task: Task) -> None:
+        if not task.saved:  # a retraining chooses its bits anew, as a first training would
+            task = replace(task, network=_before_bits(task.network))
         self.task, self._journal = task, Journal(list(task.stages))
         self.statistics, self.loss = read_sets(task)
         self._journal.record("statistics" if task.has_statistics else "reading rows", None)
         self.first_objective = first_objective(task.network.wiring, self.loss, task.recipe)
         self._start = promising(self.first_objective, task.recipe, task.start)
         self._plan: Plan | None = None
+        self._bqm_plan: Plan | None = None
         self._exact: ExactBqm | None = None
 
     def train(self, solver: Solver, named: Builtin | None, seed: int) -> Fitted:
@@ -52,7 +59,9 @@ class Driver:
         if needs_exact_bqm(named):
             task.require_bqm()
         with strategy.connect(solver) as connection, serial_blas:
-            plan = self.plan(seed, strategy.needs_fit(task.network.wiring))
+            is_classical = isinstance(strategy, OnLattice) and not needs_exact_bqm(named)
+            planned = self._finest_plan if is_classical else self.plan
+            plan = planned(seed, strategy.needs_fit(task.network.wiring))
             if plan.journal.interrupted:
                 return self.assemble(Solution(plan, plan.levels, "lattice", plan.journal))
             request = Request(plan, solver, seed, None if task.why_no_bqm() else self.lower)
@@ -60,7 +69,28 @@ class Driver:
         return self.assemble(solution)
 
     def plan(self, seed: int | None = None, needs_fit: bool = True) -> Plan:
-        """Settle the `auto` weights and the ranges, and find a first model on that lattice."""
+        """Settle the `auto` weights and the ranges, and find a first model on that lattice.
+
+        A task that has an exact BQM keeps it, even if the rounding then shows.
+        """
+        task, plan = self.task, self._finest_plan(seed, needs_fit)
+        if plan.journal.interrupted or task.why_no_bqm():
+            return plan
+        if bqm_variables(plan.objective.wiring) <= MOST_VARIABLES:
+            return plan
+        if self._bqm_plan is None or self._bqm_plan.journal.interrupted:
+            objective, journal = self.first_objective, self._journal.continued()
+            bits = most_bits_for_bqm(objective.wiring)
+            journal.notes.append(
+                f"the exact BQM has room for {bits} bits a point, so rounding shows"
+            )
+            with serial_blas:
+                self._bqm_plan = make_plan(
+                    objective, task.recipe, task.recipe.seed, journal, self._start, bits
+                )
+        return self._bqm_plan
+
+    def _finest_plan(self, seed: int | None, needs_fit: bool) -> Plan:
         task, objective, journal = self.task, self.first_objective, self._journal.continued()
         # With an exact BQM, all seeds share one lattice, so that any run's samples can be decoded.
         seed = task.recipe.seed if seed is None or not task.why_no_bqm() else seed
@@ -86,13 +116,21 @@ class Driver:
             raise KeyboardInterrupt
         return plan
 
+    def network_of(self, plan: Plan) -> Network:
+        """The task's network, with the bits that the plan chose."""
+        return replace(self.task.network, wiring=plan.objective.wiring)
+
+    def could_train(self, fitted: Fitted) -> bool:
+        """Whether the model has the task's network, whatever bits were chosen."""
+        return _before_bits(fitted.network) == _before_bits(self.task.network)
+
     def lower(self) -> ExactBqm:
         """The objective on the plan's lattice, as one BQM."""
         if self._exact is None:
             self.task.require_bqm()
             plan = self.finished_plan(needs_fit=False)
             with serial_blas, progress.task("Building the BQM"):
-                self._exact = exact_bqm(self.task.network, plan, self.task.recipe.penalty)
+                self._exact = exact_bqm(self.network_of(plan), plan, self.task.recipe.penalty)
         return self._exact
 
     def decode(self, samples: "dimod.SampleSet | Mapping[str, int]") -> Fitted:
@@ -121,7 +159,7 @@ class Driver:
             journal.interrupted,
         )
         return Fitted(
-            task.network,
+            self.network_of(plan),
             plan.lattice,
             solution.levels,
             task.recipe,
@@ -152,3 +190,7 @@ class Driver:
             else:
                 found[name] = score_rows(fitted, task.sets[name], task.weights[name], task.cluster)
         return found
+
+
+def _before_bits(network: Network) -> Network:
+    return replace(network, wiring=fewest_bits(network.wiring))
