@@ -60,7 +60,7 @@ class TargetScale:
 class MeanLoss(ABC):
     """The sum of weight × mean loss over some sets, as a function of the control points.
 
-    `weight` is the sum of the sets' weights.
+    `weight` is the sum of the sets' weights. `rows` leaves out the copies of a row.
     """
 
     lower_bound: float | None = None

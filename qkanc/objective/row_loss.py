@@ -16,6 +16,7 @@ from qkanc.network.network import Network
 from qkanc.network.rows import channel_columns, target_columns, weight_column
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
+from qkanc.statistics.copies import firsts_among
 
 _BLOCK_ROWS = 4096
 _GRAM_ROWS = 1024
@@ -42,6 +43,12 @@ class Rows:
         """Each target's mean and variance."""
         means = np.average(self.targets, axis=0, weights=self.weights)
         return means, np.average((self.targets - means) ** 2, axis=0, weights=self.weights)
+
+    def merged(self, places: np.ndarray) -> "Rows":
+        """The same loss in fewer rows: each gives its weight to the equal one at its place."""
+        kept = firsts_among(places)
+        weights = np.bincount(places, self.weights)[kept]
+        return Rows(self.channels.take(kept, 1), self.targets[kept], weights)
 
     def drawn(self, spacing: float, moments: tuple[np.ndarray, np.ndarray], seed: int) -> "Rows":
         """A stratified subsample: one row for each `spacing` of weight, reweighted to be unbiased.

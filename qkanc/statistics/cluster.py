@@ -119,4 +119,4 @@ def collect_on(
     if cluster is None:
         return collect(network, rows, weight)
     sums = cluster.map(_sum_part, rows.parts(), as_text(network), weight)
-    return statistics_from(network, weight, sum(sums, Sums()))
+    return statistics_from(network, rows, weight, sum(sums, Sums()))

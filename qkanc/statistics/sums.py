@@ -18,6 +18,7 @@ from qkanc.kernels.scaler import BoundColumns, Scaler
 from qkanc.network.network import Network
 from qkanc.network.rows import Tally, channel_columns, count_unusual, target_columns, weight_column
 from qkanc.network.scaling import shifted
+from qkanc.statistics.copies import firsts_among, originals
 from qkanc.statistics.dense_gram import DenseGram
 from qkanc.statistics.exact_sums import two_sum
 from qkanc.statistics.features import Features, features_of
@@ -40,6 +41,8 @@ class Statistics:
     fingerprint: int
     # For each part that was summed: its file, its rows and its fingerprint.
     by_file: tuple[tuple[str, int, int], ...] = field(default=(), kw_only=True)
+    # How many of the rows are copies of others among them. The matrix counts those in full.
+    copies: int = field(default=0, kw_only=True)
 
     @property
     def weight(self) -> float:
@@ -48,7 +51,7 @@ class Statistics:
     @property
     def effective_rows(self) -> float:
         """The number of rows that the statistics count as, when noise is estimated."""
-        return self.tally.rows
+        return self.tally.rows - self.copies
 
 
 class GramKernel(Protocol):
@@ -105,12 +108,13 @@ def collect(network: Network, rows: Selection, weight: str | None = None) -> Sta
     """The statistics of these rows. They are the same to the bit on any number of threads."""
     if not network.target.labels and (trusted := rows.unchecked()):
         with suppress(InputError):  # the careful pass will say what is wrong, or deal with it
-            return statistics_from(network, weight, sum_rows(network, trusted, weight, strict=True))
+            sums = sum_rows(network, trusted, weight, strict=True)
+            return statistics_from(network, trusted, weight, sums)
     parts = rows.parts() if isinstance(rows, Streamed) or len(rows.files) > 1 else [rows]
     if thread_count() > 1 and len(parts) >= 2 * min(thread_count(), _MOST_READERS):
-        return statistics_from(network, weight, _sum_parts(network, parts, weight))
-    sums = (sum_rows(network, part, weight) for part in parts)
-    return statistics_from(network, weight, sum(sums, Sums()))
+        return statistics_from(network, rows, weight, _sum_parts(network, parts, weight))
+    sums = sum((sum_rows(network, part, weight) for part in parts), Sums())
+    return statistics_from(network, rows, weight, sums)
 
 
 def _sum_parts(network: Network, parts: list[Selection], weight: str | None) -> Sums:
@@ -165,14 +169,19 @@ def sum_rows(network: Network, rows: Selection, weight: str | None, strict: bool
     return Sums(total, lost, unusual, fingerprint, ((rows.files[0], count, fingerprint),))
 
 
-def statistics_from(network: Network, weight: str | None, sums: Sums) -> Statistics:
+def statistics_from(
+    network: Network, rows: Selection, weight: str | None, sums: Sums
+) -> Statistics:
     if sums.total is None:
         matrix = np.zeros((side_of(network),) * 2)
     else:
         with serial_blas:
             matrix = gram_kernel_of(network, weight is not None).gram(sums.total + sums.lost)
     require_finite(matrix)
-    return Statistics(matrix, sums.tally, sums.fingerprint % 2**64, by_file=sums.by_file)
+    places = originals(rows, network.target.names, weight)
+    copies = 0 if places is None else len(places) - len(firsts_among(places))
+    fingerprint = sums.fingerprint % 2**64
+    return Statistics(matrix, sums.tally, fingerprint, by_file=sums.by_file, copies=copies)
 
 
 def target_moments(network: Network, statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:

@@ -71,7 +71,8 @@ class Totals:
     """Statistics that can be added and subtracted without rounding.
 
     The packed matrix is the exact sum of `terms`, and the first term is that sum rounded.
-    `effective_rows` counts each row by the weight that decay has left it.
+    `effective_rows` counts each row by the weight that decay has left it, unless it is a copy of
+    another in its batch. `copies` counts those.
     """
 
     terms: Sequence[np.ndarray]
@@ -80,13 +81,14 @@ class Totals:
     fingerprint: int
     effective_rows: float
     doubt: Doubt
+    copies: float = 0
 
     @staticmethod
     def of(statistics: Statistics, centres: Sequence[float] | np.ndarray) -> "Totals":
         at = np.array(centres, float)
         tally, doubt = statistics.tally, Doubt(0.0, at, np.zeros(len(at)))
-        terms = [packed(statistics.matrix)]
-        return Totals(terms, at, tally, statistics.fingerprint, tally.rows, doubt)
+        terms, rows = [packed(statistics.matrix)], statistics.effective_rows
+        return Totals(terms, at, tally, statistics.fingerprint, rows, doubt, statistics.copies)
 
     def emptied(self) -> "Totals":
         return Totals.of(Statistics(np.zeros((self.side,) * 2), Tally(), 0), self.centres)
@@ -140,15 +142,20 @@ class Totals:
         return replace(self, terms=terms).doubted(rounding_share(self.tally.rows))
 
     def plus(self, other: "Totals") -> "Totals":
-        other = other.about(self.centres)
+        other, copies = other.about(self.centres), self.copies + other.copies
         return Totals(
             [*self.terms, *other.terms],
             self.centres,
             self.tally + other.tally,
             (self.fingerprint + other.fingerprint) % 2**64,
-            max(self.effective_rows + other.effective_rows, 0),
+            max(self.effective_rows + other.effective_rows + min(copies, 0), 0),
             self.doubt + other.doubt,
+            max(copies, 0),
         )._distilled(MOST_TERMS)
+
+    def as_copies(self) -> "Totals":
+        """For rows that may have copies left behind: removing them uses up the `copies` first."""
+        return replace(self, effective_rows=0, copies=self.effective_rows + self.copies)
 
     def opposite(self, share: Sequence[float] = (1.0,)) -> "Totals":
         """The totals to add to remove these rows, once decay has scaled them by `sum(share)`."""
@@ -160,6 +167,7 @@ class Totals:
             -self.fingerprint,
             -self.effective_rows * share[0],
             self.doubt.times(share[0]),
+            -self.copies * share[0],
         )._distilled(MOST_TERMS)
 
     def decayed(self, factor: float) -> "Totals":
@@ -168,6 +176,7 @@ class Totals:
             terms=times(self.terms, factor),
             effective_rows=self.effective_rows * factor,
             doubt=self.doubt.times(factor),
+            copies=self.copies * factor,
         )._distilled(_MOST_DECAYED_TERMS)
 
     def about(self, centres: np.ndarray) -> "Totals":

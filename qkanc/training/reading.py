@@ -13,6 +13,7 @@ from qkanc.objective.row_loss import RowLoss, Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
 from qkanc.objective.streamed_loss import StreamedLoss, StreamedRows
 from qkanc.statistics.cluster import collect_on
+from qkanc.statistics.copies import originals
 from qkanc.statistics.sums import Statistics, target_moments
 from qkanc.training.task import Task
 
@@ -51,7 +52,9 @@ def _scaled_rows(task: Task, name: str) -> Rows | StreamedRows:
     cells = task.training_rows * (len(network.channels) + network.target.width + 1)
     if task.cluster is not None or cells > MOST_CELLS_CACHED:
         return StreamedRows(network, rows, weight, task.cluster)
-    return rows_of(network, rows.whole(), weight)
+    scaled = rows_of(network, rows.whole(), weight)
+    places = originals(rows, network.target.names, weight)
+    return scaled if places is None else scaled.merged(places)
 
 
 def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> MeanLoss:
