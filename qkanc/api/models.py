@@ -148,7 +148,7 @@ class Problem:
     def metrics(self, model: "Model") -> dict[str, Metrics]:
         """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
-            if model.fitted.network == self.task.network:
+            if self.driver.could_train(model.fitted):
                 return self.driver.metrics(model.fitted)
         raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
 

@@ -10,6 +10,7 @@ from qkanc.base.errors import Interrupted
 from qkanc.cli.options import print_json
 from qkanc.model.fitted import Metrics
 from qkanc.model.recipe import why_no_exact_statistics
+from qkanc.network.defaults import ENCODING
 from qkanc.network.rows import count_lines
 from qkanc.report.results import result_json, show_result
 from qkanc.report.text import tell
@@ -43,7 +44,9 @@ def conclude(
     from qkanc.report.networks import network_table, size_table
     from qkanc.report.terminal import show
 
-    if len(fitted.curves) < len(fitted.network.wiring.edges):
+    edges = fitted.network.wiring.edges
+    has_more_bits = any(edge.chooses_bits and edge.encoding != ENCODING for edge in edges)
+    if has_more_bits or len(fitted.curves) < len(edges):
         show(network_table(fitted.network, [edge for edge, _ in fitted.curves]))
     if fitted.outcome.bqm:
         show(size_table("BQM", fitted.outcome.bqm))

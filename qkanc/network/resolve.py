@@ -136,4 +136,4 @@ def edge_of(layer: int, source: int, target: int, curve: Curve, options: EdgeOpt
         )
     encoding = options.encoding.value if options.encoding else defaults.ENCODING
     shape = options.shape.value if options.shape else None
-    return Edge(layer, source, target, curve, encoding, shape)
+    return Edge(layer, source, target, curve, encoding, shape, chooses_bits=not options.encoding)

@@ -33,7 +33,7 @@ def _out_of_reach(spec: Spec, network: Network, survey: Survey) -> Iterator[Diag
     """Warn if the ranges of the last layer's encodings cannot reach the target's values."""
     wiring = network.wiring
     last = [edge for edge in wiring.edges if edge.layer == wiring.depth - 1]
-    if network.target.labels or not all(edge.encoding.span and not edge.shape for edge in last):
+    if network.target.labels or not all(edge.encoding.span for edge in last):
         return
     assert spec.model
     for node, name in enumerate(network.target.names):

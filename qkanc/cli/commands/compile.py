@@ -1,6 +1,7 @@
 """Write a model's BQM, its variable map and its size, and any stage on the way."""
 
 import argparse
+from dataclasses import replace
 
 from qkanc.base.errors import InputError, Place
 from qkanc.cli import options
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.sampling import fit_table
     from qkanc.report.terminal import show
 
-    announce(problem.task)
+    announce(replace(problem.task, network=made.network))
     if reason := problem.task.why_no_bqm():
         show(f"This model has no exact BQM: {reason[0]}.", "")
     title = "BQM" if made.report["exact"] else "The first window of the stepwise strategy"
