@@ -175,6 +175,10 @@ class Resident:
     def whole(self) -> Table:
         return self._load()[0]
 
+    def only(self, places: np.ndarray) -> "Resident":
+        """The rows at these increasing places."""
+        return Resident([_Ready(take(self.whole(), places))], self._wanted, ())
+
     def batches(self) -> Iterator[Table]:
         table, size = self.whole(), batch_rows(len(self._wanted))
         for start in range(0, table.rows, size):

@@ -33,6 +33,7 @@ def ledger_to_json(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray
             "tally": vars(totals.tally),
             "fingerprint": totals.fingerprint,
             "effective_rows": totals.effective_rows,
+            "copies": totals.copies,
             "doubt": [doubt.mass, doubt.mean.tolist(), doubt.squares.tolist()],
             "batches": None,
         }
@@ -89,12 +90,13 @@ def _totals(name: str, data: dict[str, Any], array: ArrayReader, network: Networ
     tally, fingerprint, rows = Tally(**data["tally"]), data["fingerprint"], data["effective_rows"]
     expect(all(map(is_count, vars(tally).values())), "a count is wrong")
     expect(is_count(fingerprint, 2**64) and is_number(rows) and rows >= 0, "a count is wrong")
+    expect(is_number(copies := data.get("copies", 0)) and copies >= 0, "a count is wrong")
     mass, mean, squares = data["doubt"]
     expect(all(map(is_number, (mass, *mean, *squares))), "the doubt is no number")
     expect(len(mean) == len(squares) == len(centres), "the doubt does not fit")
     expect(min(mass, *squares) >= 0, "the doubt is negative")
     doubt = Doubt(mass, np.array(mean, float), np.array(squares, float))
-    return Totals(terms, centres, tally, fingerprint, rows, doubt)
+    return Totals(terms, centres, tally, fingerprint, rows, doubt, copies)
 
 
 def _batches(name: str, data: dict[str, Any], array: ArrayReader, network: Network) -> Batches:

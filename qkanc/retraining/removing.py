@@ -62,12 +62,16 @@ class Removal:
             return self._remove_batches(batch, *rest)
         share = self._share(batch, None)
         self._ledger.batches[self._name] = batches.with_part(batch, self._hashes_on_trust(batch))
-        return self._subtract(batch, share, self._rounding(batch, None))
+        return self._subtract(_as_copies(batch), share, self._rounding(batch, None))
 
     def _remove_batches(self, given: Batch, found: slice, parts: Parts) -> Tally:
         """Remove the `found` batches. `parts` are earlier removals that may share their rows."""
         leaving, parts = self._less_rows_gone(given, found, parts)
         share = self._share(leaving, found)
+        # Copies were counted in each batch as it came, and across the files of a first training.
+        marks = self._batches.marks[:, found]
+        if marks[ROWS].tolist() != [leaving.tally.rows] or not marks[CHECKSUM].all():
+            leaving = _as_copies(leaving)
         left = self._batches.without(found, parts, self._gone_with(given, parts))
         self._ledger.batches[self._name] = self._without_strays(left)
         return self._subtract(leaving, share, self._rounding(given, found))
@@ -206,3 +210,7 @@ class Removal:
 
     def _warn(self, message: str) -> None:
         self.warnings.append(Diagnostic(message, self._place))
+
+
+def _as_copies(batch: Batch) -> Batch:
+    return replace(batch, sets={name: each.as_copies() for name, each in batch.sets.items()})

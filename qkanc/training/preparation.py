@@ -22,6 +22,7 @@ from qkanc.model.sets import (
 from qkanc.network.columns import choose_columns
 from qkanc.network.network import Network
 from qkanc.network.resolve import resolve
+from qkanc.statistics.copies import without_copies
 from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.cautions import cautions
 from qkanc.training.task import Task
@@ -94,6 +95,7 @@ def prepare(
     # Where the file gives every domain, the defaults need only a sample of the rows.
     is_declared = not columns.classes and all(each.values for each in columns.inputs)
     surveyed = (is_declared and training.unchecked()) or training
+    surveyed = without_copies(surveyed, outputs, recipe.weight)
     survey = surveyed.survey(columns.classes, cluster.map if cluster else None)
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
