@@ -23,6 +23,7 @@ from qkanc.model.sets import (
 from qkanc.network.columns import Columns, choose_columns
 from qkanc.network.network import Network
 from qkanc.network.resolve import resolve
+from qkanc.statistics.copies import without_copies
 from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.cautions import cautions
 from qkanc.training.default_objective import default_loss, with_logarithms
@@ -165,9 +166,9 @@ def _surveyed(
     # Where the file gives every domain, the defaults need only a sample of the rows.
     is_declared = not columns.classes and all(each.values for each in columns.inputs)
     trusted = is_declared and rows.unchecked()
-    if trusted and (survey := sample_survey(trusted, outputs)):
+    if trusted and (survey := sample_survey(without_copies(trusted, outputs, recipe.weight), outputs)):
         return rows, survey
-    survey = rows.survey(columns.classes, spread)
+    survey = without_copies(rows, outputs, recipe.weight).survey(columns.classes, spread)
     if not survey.rows:
         message = f"no training row has a value for `{'` and `'.join(outputs)}`"
         message += " and a weight above 0" if recipe.weight else ""
