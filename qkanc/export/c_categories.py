@@ -58,6 +58,7 @@ $ @_code(int input, const char *text)
     char form[@_LONGEST + 1];
     long length = 0, gap = 0;
     const char *first = 0, *end = 0;
+    const $ unknown = UNKNOWN;
     while (text && *text) {
         char own[2] = {*text >= 'A' && *text <= 'Z' ? (char)(*text + 32) : *text, 0};
         const char *folded = (*text >= 9 && *text <= 13) || (*text >= 28 && *text < 32) ? " " : own;
@@ -72,7 +73,7 @@ $ @_code(int input, const char *text)
             end = text + (size ? size : 1);
             for (; *folded; gap = 0) {
                 if (length == @_LONGEST)
-                    return NAN;
+                    return unknown;
                 form[length++] = gap ? ' ' : *folded++;
             }
         }
@@ -86,17 +87,23 @@ $ @_code(int input, const char *text)
             continue;
         const long size = @_begins(each->is_plain ? plain : first, each->text);
         if (size && (each->is_plain ? !plain[size] : first + size == end))
-            return each->code ? ($)each->code : NAN;
+            return each->code > 0 ? ($)each->code : each->code == -1 ? NAN : unknown;
     }
-    return NAN;
+    return unknown;
 }
 """
 
 
 def look_up_source(
-    categories: Mapping[int, Sequence[str]], codes: Mapping[str, int], fill: Callable[[str], str]
+    categories: Mapping[int, Sequence[str]],
+    apart: Sequence[int],
+    codes: Mapping[str, int],
+    fill: Callable[[str], str],
 ) -> Iterator[str]:
-    """The blocks of C that define `NAME_code`. `categories` is keyed by input index."""
+    """The blocks of C that define `NAME_code`. `categories` is keyed by input index.
+
+    The inputs in `apart` need an unknown category to be told from an empty cell.
+    """
     forms = [folded(category) for own in categories.values() for category in own]
     longest = max(len(each.encode(errors="replace")) for each in forms) + _SPARE_BYTES
     yield fill(f"enum {{ @_LONGEST = {longest} }};")
@@ -104,14 +111,15 @@ def look_up_source(
     opening = "static const struct { const char *from, *to; } @_folds[] = {"
     yield listed(fill(opening), [*folds, "{0, 0}"], "};")
     rows = [
-        f"{{{place}, {is_plain:d}, {codes[own[index]] if index >= 0 else 0}, {string(text)}}}"
+        f"{{{place}, {is_plain:d}, {codes[own[index]] if index >= 0 else index}, {string(text)}}}"
         for place, own in categories.items()
-        for is_plain, text, index in _spellings(list(own))
+        for is_plain, text, index in _spellings(list(own), place in apart)
     ]
     opening = "struct @_spelling { int input, is_plain; long code; const char *text; };\n"
     opening += "static const struct @_spelling @_spellings[] = {"
     yield listed(fill(opening), [*rows, "{0, 0, 0, 0}"], "};")
-    yield fill(_LOOK_UP)
+    tests = " || ".join(f"input == {place}" for place in apart)
+    yield fill(_LOOK_UP.replace("UNKNOWN", f"{tests} ? 0 : NAN" if apart else "NAN"))
 
 
 def _folds(letters: str) -> Iterator[tuple[str, str]]:
@@ -126,7 +134,7 @@ def _folds(letters: str) -> Iterator[tuple[str, str]]:
             yield character, form
 
 
-def _spellings(categories: list[str]) -> Iterator[tuple[bool, str, int]]:
+def _spellings(categories: list[str], all_empty: bool) -> Iterator[tuple[bool, str, int]]:
     """The look-up's entries, as (is a plain form, text, category index). The first match wins."""
     forms = list(map(plain_form, categories))
     first = dict(zip(reversed(forms), reversed(range(len(forms))), strict=True))
@@ -134,7 +142,8 @@ def _spellings(categories: list[str]) -> Iterator[tuple[bool, str, int]]:
     # A text is listed only where its plain form would give another answer.
     texts = list(dict.fromkeys([*categories, *(normalize("NFD", each) for each in categories)]))
     texts = [each for each in texts if plain_form(each) in shared]
-    texts += [each for each in sorted(EMPTY.difference(categories)) if plain_form(each) in first]
+    words = sorted(EMPTY.difference(categories))
+    texts += [each for each in words if all_empty or plain_form(each) in first]
     for text, index in zip(texts, category_indices(texts, categories), strict=True):
         yield False, text, index
     yield from ((True, form, first[form]) for form in forms if form not in shared)

@@ -54,7 +54,7 @@ def _unsigned(largest: int) -> str:
 
 class _CWriter:
     def __init__(self, fitted: Fitted, name: str, real: str) -> None:
-        self.network, self.loss = fitted.network, fitted.recipe.loss
+        self.network, self.loss = fitted.averaged.network, fitted.recipe.loss
         self.name, self.real, self.layers = name, real, layer_tables(fitted)
         self.parts = list(dict.fromkeys(run.part for layer in self.layers for run in layer.runs))
         suffix = "f" * (real == "float")
@@ -137,6 +137,7 @@ class _CWriter:
         if self.input_texts:
             yield self.fill(
                 "// The enum for a UTF-8 cell of this input, or NAN if it is no category.\n"
+                "// Where empty cells have a value of their own, an unknown category is 0.\n"
                 "// Case, spacing, a final full stop and a numeral's idle zeros may differ.\n"
                 "$ @_code(int input, const char *text);"
             )
@@ -155,7 +156,8 @@ class _CWriter:
         yield self.fill(c_templates.REFUSAL.format(largest=largest))
         yield from map(self.fill, code)
         if self.input_texts:
-            yield from look_up_source(self.input_texts, self.codes, self.fill)
+            apart = [at for at in self.input_texts if self.network.inputs[at].has_empty]
+            yield from look_up_source(self.input_texts, apart, self.codes, self.fill)
         if self.codes:
             rows = (f"{{{code}, {c_names.string(text)}}}" for text, code in self.codes.items())
             opening = "static const struct { $ code; const char *text; } @_texts[] = {"
@@ -218,7 +220,7 @@ class _CWriter:
                 lines.append(f"const $ category{index} = {call};")
                 names[cells[index]] = f"category{index}"
         lines.append(f"$ layer0[{len(channels)}];")
-        roots = [each.scaling.expression(cells[each.input]) for each in channels]
+        roots = self.network.channel_expressions(cells)
         lines += self._stores(roots, names, "layer0")
         lines += self._layer_calls(self.layers)
         last, width = len(self.layers), self.network.target.width

@@ -1,6 +1,6 @@
 """A model's curves as tables for C: integer levels, with a `low` and a `step` for each curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from qkanc.base.errors import QkancError
 from qkanc.curves import Curve
 from qkanc.export.pieces import by_part
 from qkanc.model.fitted import Fitted
+from qkanc.network.averages import Averaged
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,20 @@ def layer_tables(fitted: Fitted) -> list[LayerTable]:
                 )
             layers[edge.layer].heights[edge.target] += height
             run = CurveRow(edge.source, edge.target, part, low, step, levels[points].tolist())
-            layers[edge.layer].runs.append(run)
+            layers[edge.layer].runs.extend(_with_averages(fitted.averaged, int(index), run))
     for layer in layers:
         layer.runs.sort(key=lambda run: (run.source, str(run.part)))
     return layers
+
+
+def _with_averages(averaged: Averaged, index: int, run: CurveRow) -> list[CurveRow]:
+    """The rows of an edge's part. A class's average is off the lattice, so it takes a second."""
+    network = averaged.network
+    edge = network.wiring.edges[index]
+    derived = None if edge.layer else averaged.derived.get(network.channels[edge.source].input)
+    if derived is None:
+        return [run]
+    levels = np.pad(run.levels, (0, len(derived) - len(run.levels))) * ~derived
+    points = averaged.points[network.wiring.points[index]]
+    run = replace(run, part=edge.curve, levels=levels.tolist())
+    return [run, replace(run, low=0.0, step=points[-1] - run.low, levels=(1 * derived).tolist())]

@@ -12,7 +12,7 @@ OPENING = """\
 //
 // `in` holds the raw inputs in the order below, with NAN for a missing value. A class of numbers
 // is given as the number itself, and a class of text as its category's enum. Values outside the
-// domains are clamped; a missing value or an unknown category is taken as the usual value. An
+// domains are clamped; an unknown category is taken as the average over the training rows. An
 // infinite input, or one beyond 1e150, is refused: all of `out` is then NAN.
 
 #ifndef @_INCLUDED
@@ -71,7 +71,7 @@ static int @_refuses(const $ *in, $ *out, int count)
 """
 
 INDEX = """\
-// The index of a code among a class's, or NAN if it is none of them.
+// The index of a code among a class's, NAN if it is missing, or count + 1 if it is unknown.
 static $ @_index($ code, const $ *codes, int count)
 {{
     for (int k = 0; k < count; k++)
@@ -80,7 +80,7 @@ static $ @_index($ code, const $ *codes, int count)
     for (int k = 0; k < count; k++) // a fraction may have passed through a float
         if (code != floor{f}(code) && fabs{f}(codes[k] - code) <= 1e-7{f} * fabs{f}(code))
             return ($)k;
-    return NAN;
+    return isnan(code) ? NAN : ($)(count + 1);
 }}
 """
 

@@ -14,12 +14,16 @@ from qkanc.network.network import Input, Target
 READER_IMPORTS = "import math\nimport re\nfrom unicodedata import normalize"
 _NUMBERS = '''\
 def numbers_of(name, cells, categories=None):
-    """A column as numbers, NaN where it is empty. Text among `categories` is given by its index."""
+    """A column as numbers, NaN where it is empty. Text among `categories` is given by its index.
+
+    The index of any other text is beyond them all.
+    """
     if categories:
         texts = [text_of(cell) for cell in cells]
         distinct = list(set(texts))
         indices = dict(zip(distinct, category_indices(distinct, categories)))
-        return [indices[text] if indices[text] >= 0 else math.nan for text in texts]
+        others = {-1: math.nan, -2: len(categories) + 1}
+        return [others.get(indices[text], indices[text]) for text in texts]
     numbers = [number_of(name, cell) for cell in cells]
     if any(abs(number) > LARGEST for number in numbers):
         raise ValueError(f"{name!r} holds a number that is infinite, or beyond {LARGEST}")

@@ -11,13 +11,13 @@ import sympy
 
 from qkanc.base.errors import InputError
 from qkanc.curves import Categories, Curve
-from qkanc.curves.expression import lift, variable
+from qkanc.curves.expression import clamp, lift, variable
 from qkanc.export.classes import class_codes
 from qkanc.export.pieces import by_part
-from qkanc.export.symbolic import Symbolic, choose, curve_at, number, of_graph, total
+from qkanc.export.symbolic import Symbolic, choose, curve_at, less, number, of_graph, total
 from qkanc.model.fitted import Fitted
-from qkanc.network.network import Input
-from qkanc.network.scaling import SHAPES, admitted
+from qkanc.network.network import NO_FENCE, Input
+from qkanc.network.scaling import SHAPES
 from qkanc.network.wiring import Edge
 
 # The largest formula allowed, in nodes of the expression tree that SymPy prints.
@@ -33,11 +33,11 @@ class _Builder:
     """Builds SymPy expressions. With `named`, their parts are symbols, expanded on demand."""
 
     def __init__(self, fitted: Fitted, named: bool, clamped: bool = True) -> None:
-        self.network, self.named, self.clamped = fitted.network, named, clamped
+        self.network, self.named, self.clamped = fitted.averaged.network, named, clamped
         self._loss = fitted.recipe.loss
         self.waiting: dict[Symbolic, Callable[[], Symbolic]] = {}
         self._into: dict[tuple[int, int], list[tuple[Edge, Curve, np.ndarray]]] = {}
-        for edge, points in fitted.curves:
+        for edge, points in fitted.averaged_curves:
             terms = self._into.setdefault((edge.layer + 1, edge.target), [])
             terms += [(edge, part, own) for part, own in by_part(edge.curve, points)]
         self._columns = {each.name for each in self.network.inputs} | {*self.network.target.names}
@@ -71,10 +71,12 @@ class _Builder:
 
     def _scaled(self, index: int) -> Symbolic:
         channel, cell = self.network.channels[index], variable()
-        x = sympy.Symbol(self.network.inputs[channel.input].name)
+        column = self.network.inputs[channel.input]
+        x = sympy.Symbol(column.name)
         settings = [lift(each) for each in channel.scaling.parameters]
         if self.clamped:
-            held = partial(of_graph, admitted(cell, settings), {cell: x})
+            filled = choose((x, _is_full(column)), (number(channel.scaling.parameters[0]), True))
+            held = partial(of_graph, clamp(cell, *settings[1:3]), {cell: filled})
             x = self._name(f"x{index + 1}", held) if channel.scaling.kind == "quantile" else held()
         return of_graph(SHAPES[channel.scaling.kind](cell, settings[3:]), {cell: x})
 
@@ -94,9 +96,8 @@ class _Builder:
 
     def _term(self, edge: Edge, part: Curve, points: np.ndarray) -> Symbolic:
         if isinstance(part, Categories):
-            return _by_category(
-                self.network.inputs[self.network.channels[edge.source].input], points
-            )
+            column = self.network.inputs[self.network.channels[edge.source].input]
+            return _by_category(column, points, self.clamped and column.has_empty)
         t = self.node(edge.layer, edge.source)
         return curve_at(part, points, t, edge.layer == 0, self.shared if self.named else None)
 
@@ -110,15 +111,25 @@ def _is_long(part: Curve) -> bool:
     return part.polynomial_degree is None and part.size > 1
 
 
-def _by_category(column: Input, points: np.ndarray) -> Symbolic:
-    """A class's curve as a `Piecewise`. The commonest category is the last, default case."""
-    x, usual = sympy.Symbol(column.name), int(column.fill)
+def _is_full(column: Input) -> Symbolic:
+    """The condition that a cell is not empty, which NaN fails."""
+    x, (low, high) = sympy.Symbol(column.name), map(number, column.fence)
+    if column.fence == NO_FENCE:
+        return less(x, high)
+    return sympy.And(less(low, x), less(x, high), evaluate=False)
+
+
+def _by_category(column: Input, points: np.ndarray, tells_empty: bool) -> Symbolic:
+    """The curve of a class, or of whether a number is empty, as a `Piecewise`."""
+    x, count = sympy.Symbol(column.name), len(column.categories)
+    empty, other = map(number, points[count:] if count else points[::-1])
     cases = [
         (number(point), sympy.Eq(x, number(code), evaluate=False))
-        for index, (code, point) in enumerate(zip(class_codes(column), points, strict=True))
-        if index != usual
+        for code, point in zip(class_codes(column), points, strict=False)
     ]
-    return choose(*cases, (number(points[usual]), True)) if cases else number(points[usual])
+    if tells_empty:
+        return choose(*cases, (other, _is_full(column)), (empty, True))
+    return choose(*cases, (other, True)) if cases else other
 
 
 def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbolic]:

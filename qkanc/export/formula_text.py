@@ -84,10 +84,23 @@ class _Style:
 
     def _print_Piecewise(self, filled: Symbolic) -> str:
         """Print `fill(x, a)`: a nested `Piecewise` only ever fills in an empty cell."""
-        return self.call("fill", *(value for value, _ in filled.args))
+        (x, test), (fill, _) = filled.args
+        return self.call("fill", x, fill, *(_fence(test)[1:] if test.func is sympy.And else ()))
+
+    def has_cases(self, equation: Equation) -> bool:
+        """Whether the equation is a `Piecewise` that does more than fill in a column."""
+        whole = equation.expression
+        if not isinstance(whole, sympy.Piecewise):
+            return False
+        return getattr(whole.args[0].expr, "name", None) not in self._columns
 
     def condition(self, test: Symbolic) -> str:
+        if test.func is sympy.And:
+            x, low, high = _fence(test)
+            return " < ".join(self._print(each) for each in (low, x, high) if not each.is_infinite)
         x, bound = test.args
+        if bound == sympy.oo:
+            return self.call("full", x)
         if isinstance(test, sympy.Eq) and x.name in self._categories:
             return f"{self._print(x)} = {self.text(str(self._categories[x.name][int(bound)]))}"
         return f"{self._print(x)} {'=' if isinstance(test, sympy.Eq) else '<'} {self._print(bound)}"
@@ -160,9 +173,11 @@ def _fraction(product: Symbolic) -> tuple[list[Symbolic], list[Symbolic]]:
     return above or [sympy.S.One], below
 
 
-def _has_cases(equation: Equation) -> bool:
-    expression = equation.expression
-    return isinstance(expression, sympy.Piecewise) and not expression.has(sympy.oo)
+def _fence(test: Symbolic) -> tuple[Symbolic, Symbolic, Symbolic]:
+    """The x, low and high of `low < x < high`."""
+    (x,) = test.free_symbols
+    low, high = sorted(each for half in test.args for each in half.args if each != x)
+    return x, low, high
 
 
 def text_blocks(fitted: Fitted, digits: int | None, width: int) -> Iterator[list[str]]:
@@ -173,7 +188,7 @@ def text_blocks(fitted: Fitted, digits: int | None, width: int) -> Iterator[list
     def lines(equation: Equation) -> list[str]:
         opening = f"{printer.doprint(equation.symbol)} = "
         margin = " " * min(len(opening), 12)
-        if not _has_cases(equation):
+        if not printer.has_cases(equation):
             first, *others = printer.sum_lines(equation.expression, width - len(opening), len)
             return [opening + first, *(margin + each for each in others)]
         cases = printer.cases(equation.expression)
@@ -192,7 +207,7 @@ def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
     printer.setup(fitted, digits)
     rows = []
     for equation in reading_order(fitted):
-        if _has_cases(equation):
+        if printer.has_cases(equation):
             cases = " \\\\\n".join(
                 f"    {value} & " + (test or r"\text{otherwise}")
                 for value, test in printer.cases(equation.expression)

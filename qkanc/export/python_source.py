@@ -35,7 +35,8 @@ A Kolmogorov-Arnold network, written by qkanc. It needs only the standard librar
 
 `predict(row)` takes one row: a dict by column name, or a sequence in the order of INPUTS. A class
 is given as its category, and an empty cell as None or NaN. Values outside the domains are clamped;
-an empty cell or an unknown category is taken as the usual value. An infinite cell is a ValueError.
+an unknown category is taken as the average over the training rows. An infinite cell is a
+ValueError.
 """
 
 _NODES = '''\
@@ -61,10 +62,10 @@ def number(name, cell):
     if categories and isinstance(categories[0], str):
         return numbers_of(name, [cell], categories)[0]
     (cell,) = numbers_of(name, [cell])
-    if categories:
+    if categories and cell == cell:
         nearest = min(categories, key=lambda each: abs(each - cell))
         is_near = abs(nearest - cell) <= NEAR * abs(cell) * (cell % 1 != 0)  # as a float32 is
-        return categories.index(nearest) if is_near else math.nan
+        return categories.index(nearest) if is_near else len(categories) + 1
     return cell
 '''
 
@@ -94,7 +95,7 @@ def _basis(part: Curve) -> str:
 
 def _scale(network: Network) -> str:
     cells = [variable() for _ in network.inputs]
-    roots = [each.scaling.expression(cells[each.input]) for each in network.channels]
+    roots = network.channel_expressions(cells)
     names = {cell: f"x[{index}]" for index, cell in enumerate(cells)}
     return _function("scale(x)", "What the first layer's curves see.", roots, names, "")
 
@@ -115,10 +116,10 @@ def _predictions(fitted: Fitted) -> list[str]:
 
 
 def python_source(fitted: Fitted) -> str:
-    network = fitted.network
+    network = fitted.averaged.network
     widths = network.wiring.widths[1:]
     found: list[dict[tuple[Curve, int], list[object]]] = [{} for _ in widths]
-    for edge, points in fitted.curves:
+    for edge, points in fitted.averaged_curves:
         for part, own in by_part(edge.curve, points):
             curves = found[edge.layer].setdefault((part, edge.source), [])
             curves.append([edge.target, own.tolist()])

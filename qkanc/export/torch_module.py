@@ -32,6 +32,7 @@ from qkanc.export.torch_layers import (
 from qkanc.fitting.starts import random_start
 from qkanc.losses import Loss
 from qkanc.model.fitted import Fitted
+from qkanc.network.averages import with_averages
 from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network, Target
 from qkanc.network.scaling import SHAPES, admitted
@@ -49,7 +50,7 @@ A Kolmogorov-Arnold network, written by qkanc. It needs only torch.
 
 x is one tensor of raw values, rows by INPUTS, with NaN for an empty cell. A class of numbers is
 given as the number itself, and a class of text as its category's index in LEVELS. Values outside
-the domains are clamped; an empty cell or an unknown category is taken as the usual value. A row
+the domains are clamped; an unknown category is taken as the average over the training rows. A row
 with an infinite input has NaN for its nodes, and `encode` and `predict` raise a ValueError.
 """
 
@@ -69,11 +70,14 @@ class Scale(nn.Module):
 
 _CATEGORY = '''\
 class Category(nn.Module):
-    """A class input, as its category's index among the `codes`, or else the `usual` one."""
+    """A class input, as its category's index among the `codes`, or else one of the next two.
 
-    def __init__(self, input, codes, usual):
+    The first of those is for an empty cell, and the second for an unknown category.
+    """
+
+    def __init__(self, input, codes):
         super().__init__()
-        self.input, self.usual = input, usual
+        self.input = input
         self.register_buffer("codes", tensor(sorted(codes)))
         self.register_buffer("places", tensor(codes).argsort(), persistent=False)
 
@@ -82,7 +86,8 @@ class Category(nn.Module):
         index = torch.searchsorted((self.codes[1:] + self.codes[:-1]) / 2, cells)
         slack = NEAR * cells.abs() * (cells % 1 != 0)  # a fraction may have been a float32
         is_known = (self.codes[index] - cells).abs() <= slack
-        return torch.where(is_known, self.places[index], self.usual).to(x.dtype)
+        other = len(self.codes) + (~cells.isnan()).long()
+        return torch.where(is_known, self.places[index], other).to(x.dtype)
 '''
 
 _NETWORK = '''\
@@ -93,6 +98,7 @@ class KAN(nn.Module):
         super().__init__()
         self.inputs, self.levels, self.classes = INPUTS, LEVELS, CLASSES
         self.register_buffer("order", torch.tensor(ORDER))
+        self.register_buffer("fences", tensor(FENCES).T, persistent=False)
 {scalings}
         self.layers = nn.Sequential(*layers())
 
@@ -106,6 +112,7 @@ class KAN(nn.Module):
         if x.shape[-1] != len(self.inputs):
             raise ValueError(f"x has {{x.shape[-1]}} columns, and the inputs are {{self.inputs}}")
         x = x.to(self.layers[0][0].points.dtype)
+        x = x.masked_fill((x <= self.fences[0]) | (x >= self.fences[1]), math.nan)  # far is empty
         return torch.cat([each(x) for each in self.scalings], dim=-1).index_select(-1, self.order)
 
     def forward(self, x):
@@ -174,7 +181,7 @@ def _scaling_code(network: Network) -> tuple[list[str], list[str], dict[str, Any
         column = network.inputs[channels[0].input]
         if column.categories:
             codes = class_codes(column)
-            tables[name] = {"input": channels[0].input, "codes": codes, "usual": int(column.fill)}
+            tables[name] = {"input": channels[0].input, "codes": codes}
             definitions.append(_CATEGORY)
             calls.append(f"Category(**{name})")
         else:
@@ -197,6 +204,7 @@ def _code(
     names = {
         "INPUTS": [each.name for each in network.inputs],
         "LEVELS": {each.name: list(each.categories) for each in network.inputs if holds_text(each)},
+        "FENCES": [each.fence for each in network.inputs],
         "OUTPUTS": list(target.names),
         "CLASSES": labels_of(target),
     }
@@ -242,7 +250,7 @@ def _instance(code: str, tables: dict[str, Any]) -> Any:
 def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, Loss]:
     """The arguments of `torch_source` and `torch_module` for a trained model."""
     in_use = fitted.lattice.edges_in_use(fitted.network.wiring)
-    return fitted.network, fitted.points, in_use, fitted.recipe.loss
+    return fitted.averaged.network, fitted.averaged.points, in_use, fitted.recipe.loss
 
 
 def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
@@ -250,7 +258,8 @@ def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
     task, wiring = driver.task, driver.task.network.wiring
     seed = derive(task.recipe.seed, "start")
     start = random_start(driver.first_objective, Lattice.declared(wiring), seed)
-    return task.network, wiring.to_points(start), None, task.recipe.loss
+    averaged = with_averages(task.network, wiring.to_points(start), trust_shares=False)
+    return averaged.network, averaged.points, None, task.recipe.loss
 
 
 def point_order(wiring: Wiring) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qkanc.curves import Categories
 from qkanc.kernels.curve_loops import forward
 from qkanc.kernels.emitter import LANES
 from qkanc.kernels.jit import REAL_BYTES, address
@@ -36,7 +37,9 @@ class Forward:
             calls.append((ctypes.memset, (place, 0, Moving(0, by_rows=row_bytes))))
             for group in layer.groups:
                 arguments = *group.over(ROWS, inputs), place, layer.width, points
-                calls.append((forward(group.curve, group.width).run, arguments))
+                # One kernel serves any number of categories.
+                curve = Categories(1) if isinstance(group.curve, Categories) else group.curve
+                calls.append((forward(curve, group.width).run, arguments))
             inputs = nodes
         self.run = Strips(calls, _STRIP_ROWS).run
 

@@ -14,7 +14,7 @@ from qkanc.kernels.emitter import (
     Register,
 )
 from qkanc.kernels.graphs import compute
-from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, admitted
+from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, admitted
 
 # Rows scaled at a time, so that the results stay in the first-level cache.
 STRIP_ROWS = 128
@@ -35,6 +35,7 @@ class ScalingLoop:
         self._function, self._table = function, table
         self._parameters, self._columns = parameters, columns
         self._hashes = function.scratch(INTEGER, STRIP_ROWS)
+        self._hashed = function.variable(INTEGER)  # how many of the strip's columns, so far
         self._altered = function.variable(INTEGER)
         self._fingerprint = function.variable(INTEGERS)
 
@@ -43,6 +44,7 @@ class ScalingLoop:
         function = self._function
         with function.loop(rows, step=LANES) as row:
             self._hashes[row] = function.widen(0, INTEGERS)
+        self._hashed.value = function.widen(0, INTEGER)
         with function.loop(self._columns) as column:
             for index, kind in enumerate(KINDS):
                 with function.when(self._table[column * 2 + 1].compare("==", index)):
@@ -70,7 +72,6 @@ class ScalingLoop:
             symbol: function.pack([self._parameters[column * MOST_PARAMETERS + index]] * LANES)
             for index, symbol in enumerate(symbols)
         }
-        key = (column + 1) * _GOLDEN
         least, most = function.variable(REALS, inf), function.variable(REALS, -inf)
 
         def scale(row: Register, raw: Register, cell: Expr) -> None:
@@ -94,6 +95,11 @@ class ScalingLoop:
                 last = [cells[(whole + lane).minimum(rows - 1)] for lane in range(LANES)]
                 visit(whole, function.pack(last))
 
+        if kind == EMPTY.kind:  # not hashed, so that rows keep their hashes when a model gains one
+            sweep(lambda row, raw: scale(row, raw, x))
+            return
+        self._hashed.value += 1
+        key = self._hashed.value * _GOLDEN
         # Most strips need no filling or clamping, so that is left to a second sweep.
         sweep(scale_and_hash)
         low, high = bindings[symbols[1]].maximum(_EMPTY / 2), bindings[symbols[2]].minimum(-_EMPTY)

@@ -10,9 +10,10 @@ import numpy as np
 from qkanc.language.scope import Scope
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe
+from qkanc.network.averages import Averaged, with_averages
 from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
-from qkanc.network.wiring import Edge
+from qkanc.network.wiring import Edge, Wiring
 from qkanc.statistics.sums import Statistics
 
 # Metrics by name. With two classes, the key POSITIVE gives the one that precision and recall use.
@@ -65,6 +66,26 @@ class Fitted:
     @cached_property
     def curves(self) -> list[tuple[Edge, np.ndarray]]:
         """Each curve in use, with its control points."""
-        wiring = self.network.wiring
-        in_use = np.flatnonzero(self.lattice.edges_in_use(wiring))
-        return [(wiring.edges[index], self.points[wiring.points[index]]) for index in in_use]
+        return self._in_use(self.network.wiring, self.points)
+
+    @cached_property
+    def averaged(self) -> Averaged:
+        """The network and the points to predict with, which serve unknown categories too."""
+        # The shares are those of the training rows, and other rows may have taught a category.
+        only_train = all(term.set == "train" for term in self.recipe.errors)
+        return with_averages(self.network, self.points, only_train)
+
+    @cached_property
+    def averaged_curves(self) -> list[tuple[Edge, np.ndarray]]:
+        """`curves`, as they are in `averaged`."""
+        return self._in_use(self.averaged.network.wiring, self.averaged.points)
+
+    def is_scored_by(self, name: str) -> bool:
+        """Whether a set's statistics give the errors of `predict`. They know of no averages."""
+        tally, classes = self.statistics[name].tally, [e for e in self.network.inputs if e.shares]
+        is_unlearnt = name != "train" and any(0 in each.shares for each in classes)
+        return not (classes and (tally.unknown_level or tally.filled or is_unlearnt))
+
+    def _in_use(self, wiring: Wiring, points: np.ndarray) -> list[tuple[Edge, np.ndarray]]:
+        in_use = np.flatnonzero(self.lattice.edges_in_use(self.network.wiring))
+        return [(wiring.edges[index], points[wiring.points[index]]) for index in in_use]

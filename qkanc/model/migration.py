@@ -35,5 +35,6 @@ def _from_1(description: dict[str, Any]) -> None:
     stages = [name for name, _ in description["outcome"]["stages"]]
     recipe["has_updates"] = "new statistics" in stages or "saved model" in stages
     for statistics in description["statistics"].values():
+        statistics["tally"]["filled"] = statistics["tally"]["empty"]
         if batches := statistics["batches"]:
             batches["gone"] = None if batches["removed"] else 0

@@ -15,7 +15,7 @@ from qkanc.data.selection import LARGEST
 from qkanc.kernels.forward import RowRunner
 from qkanc.model.fitted import Fitted
 from qkanc.model.sets import open_for
-from qkanc.network.network import Input
+from qkanc.network.network import NO_FENCE, Input
 from qkanc.network.rows import UNKNOWN, category_codes
 
 _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")})
@@ -48,7 +48,7 @@ class OneRow:
         try:
             runner = self._idle.pop()
         except IndexError:  # the first call, or another thread has the runner
-            runner = RowRunner(self._fitted.network, self._fitted.points)
+            runner = RowRunner(self._fitted.averaged.network, self._fitted.averaged.points)
         outputs = runner(numbers)
         self._idle.append(runner)
         return outputs
@@ -97,7 +97,8 @@ class OneRow:
                 number = self._code(column, cell)
             elif type(cell) in _NUMBERS:
                 exact = cell if type(cell) is int else float(cell)  # an int may outgrow a float
-                low, high = (column.low, column.high) if column.kind == "number" else _ANY
+                is_endless = column.kind == "periodic" and column.fence == NO_FENCE
+                low, high = _ANY if is_endless else (column.low, column.high)
                 number = exact if low <= exact <= high else None
             else:
                 return None

@@ -15,8 +15,9 @@ _BLOCK_ROWS = 1 << 16
 
 class Predictor:
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._network, self._loss = fitted, fitted.network, fitted.recipe.loss
-        self._scaler = Scaler([channel.scaling for channel in fitted.network.channels])
+        self._network, self._points = fitted.averaged.network, fitted.averaged.points
+        self._loss = fitted.recipe.loss
+        self._scaler = Scaler([channel.scaling for channel in self._network.channels])
 
     def outputs(self, table: Table) -> np.ndarray:
         """The output nodes, rows by nodes."""
@@ -32,7 +33,7 @@ class Predictor:
         outputs = np.empty((table.rows, self._network.target.width))
 
         def run(block: tuple[int, int]) -> bool:
-            forward = Forward(self._network, self._fitted.points, columns, outputs)
+            forward = Forward(self._network, self._points, columns, outputs)
             forward.run(*block)
             return bool(forward.tally[0])
 

@@ -66,8 +66,12 @@ def for_prediction(fitted: Fitted) -> Fitted:
     terms = (Term(loss.name, 1.0, "train"),)
     recipe = Recipe(terms, loss, LatticeSolver(), None, None, 0, None, schema=schema)
     target = replace(network.target, centres=(0.0,) * network.target.width)
+    inputs = network.inputs
+    if any(term.set != "train" for term in fitted.recipe.errors):
+        # Other rows may have taught a category that has no share, so it must keep its point.
+        inputs = tuple(replace(e, shares=tuple(s or 1e-300 for s in e.shares)) for e in inputs)
     return Fitted(
-        replace(network, target=target),
+        replace(network, inputs=inputs, target=target),
         fitted.lattice,
         fitted.levels,
         recipe,

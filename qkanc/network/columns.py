@@ -11,6 +11,7 @@ from qkanc.base.errors import Diagnostic, InputError, Place, raise_all, suggest
 from qkanc.data import Category, CategorySummary, Kind, NumberSummary, Source, Survey, find_column
 from qkanc.language.spec import ColumnSpec, ModelSpec
 from qkanc.network.network import Input, Target, spell
+from qkanc.network.rows import codes_of_values
 
 MOST_CATEGORIES = 2000
 MOST_CLASSES = 200
@@ -137,11 +138,22 @@ def why_an_id(name: str, summary: NumberSummary, rows: int) -> str | None:
     return NUMBERS_THE_ROWS if is_dense or is_count else None
 
 
+def _resolve_class(column: ColumnSpec, summary: CategorySummary) -> Input:
+    categories = _categories(column, summary, MOST_CATEGORIES)
+    counts = np.array([*(summary.counts.get(each, 0) for each in categories), summary.empty], float)
+    commonest = float(counts[:-1].argmax())
+    if others := sorted(summary.counts.keys() - set(categories), key=spell):
+        # Cells that match no declared category join the empty ones, so that they bend no other.
+        codes = np.maximum(codes_of_values(others, categories), -1)
+        np.add.at(counts, codes, [summary.counts[each] for each in others])
+    has_empty, high = bool(counts[-1]), len(categories) - 1.0
+    shares = tuple((counts / counts.sum()).tolist()[: len(categories) + has_empty])
+    return Input(column.name, "class", 0.0, high, commonest, categories, has_empty, shares=shares)
+
+
 def resolve_input(column: ColumnSpec, summary: NumberSummary | CategorySummary) -> Input:
     if isinstance(summary, CategorySummary):
-        categories = _categories(column, summary, MOST_CATEGORIES)
-        commonest = np.argmax([summary.counts.get(category, 0) for category in categories])
-        return Input(column.name, "class", 0.0, len(categories) - 1.0, float(commonest), categories)
+        return _resolve_class(column, summary)
     sample = summary.sample
     low, high = map(float, column.values or (summary.low, summary.high))
     if column.kind == "periodic" and not column.values:
@@ -149,7 +161,8 @@ def resolve_input(column: ColumnSpec, summary: NumberSummary | CategorySummary) 
         gaps = np.diff(np.unique(sample))
         high += float(gaps.min()) if len(gaps) else 1.0
     median = float(sample[len(sample) // 2]) if len(sample) else low
-    return Input(column.name, column.kind or "number", low, high, median)
+    has_empty = bool(summary.empty and len(sample))
+    return Input(column.name, column.kind or "number", low, high, median, has_empty=has_empty)
 
 
 def resolve_target(outputs: tuple[ColumnSpec, ...], survey: Survey) -> Target:

@@ -93,7 +93,7 @@ def input_scale(column: Input, sample: np.ndarray) -> Scale:
 def scaling_of(column: Input, scale: Scale, sample: np.ndarray) -> Scaling:
     ends = column.fill, column.low, column.high
     if column.kind == "class":
-        return scaling.shifted(fill=column.fill)
+        return column.indexing
     if column.kind == "periodic":
         return scaling.periodic(*ends)
     if scale == "minmax" or column.high - column.low < 1e-300 or not len(sample):

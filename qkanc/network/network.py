@@ -1,21 +1,28 @@
 """A model file's network, with everything that it left to the training rows filled in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf, nan
 
+from qkanc.curves.expression import Expr, apply
 from qkanc.data import numerals
 from qkanc.data.notation import are_codes
 from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
-from qkanc.network.scaling import Scaling
+from qkanc.network.scaling import EMPTY, Scaling, shifted
 from qkanc.network.wiring import Edge, Wiring
+
+NO_FENCE = -inf, inf
 
 
 @dataclass(frozen=True)
 class Input:
     """An input column. For a class, `low`, `high` and `fill` are indices of its categories.
 
-    `fill` stands in for an empty cell or an unknown category: the median, or the commonest.
+    `fill` is the median, or the commonest category. It stands in for an empty cell in training. If
+    the input `has_empty`, such a cell has a value of its own: a class gives it the index after its
+    categories, and a number adds a channel. A number that is not within the `fence` is empty.
+    `shares` has a class's share of the training rows at each index, except in a model of format 1.
     """
 
     name: str
@@ -24,6 +31,30 @@ class Input:
     high: float
     fill: float
     categories: tuple[Category, ...] = ()
+    has_empty: bool = False
+    fence: tuple[float, float] = NO_FENCE
+    shares: tuple[float, ...] = field(default=(), compare=False)
+
+    @property
+    def size(self) -> int:
+        """How many control points a class's curves have."""
+        return len(self.categories) + self.has_empty
+
+    @property
+    def unknown(self) -> float:
+        """What kernels are given for an unknown category. In training it is an empty cell."""
+        return nan
+
+    @property
+    def indexing(self) -> Scaling:
+        """A class's scaling."""
+        return shifted(fill=float(len(self.categories)) if self.has_empty else self.fill)
+
+    def fenced(self, x: Expr) -> Expr:
+        """The cell, or beyond the fence infinity, which scalings take for an empty cell."""
+        low, high = self.fence
+        x = apply("if_less", low, x, x, inf) if low > -inf else x
+        return apply("if_less", x, high, x, inf) if high < inf else x
 
 
 @dataclass(frozen=True)
@@ -32,6 +63,11 @@ class Channel:
 
     input: int
     scaling: Scaling
+
+    @property
+    def marks_empty(self) -> bool:
+        """Whether the channel only says if a number's cell is empty."""
+        return self.scaling.kind == EMPTY.kind
 
 
 @dataclass(frozen=True)
@@ -88,6 +124,11 @@ class Network:
     def in_declared_order(self) -> "Network":
         return self.in_order([each.name for each in self.declared_inputs])
 
+    def channel_expressions(self, cells: Sequence[Expr]) -> list[Expr]:
+        """Each channel's t, from the inputs' cells. A class's cell is its index."""
+        fenced = [each.fenced(cell) for each, cell in zip(self.inputs, cells, strict=True)]
+        return [each.scaling.expression(fenced[each.input]) for each in self.channels]
+
     @property
     def input_kinds(self) -> dict[str, Kind]:
         """How to read each input column."""
@@ -107,7 +148,8 @@ class Network:
     def node_name(self, depth: int, node: int) -> str:
         """A node's display name. Depth 0 holds the channels, and the greatest depth the outputs."""
         if depth == 0:
-            return self.inputs[self.channels[node].input].name
+            name = self.inputs[self.channels[node].input].name
+            return f"empty({name})" if self.channels[node].marks_empty else name
         if depth < self.wiring.depth:
             return f"h{depth}.{node + 1}"
         names, labels = self.target.names, self.target.labels

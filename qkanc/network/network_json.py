@@ -10,9 +10,9 @@ from qkanc.base.untrusted import expect, is_number
 from qkanc.curves import CURVES, Categories
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
-from qkanc.network.network import Channel, Input, Network, Target
+from qkanc.network.network import NO_FENCE, Channel, Input, Network, Target
 from qkanc.network.resolve import MOST_POINTS
-from qkanc.network.scaling import MOST_PARAMETERS, SHAPES, Scaling, shifted
+from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, Scaling
 from qkanc.network.wiring import Edge, wire
 
 
@@ -27,13 +27,16 @@ def network_to_json(network: Network) -> dict[str, Any]:
     def builtin(value: Builtin) -> dict[str, Any]:
         return {"name": value.name, **asdict(value)}
 
+    def numbers(values: Sequence[float]) -> list[float | str]:
+        # JSON has no infinity, and `float` reads these words back.
+        return [each if abs(each) < float("inf") else str(each) for each in values]
+
     def channel(each: Channel) -> dict[str, Any]:
-        # JSON has no infinity, and reads these words back as numbers.
-        numbers = [p if abs(p) < float("inf") else str(p) for p in each.scaling.parameters]
-        return {"input": each.input, "scaling": each.scaling.kind, "parameters": numbers}
+        parameters = numbers(each.scaling.parameters)
+        return {"input": each.input, "scaling": each.scaling.kind, "parameters": parameters}
 
     return {
-        "inputs": [asdict(each) for each in network.inputs],
+        "inputs": [{**vars(each), "fence": numbers(each.fence)} for each in network.inputs],
         "channels": [channel(each) for each in network.channels],
         "target": asdict(network.target),
         "widths": network.wiring.widths,
@@ -57,10 +60,14 @@ def _builtin(data: dict[str, Any], kinds: Sequence[Any]) -> Any:
     return kind(**options)
 
 
+def _input(data: dict[str, Any]) -> Input:
+    keys = data.keys() & {"fence", "shares"}  # format 1 has neither
+    numbers: dict[str, Any] = {key: tuple(map(float, data[key])) for key in keys}
+    return Input(**(data | numbers | {"categories": tuple(data["categories"])}))
+
+
 def network_from_json(data: dict[str, Any]) -> Network:
-    inputs = tuple(
-        Input(**{**each, "categories": tuple(each["categories"])}) for each in data["inputs"]
-    )
+    inputs = tuple(map(_input, data["inputs"]))
     channels = tuple(
         Channel(each["input"], Scaling(each["scaling"], tuple(map(float, each["parameters"]))))
         for each in data["channels"]
@@ -102,8 +109,18 @@ def _verify(
         expect(
             each.low <= each.high and _are_categories(each.categories), "a domain is out of order"
         )
-    expect({each.input for each in channels} == set(range(len(inputs))), "an input is not read")
-    for channel in channels:
+        below, above = each.fence
+        expect(below < each.low and each.high < above, "a fence is inside its domain")
+        expect(type(each.has_empty) is bool, "`has_empty` is no truth")
+        expect(each.fence == NO_FENCE or not each.categories, "a class has a fence")
+        expect(len(each.shares) in (0, each.size), "the shares do not fit")
+        expect(all(0 <= share <= 1 for share in each.shares), "a share is out of range")
+    plain = [each for each in channels if not each.marks_empty]
+    read = dict.fromkeys(each.input for each in plain)
+    expect(read.keys() == set(range(len(inputs))), "an input is not read")
+    marked = (at for at in read if inputs[at].has_empty and not inputs[at].categories)
+    expect(list(channels) == [*plain, *(Channel(at, EMPTY) for at in marked)], "the empty cells")
+    for channel in plain:
         column, scaling = inputs[channel.input], channel.scaling
         expect(
             scaling.kind in SHAPES and 5 <= len(scaling.parameters) <= MOST_PARAMETERS, "scaling"
@@ -116,7 +133,7 @@ def _verify(
         )
         if column.categories:
             expect(column.fill in range(len(column.categories)), "a class has no default category")
-            expect(scaling == shifted(fill=column.fill), "a class is scaled")
+            expect(scaling == column.indexing, "a class is scaled")
     ends = [(edge.layer, edge.source, edge.target) for edge in edges]
     expect(all(type(end) is int for each in ends for end in each), "an edge's ends are no numbers")
     expect(all(a < b for a, b in pairwise(ends)), "the edges are out of order")
@@ -127,11 +144,11 @@ def _verify(
         expect(edge.source in range(widths[edge.layer]), "an edge has no source")
         expect(edge.target in range(widths[edge.layer + 1]), "an edge has no target")
         expect(edge.shape in (None, *get_args(Shape)), "a shape is unknown")
-        categories = () if edge.layer else inputs[channels[edge.source].input].categories
+        size = 0
+        if not edge.layer:
+            column = inputs[channels[edge.source].input]
+            size = 2 if channels[edge.source].marks_empty else column.size * bool(column.categories)
         is_class = isinstance(edge.curve, Categories)
-        expect(is_class == bool(categories), "a curve does not fit its input")
-        expect(
-            not is_class or edge.curve.size == len(categories),
-            "a curve does not fit its categories",
-        )
+        expect(is_class == bool(size), "a curve does not fit its input")
+        expect(not is_class or edge.curve.size == size, "a curve does not fit its categories")
     expect(sum(edge.curve.size for edge in edges) <= MOST_POINTS, "there are too many points")

@@ -7,21 +7,30 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError
 from qkanc.curves import Categories, Curve, Fourier
-from qkanc.data import NumberSummary, Survey
+from qkanc.data import NumberSummary, Selection, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
 from qkanc.network.columns import Columns, resolve_input, resolve_target, why_an_id, why_left_out
 from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.network.far_cells import far_cells
 from qkanc.network.network import Channel, Input, Network
+from qkanc.network.reshaping import with_inputs
 from qkanc.network.wiring import Edge, wire
 
 MOST_POINTS = 1_000_000
 
 
 def resolve(
-    model: ModelSpec, columns: Columns, survey: Survey, exact: bool = False
+    model: ModelSpec,
+    columns: Columns,
+    survey: Survey,
+    exact: bool = False,
+    training: Selection | None = None,
 ) -> tuple[Network, list[Diagnostic]]:
-    """The network, and notes on what was left out. `exact` asks for defaults that have a BQM."""
+    """The network, and notes on what was left out. `exact` asks for defaults that have a BQM.
+
+    Far cells are looked for only if the `training` rows are given.
+    """
     nodes = model.layers[0].width_out.value or 1
     causes = {
         name: why_left_out(survey.columns[name], survey.rows, nodes) for name in columns.undeclared
@@ -52,7 +61,11 @@ def resolve(
     if not kept:
         hint = "give a table with more columns, or name some under `inputs`"
         raise InputError("no column is left to be an input", model.place, hint, notes)
-    inputs = tuple(resolve_input(each, survey.columns[each.name]) for each in kept)
+    open_ended = (each.name for each in kept if not each.values)
+    far = far_cells(open_ended, survey, training) if training else {}
+    usual = {name: each.summary for name, each in far.items()}
+    survey = replace(survey, columns={**survey.columns, **usual})
+    inputs = [resolve_input(each, survey.columns[each.name]) for each in kept]
     target = resolve_target(columns.outputs, survey)
     widths = resolve_widths(model, inputs, target)
     first, *later = edge_options(model, widths, inputs, target)
@@ -61,6 +74,11 @@ def resolve(
     channels: list[Channel] = []
     edges: list[Edge] = []
     for index, (column, row) in enumerate(zip(kept, first, strict=True)):
+        if cells := far.get(column.name):
+            # A value of their own would break the order that a shape promises.
+            notes += cells.notes(column.name, is_clamped=bool(row[0].shape))
+            if not row[0].shape:
+                inputs[index] = replace(inputs[index], has_empty=True, fence=cells.fence)
         summary = survey.columns[column.name]
         sample = summary.sample if isinstance(summary, NumberSummary) else np.empty(0)
         by_scale: dict[Scale, list[tuple[int, Curve]]] = {}
@@ -79,6 +97,11 @@ def resolve(
         for source, row in enumerate(rows)
         for node, options in enumerate(row)
     ]
+    wiring = wire((len(channels), *widths[1:]), tuple(edges))
+    network = Network(tuple(inputs), tuple(channels), target, wiring)
+    if any(each.has_empty for each in inputs):
+        network = with_inputs(network, inputs)
+        wiring = network.wiring
     if not exact and later and not any(o.curve for rows in later for row in rows for o in row):
         samples = {
             index: summary.sample
@@ -87,14 +110,14 @@ def resolve(
             and not first[channel.input][-1].curve
             and isinstance(summary := survey.columns[kept[channel.input].name], NumberSummary)
         }
-        edges = defaults.with_details(edges, samples, survey.rows)
-    wiring = wire((len(channels), *widths[1:]), tuple(edges))
+        edges = defaults.with_details(list(wiring.edges), samples, survey.rows)
+        wiring = wire(wiring.widths, tuple(edges))
     if wiring.size > MOST_POINTS:
         message = (
             f"this network has {wiring.size:,} control points, above the {MOST_POINTS:,} allowed"
         )
         raise InputError(message, model.place, "use narrower layers or simpler curves")
-    return Network(inputs, tuple(channels), target, wiring), notes
+    return replace(network, wiring=wiring), notes
 
 
 @dataclass(frozen=True)
@@ -106,7 +129,7 @@ class _InputDefaults:
 
     def choose(self, options: EdgeOptions) -> tuple[Scale, Curve]:
         if self.column.kind == "class":
-            return "minmax", Categories(len(self.column.categories))
+            return "minmax", Categories(self.column.size)
         curve = options.curve.value if options.curve else None
         # A declared domain may hold values that these rows do not show.
         seen = np.empty(0) if self.declared.values else self.sample

@@ -10,27 +10,35 @@ from qkanc.base.errors import InputError, suggest
 from qkanc.data import Category, Column, Table, Text
 from qkanc.data.categories import NEAR, category_indices
 from qkanc.data.rows import look_up
-from qkanc.network.network import Network, Target, spell
+from qkanc.network.network import NO_FENCE, Input, Network, Target, spell
 
 EMPTY, UNKNOWN = -1, -2
 
 _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
-    "empty": "with empty input cells, filled with the median or the commonest category",
-    "unknown_level": "with an unknown category, taken as the commonest",
+    "far": "far outside the domains, as some in training were, and taken as empty there",
+    "empty": "with empty input cells",
+    "filled": "with an empty cell where training had none, taken as the median or the average",
+    "unknown_level": "with an unknown category, taken as the average",
     "skipped": "with no target or a weight of 0, and skipped",
 }
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The number of rows, and how many were clamped, filled in or skipped."""
+    """The number of rows, and how many were unusual or skipped.
+
+    Rows with an `empty` cell are also `filled` if its input has no value for that. A cell
+    beyond its input's fence is `far`, and not `clamped`.
+    """
 
     rows: int = 0
     clamped: int = 0
     empty: int = 0
     unknown_level: int = 0
     skipped: int = 0
+    filled: int = 0
+    far: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -62,18 +70,32 @@ def category_codes(column: Column, categories: Sequence[Category]) -> np.ndarray
     return np.where(is_known, codes, np.where(np.isnan(column), EMPTY, UNKNOWN))
 
 
+def codes_of_values(values: Sequence[Category], categories: Sequence[Category]) -> np.ndarray:
+    """`category_codes` of the values that a survey counted."""
+    if isinstance(categories[0], str):
+        return _codes_of_labels(Text(np.empty(0, int), tuple(map(spell, values))), categories)
+    return category_codes(np.array(values, float), categories)
+
+
+def _numbers(each: Input, column: Column) -> np.ndarray:
+    if isinstance(column, Text):
+        codes = np.array(
+            category_indices(list(column.categories), list(map(spell, each.categories))), int
+        )
+    elif each.categories:
+        codes = category_codes(column, each.categories)
+    elif each.fence == NO_FENCE:
+        return column
+    else:
+        return np.where((column > each.fence[0]) & (column < each.fence[1]), column, np.nan)
+    # UNKNOWN and EMPTY count from the end.
+    numbers = np.append(np.arange(len(each.categories)), [each.unknown, np.nan])[codes]
+    return look_up(column, numbers, np.nan) if isinstance(column, Text) else numbers
+
+
 def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
-    """For each channel its raw column. A class is its category's index, or NaN if it has none."""
-    columns = []
-    for each in network.inputs:
-        column = table.columns[each.name]
-        if isinstance(column, Text):
-            codes = _codes_of_labels(column, each.categories)
-            column = look_up(column, np.where(codes < 0, np.nan, codes), np.nan)
-        elif each.categories:
-            codes = category_codes(column, each.categories)
-            column = np.where(codes < 0, np.nan, codes)
-        columns.append(column)
+    """For each channel its raw column, with NaN for empty. A class is its category's index."""
+    columns = [_numbers(each, table.columns[each.name]) for each in network.inputs]
     return [columns[channel.input] for channel in network.channels]
 
 
@@ -116,20 +138,28 @@ def weight_column(name: str, table: Table) -> np.ndarray:
 
 def count_unusual(network: Network, table: Table) -> Tally:
     """Count the unusual rows. It scans every cell, so call it only if a kernel has found some."""
-    clamped, empty, unknown = np.zeros((3, table.rows), bool)
+    keys = "clamped", "empty", "unknown_level", "filled", "far"
+    clamped, empty, unknown, filled, far = flags = np.zeros((len(keys), table.rows), bool)
     for each in network.inputs:
         column = table.columns[each.name]
         if (
             isinstance(column, Text)
             and _codes_of_labels(column, each.categories).min(initial=0) >= 0
         ):
-            empty |= column.codes < 0
-        elif each.categories:
+            own = column.codes < 0
+        elif isinstance(column, Text) or each.categories:
             codes = category_codes(column, each.categories)
-            empty |= codes == EMPTY
+            own = codes == EMPTY
             unknown |= codes == UNKNOWN
-        elif isinstance(column, np.ndarray):
-            empty |= np.isnan(column)
+        else:
+            own = np.isnan(column)
+            if each.fence != NO_FENCE:
+                column = _numbers(each, column)
+                far |= np.isnan(column) & ~own
             if each.kind == "number":
                 clamped |= (column < each.low) | (column > each.high)
-    return Tally(table.rows, *(int(np.count_nonzero(rows)) for rows in (clamped, empty, unknown)))
+        empty |= own
+        if not each.has_empty:
+            filled |= own
+    counts = (int(np.count_nonzero(rows)) for rows in flags)
+    return Tally(table.rows, **dict(zip(keys, counts, strict=True)))

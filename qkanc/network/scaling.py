@@ -53,12 +53,19 @@ def _ramps(x: Expr, parameters: Sequence[Expr]) -> Expr:
     return sum((clamp(x - start, 0, run) * slope for start, run, slope in triples), lift(0))
 
 
+def _empty(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    return apply("if_less", x, inf, parameters[0], parameters[1])
+
+
 SHAPES: dict[str, Callable[[Expr, Sequence[Expr]], Expr]] = {
     "minmax": _linear,
     "log": _log,
     "periodic": _periodic,
     "quantile": _ramps,
+    "empty": _empty,
 }
+# 0 for a full cell, and 1 for an empty one.
+EMPTY = Scaling("empty", (inf, -inf, inf, 0.0, 1.0))
 
 
 def shifted(centre: float = 0.0, fill: float = 0.0) -> Scaling:

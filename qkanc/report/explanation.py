@@ -41,8 +41,9 @@ class Explanation:
     """
 
     def __init__(self, fitted: Fitted, evidence: Observations | None = None) -> None:
-        self.fitted, self.network, self.evidence = fitted, fitted.network, evidence
-        self.predictor, self._stack = Predictor(fitted), stack_of(fitted.network.wiring)
+        self.fitted, self.evidence = fitted, evidence
+        self.network, self._points = fitted.averaged.network, fitted.averaged.points
+        self.predictor, self._stack = Predictor(fitted), stack_of(self.network.wiring)
         self.is_observed = evidence is not None and evidence.rows >= _FEWEST_ROWS
         self._channels: list[list[int]] = [[] for _ in self.network.inputs]
         for index, channel in enumerate(self.network.channels):
@@ -79,7 +80,7 @@ class Explanation:
     def run(self, cells: np.ndarray) -> list[np.ndarray]:
         channels = self.network.channels
         scaled = self._scaled(range(len(channels)), [cells[each.input] for each in channels])
-        return [cells, *(each.T for each in self._stack.forward(scaled, self.fitted.points)[1:])]
+        return [cells, *(each.T for each in self._stack.forward(scaled, self._points)[1:])]
 
     def _scaled(self, channels: range | list[int], columns: list[np.ndarray]) -> np.ndarray:
         scaler = Scaler([self.network.channels[each].scaling for each in channels])
@@ -108,12 +109,12 @@ class Explanation:
             for bundle in self._bundles[depth, source]
         ]
         layer = LayerKernel(bundles, self.network.wiring.widths[depth + 1])
-        return layer.forward(seen, self.fitted.points)
+        return layer.forward(seen, self._points)
 
     def onward(self, nodes: np.ndarray) -> np.ndarray:
         """From the first layer's nodes to the output nodes, both rows by nodes."""
         for layer in self._stack.layers[1:]:
-            nodes = layer.forward(nodes, self.fitted.points)
+            nodes = layer.forward(nodes, self._points)
         return nodes
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:

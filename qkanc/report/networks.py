@@ -44,7 +44,7 @@ def network_table(network: Network, in_use: list[Edge] | None = None) -> Table:
     for index, column in enumerate(network.inputs[:_MOST_INPUTS_SHOWN]):
         channels = [k for k, channel in enumerate(network.channels) if channel.input == index]
         scales = (
-            "class"
+            "class" + ", empty" * column.has_empty
             if column.categories
             else _some(network.channels[k].scaling.kind for k in channels)
         )

@@ -77,7 +77,10 @@ def rewired(network: Network, model: ModelSpec) -> Network:
     for edge in wiring.edges:
         source = edge.source if edge.layer else declared.channels[edge.source].input
         options = grid[edge.layer][source][edge.target]
-        _require_same_curve(network, edge, options)
+        if not edge.layer and network.channels[edge.source].marks_empty:
+            options = replace(options, shape=None)
+        else:
+            _require_same_curve(network, edge, options)
         edges.append(edge_of(edge.layer, edge.source, edge.target, edge.curve, options))
     return replace(network, wiring=wire(wiring.widths, tuple(edges)))
 

@@ -32,6 +32,7 @@ class Hasher:
         for at, channel in enumerate(network.channels):
             if (codes := self._lasting_codes(network.inputs[channel.input])) is not None:
                 columns[at] = codes[np.nan_to_num(columns[at], nan=-1).astype(int)]
+        columns = columns[: sum(not each.marks_empty for each in network.channels)]
         columns += target_columns(network.target, table)
         columns += [weight_column(weight, table)] if weight else []
         return Scaler([shifted()] * len(columns)).bind(columns).hashes()

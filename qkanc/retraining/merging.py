@@ -12,7 +12,7 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
-from qkanc.retraining.categories import add_categories
+from qkanc.retraining.categories import add_categories, add_empties
 from qkanc.retraining.updating import task_from
 from qkanc.training.task import Task
 
@@ -30,6 +30,9 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
     journal, ledger = Journal(), Ledger.of(first)
     for label, fitted in others:
         other, place = Ledger.of(fitted), Place(label)
+        for one, two in (ledger, other), (other, ledger):
+            # Where that fails, the models differ, and are refused below.
+            add_empties(one, [each.name for each in two.network.inputs if each.has_empty])
         for difference in _differences(ledger, other):
             message = f"this model cannot be merged with {first_label}: {difference}"
             raise InputError(message, place, _ONE_START)
@@ -73,7 +76,8 @@ def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -
 
 def _has_filled_cells(ledger: Ledger) -> bool:
     """Whether any empty or unknown cell was filled in, so that the statistics depend on `fill`."""
-    return any(each.tally.empty or each.tally.unknown_level for each in ledger.totals.values())
+    tallies = (each.tally for each in ledger.totals.values())
+    return any(each.empty or each.unknown_level or each.far for each in tallies)
 
 
 def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
@@ -92,7 +96,7 @@ def _differences(first: Ledger, other: Ledger) -> Iterator[str]:
         yield from (
             f"an empty `{a.name}` is taken as {_fill(b)} here, and as {_fill(a)} there"
             for a, b in columns
-            if _fill(a) != _fill(b)
+            if _fill(a) != _fill(b) and not (a.categories and a.has_empty)
         )
     for mine_, theirs_ in zip(first.network.channels, other.network.channels, strict=True):
         if mine_.scaling.parameters[1:] != theirs_.scaling.parameters[1:]:
@@ -118,6 +122,8 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
             f"`{each.name}` {'began with' if late else 'has'} the {what}",
             first or [each.low, each.high],
         )
+        yield f"an empty `{each.name}`", "has its own value" if each.has_empty else "is filled"
+        yield f"`{each.name}` is empty outside", list(each.fence)
     yield (
         "the scales are",
         [

@@ -9,7 +9,7 @@ from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Category, CategorySummary, Text
 from qkanc.model.ledger import Ledger
 from qkanc.network.network import Network, spell
-from qkanc.network.rows import UNKNOWN, Tally, category_codes
+from qkanc.network.rows import UNKNOWN, Tally, category_codes, codes_of_values, count_lines
 from qkanc.network.scaling import Scaling
 from qkanc.retraining.intake import Intake
 from qkanc.statistics.totals import Totals
@@ -28,9 +28,10 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
             place,
             "domains are fixed at the first compile; declare wider ones there: `x in [0, 9]`",
         )
+    yield from (Diagnostic(line, place) for line in count_lines({"far": tally.far}))
     if tally.unknown_level:
         message = f"{tally.unknown_level:,} held-out rows have a category that the model lacks"
-        yield Diagnostic(message + ", and are scored as the commonest", place)
+        yield Diagnostic(message + ", and are scored as its commonest or as empty", place)
 
 
 def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]]:
@@ -42,11 +43,15 @@ def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]
         summary = summaries[each.name]
         assert isinstance(summary, CategorySummary)
         cells = np.array(list(summary.counts), object)
-        is_text = isinstance(each.categories[0], str)
-        column = Text(np.arange(len(cells)), tuple(cells)) if is_text else cells.astype(float)
-        if new := cells[category_codes(column, each.categories) == UNKNOWN].tolist():
+        if new := cells[codes_of_values(cells.tolist(), each.categories) == UNKNOWN].tolist():
             found[each.name] = new
     return found
+
+
+def newly_empty(network: Network, intake: Intake) -> list[str]:
+    """The inputs that are empty in some of these rows, and have no value for that."""
+    summaries = intake.undivided().survey().columns
+    return [e.name for e in network.inputs if summaries[e.name].empty and not e.has_empty]
 
 
 def new_category_error(network: Network, name: str, intake: Intake) -> InputError:
@@ -74,10 +79,15 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
     held, weight = ledger.totals[name], ledger.recipe.weight
     before = held.weight * held.tally.clamped / max(held.tally.rows, 1)
     most = _MOST_CLAMPED * added.weight + max(_MOST_CLAMPED * held.weight - before, 0)
-    if not added.tally.clamped or (not weight and added.tally.clamped <= most):
+    outside = added.tally.clamped + added.tally.far
+    if not outside or (not weight and outside <= most):
         return
     network = ledger.network
-    channels = [each for each in network.channels if network.inputs[each.input].kind == "number"]
+    channels = [
+        each
+        for each in network.channels
+        if network.inputs[each.input].kind == "number" and not each.marks_empty
+    ]
     count, mass, by_channel = 0, 0.0, np.zeros(len(channels))
     for table in intake.rows[name].batches():
         weights = np.asarray(table.columns[weight]) if weight else np.ones(table.rows)

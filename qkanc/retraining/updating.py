@@ -19,11 +19,13 @@ from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
 from qkanc.retraining.adapting import adapt
-from qkanc.retraining.categories import add_categories, carried_points, declared_categories
+from qkanc.retraining.carrying import carried_points, with_shares
+from qkanc.retraining.categories import add_categories, add_empties, declared_categories
 from qkanc.retraining.intake import Intake
 from qkanc.retraining.misfits import (
     new_categories,
     new_category_error,
+    newly_empty,
     refuse_far_rows,
     rows_warnings,
 )
@@ -165,6 +167,9 @@ class Update:
         batch = intake.read(batches.seen)
         if batch.tally.unknown_level and self._learn_categories(ledger, name, intake, batch):
             batch = intake.read(batches.seen)
+        is_learnt = name in ("train", *(term.set for term in ledger.recipe.errors))
+        if batch.tally.filled and is_learnt and self._learn_empties(ledger, intake):
+            batch = intake.read(batches.seen)
         held, new = (0, intake) if self.changes.again else held_rows(batches, intake, batch)
         if held < batch.tally.rows:
             self._add_batch(ledger, name, new, new.read(batches.seen) if held else batch)
@@ -213,6 +218,17 @@ class Update:
             self.warnings.append(Diagnostic(message, intake.place))
         return True
 
+    def _learn_empties(self, ledger: Ledger, intake: Intake) -> bool:
+        """Give empty cells a value of their own if possible, and warn if not."""
+        names = newly_empty(ledger.network, intake)
+        if cause := add_empties(ledger, names):
+            message = (
+                f"empty cells of `{'`, `'.join(names)}` are filled with the median or the "
+                f"commonest category, and cannot gain a value of their own: {cause}"
+            )
+            self.warnings.append(Diagnostic(message, intake.place, "train again on all the rows"))
+        return not cause
+
     def _remove(self, ledger: Ledger, name: str, given: Intake) -> None:
         """Remove the rows file by file, and batch by batch in a file that has grown."""
         intakes, batches = given.by_file(), ledger.batches[name]
@@ -245,6 +261,7 @@ def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | N
             message = f"the model would be left with no `{name}` rows"
             raise InputError(message, place, f"give some in the same update, with `{option}`")
     network, statistics = ledger.accounts()
+    network = with_shares(network, statistics["train"])
     journal.record("new statistics", None)
     start = network.wiring.to_coordinates(carried_points(fitted, network))
     stages = tuple(journal.stages)

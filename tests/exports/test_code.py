@@ -17,6 +17,7 @@ from qkanc.export.c_source import c_source
 from qkanc.export.python_source import python_source
 from tests.exports.models import (
     CASES,
+    COLOURS,
     SHAPED,
     assert_close,
     case,
@@ -135,7 +136,7 @@ def test_a_trained_model_with_chosen_ranges_shapes_and_a_constant_column(tmp_pat
     table = re.search(
         r"uint(?:8|16)_t m_levels\[\] = \{(.*?)\}", c_source(model.fitted, "m"), re.DOTALL
     )
-    assert len(re.findall(r"\d+", table[1])) == model.fitted.network.wiring.size
+    assert len(re.findall(r"\d+", table[1])) == model.fitted.network.wiring.size + len(COLOURS) + 4
 
 
 @needs_cc

@@ -86,7 +86,7 @@ def test_it_trains_in_float32_through_empty_cells_and_keeps_dead_curves_dead():
 
 
 def test_parameters_map_back_to_the_control_points():
-    fitted = (model := case("regression")).fitted
+    fitted = (model := case("regression")).fitted.averaged
     flat = torch.nn.utils.parameters_to_vector(model.to_torch().parameters())
     assert flat[point_order(fitted.network.wiring)].tolist() == fitted.points.tolist()
 

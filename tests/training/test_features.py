@@ -180,7 +180,7 @@ def test_awkward_columns_do_no_harm(layers):
     assert "`name` is left out" in str(problem.warnings[0])
     assert model.score(rows)["r2"] > plain.score(rows)["r2"] - 0.02
     unseen = rows | {"kind": ["new"] * 300}
-    assert (model.predict(unseen) == model.predict(rows | {"kind": ["b"] * 300})).all()
+    assert model.predict(unseen).mean() == pytest.approx(rows["y1"].mean(), abs=0.05)
     assert model.count_unusual(unseen).unknown_level == 300
 
 

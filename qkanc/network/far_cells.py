@@ -1,0 +1,133 @@
+"""Finds input cells that lie far from all the others, such as typing errors and -999."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import exp, inf, sqrt
+
+import numpy as np
+
+from qkanc.base.errors import Diagnostic, Place
+from qkanc.data import NumberSummary, Selection, Survey, Table
+from qkanc.network.network import spell
+
+# A far cell is this many times as distant as the last usual one, or more if the tail is heavy: so
+# much more that the tail would leave such a gap once in exp(_SURPRISE) columns.
+_LEAST_RATIO, _SURPRISE = 3.0, 10.0
+_FEWEST_ROWS = 12
+# Beyond these shares, far cells are a group of rows in their own right.
+_MOST_VARIED, _MOST_ALIKE = 0.02, 0.05
+
+
+@dataclass
+class _Side:
+    """One end of a column. Values are multiplied by `sign`, so that the far ones are the greatest.
+
+    Distances count from `anchor`. `end` is the last value within `limit`, and `nearest` the first
+    beyond it, which is in the row at `place`.
+    """
+
+    sign: int
+    anchor: float
+    ratio: float
+    limit: float
+    end: float = -inf
+    nearest: float = inf
+    count: int = 0
+    place: Place | None = None
+
+    def read(self, table: Table, name: str) -> None:
+        cells = self.sign * np.asarray(table.columns[name])
+        far = np.flatnonzero(cells >= self.limit)
+        if len(far) and cells[row := int(far[cells[far].argmin()])] < self.nearest:
+            self.nearest, self.place = float(cells[row]), table.locate(row)
+        cells[far], self.count = -inf, self.count + len(far)
+        self.end = float(np.fmax.reduce(cells, initial=self.end))
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether all the rows leave a gap, and not only the sample."""
+        reach = (self.end - self.anchor) * sqrt(self.ratio)
+        return self.count > 0 and self.nearest - self.anchor > reach
+
+
+@dataclass(frozen=True)
+class FarCells:
+    """A column's `summary` without its far cells, and a `fence` halfway between them and it."""
+
+    summary: NumberSummary
+    fence: tuple[float, float]
+    sides: tuple[_Side, ...]
+
+    def notes(self, name: str, is_clamped: bool) -> Iterable[Diagnostic]:
+        usual = f"[{self.summary.low:.6g}, {self.summary.high:.6g}]"
+        for side in self.sides:
+            value, others = spell(side.sign * side.nearest), side.count - 1
+            more = f" and as far out in {others:,} more row{'s' * (others > 1)}" * (others > 0)
+            fate = "clamped, to keep its `shape`" if is_clamped else "taken as empty"
+            yield Diagnostic(
+                f"`{name}` is {value} here{more}, far from its other values in {usual}; "
+                f"such cells are {fate}",
+                side.place,
+                f"correct or empty them; if they are right, declare `{name} in [LOW, HIGH]`",
+            )
+
+
+def far_cells(names: Iterable[str], survey: Survey, rows: Selection) -> dict[str, FarCells]:
+    """Those of these columns that have far cells. Rows are read only if the survey shows a gap."""
+    summaries = {n: own for n in names if isinstance(own := survey.columns[n], NumberSummary)}
+    suspects = {name: sides for name, own in summaries.items() if (sides := _suspects(own))}
+    for table in rows.batches() if suspects else ():
+        for name, sides in suspects.items():
+            for side in sides:
+                side.read(table, name)
+    return {
+        name: _without(summaries[name], apart)
+        for name, sides in suspects.items()
+        if (apart := tuple(side for side in sides if side.is_apart))
+    }
+
+
+def _suspects(summary: NumberSummary) -> list[_Side]:
+    sample = summary.sample
+    if len(sample) < _FEWEST_ROWS:
+        return []
+    distinct = np.append(sample[:-1][sample[:-1] < sample[1:]], sample[-1])
+    # Distances count from the other end, short of any far cells there.
+    inner = len(distinct) // 10
+    sides = (
+        _suspect(-1, sample[::-1], summary.low, float(distinct[-1 - inner])),
+        _suspect(1, sample, summary.high, float(distinct[inner])),
+    )
+    return [side for side in sides if side]
+
+
+def _suspect(sign: int, sample: np.ndarray, extreme: float, anchor: float) -> _Side | None:
+    """The innermost gap that could set far cells apart. `sample` runs towards `extreme`."""
+    usual = float(sample[-2 - int(_MOST_ALIKE * len(sample))])
+    if sign * (extreme - anchor) < _LEAST_RATIO * sign * (usual - anchor):
+        return None
+    distances = sign * (sample - anchor)
+    if len(distances := distances[distances > 0]) < _FEWEST_ROWS - 2:
+        return None
+    # A long column's sample may lack its extreme.
+    rows, logs = len(distances), np.log(np.append(distances, sign * (extreme - anchor)))
+    first = rows - max(int(_MOST_ALIKE * rows), 1) - 1
+    for last in (first + np.flatnonzero(np.diff(logs[first:]) > np.log(_LEAST_RATIO))).tolist():
+        if rows - last - 1 > max(_MOST_VARIED * rows, 2) and len(set(logs[last + 1 :])) > 2:
+            continue
+        tail = logs[last - max(rows // 10, min(rows // 4, 10)) : last + 1]
+        heaviness = float(np.mean(tail[1:] - tail[0]))  # Hill's estimate
+        if logs[last + 1] - logs[last] > _SURPRISE * heaviness:
+            ratio = max(exp(min(_SURPRISE * heaviness, 300)), _LEAST_RATIO)
+            return _Side(sign, sign * anchor, ratio, sign * anchor + ratio * distances[last])
+    return None
+
+
+def _without(summary: NumberSummary, sides: tuple[_Side, ...]) -> FarCells:
+    ends, fence = [summary.low, summary.high], [-inf, inf]
+    for side in sides:
+        ends[side.sign > 0] = side.sign * side.end + 0.0
+        fence[side.sign > 0] = side.sign * (side.end + side.nearest) / 2
+    (low, high), sample = ends, summary.sample
+    usual = replace(summary, low=low, high=high, sample=sample[(sample >= low) & (sample <= high)])
+    return FarCells(usual, (fence[0], fence[1]), sides)
