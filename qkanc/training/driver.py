@@ -147,7 +147,8 @@ class Driver:
         task, found = self.task, {}
         for name in task.sets or self.statistics:
             wants_accuracy = task.network.target.labels and (thorough or name != "train")
-            if name in self.statistics and not (wants_accuracy and task.sets):
+            is_summed = name in self.statistics and not wants_accuracy and fitted.is_scored_by(name)
+            if is_summed or not task.sets:
                 found[name] = score_statistics(fitted, self.statistics[name])
             else:
                 found[name] = score_rows(fitted, task.sets[name], task.weights[name], task.cluster)

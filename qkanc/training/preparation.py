@@ -106,7 +106,7 @@ def prepare(
         labels = labelled.survey([output.name], cluster.map if cluster else None)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = needs_exact_bqm(recipe.strategy)
-    network, notes = resolve(model, columns, survey, exact=is_direct)
+    network, notes = resolve(model, columns, survey, exact=is_direct, training=training)
     network = network.in_order(whole.names)
     recipe = with_slopes_held(recipe, network, survey.rows)
 
