@@ -91,6 +91,11 @@ def _suspects(summary: NumberSummary) -> list[_Side]:
     sample = summary.sample
     if len(sample) < _FEWEST_ROWS:
         return []
+    # Most columns end soon after their usual values, which takes next to no time to see.
+    outer = 1 + int(_MOST_ALIKE * len(sample))
+    low, high = sample.item(outer), sample.item(-1 - outer)
+    if max(low - summary.low, summary.high - high) <= high - low:
+        return []
     distinct = np.append(sample[:-1][sample[:-1] < sample[1:]], sample[-1])
     # Distances count from the other end, short of any far cells there.
     inner = len(distinct) // 10
@@ -103,7 +108,7 @@ def _suspects(summary: NumberSummary) -> list[_Side]:
 
 def _suspect(sign: int, sample: np.ndarray, extreme: float, anchor: float) -> _Side | None:
     """The innermost gap that could set far cells apart. `sample` runs towards `extreme`."""
-    usual = float(sample[-2 - int(_MOST_ALIKE * len(sample))])
+    usual = sample.item(-2 - int(_MOST_ALIKE * len(sample)))
     if sign * (extreme - anchor) < _LEAST_RATIO * sign * (usual - anchor):
         return None
     distances = sign * (sample - anchor)
