@@ -62,8 +62,9 @@ def _builtin(data: dict[str, Any], kinds: Sequence[Any]) -> Any:
 
 def _input(data: dict[str, Any]) -> Input:
     keys = data.keys() & {"fence", "shares"}  # format 1 has neither
-    numbers: dict[str, Any] = {key: tuple(map(float, data[key])) for key in keys}
-    return Input(**(data | numbers | {"categories": tuple(data["categories"])}))
+    tuples: dict[str, Any] = {key: tuple(map(float, data[key])) for key in keys}
+    tuples["categories"] = tuple(data["categories"])
+    return Input(**(data | tuples))
 
 
 def network_from_json(data: dict[str, Any]) -> Network:
