@@ -118,7 +118,7 @@ def prepare(
         labels = labelled.survey([output.name], spread)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = needs_exact_bqm(recipe.strategy)
-    network, notes = resolve(model, columns, survey, exact=is_direct)
+    network, notes = resolve(model, columns, survey, exact=is_direct, training=training)
     network = network.in_order(whole.names)
     if spec.has_default_objective:
         others = (source for name, source in sources.items() if name != "train")

@@ -231,7 +231,7 @@ def orbits(radii=(0.35, 0.6, 1.1, 1.7, 4.8, 10, 18, 33)):
 @every_depth
 def test_a_power_law_is_fitted_by_its_logarithm(train):
     model, table = train(orbits()), orbits()
-    np.testing.assert_allclose(model.predict(table), table["y"], rtol=0.07)
+    np.testing.assert_allclose(model.predict(table), table["y"], rtol=0.02)
     assert model.metrics["train"] == pytest.approx(model.score(table))
 
 
