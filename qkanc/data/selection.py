@@ -192,6 +192,9 @@ class Resident:
         """The rows at these increasing places."""
         return Resident([_Ready(take(self.whole(), places))], self._wanted, ())
 
+    def sample(self, share: float, spread: Spread | None = None) -> Selection:
+        return self if share >= 1 else Resident([_Ready(_drawn(self, share))], self._wanted, ())
+
     def batches(self) -> Iterator[Table]:
         table, size = self.whole(), batch_rows(len(self._wanted))
         for start in range(0, table.rows, size):
@@ -246,12 +249,25 @@ class Streamed:
         tables = chain.from_iterable(spread(_condense_part, self.parts(), classes))
         return _summarise(tables, self._wanted, classes)
 
+    def sample(self, share: float, spread: Spread | None = None) -> Selection:
+        tables = list(spread(_drawn, self.parts(), share)) if spread else [_drawn(self, share)]
+        return Resident([_Ready(join(tables))], self._wanted, ())
+
     def condensed(self, classes: Collection[str]) -> Iterator[Condensed]:
         """What a survey needs of each batch."""
         return _condense(self._checked(measured=True), self._wanted, classes)
 
     def parts(self) -> list[Selection]:
         return [Streamed([piece], self._wanted, self._required) for piece in self._pieces]
+
+
+def _drawn(rows: "Resident | Streamed", share: float) -> Table:
+    def some(table: Table) -> Table:
+        lots = np.random.default_rng(table.rows).random(table.rows)
+        return take(table, np.flatnonzero(lots < share))
+
+    # Joining with no rows copies a lone batch's, which are then free to go.
+    return join([no_rows(rows._wanted), *map(some, rows.batches())])
 
 
 def _condense_part(part: Streamed, classes: Collection[str]) -> list[Condensed]:

@@ -118,6 +118,9 @@ class Selection(Protocol):
     def batches(self) -> Iterator[Table]:
         """The rows in order, in bounded memory, cut at the same places every time."""
 
+    def sample(self, share: float, spread: Spread | None = None) -> "Selection":
+        """About this share of the rows, in memory. Every run draws the same ones."""
+
     def survey(self, classes: Collection[str] = (), spread: Spread | None = None) -> Survey:
         """Summarise each column: by its categories if it is text or among `classes`.
 

@@ -24,7 +24,7 @@ from qkanc.fitting.starts import random_start
 from qkanc.losses import ElementwiseLoss
 from qkanc.network.lattice import Lattice
 from qkanc.network.rows import weight_column
-from qkanc.objective.row_loss import rows_of
+from qkanc.objective.rows import rows_of
 
 BATCH_ROWS, _FEWEST_BATCH_ROWS = 1024, 32
 # Above a few times this many rows, minibatches come from draws of this size.

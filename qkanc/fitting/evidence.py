@@ -30,14 +30,16 @@ def first_weight(wiring: Wiring, loss: MeanLoss) -> float:
     return (1e-4 if is_crowded else 1e-7) * loss.weight
 
 
-def _groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
+def groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
     """For each edge, the group that shares its weight, and the pool that the weight shrinks to.
 
     A group is a later layer, or one input's smooth curves, or its jagged ones. A pool is a layer,
     with the jagged curves as one of their own.
     """
-    layers = np.array([-1 if is_jagged(e, wiring.depth) else e.layer for e in wiring.edges]) + 1
-    sources = np.array([0 if edge.layer else edge.source for edge in wiring.edges])
+    layers, sources, _ = wiring.ends
+    jagged = [is_jagged(run.first, wiring.depth) for run in wiring.runs]
+    is_smooth = ~np.repeat(jagged, [run.points.shape[1] for run in wiring.runs])
+    layers, sources = (layers + 1) * is_smooth, sources * (layers == 0)
     return layers * wiring.widths[0] + sources, layers
 
 
@@ -49,7 +51,7 @@ class Evidence:
 
     def __init__(self, wiring: Wiring, kinds: Collection[str], in_use: np.ndarray) -> None:
         self._wiring, self._in_use = wiring, in_use
-        self._groups, self._layers = _groups_of(wiring)
+        self._groups, self._layers = groups_of(wiring)
         pooling = tuning.POOLING * min(tuning.FEW_INPUTS / wiring.widths[0], 1) ** 2
         self._pooling = pooling * np.bincount(self._groups)[self._groups]
         self._is_later = np.array([edge.layer > 0 for edge in wiring.edges])

@@ -9,16 +9,20 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
+from qkanc.data.table import Spread
 from qkanc.fitting import tuning
 from qkanc.fitting.descent import descend, start_fit, stepper_for
+from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
 from qkanc.fitting.evidence import Evidence, first_weight
 from qkanc.fitting.monotone import ceilings, hold_shapes, strays
+from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
 from qkanc.fitting.pruning import auto_edge_weight, prune
 from qkanc.fitting.refinement import coarser_objectives
 from qkanc.fitting.ridge_rounding import round_fit
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
+from qkanc.fitting.tuning import Style
 from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.recipe import Recipe
@@ -31,7 +35,10 @@ from qkanc.objective.regularisers import regulariser_of
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What a solver starts from: the final objective and lattice, and first levels on it."""
+    """What a solver starts from: the final objective and lattice, and first levels on it.
+
+    If it `is_settled`, the lattice is so fine and so large that annealing is not worth its time.
+    """
 
     objective: Objective
     lattice: Lattice
@@ -39,6 +46,7 @@ class Plan:
     value: float
     relaxed_value: float | None
     journal: Journal
+    is_settled: bool = False
 
 
 def first_objective(wiring: Wiring, loss: MeanLoss, recipe: Recipe) -> Objective:
@@ -91,6 +99,45 @@ def plan_without_fit(
     levels = lattice.top // 2 if start is None else lattice.nearest(start)
     levels = hold_shapes(wiring, lattice, levels)
     return Plan(objective, lattice, levels, objective.value(lattice.values(levels)), None, journal)
+
+
+def plan_of_members(
+    objective: Objective,
+    seed: int,
+    journal: Journal,
+    styles: Sequence[Style] = (),
+    spread: Spread | None = None,
+) -> Plan:
+    """Fit by minibatches alone, and round. Without `styles`, a trial picks them."""
+    wiring, loss = objective.wiring, objective.loss
+    if not styles:
+        tried = styles_for(loss, tuning.STYLES if wiring.depth > 1 else tuning.ONE_LAYER_STYLES)
+        styles = Trial(wiring, loss, tried, seed).best(len(member_nodes(wiring)))[0]
+    ensemble = Ensemble(objective, styles, seed, spread)
+    try:
+        ensemble.train()
+    except KeyboardInterrupt:
+        journal.interrupted = True
+    objective, coordinates = ensemble.fit()
+    lattice = Lattice.declared(wiring)
+    # A pass over a long table takes much of the fit's time, so a sample judges the rounding.
+    rough = replace(objective, loss=loss.subsample(tuning.ROUNDING_ROWS))
+    relaxed_value = rough.value(coordinates)
+    is_fine = lattice.top.min() >= tuning.FINE_LEVELS
+    rounding = (
+        partial(round_to_nearest, rough, coordinates)
+        if is_fine
+        else partial(
+            round_fit, start_fit(rough, coordinates, lattice.bounds(wiring)), relaxed_value
+        )
+    )
+    rounded, lattice, levels, value = round_finely(rough, relaxed_value, lattice, rounding)
+    objective = replace(rounded, loss=loss)
+    if rough.loss is not loss:
+        relaxed_value += (whole := objective.value(lattice.values(levels))) - value
+        value = whole
+    journal.record("minibatches and rounding", value)
+    return Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled=is_fine)
 
 
 def make_plan(

@@ -1,5 +1,81 @@
 """Every tuned constant of the fit, with its reason. Judge a change by `benchmarks.tables`."""
 
+from typing import NamedTuple
+
+# ---- Minibatches ----
+
+
+class Habit(NamedTuple):
+    """How Adam treats a kind of pattern: its relative rate, decay, lasso, and random start."""
+
+    rate: float
+    decay: float = 0.0
+    lasso: float = 0.0
+    spread: float = 0.0
+
+    def scaled(self, pace: float, start: float) -> "Habit":
+        return Habit(self.rate * pace, self.decay, self.lasso, self.spread * start)
+
+
+class Style(NamedTuple):
+    """How a member is trained: the shrinking, the coarse curve's intervals, and so on.
+
+    `detail`, `categories` and `bends` are the rates of a fine curve, a class and a hidden curve.
+    """
+
+    lasso: float
+    decay: float
+    intervals: int
+    detail: float
+    categories: float
+    bends: float
+    epochs: int
+
+
+# The styles that a trial compares, from few sharp rules through many small effects to a nearly
+# plain sum and fine detail. They and the habits were searched together: see docs/benchmarks.md.
+STYLES = (
+    Style(lasso=0.043, decay=0.03, intervals=2, detail=0.29, categories=0.27, bends=2.4, epochs=22),
+    Style(lasso=0.04, decay=0.05, intervals=4, detail=0.44, categories=0.95, bends=2.3, epochs=28),
+    Style(lasso=0.031, decay=0.9, intervals=4, detail=0.33, categories=1.1, bends=0.16, epochs=11),
+    Style(lasso=0.036, decay=0.1, intervals=16, detail=0.67, categories=1.1, bends=0.37, epochs=18),
+)
+ONE_LAYER_STYLES = (
+    Style(lasso=0.02, decay=0.1, intervals=4, detail=0.5, categories=1.0, bends=0, epochs=12),
+    Style(lasso=0.06, decay=0.5, intervals=4, detail=0.3, categories=1.0, bends=0, epochs=8),
+)
+LIKELIHOOD_SHRINKING = 2.3
+# A member's nodes fill two vectors of 512 bits. Wider layers than the second figure are not taken.
+MEMBER_NODES, MOST_LANES = 32, 256
+# A trial holds out one of these folds of a sample, and one more for each bound that it is within.
+TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (2500, 600)
+# The rows on which a fit by members is rounded.
+ROUNDING_ROWS = 16_384
+# Beyond this, one layer is fitted sooner by minibatches than by Gauss-Newton over rows.
+MOST_POINTS_TIMES_OUTPUTS = 20_000
+
+# The patterns of an input's curves. The finer ones are shrunk harder.
+LINE, COARSE_CURVE = Habit(0.5, 0.14, 1.0, 0.22), Habit(1.9, 0.7, 0.8, 0.44)
+FINE_CURVE, CATEGORY = Habit(1.0, 2.0, 1.6), Habit(1.0, 0.54, 1.0, 0.25)
+# Those of a hidden node's curves, and the heights. Hidden nodes start at different heights, so
+# that they bend at different places.
+VALLEY, BENDS = Habit(1.4, 0.2, 0.1, 0.12), Habit(1.0, 0.9)
+HEIGHT, HIDDEN_HEIGHT = Habit(1.0), Habit(1.0, spread=1.0)
+# In the amplitudes' units: half of a hidden curve's domain, and the size of all the hidden curves.
+HIDDEN_REACH_IN_UNITS, HIDDEN_CURVE_SIZE = 3.0, 1.4
+# A straight line is scaled to its input's spread, but one that is rarely off 0 would get too steep.
+LEAST_DEVIATION = 0.15
+# The rate rises over the first share of the steps, and then falls to 0. The lasso comes in slowly,
+# since an input that only matters together with another needs time to show it.
+RATE, WARM_UP, LASSO_DELAY = 0.05, 0.05, 0.6
+# A curve's size for the lasso is its sum of squares, over its count of patterns to this power.
+GROUP_POWER = 0.8
+# The table for which rates and shrinking are given.
+USUAL_ROWS, USUAL_INPUTS = 4000, 16
+BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
+# A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
+FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.55
+
 # ---- Starting points ----
 
 # Random slopes, in proportion to 1/√(curves that meet), that spread a hidden node over its curves'

@@ -10,6 +10,7 @@ from llvmlite import ir
 
 LANES = 4
 REAL = ir.DoubleType()
+SINGLE = ir.FloatType()
 INTEGER = ir.IntType(64)
 REALS = ir.VectorType(REAL, LANES)
 INTEGERS = ir.VectorType(INTEGER, LANES)
@@ -29,7 +30,7 @@ class Register:
 
     @property
     def is_real(self) -> bool:
-        return bool(_element(self.ir.type) == REAL)
+        return _element(self.ir.type) in (REAL, SINGLE)
 
     def _pair(self, other: Register | float) -> tuple[ir.Register, ir.Register]:
         wider = isinstance(other, Register) and isinstance(other.ir.type, ir.VectorType)
@@ -77,6 +78,9 @@ class Register:
         return self.compare(">", other).choose(self, other)
 
     def cast(self, instruction: str, kind: ir.Type) -> Register:
+        """Convert to the type `kind`. For a vector, that may be the type of one lane."""
+        if isinstance(self.ir.type, ir.VectorType):
+            kind = ir.VectorType(_element(kind), self.ir.type.count)
         return Register(self.function, getattr(self.function.builder, instruction)(self.ir, kind))
 
     def lane(self, index: int) -> Register:
@@ -95,9 +99,19 @@ class Register:
         mask = ir.Constant(ir.VectorType(_LANE, len(lanes)), list(lanes))
         return Register(self.function, self.function.builder.shuffle_vector(self.ir, self.ir, mask))
 
+    def like(self, value: Register | float) -> Register:
+        """`value`, with this register's type."""
+        return self.function.widen(value, self.ir.type)
+
     def floor(self) -> Register:
+        return self._intrinsic("floor")
+
+    def sqrt(self) -> Register:
+        return self._intrinsic("sqrt")
+
+    def _intrinsic(self, name: str) -> Register:
         module, kind = self.function.builder.module, self.ir.type
-        full_name = f"llvm.floor.v{kind.count}f64"
+        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
         callee = module.globals.get(full_name) or ir.Function(
             module, ir.FunctionType(kind, [kind]), full_name
         )
@@ -115,21 +129,25 @@ class Pointer:
         index = self.function.widen(offset, INTEGER).ir
         return Pointer(self.function, self.function.builder.gep(self.ir, [index]))
 
+    def of(self, kind: ir.Type) -> Pointer:
+        """The same address, with elements of another type."""
+        return Pointer(self.function, self._typed(kind))
+
     def _typed(self, kind: ir.Type) -> ir.Register:
         return self.function.builder.bitcast(self.ir, kind.as_pointer())
 
     def __getitem__(self, index: Register | int) -> Register:
-        return Register(self.function, self.function.builder.load((self + index).ir, align=8))
+        return Register(self.function, self.function.builder.load((self + index).ir, align=4))
 
     def __setitem__(self, index: Register | int, value: Register | float) -> None:
         """Store a scalar, or a vector that starts at `index`."""
         if not isinstance(value, Register):
             value = self.function.widen(value, self.ir.type.pointee)
-        self.function.builder.store(value.ir, (self + index)._typed(value.ir.type), align=8)
+        self.function.builder.store(value.ir, (self + index)._typed(value.ir.type), align=4)
 
     def vector(self, index: Register | int, lanes: int = LANES) -> Register:
         address = (self + index)._typed(ir.VectorType(self.ir.type.pointee, lanes))
-        return Register(self.function, self.function.builder.load(address, align=8))
+        return Register(self.function, self.function.builder.load(address, align=4))
 
     def add_to(self, index: Register | int, value: Register) -> None:
         kind = value.ir.type
@@ -154,9 +172,9 @@ class Pointer:
         )
         builder.call(callee, [self.ir, _LANE(0), _LANE(3), _LANE(1)])  # to read, keep, as data
 
-    def reals_at(self, index: Register | int) -> Pointer:
-        """The pointer to reals whose address is stored at `index` as an integer."""
-        return Pointer(self.function, self[index].cast("inttoptr", REAL.as_pointer()).ir)
+    def reals_at(self, index: Register | int, kind: ir.Type = REAL) -> Pointer:
+        """The pointer to reals, or to `kind`, whose address is stored at `index` as an integer."""
+        return Pointer(self.function, self[index].cast("inttoptr", kind.as_pointer()).ir)
 
 
 class Variable:
@@ -203,7 +221,7 @@ class Function:
         """A Python number as a constant of type `kind`, or a scalar broadcast to that type."""
         is_vector = isinstance(kind, ir.VectorType)
         if not isinstance(value, Register):
-            number = float(value) if _element(kind) == REAL else int(value)
+            number = int(value) if isinstance(_element(kind), ir.IntType) else float(value)
             return Register(self, ir.Constant(kind, [number] * kind.count if is_vector else number))
         if value.ir.type == kind:
             return value

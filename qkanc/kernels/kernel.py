@@ -1,7 +1,7 @@
 """Kernels: functions that are written as LLVM IR for the model at hand."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, wraps
 from hashlib import blake2b
@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec
 
 from llvmlite import ir
 
-from qkanc.curves import Curve
+from qkanc.base.builtin import Builtin
 from qkanc.kernels.emitter import Function
 from qkanc.kernels.jit import load_function
 
@@ -25,7 +25,9 @@ def _digest_of(*patterns: str) -> str:
 
 
 # All the source that affects the IR. It is hashed at import, as an upgrade may replace it later.
-_WRITERS = _digest_of("kernels/*.py", "statistics/*.py", "curves/*.py", "network/scaling.py")
+_WRITERS = _digest_of(
+    "kernels/*.py", "statistics/*.py", "curves/*.py", "losses/*.py", "network/scaling.py"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +41,21 @@ class Kernel:
     source: Callable[[], str]
 
 
+def _builtins_in(options: object) -> Iterator[Builtin]:
+    if isinstance(options, Builtin):
+        yield options
+    elif isinstance(options, tuple):
+        for each in options:
+            yield from _builtins_in(each)
+
+
 def kernel(
     signature: str,
 ) -> Callable[[Callable[Concatenate[Function, Options], None]], Callable[Options, Kernel]]:
     """Decorator: turn a function that emits a body into a factory of kernels, cached by options.
 
     Emitting IR takes longer than loading its code, so the disk cache is keyed by qkanc's source and
-    the options. If the emitter or a curve is from outside qkanc, the key is the IR itself.
+    the options. If the emitter or a built-in is from outside qkanc, the key is the IR itself.
     """
 
     def decorate(write: Callable[..., None]) -> Any:
@@ -60,7 +70,7 @@ def kernel(
                     write(function, *options)
                 return str(module)
 
-            authors = [write, *(type(each) for each in options if isinstance(each, Curve))]
+            authors = [write, *map(type, _builtins_in(options))]
             is_known = _WRITERS and all(each.__module__.startswith("qkanc.") for each in authors)
             origin = f"{_WRITERS}{write.__module__}.{name}{options}" if is_known else source()
             prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(signature))

@@ -32,13 +32,11 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
         attempt(_layer, layer, layer is written[0], layer is written[-1], evaluator, frame)
         for layer in written
     ]
-    if not written and not hidden:
-        problems.fail("this model has no layer", section.place, "add `layer * -> 1`")
     sound = [layer for layer in layers if layer]
     if hidden or len(sound) < len(layers):
         raise Reported
     _chain(sound, evaluator)
-    if columns.sound:
+    if columns.sound and sound:
         _check_ends(sound, columns, evaluator)
     for index, layer in enumerate(sound):
         _check_rules(layer, index == 0, columns, evaluator)

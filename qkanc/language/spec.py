@@ -1,7 +1,8 @@
 """A checked model file: plain values, each with its place in the source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +16,7 @@ from qkanc.losses import Loss
 
 ColumnKind = Literal["number", "class", "periodic"]
 Pick = Literal["random", "last", "every"]
-Scale = Literal["minmax", "quantile", "log"]
+Scale = Literal["minmax", "quantile", "ranks", "log"]
 Shape = Literal["increasing", "decreasing"]
 
 
@@ -95,7 +96,7 @@ class LayerSpec:
 class ModelSpec:
     """A `model` block. `others_at` is the position of `*` among the inputs, if there is one.
 
-    With no `inputs` statement it is 0.
+    With no `inputs` statement it is 0. With no `layers`, the training rows choose them.
     """
 
     name: str | None
@@ -105,6 +106,12 @@ class ModelSpec:
     outputs: tuple[ColumnSpec, ...]
     layers: tuple[LayerSpec, ...]
     place: Place
+
+    def with_hidden(self, *nodes: int) -> "ModelSpec":
+        """The model with plain layers in place of its own, and these counts of hidden nodes."""
+        widths = [Located(width, self.place) for width in (None, *nodes, None)]
+        layers = (LayerSpec(*ends, EdgeOptions(), (), self.place) for ends in pairwise(widths))
+        return replace(self, layers=tuple(layers))
 
     @property
     def options(self) -> list[EdgeOptions]:

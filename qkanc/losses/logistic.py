@@ -10,6 +10,9 @@ from qkanc.losses.loss import Loss, RowOutputs
 if TYPE_CHECKING:
     from numpy import ndarray
 
+# A class with no rows has no log odds to start from.
+_RAREST = 1e-4
+
 
 class Logloss(Loss):
     """The mean logistic loss of a class output. It is trained stepwise only."""
@@ -39,7 +42,14 @@ class Logloss(Loss):
         return odds / odds.sum(axis=1, keepdims=True)
 
     def node_moments(self, means: "ndarray", variances: "ndarray") -> tuple["ndarray", "ndarray"]:
-        return 0 * means, 0 * means + 1
+        import numpy as np
+
+        shares = np.clip(means, _RAREST, 1 - _RAREST)
+        against = np.log(1 - shares) if len(shares) == 1 else np.log(shares).mean()
+        return np.log(shares) - against, np.ones(len(shares))
+
+    def slopes(self, nodes: Sequence[Expr], targets: Sequence[Expr]) -> list[Expr]:
+        return [chance - y for chance, y in zip(self.link(nodes), targets, strict=True)]
 
     def value(self, rows: RowOutputs) -> float:
         import numpy as np

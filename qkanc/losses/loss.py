@@ -72,6 +72,10 @@ class Loss(Builtin, ABC):
         return means, variances
 
     @abstractmethod
+    def slopes(self, nodes: Sequence[Expr], targets: Sequence[Expr]) -> list[Expr]:
+        """The derivatives of one row's loss by its nodes. The minibatch kernel renders this."""
+
+    @abstractmethod
     def value(self, rows: RowOutputs) -> float:
         """The weighted sum over the rows."""
 
@@ -99,6 +103,10 @@ class ElementwiseLoss(Loss, ABC):
         """The second derivative of `error`. Replace it where that is 0, as for absolute errors."""
         (second,) = derivatives(derivatives([self.error(node, target)], node), node)
         return apply("maximum", second, 0)
+
+    def slopes(self, nodes: Sequence[Expr], targets: Sequence[Expr]) -> list[Expr]:
+        pairs = zip(nodes, targets, strict=True)
+        return [derivatives([self.error(node, y)], node)[0] * (1 / len(nodes)) for node, y in pairs]
 
     def _on(self, rows: RowOutputs, order: int) -> Any:
         node, target, graphs = _error_graphs(self)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qkanc.language.scope import Scope
+from qkanc.model.choice import Choice
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe
 from qkanc.network.averages import Averaged, with_averages
@@ -38,6 +39,7 @@ class Outcome:
     bqm: Mapping[str, Any] | None = None
     notes: tuple[str, ...] = ()
     interrupted: bool = False
+    choice: Choice | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike, replacing
 from qkanc.base.untrusted import expect, is_number
 from qkanc.language.scope import Scope
+from qkanc.model.choice import Choice
 from qkanc.model.fitted import POSITIVE, Fitted, Outcome
 from qkanc.model.journal import Stage
 from qkanc.model.ledger_json import ledger_from_json, ledger_to_json
@@ -57,6 +58,7 @@ def save(fitted: Fitted, path: PathLike) -> None:
             "solver": outcome.solver,
             "stages": [[stage.name, stage.objective] for stage in outcome.stages],
             "interrupted": outcome.interrupted,
+            "choice": outcome.choice,
         },
         "metrics": fitted.metrics,
     }
@@ -155,7 +157,8 @@ def _outcome(data: dict[str, Any]) -> Outcome:
     figures = bound, relaxed, *(stage.objective for stage in stages)
     expect(is_number(value) and _are_figures(*figures), "an objective is no number")
     solver, interrupted = str(data["solver"]), bool(data["interrupted"])
-    return Outcome(value, bound, relaxed, solver, stages, interrupted=interrupted)
+    choice = Choice.from_json(data["choice"]) if data.get("choice") else None
+    return Outcome(value, bound, relaxed, solver, stages, interrupted=interrupted, choice=choice)
 
 
 def _are_figures(*values: object) -> bool:

@@ -67,6 +67,10 @@ class Recipe:
         """The terms that measure the loss on a set."""
         return [term for term in self.terms if term.set]
 
+    @property
+    def regularisers(self) -> list[Term]:
+        return [term for term in self.terms if not term.set]
+
     def with_loss(self, loss: Loss) -> "Recipe":
         terms = tuple(replace(term, kind=loss.name) if term.set else term for term in self.terms)
         return replace(self, terms=terms, loss=loss)

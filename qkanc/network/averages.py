@@ -54,7 +54,7 @@ def with_averages(network: Network, points: np.ndarray, trust_shares: bool = Tru
         return Averaged(network, points, derived)
     opened = with_inputs(network, inputs)
     found, wiring = np.empty(opened.wiring.size), network.wiring
-    for edge, old, new in zip(wiring.edges, wiring.points, opened.wiring.points, strict=True):
+    for (_, edge, old), (_, _, new) in zip(wiring.runs, opened.wiring.runs, strict=True):
         found[new[: len(old)]] = points[old]
         if not edge.layer and (at := network.channels[edge.source].input) in derived:
             found[new[derived[at]]] = shares[at] @ points[old]

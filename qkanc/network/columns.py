@@ -18,9 +18,6 @@ MOST_CLASSES = 200
 # Undeclared text is taken for names or ids if it has over this many categories that seldom repeat.
 _MANY_CATEGORIES = 12
 _FEWEST_ROWS_A_CATEGORY = 4
-# Each category adds a control point for each node, and the fit's cost is cubic in those. So a wide
-# layer lowers the limit on an undeclared column's categories, but not below this.
-_UNDECLARED_CATEGORIES = 300
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|idx|row|no\.?|#)$)|[a-z]I[dD]$"
 )
@@ -99,8 +96,8 @@ def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:
     return source.class_kind(column.name, is_target)
 
 
-def why_left_out(summary: NumberSummary | CategorySummary, rows: int, nodes: int = 1) -> str | None:
-    """Why an undeclared column should not be an input to `nodes` nodes, or None if it may be."""
+def why_left_out(summary: NumberSummary | CategorySummary, rows: int) -> str | None:
+    """Why an undeclared column should not be an input, or None if it may be."""
     if isinstance(summary, NumberSummary):
         return None
     categories = len(summary.counts)
@@ -110,8 +107,8 @@ def why_left_out(summary: NumberSummary | CategorySummary, rows: int, nodes: int
     )
     if seldom_repeated or categories == rows > 3:
         return "text that seldom repeats, like names or ids"
-    if categories > (most := max(MOST_CATEGORIES // nodes, _UNDECLARED_CATEGORIES)):
-        return f"text with over {most:,} different values"
+    if categories > MOST_CATEGORIES:
+        return f"text with over {MOST_CATEGORIES:,} different values"
     return None
 
 

@@ -1,6 +1,6 @@
 """Defaults for what a model file leaves out, chosen from the training rows alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,9 @@ _SKEWED, _UNEVEN = 0.15, 0.25
 _ROWS_A_HIDDEN_INTERVAL = 80
 # A deep network with more control points than this is fitted block by block, which is far slower.
 MOST_POINTS_TOGETHER = 1800
+FEWEST_WIDE_NODES, WIDE_HIDDEN_CURVE = 16, BSpline(8, 1)
+_WIDE_INTERVALS, _ROWS_FOR_FINER = 32, 1000
+MOST_WIDE_POINTS = 2 * _WIDE_INTERVALS + 1
 _FEWEST_NODES_FOR_DETAIL = 4
 _ROWS_A_DETAIL_INTERVAL = 10
 _FEWEST_DETAIL_INTERVALS, _MOST_DETAIL_INTERVALS = 16, 1024
@@ -41,6 +44,18 @@ def input_curve(sample: np.ndarray, spline: int) -> Curve:
     if distinct <= _FEW_VALUES and repeated:
         return Bezier(max(distinct - 1, 1))
     return BSpline(spline)
+
+
+def is_wide(widths: Sequence[int]) -> bool:
+    """Whether there is one hidden layer, of so many nodes that it is fitted by minibatches."""
+    return len(widths) == 3 and widths[1] >= FEWEST_WIDE_NODES
+
+
+def wide_curve(sample: np.ndarray, rows: int) -> Curve:
+    """An input's curve in a wide network: a polyline, with a power of two of intervals."""
+    most = _WIDE_INTERVALS * (2 if rows >= _ROWS_FOR_FINER else 1)
+    distinct = _distinct(sample) if len(sample) else most
+    return BSpline(1 if distinct <= 2 else min(1 << (distinct - 1).bit_length(), most), 1)
 
 
 def hidden_curve(rows: int, exact: bool) -> Curve:
@@ -98,6 +113,8 @@ def scaling_of(column: Input, scale: Scale, sample: np.ndarray) -> Scaling:
         return scaling.periodic(*ends)
     if scale == "minmax" or column.high - column.low < 1e-300 or not len(sample):
         return scaling.minmax(*ends)
+    if scale == "ranks":
+        return scaling.ranked(scaling_of(column, input_scale(column, sample), sample), sample)
     if scale == "quantile":
         return scaling.quantile(*ends, sample)
     # If the low end is not positive, the unit is the gap from it to the next value.

@@ -24,9 +24,12 @@ class Lattice:
     @lru_cache(maxsize=64)
     def declared(wiring: Wiring) -> "Lattice":
         """The lattice with only the ranges that encodings declare. Cached, so it can key caches."""
-        spans = np.array([edge.encoding.span or (np.nan, np.nan) for edge in wiring.edges])
-        tops = np.array([edge.encoding.level_count - 1 for edge in wiring.edges])
-        (low, high), top = spans[wiring.edge_of_point].T, tops[wiring.edge_of_point]
+        is_uniform = len(wiring.encodings) == 1
+        encodings = [edge.encoding for edge in wiring.edges[: 1 if is_uniform else None]]
+        spans = np.array([each.span or (np.nan, np.nan) for each in encodings], float).T
+        tops = np.array([each.level_count - 1 for each in encodings])
+        owners = wiring.edge_of_point * (not is_uniform)
+        low, high, top = (each[owners] for each in (*spans, tops))
         step = (high - low) / top
         return Lattice(np.where(wiring.is_rise, step * 0, low), step, top)
 

@@ -1,12 +1,13 @@
 """A network whose first layer is made to follow a change in its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 
 from qkanc.curves import Categories
 from qkanc.network import scaling
 from qkanc.network.network import Channel, Input, Network
-from qkanc.network.wiring import wire
+from qkanc.network.wiring import Edge, wire
 
 
 def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
@@ -29,18 +30,24 @@ def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
         )
     }
     channels += [Channel(at, scaling.EMPTY) for at in marks]
-    edges = {}
-    for edge in network.wiring.edges:
-        if not edge.layer:
-            channel = network.channels[edge.source]
-            if channel.input in marks:
-                mark = replace(edge, source=marks[channel.input], curve=Categories(2), shape=None)
-                edges[0, mark.source, mark.target] = mark
+    wiring, by_source = network.wiring, dict[tuple[int, int], list[Edge]]()
+    for start, first, points in wiring.runs:
+        edges: Sequence[Edge] = wiring.edges[start : start + points.shape[1]]
+        if not first.layer:
+            channel = network.channels[first.source]
             if channel.marks_empty:
                 continue
+            if (mark := marks.get(channel.input)) is not None:
+                by_source.setdefault((0, mark), []).extend(_classes(edges, mark, 2))
             if inputs[channel.input].categories:
-                edge = replace(edge, curve=Categories(inputs[channel.input].size))
-        edges[edge.layer, edge.source, edge.target] = edge
+                edges = _classes(edges, first.source, inputs[channel.input].size)
+        by_source.setdefault((first.layer, first.source), []).extend(edges)
+    ordered = (sorted(by_source[key], key=attrgetter("target")) for key in sorted(by_source))
     widths = (len(channels), *network.wiring.widths[1:])
-    wiring = wire(widths, tuple(edges[ends] for ends in sorted(edges)))
+    wiring = wire(widths, tuple(chain.from_iterable(ordered)))
     return Network(tuple(inputs), tuple(channels), network.target, wiring)
+
+
+def _classes(edges: Sequence[Edge], source: int, size: int) -> list[Edge]:
+    curve = Categories(size)
+    return [Edge(0, source, e.target, curve, e.encoding, None, e.chooses_bits) for e in edges]

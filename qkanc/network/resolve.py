@@ -31,10 +31,7 @@ def resolve(
 
     Far cells are looked for only if the `training` rows are given.
     """
-    nodes = model.layers[0].width_out.value or 1
-    causes = {
-        name: why_left_out(survey.columns[name], survey.rows, nodes) for name in columns.undeclared
-    }
+    causes = {name: why_left_out(survey.columns[name], survey.rows) for name in columns.undeclared}
     kept = [each for each in columns.inputs if not causes.get(each.name)]
     notes = [
         Diagnostic(
@@ -71,6 +68,10 @@ def resolve(
     first, *later = edge_options(model, widths, inputs, target)
 
     spline = defaults.intervals(survey.rows, sum(a * b for a, b in pairwise(widths)))
+    is_open = (
+        not exact and later and not any(o.curve for rows in later for row in rows for o in row)
+    )
+    is_wide = bool(is_open) and defaults.is_wide(widths) and not model.has_ranges
     channels: list[Channel] = []
     edges: list[Edge] = []
     for index, (column, row) in enumerate(zip(kept, first, strict=True)):
@@ -82,15 +83,17 @@ def resolve(
         summary = survey.columns[column.name]
         sample = summary.sample if isinstance(summary, NumberSummary) else np.empty(0)
         by_scale: dict[Scale, list[tuple[int, Curve]]] = {}
-        chooser = _InputDefaults(column, inputs[index], sample, spline)
-        choices = {options: chooser.choose(options) for options in set(row)}
+        chooser = _InputDefaults(column, inputs[index], sample, spline, survey.rows * is_wide)
+        distinct = {id(options): options for options in row}  # hashing each would take longer
+        choices = {options: chooser.choose(options) for options in set(distinct.values())}
+        by_id = {key: choices[options] for key, options in distinct.items()}
         for node, options in enumerate(row):
-            scale, curve = choices[options]
+            scale, curve = by_id[id(options)]
             by_scale.setdefault(scale, []).append((node, curve))
         for scale, curves in by_scale.items():
             edges += [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
             channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
-    hidden = defaults.hidden_curve(survey.rows, exact)
+    hidden = defaults.WIDE_HIDDEN_CURVE if is_wide else defaults.hidden_curve(survey.rows, exact)
     edges += [
         edge_of(layer, source, node, options.curve.value if options.curve else hidden, options)
         for layer, rows in enumerate(later, 1)
@@ -102,7 +105,7 @@ def resolve(
     if any(each.has_empty for each in inputs):
         network = with_inputs(network, inputs)
         wiring = network.wiring
-    if not exact and later and not any(o.curve for rows in later for row in rows for o in row):
+    if is_open and not is_wide:
         samples = {
             index: summary.sample
             for index, channel in enumerate(channels)
@@ -126,6 +129,7 @@ class _InputDefaults:
     column: Input
     sample: np.ndarray
     spline: int
+    wide_rows: int  # the training rows if the network is wide, and otherwise 0
 
     def choose(self, options: EdgeOptions) -> tuple[Scale, Curve]:
         if self.column.kind == "class":
@@ -133,6 +137,9 @@ class _InputDefaults:
         curve = options.curve.value if options.curve else None
         # A declared domain may hold values that these rows do not show.
         seen = np.empty(0) if self.declared.values else self.sample
+        if self.wide_rows and not curve and self.column.kind == "number":
+            scale = options.scale.value if options.scale else "ranks" if len(seen) else "minmax"
+            return scale, defaults.wide_curve(seen, self.wide_rows)
         curve = curve or defaults.input_curve(seen, self.spline)
         if self.column.kind == "periodic":
             # Only a Fourier curve is periodic, so any other is replaced by one of similar size.

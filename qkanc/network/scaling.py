@@ -10,7 +10,7 @@ from math import inf, log
 
 import numpy as np
 
-from qkanc.curves.expression import Expr, apply, clamp, lift
+from qkanc.curves.expression import Expr, apply, clamp, evaluate, lift, numpy_operations, variable
 
 RAMPS = 8
 MOST_PARAMETERS = 3 + 3 * RAMPS
@@ -92,7 +92,28 @@ def quantile(fill: float, low: float, high: float, sample: np.ndarray) -> Scalin
     inner = np.clip(sample[np.arange(1, RAMPS) * len(sample) // RAMPS], low, high)
     knots = np.unique([low, *inner, high])
     ranks = (np.searchsorted(sample, knots) + np.searchsorted(sample, knots, "right")) / 2
-    heights = ranks / len(sample) + (knots - low) / (high - low)
+    return _through(fill, knots, ranks / len(sample) + (knots - low) / (high - low))
+
+
+def ranked(plain: Scaling, sample: np.ndarray) -> Scaling:
+    """The mean of `plain`, taken twice, the rank among the rows, and that among different values.
+
+    A fine curve can then tell any two common values apart. Each knot goes where the error is worst.
+    """
+    fill, low, high = plain.parameters[:3]
+    values = np.unique(np.r_[low, np.clip(sample, low, high), high])
+    ranks = np.searchsorted(sample, values) + np.searchsorted(sample, values, "right")
+    (heights,) = evaluate([plain.expression(x := variable())], {x: values}, numpy_operations())
+    heights = 2 * heights + ranks / (2 * len(sample)) + np.linspace(0, 1, len(values))
+    knots = [0, len(values) - 1]
+    for _ in range(min(RAMPS, len(values) - 1) - 1):
+        errors = np.abs(np.interp(values, values[knots], heights[knots]) - heights)
+        knots = sorted({*knots, int(errors.argmax())})
+    return _through(fill, values[knots], heights[knots])
+
+
+def _through(fill: float, knots: np.ndarray, heights: np.ndarray) -> Scaling:
+    low, high = float(knots[0]), float(knots[-1])
     runs = np.diff(knots)
     ramps = np.zeros((RAMPS, 3))
     ramps[: len(runs)] = np.column_stack(

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import groupby
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,9 +31,24 @@ class Edge:
     shape: Shape | None = None
     chooses_bits: bool = False
 
+    def __hash__(self) -> int:
+        """By the ends alone, which tell a wiring's edges apart at a fraction of the cost."""
+        return hash((self.layer, self.source, self.target))
+
     @property
     def bit_count(self) -> int:
         return self.curve.size * len(self.encoding.weights)
+
+
+class Run(NamedTuple):
+    """Consecutive edges that differ in their targets: where they start, and the first of them.
+
+    `points` has the indices of their control points, with a column for each edge.
+    """
+
+    start: int
+    first: Edge
+    points: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,59 +69,79 @@ class Wiring:
     @cached_property
     def size(self) -> int:
         """How many control points there are."""
-        return sum(edge.curve.size for edge in self.edges)
+        return sum(run.points.size for run in self.runs)
 
     @cached_property
     def bit_count(self) -> int:
         return sum(edge.bit_count for edge in self.edges)
 
+    @cached_property
+    def encodings(self) -> set[Encoding]:
+        return set({id(edge.encoding): edge.encoding for edge in self.edges}.values())
+
     def with_bits(self, bits: int) -> "Wiring":
         """The same wiring, with this many bits on the edges that choose theirs."""
         chosen = Binary(bits)
-        if all(edge.encoding == chosen for edge in self.edges if edge.chooses_bits):
+        if self.encodings == {chosen} or all(
+            e.encoding == chosen for e in self.edges if e.chooses_bits
+        ):
             return self
         edges = (replace(e, encoding=chosen) if e.chooses_bits else e for e in self.edges)
         return wire(self.widths, tuple(edges))
 
     @cached_property
-    def _layout(self) -> tuple[tuple[tuple[Bundle, ...], ...], tuple[np.ndarray, ...]]:
+    def runs(self) -> tuple[Run, ...]:
+        """The edges in runs of like curves from one source, in the order of their points."""
+        runs, offset, first, start = [], 0, self.edges[0], 0
+        for index, edge in enumerate([*self.edges[1:], None], 1):
+            if (
+                edge is not None
+                and edge.target - first.target == index - start
+                and edge.target % _WIDEST
+                and (edge.source, edge.layer, edge.curve)
+                == (first.source, first.layer, first.curve)
+            ):
+                continue
+            size = first.curve.size * (index - start)
+            runs.append(
+                Run(start, first, np.arange(offset, offset + size).reshape(-1, index - start))
+            )
+            offset, first, start = offset + size, edge or first, index
+        return tuple(runs)
+
+    @cached_property
+    def bundles(self) -> tuple[tuple[Bundle, ...], ...]:
+        """The bundles of each layer."""
         bundles: list[list[Bundle]] = [[] for _ in range(self.depth)]
-        points: list[np.ndarray] = []
-        offset = 0
-
-        def likeness(item: tuple[int, Edge]) -> tuple[object, ...]:
-            index, edge = item
-            return edge.layer, edge.source, edge.curve, edge.target - index, edge.target // _WIDEST
-
-        for _, run in groupby(enumerate(self.edges), likeness):
-            first, *others = (edge for _, edge in run)
-            width = 1 + len(others)
-            points += [offset + j + width * np.arange(first.curve.size) for j in range(width)]
+        for _, first, points in self.runs:
+            offset, width = int(points[0, 0]), points.shape[1]
             for part in first.curve.parts:
                 bundles[first.layer].append(Bundle(part, first.source, first.target, width, offset))
                 offset += part.size * width
-        return tuple(map(tuple, bundles)), tuple(points)
+        return tuple(map(tuple, bundles))
 
-    @property
-    def bundles(self) -> tuple[tuple[Bundle, ...], ...]:
-        """The bundles of each layer."""
-        return self._layout[0]
-
-    @property
+    @cached_property
     def points(self) -> tuple[np.ndarray, ...]:
         """For each edge, the indices of its control points."""
-        return self._layout[1]
+        return tuple(own for run in self.runs for own in run.points.T.copy())
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The layers, the sources and the targets of the edges."""
+        firsts = [(e.layer, e.source, e.target - at, own.shape[1]) for at, e, own in self.runs]
+        *fields, widths = np.array(firsts).T
+        ends = np.repeat(fields, widths, axis=1)
+        ends[2] += np.arange(len(self.edges))
+        return ends
 
     @cached_property
     def edge_of_point(self) -> np.ndarray:
-        owners = np.empty(self.size, int)
-        for index, points in enumerate(self.points):
-            owners[points] = index
-        return owners
+        owners = ((own - own[:, :1] + start).ravel() for start, _, own in self.runs)
+        return np.concatenate(list(owners))
 
     @cached_property
     def layer_of_point(self) -> np.ndarray:
-        return np.array([edge.layer for edge in self.edges])[self.edge_of_point]
+        return self.ends[0][self.edge_of_point]
 
     @cached_property
     def chains(self) -> dict[int, np.ndarray]:
@@ -151,7 +186,7 @@ class Wiring:
     def outer_degree(self) -> int | None:
         """The output's degree in the first layer's nodes, or None if it is no polynomial."""
         degrees = [
-            [edge.curve.polynomial_degree for edge in self.edges if edge.layer == layer]
+            [run.first.curve.polynomial_degree for run in self.runs if run.first.layer == layer]
             for layer in range(1, self.depth)
         ]
         if any(None in layer for layer in degrees):

@@ -1,6 +1,7 @@
 """The part of an objective that measures the error: a loss, averaged over sets of rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 from qkanc.base.errors import InputError
 from qkanc.losses import Loss
 from qkanc.objective.blocks import Block
+from qkanc.objective.rows import Rows
 
 _LEAST_VARIANCE_RATIO = 1e-200
 
@@ -98,6 +100,10 @@ class MeanLoss(ABC):
     def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
         """The largest residuals, or None unless the loss is a sum of squares over rows."""
         return None
+
+    def stretches(self) -> Iterator[tuple[Rows, float]]:
+        """The rows, in random parts that fit in memory, each with the share read by its end."""
+        raise NotImplementedError("statistics have no rows")
 
     def subsample(self, rows: int) -> "MeanLoss":
         """The same loss on a sample of about this many rows, or else this loss itself."""

@@ -41,9 +41,9 @@ class Objective:
         return self._by_edge(np.sqrt(self.loss.scale.variances), 1.0)
 
     def _by_edge(self, into_outputs: np.ndarray, hidden: float) -> np.ndarray:
-        last = self.wiring.depth - 1
-        edges = self.wiring.edges
-        return np.array([into_outputs[e.target] if e.layer == last else hidden for e in edges])
+        layers, _, targets = self.wiring.ends
+        is_last = layers == self.wiring.depth - 1
+        return np.where(is_last, into_outputs[targets * is_last], hidden)
 
     @cached_property
     def point_units(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.curves import BSpline, Categories, Curve
 from qkanc.curves.basis import basis_matrix
-from qkanc.network.wiring import Edge, Wiring
+from qkanc.network.wiring import Edge, Run, Wiring
 
 # In a deep network a steep curve sharpens the bends of the next, so slopes count as well.
 _HIDDEN_SLOPE_WEIGHT, _LAST_SLOPE_WEIGHT = 100.0, 1.0
@@ -38,14 +38,22 @@ def _differences(size: int) -> np.ndarray:
     return np.diff(np.eye(size), axis=0) * np.sqrt(_JAGGED_SLOPE_WEIGHT * (size - 1))
 
 
+def _contrasts(size: int) -> np.ndarray:
+    """Orthonormal rows that span all but the constants (Helmert's)."""
+    counts = np.arange(1, size)[:, None]
+    contrasts = np.tri(size - 1, size) - counts * np.eye(size - 1, size, 1)
+    return contrasts / np.sqrt(counts * (counts + 1))
+
+
 @cache
 def _root(kind: str, curve: Curve, slope_weight: float) -> np.ndarray:
+    if isinstance(curve, Categories):
+        weight = 1 if kind == "ridge" else _CATEGORY_WEIGHT + slope_weight * 4
+        return _contrasts(curve.size) * np.sqrt(weight)
     constant = np.array(curve.constant)
     spread = np.eye(curve.size) - np.outer(constant, constant) / (constant @ constant)
     if kind == "ridge":
         form = spread
-    elif isinstance(curve, Categories):
-        form = spread * (_CATEGORY_WEIGHT + slope_weight * 4)
     else:
         steps = 4 * curve.size
         # Each part counts alone, or a spline and its base could grow huge and cancel.
@@ -63,9 +71,9 @@ def _root(kind: str, curve: Curve, slope_weight: float) -> np.ndarray:
 class _Family:
     """A layer's edges with the same curve. `points` is edges by control points."""
 
-    def __init__(self, edges: list[int], wiring: Wiring, root: np.ndarray) -> None:
-        self.edges, self.root = np.array(edges), root
-        self.points = np.array([wiring.points[edge] for edge in edges])
+    def __init__(self, runs: list[Run], root: np.ndarray) -> None:
+        self.edges = np.concatenate([start + np.arange(own.shape[1]) for start, _, own in runs])
+        self.points, self.root = np.concatenate([run.points.T for run in runs]), root
 
     def parts(self, values: np.ndarray) -> np.ndarray:
         """R times each edge's values, which are its points or a matrix with a row for each."""
@@ -109,16 +117,20 @@ class Regulariser:
 
     def __init__(self, kind: str, wiring: Wiring) -> None:
         self._wiring = wiring
-        self.roots = [root_of(kind, edge, wiring.depth) for edge in wiring.edges]
-        self.ranks = np.array([len(root) for root in self.roots])
-        members: dict[tuple[int, Curve], list[int]] = {}
-        for index, edge in enumerate(wiring.edges):
-            members.setdefault((edge.layer, edge.curve), []).append(index)
-        self._families = [
-            (_JaggedFamily if jagged else _Family)(own, wiring, self.roots[own[0]])
-            for own in members.values()
-            for jagged in [kind == "roughness" and is_jagged(wiring.edges[own[0]], wiring.depth)]
-        ]
+        members: dict[tuple[int, Curve], list[Run]] = {}
+        for run in wiring.runs:
+            members.setdefault((run.first.layer, run.first.curve), []).append(run)
+        self._families, self.ranks = [], np.empty(len(wiring.edges), int)
+        for runs in members.values():
+            jagged = kind == "roughness" and is_jagged(runs[0].first, wiring.depth)
+            root = root_of(kind, runs[0].first, wiring.depth)
+            self._families.append(family := (_JaggedFamily if jagged else _Family)(runs, root))
+            self.ranks[family.edges] = len(root)
+
+    @cached_property
+    def roots(self) -> list[np.ndarray]:
+        by_edge = {edge: own.root for own in self._families for edge in own.edges.tolist()}
+        return [by_edge[edge] for edge in range(len(by_edge))]
 
     @cached_property
     def stiffnesses(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -126,7 +138,7 @@ class Regulariser:
         return [(own.edges, np.linalg.eigvalsh(own.root @ own.root.T)) for own in self._families]
 
     def by_edge(self, points: np.ndarray) -> np.ndarray:
-        values = np.empty(len(self.roots))
+        values = np.empty(len(self.ranks))
         for family in self._families:
             values[family.edges] = np.square(family.parts(points[family.points])).sum(axis=1)
         return values
@@ -166,7 +178,7 @@ class Regulariser:
 
     def traces(self, spread: np.ndarray, among: np.ndarray) -> np.ndarray:
         """For each edge, the term's mean if the points `among` have covariance spread·spreadᵀ."""
-        traces = np.zeros(len(self.roots))
+        traces = np.zeros(len(self.ranks))
         for family, edges, own in self._within(among):
             parts = family.parts(spread[own])
             traces[edges] = np.einsum("ijk,ijk->ij", parts, parts).sum(axis=1)

@@ -1,80 +1,24 @@
 """The error from a pass over the rows, for networks and losses that have no statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from qkanc.base.threads import ordered_map
-from qkanc.data import Table
-from qkanc.kernels.scaler import Scaler
 from qkanc.kernels.stack import stack_of
 from qkanc.losses import Loss, RowOutputs
 from qkanc.network.network import Network
-from qkanc.network.rows import channel_columns, target_columns, weight_column
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
-from qkanc.statistics.copies import firsts_among
+from qkanc.objective.rows import Rows
 
 _BLOCK_ROWS = 4096
 _GRAM_ROWS = 1024
 # Curvature is an average, which this many rows for each control point pin down well enough.
 _CURVATURE_ROWS_A_POINT = 12
 _LARGEST_RESIDUALS = 64
-_USUAL_DEVIATIONS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Scaled channels (channels by rows), targets (rows by outputs), and weights."""
-
-    channels: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def weight(self) -> float:
-        return float(self.weights.sum())
-
-    @property
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each target's mean and variance."""
-        means = np.average(self.targets, axis=0, weights=self.weights)
-        return means, np.average((self.targets - means) ** 2, axis=0, weights=self.weights)
-
-    def merged(self, places: np.ndarray) -> "Rows":
-        """The same loss in fewer rows: each gives its weight to the equal one at its place."""
-        kept = firsts_among(places)
-        weights = np.bincount(places, self.weights)[kept]
-        return Rows(self.channels.take(kept, 1), self.targets[kept], weights)
-
-    def drawn(self, spacing: float, moments: tuple[np.ndarray, np.ndarray], seed: int) -> "Rows":
-        """A stratified subsample: one row for each `spacing` of weight, reweighted to be unbiased.
-
-        Drawing by weight loses the least. Rows whose targets are far from the mean in `moments`, as
-        those of a rare class are, are drawn more often.
-        """
-        means, variances = moments
-        distances = (self.targets - means) ** 2 / np.where(variances > 0, variances, np.inf)
-        boosts = np.maximum(distances.mean(axis=1) / _USUAL_DEVIATIONS**2, 1)
-        running = np.cumsum(self.weights * boosts)
-        count = int(running[-1] / spacing) + 1
-        marks = (np.arange(count) + np.random.default_rng(seed).random(count)) * spacing
-        places = np.searchsorted(running, marks[marks < running[-1]], "right")
-        chosen, times = np.unique(places, return_counts=True)
-        weights = times * spacing / boosts[chosen]
-        return Rows(self.channels[:, chosen], self.targets[chosen], weights)
-
-
-def rows_of(network: Network, table: Table, weight: str | None) -> Rows:
-    scaler = Scaler([channel.scaling for channel in network.channels])
-    return Rows(
-        scaler.bind(channel_columns(network, table)).scale(0, table.rows)[0],
-        np.column_stack(target_columns(network.target, table)),
-        weight_column(weight, table) if weight else np.ones(table.rows),
-    )
 
 
 def curvature_rows(block: Block) -> int:
@@ -92,12 +36,7 @@ class RowLoss(MeanLoss):
         scale: TargetScale,
     ) -> None:
         self._stack = stack_of(network.wiring)
-        first = sets[0][1]
-        self._rows = Rows(
-            first.channels if len(sets) == 1 else np.hstack([each.channels for _, each in sets]),
-            np.concatenate([each.targets for _, each in sets]),
-            np.concatenate([each.weights * (weight / each.weight) for weight, each in sets]),
-        )
+        self._rows = Rows.joined([each.weighing(weight) for weight, each in sets])
         weight = sum(weight for weight, _ in sets)
         super().__init__(per_row, scale, weight, len(self._rows.weights))
         self._subsamples: dict[int, RowLoss] = {}
@@ -105,6 +44,9 @@ class RowLoss(MeanLoss):
     @property
     def effective_rows(self) -> float:
         return 1 / float(np.square(self._rows.weights / self.weight).sum())
+
+    def stretches(self) -> Iterator[tuple[Rows, float]]:
+        yield self._rows, 1.0
 
     def _blocks(self) -> list[slice]:
         return [slice(start, start + _BLOCK_ROWS) for start in range(0, self.rows, _BLOCK_ROWS)]
@@ -190,5 +132,5 @@ class RowLoss(MeanLoss):
             drawn = self._rows.drawn(self.weight / rows, self._rows.moments, seed=0)
             sample = self._subsamples[rows] = copy(self)
             sample.rows, sample._subsamples = len(drawn.weights), {}
-            sample._rows = replace(drawn, weights=drawn.weights * (self.weight / drawn.weight))
+            sample._rows = drawn.weighing(self.weight)
         return self._subsamples[rows]

@@ -1,6 +1,7 @@
 """The loss over rows that are not in memory: they stream from files, or lie on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,21 @@ from qkanc.losses import Loss
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
-from qkanc.objective.row_loss import RowLoss, Rows, curvature_rows, rows_of
+from qkanc.objective.row_loss import RowLoss, curvature_rows
+from qkanc.objective.rows import Rows, rows_of
 from qkanc.statistics.cluster import Cluster, as_text, from_text
 
 Work = Callable[..., Any]
+
+# Without statistics, scaled rows are cached in memory up to this many cells, and else read again.
+MOST_CELLS_CACHED = 1 << 26
+# Beyond that, minibatches come from stretches of this many cells. Each takes a pass over the table,
+# so a table of more stretches than this is only sampled.
+_STRETCH_CELLS, _MOST_STRETCHES = 1 << 24, 8
+
+
+def cells_of(network: Network, rows: int) -> int:
+    return rows * (len(network.channels) + network.target.width + 1)
 
 
 class StreamedRows:
@@ -78,7 +90,17 @@ def _draw(
     network: Network, rows: Rows, spacing: float, moments: tuple[np.ndarray, np.ndarray]
 ) -> Rows:
     """Subsample a chunk, with a seed taken from its data, so that every run draws the same rows."""
-    return rows.drawn(spacing, moments, int(np.abs(rows.channels[:, :64]).view(np.uint64).sum()))
+    return rows.drawn(spacing, moments, _seed_of(rows))
+
+
+def _seed_of(rows: Rows) -> int:
+    return int(np.abs(rows.channels[:, :64]).view(np.uint64).sum())
+
+
+def _part(network: Network, rows: Rows, part: int, parts: int) -> Rows:
+    """One of some random parts of a chunk, which share no row."""
+    lots = np.random.default_rng(_seed_of(rows)).integers(parts, size=len(rows.weights))
+    return rows.at(np.flatnonzero(lots == part))
 
 
 def _all(network: Network, rows: Rows) -> Rows:
@@ -119,6 +141,22 @@ class StreamedLoss(MeanLoss):
     def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
         return self.subsample(curvature_rows(block)).largest_residuals(points, block)
 
+    def stretches(self) -> Iterator[tuple[Rows, float]]:
+        cells = cells_of(self._network, self.rows)
+        parts = 1 if cells <= MOST_CELLS_CACHED else -(-cells // _STRETCH_CELLS)
+        count = min(parts, _MOST_STRETCHES)
+        for part in range(count):
+            yield self._stretch(part, parts), (part + 1) / count
+
+    def _stretch(self, part: int, parts: int) -> Rows:
+        return Rows.joined(
+            [
+                replace(rows, weights=rows.weights * (weight / each.weight))
+                for weight, each in self._sets
+                for rows in each.map(_part, part, parts)
+            ]
+        )
+
     def subsample(self, rows: int) -> RowLoss:
         if rows not in self._subsamples:
             sets = [(weight, _sample(each, rows / self.rows)) for weight, each in self._sets]
@@ -129,9 +167,4 @@ class StreamedLoss(MeanLoss):
 def _sample(rows: StreamedRows, share: float) -> Rows:
     wanted = max(share * rows.count, 1000)
     work = (_all,) if wanted > rows.count / 2 else (_draw, rows.weight / wanted, rows.moments)
-    drawn = list(rows.map(*work))
-    return Rows(
-        np.hstack([each.channels for each in drawn]),
-        np.concatenate([each.targets for each in drawn]),
-        np.concatenate([each.weights for each in drawn]),
-    )
+    return Rows.joined(list(rows.map(*work)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.base.threads import serial_blas
 from qkanc.objective.objective import Objective
-from qkanc.objective.row_loss import rows_of
+from qkanc.objective.rows import rows_of
 from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Markup, tag
 from qkanc.report.svg import INK, Axes, blend, canvas, text

@@ -67,6 +67,7 @@ def _agrees(declared: ColumnSpec, saved: Input) -> bool:
 
 def rewired(network: Network, model: ModelSpec) -> Network:
     wiring = network.wiring
+    model = model if model.layers else model.with_hidden(*wiring.widths[1:-1])
     widths = resolve_widths(model, network.inputs, network.target)
     if widths[1:] != wiring.widths[1:]:
         message = f"the model's widths are {[widths[0], *wiring.widths[1:]]}, not {list(widths)}"
@@ -96,7 +97,7 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
         if column.kind == "periodic" and curve and curve.value.size // 2 == edge.curve.size // 2:
             return
         is_scaled = column.kind == "number" and column.low < column.high
-        if scale and is_scaled and scale.value != channel.scaling.kind:
+        if scale and is_scaled and scale.value.replace("ranks", "quantile") != channel.scaling.kind:
             message = f"the model's statistics are for `scale = {channel.scaling.kind}` on {ends}"
             raise InputError(message, scale.place, _NEEDS_ROWS)
     if curve and curve.value != edge.curve:

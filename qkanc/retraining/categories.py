@@ -79,7 +79,9 @@ def add_empties(ledger: Ledger, names: Collection[str]) -> str | None:
 def _carry(ledger: Ledger, network: Network) -> None:
     matrix = combinations(ledger.network, network)
     ledger.totals = {name: each.transformed(matrix) for name, each in ledger.totals.items()}
-    ledger.network = network
+    # The shares are worked out anew from the final statistics. Until then they need only fit.
+    inputs = (replace(e, shares=(0.0,) * e.size) if e.shares else e for e in network.inputs)
+    ledger.network = replace(network, inputs=tuple(inputs))
 
 
 def _removable_sets(ledger: Ledger) -> list[str]:

@@ -33,6 +33,8 @@ class OnLattice(Strategy):
 
         plan = request.plan
         journal, levels = plan.journal.continued(), plan.levels
+        if plan.is_settled:
+            return Solution(plan, levels, str(request.solver), journal)
         try:
             with progress.task("Annealing on levels"):
                 levels, value = anneal_levels(

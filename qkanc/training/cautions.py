@@ -90,7 +90,7 @@ def _empty_intervals(
         yield Diagnostic(
             f"`{largest.curve}` has more control points than there are rows ({survey.rows}), "
             "so some of its intervals are empty and nothing settles it there",
-            spec.model.layers[largest.layer].place,
+            spec.model.layers[largest.layer].place if spec.model.layers else spec.model.place,
             "use a simpler curve, or add `auto * roughness` to the objective",
         )
 

@@ -12,6 +12,7 @@ from qkanc.fitting.planning import (
     Plan,
     first_objective,
     make_plan,
+    plan_of_members,
     plan_of_saved,
     plan_without_fit,
     promising,
@@ -103,6 +104,9 @@ class Driver:
                 return self._plan
             if is_shared and task.saved:
                 plan = plan_of_saved(objective, task.saved, journal)
+            elif task.is_fitted_by_members:
+                spread = task.cluster.map if task.cluster else None
+                plan = plan_of_members(objective, seed, journal, task.styles, spread)
             else:
                 plan = make_plan(objective, task.recipe, seed, journal, self._start)
         if is_shared and not plan.journal.interrupted:
@@ -146,7 +150,10 @@ class Driver:
         """The model that has the solution's levels."""
         task, plan, journal = self.task, solution.plan, solution.journal
         with serial_blas:
-            value = plan.objective.value(plan.lattice.values(solution.levels))
+            is_new = solution.levels is not plan.levels
+            value = (
+                plan.objective.value(plan.lattice.values(solution.levels)) if is_new else plan.value
+            )
         outcome = Outcome(
             value,
             self.loss.lower_bound,
@@ -157,6 +164,7 @@ class Driver:
             solution.bqm,
             tuple(journal.notes),
             journal.interrupted,
+            task.choice,
         )
         return Fitted(
             self.network_of(plan),

@@ -47,6 +47,7 @@ def prepare(
     """Open the sets and resolve the network. `overrides` replaces sets by name.
 
     If the rows are the start of a stream, the default objective is one that any rows can update.
+    With no layers declared, they then get one layer, as they do for an exact BQM.
     """
     model = spec.model
     if model is None:
@@ -118,7 +119,8 @@ def prepare(
         labels = labelled.survey([output.name], spread)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_direct = needs_exact_bqm(recipe.strategy)
-    network, notes = resolve(model, columns, survey, exact=is_direct, training=training)
+    resolved = partial(resolve, columns=columns, survey=survey, exact=is_direct, training=training)
+    network, notes = resolved(model if model.layers else model.with_hidden())
     network = network.in_order(whole.names)
     if spec.has_default_objective:
         others = (source for name, source in sources.items() if name != "train")
@@ -126,7 +128,7 @@ def prepare(
         loss = default_loss(model, network, survey, training, others, is_plain, spread)
     if loss.takes_logarithms:
         network = with_logarithms(network, survey)
-    recipe = with_slopes_held(recipe.with_loss(loss), network, survey.rows)
+    recipe = recipe.with_loss(loss)
 
     # Test rows are only scored, and need not have weights.
     weights = {
@@ -149,9 +151,22 @@ def prepare(
         *slip_notes(survey),
         *cautions(spec, network, recipe, survey),
     ]
-    task = Task(
-        network, recipe, spec.scope, sets, weights, survey.rows, cluster, warnings=tuple(notes)
-    )
+
+    def task_of(own: Network) -> Task:
+        held = with_slopes_held(recipe, own, survey.rows)
+        return Task(
+            own, held, spec.scope, sets, weights, survey.rows, cluster, warnings=tuple(notes)
+        )
+
+    def with_nodes(count: int) -> Task:
+        deep = resolved(model.with_hidden(count))[0].in_order(whole.names)
+        return task_of(replace(deep, target=network.target))
+
+    task = task_of(network)
+    if not (model.layers or is_direct or is_stream):
+        from qkanc.training.choosing import chosen_task  # checking a declared file needs no SciPy
+
+        task = chosen_task(task, with_nodes)
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task
@@ -166,7 +181,9 @@ def _surveyed(
     # Where the file gives every domain, the defaults need only a sample of the rows.
     is_declared = not columns.classes and all(each.values for each in columns.inputs)
     trusted = is_declared and rows.unchecked()
-    if trusted and (survey := sample_survey(without_copies(trusted, outputs, recipe.weight), outputs)):
+    if trusted and (
+        survey := sample_survey(without_copies(trusted, outputs, recipe.weight), outputs)
+    ):
         return rows, survey
     survey = without_copies(rows, outputs, recipe.weight).survey(columns.classes, spread)
     if not survey.rows:

@@ -5,20 +5,19 @@ from typing import Any
 
 from qkanc.base.errors import InputError
 from qkanc.base.threads import serial_blas
+from qkanc.data import Selection
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import target_columns
 from qkanc.objective.mean_loss import MeanLoss, TargetScale
-from qkanc.objective.row_loss import RowLoss, Rows, rows_of
+from qkanc.objective.row_loss import RowLoss
+from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
-from qkanc.objective.streamed_loss import StreamedLoss, StreamedRows
+from qkanc.objective.streamed_loss import MOST_CELLS_CACHED, StreamedLoss, StreamedRows, cells_of
 from qkanc.statistics.cluster import collect_on
 from qkanc.statistics.copies import originals
 from qkanc.statistics.sums import Statistics, target_moments
 from qkanc.training.task import Task
-
-# Without statistics, scaled rows are cached in memory up to this many cells, and else read again.
-MOST_CELLS_CACHED = 1 << 26
 
 # The forms in which a set can be held, and the loss over each.
 Held = Statistics | Rows | StreamedRows
@@ -39,7 +38,7 @@ def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
         if task.has_statistics:
             statistics[name] = collect_on(task.cluster, task.network, rows, task.weights[name])
         elif name in trained_on:
-            held[name] = _scaled_rows(task, name)
+            held[name] = _held_rows(task, name)
         else:
             for table in rows.batches():
                 target_columns(task.network.target, table)
@@ -47,11 +46,17 @@ def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
     return statistics, loss_over(task.network, task.recipe, held)
 
 
-def _scaled_rows(task: Task, name: str) -> Rows | StreamedRows:
+def _held_rows(task: Task, name: str) -> Rows | StreamedRows:
     network, rows, weight = task.network, task.sets[name], task.weights[name]
-    cells = task.training_rows * (len(network.channels) + network.target.width + 1)
-    if task.cluster is not None or cells > MOST_CELLS_CACHED:
+    # A cluster trains members on rows that it is sent. Other fits leave the rows with it.
+    is_remote = task.cluster is not None and not task.is_fitted_by_members
+    if is_remote or cells_of(network, task.training_rows) > MOST_CELLS_CACHED:
         return StreamedRows(network, rows, weight, task.cluster)
+    return scaled_rows(network, rows, weight)
+
+
+def scaled_rows(network: Network, rows: Selection, weight: str | None) -> Rows:
+    """The rows in memory, where the copies of a row have become its weight."""
     scaled = rows_of(network, rows.whole(), weight)
     places = originals(rows, network.target.names, weight)
     return scaled if places is None else scaled.merged(places)

@@ -8,8 +8,11 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Selection
+from qkanc.fitting.suitability import suits_members
+from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
+from qkanc.model.choice import Choice
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
@@ -27,7 +30,8 @@ class Task:
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
     retraining has `statistics` in their place, and may have coordinates to `start` from. With
     `saved`, the lattice and the `auto` weights are that model's, and nothing is fitted anew.
-    `stages` records any work that went into making the task.
+    `stages` records any work that went into making the task. If its layers were chosen, it has the
+    `choice`, and the `styles` that were found best for its members.
     """
 
     network: Network
@@ -42,6 +46,12 @@ class Task:
     saved: "Fitted | None" = None
     stages: tuple[Stage, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
+    choice: Choice | None = None
+    styles: tuple[Style, ...] = ()
+
+    @property
+    def is_fitted_by_members(self) -> bool:
+        return not self.has_statistics and suits_members(self.network.wiring, self.recipe)
 
     @property
     def has_statistics(self) -> bool:

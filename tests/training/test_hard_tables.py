@@ -8,7 +8,7 @@ import pytest
 import qkanc
 from qkanc.base import progress
 from qkanc.base.errors import InputError
-from qkanc.objective.row_loss import Rows
+from qkanc.objective.rows import Rows
 from tests.support.tables import smooth_rows
 
 

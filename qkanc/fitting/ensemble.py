@@ -1,0 +1,170 @@
+"""Fitting a network by minibatches: a trial of each style on held-out rows, and then the members.
+
+The members' outputs are averaged, so side by side they are one wide network.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from qkanc.base import progress
+from qkanc.base.seeds import derive
+from qkanc.base.threads import ordered_map
+from qkanc.data.table import Spread
+from qkanc.fitting import tuning
+from qkanc.fitting.evidence import groups_of
+from qkanc.fitting.member import Course, Lesson, Member
+from qkanc.fitting.tuning import Style
+from qkanc.losses import RowOutputs
+from qkanc.network.wiring import Wiring
+from qkanc.objective.mean_loss import MeanLoss
+from qkanc.objective.objective import Objective
+from qkanc.objective.regularisers import regulariser_of
+from qkanc.objective.rows import Rows
+
+# The rows that a member visits before progress is shown, and Ctrl-C is noticed.
+_VISITS_A_LEG = 1 << 21
+
+# A member in a trial: its style, and which of that style's members it is.
+Entrant = tuple[Style, int]
+
+
+def styles_for(loss: MeanLoss, styles: Sequence[Style] = tuning.STYLES) -> list[Style]:
+    """The styles, shrinking harder under a likelihood, whose gradients fade as it overfits."""
+    more = 1 if loss.per_row.is_squared_error else tuning.LIKELIHOOD_SHRINKING
+    return [each._replace(lasso=each.lasso * more, decay=each.decay * more) for each in styles]
+
+
+def member_nodes(wiring: Wiring) -> list[range]:
+    """Each member's hidden nodes. Only a network with one hidden layer has several members."""
+    width = wiring.widths[1]
+    count = -(-width // tuning.MEMBER_NODES) if wiring.depth == 2 else 1
+    return [range(*ends) for ends in pairwise(width * k // count for k in range(count + 1))]
+
+
+def folds_of(rows: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows to train on and to hold out, for each fold that is tried."""
+    places = np.random.default_rng(derive(seed, "folds")).permutation(rows) % tuning.FOLDS
+    count = sum(rows <= most for most in tuning.MOST_ROWS_FOR_ANOTHER_FOLD) + 1
+    return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in range(count)]
+
+
+class Trial:
+    """What one member of each style predicts for rows that it was not trained on."""
+
+    def __init__(self, wiring: Wiring, loss: MeanLoss, styles: Sequence[Style], seed: int) -> None:
+        sample = loss.subsample(tuning.TRIAL_SAMPLE_ROWS)
+        ((rows, _),) = sample.stretches()
+        course, folds = Course(wiring, loss, rows), folds_of(len(rows.weights), seed)
+        cells, nodes = course.cells(rows), member_nodes(wiring)[0]
+        trained = sample.effective_rows * (1 - 1 / tuning.FOLDS)
+
+        def attempt(job: tuple[Entrant, int]) -> np.ndarray:
+            (style, twin), (own, held) = job[0], folds[job[1]]
+            member = Member(course, Lesson(style, nodes, trained, derive(seed, twin, *style)))
+            member.train(cells, own)
+            return member.nodes_at(cells, held) * course.units + course.origins
+
+        def enter(entrants: Sequence[Entrant]) -> None:
+            found = ordered_map(attempt, product(entrants, range(len(folds))))
+            self._nodes |= {each: np.concatenate([next(found) for _ in folds]) for each in entrants}
+
+        self._nodes: dict[Entrant, np.ndarray] = {}
+        self._error_of = held_out_error(loss, rows, folds)
+        enter([(style, 0) for style in styles])
+        if wiring.depth == 2:  # a twin of the best shows what averaging gains within one style
+            enter([(self.best(1)[0][0], 1)])
+
+    def best(self, members: int) -> tuple[tuple[Style, ...], float]:
+        """That many styles, each the best to add to those before it, and their held-out error."""
+        chosen: list[Entrant] = []
+        for _ in range(members):
+            errors = {each: self._error([*chosen, each]) for each in self._nodes}
+            chosen.append(min(errors, key=errors.__getitem__))
+        return tuple(style for style, _ in chosen), errors[chosen[-1]]
+
+    def _error(self, entrants: Sequence[Entrant]) -> float:
+        return self._error_of(np.mean([self._nodes[each] for each in entrants], axis=0))
+
+
+def held_out_error(
+    loss: MeanLoss, rows: Rows, folds: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> Callable[[np.ndarray], float]:
+    """The function from the output nodes on the folds' held-out rows to their mean loss."""
+    held = np.concatenate([own for _, own in folds])
+    targets, weights = rows.targets[held], rows.weights[held] / rows.weights[held].sum()
+
+    def error_of(nodes: np.ndarray) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = loss.per_row.value(RowOutputs(nodes, targets, weights, loss.scale.importance))
+        return value if value < np.inf else np.inf
+
+    return error_of
+
+
+class Ensemble:
+    """The members of one fit. `styles` has one for each, and `spread` runs them on a cluster."""
+
+    def __init__(
+        self, objective: Objective, styles: Sequence[Style], seed: int, spread: Spread | None = None
+    ) -> None:
+        wiring, loss = objective.wiring, objective.loss
+        self._objective, self._spread = objective, spread
+        self._stretches = loss.stretches()
+        self._stretch = next(self._stretches)
+        self._course = Course(wiring, loss, self._stretch[0])
+        self._members = [
+            Member(self._course, Lesson(*own, loss.effective_rows, derive(seed, "member", k)))
+            for k, own in enumerate(zip(styles, member_nodes(wiring), strict=True))
+        ]
+
+    def train(self) -> None:
+        """Train on each stretch of rows in turn. Only one is in memory at a time."""
+        visits = max(each.lesson.steps * each.lesson.batch for each in self._members)
+        done, spread = 0.0, self._spread or _on_threads
+        with progress.task("Fitting", 1) as advance:
+            while done < 1:
+                cells, until = self._course.cells(self._stretch[0]), self._stretch[1]
+                del self._stretch
+                legs = 1 if self._spread else int((until - done) * visits / _VISITS_A_LEG) + 1
+                for leg, end in enumerate(np.linspace(done, until, legs + 1)[1:].tolist()):
+                    self._members = list(spread(_trained, self._members, cells, end, not leg))
+                    advance(end - done)
+                    done = end
+                del cells
+                if done < 1:
+                    self._stretch = next(self._stretches)
+
+    def fit(self) -> tuple[Objective, np.ndarray]:
+        """The coordinates so far, and the objective with `auto` weights that suit them.
+
+        Those are the weights under which no group of curves would gain by growing or shrinking as a
+        whole. They keep a sampler's windows from undoing the regularisation.
+        """
+        objective, wiring = self._objective, self._objective.wiring
+        points, terms = np.zeros((2, wiring.size + 1))
+        for member in self._members:
+            member.write(self._course, points, terms, 1 / len(self._members))
+        points, groups = points[:-1], groups_of(wiring)[0]
+        held = np.bincount(groups[wiring.edge_of_point], terms[:-1]) / len(objective.weights or " ")
+        held *= objective.loss.weight * objective.loss.variance
+        weights, ends = {}, [end * objective.loss.weight for end in tuning.WEIGHT_RANGE]
+        for kind in objective.weights:
+            sizes = regulariser_of(kind, wiring).by_edge(points) * objective.units
+            weights[kind] = np.clip(held / (np.bincount(groups, sizes) + 1e-300), *ends)[groups]
+        coordinates = np.where(wiring.is_rise, 0, -np.inf).clip(wiring.to_coordinates(points))
+        return replace(objective, weights=weights), coordinates
+
+
+def _on_threads(
+    work: Callable[..., Member], members: Sequence[Member], *common: Any
+) -> Iterator[Member]:
+    return ordered_map(lambda member: work(member, *common), members)
+
+
+def _trained(member: Member, cells: np.ndarray, until: float, is_new: bool) -> Member:
+    member.train(cells, until=until, is_new=is_new)
+    return member

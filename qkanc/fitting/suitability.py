@@ -1,0 +1,31 @@
+"""Which fits take minibatches: alone, or as a start for Gauss-Newton."""
+
+from qkanc.fitting import tuning
+from qkanc.model.recipe import Recipe
+from qkanc.network.defaults import MOST_POINTS_TOGETHER, is_wide
+from qkanc.network.wiring import Wiring
+
+
+def takes_minibatches(wiring: Wiring) -> bool:
+    """Whether the kernel can fit the network. It knows nothing of declared ranges."""
+    in_lanes = wiring.widths[1:-1] if wiring.depth > 2 else wiring.widths[1:] * (wiring.depth == 1)
+    has_ranges = any(encoding.span for encoding in wiring.encodings)
+    return max(in_lanes, default=0) <= tuning.MOST_LANES and not has_ranges
+
+
+def suits_members(wiring: Wiring, recipe: Recipe) -> bool:
+    """Whether members alone fit this network from its rows.
+
+    They shrink the curves in their own way, so all the regularisers must be left to `auto`. A Bézier
+    curve of a hidden node needs Gauss-Newton to keep a `shape`.
+    """
+    terms = recipe.regularisers
+    if not terms or any(term.weight is not None or term.kind == "edges" for term in terms):
+        return False
+    if wiring.depth == 1:  # each output adds a pass to every Hessian
+        is_large = wiring.size * wiring.widths[1] > tuning.MOST_POINTS_TIMES_OUTPUTS
+    else:
+        is_large = is_wide(wiring.widths) or wiring.size > MOST_POINTS_TOGETHER
+    shaped = (wiring.edges[index] for index in wiring.chains)
+    is_at_risk = any(edge.layer and edge.curve.polynomial_degree for edge in shaped)
+    return is_large and takes_minibatches(wiring) and not is_at_risk
