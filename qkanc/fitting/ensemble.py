@@ -64,7 +64,7 @@ class Trial:
 
         def attempt(job: tuple[Entrant, int]) -> np.ndarray:
             (style, twin), (own, held) = job[0], folds[job[1]]
-            member = Member(course, Lesson(style, nodes, trained, derive(seed, twin, *style)))
+            member = Member(course, Lesson(style, nodes, trained, derive(seed, twin, repr(style))))
             member.train(cells, own)
             return member.nodes_at(cells, held) * course.units + course.origins
 
@@ -75,8 +75,12 @@ class Trial:
         self._nodes: dict[Entrant, np.ndarray] = {}
         self._error_of = held_out_error(loss, rows, folds)
         enter([(style, 0) for style in styles])
-        if wiring.depth == 2:  # a twin of the best shows what averaging gains within one style
-            enter([(self.best(1)[0][0], 1)])
+        if wiring.depth == 2:  # twins of the best show what averaging gains within one style
+            ranked = sorted(self._nodes, key=lambda each: self._error([each]))
+            left = self._error(ranked[:1]) / loss.variance if loss.per_row.is_squared_error else 1
+            best = [style for style, _ in ranked[:2]]
+            longer = [_lengthened(style, left, trained) for style in best]
+            enter([(style, 1) for style in best] + [(e, 2) for e in longer if e not in best])
 
     def best(self, members: int) -> tuple[tuple[Style, ...], float]:
         """That many styles, each the best to add to those before it, and their held-out error."""
@@ -88,6 +92,18 @@ class Trial:
 
     def _error(self, entrants: Sequence[Entrant]) -> float:
         return self._error_of(np.mean([self._nodes[each] for each in entrants], axis=0))
+
+
+def _lengthened(style: Style, unexplained: float, rows: float) -> Style:
+    """The style for a short table with little noise, which repays more steps and less shrinking."""
+    affordable = tuning.MOST_LONG_VISITS / (style.epochs * max(rows, tuning.FEWEST_EPOCH_ROWS))
+    times = min(tuning.LONG_NOISE / (unexplained + 1e-300), affordable)
+    if times < 2:
+        return style
+    less = tuning.LONG_SHRINKING
+    return style._replace(
+        epochs=round(style.epochs * times), lasso=style.lasso * less, decay=style.decay * less
+    )
 
 
 def held_out_error(
@@ -151,10 +167,10 @@ class Ensemble:
         points, groups = points[:-1], groups_of(wiring)[0]
         held = np.bincount(groups[wiring.edge_of_point], terms[:-1]) / len(objective.weights or " ")
         held *= objective.loss.weight * objective.loss.variance
-        weights, ends = {}, [end * objective.loss.weight for end in tuning.WEIGHT_RANGE]
+        weights, (low, high) = {}, np.multiply(tuning.WEIGHT_RANGE, objective.loss.weight)
         for kind in objective.weights:
             sizes = regulariser_of(kind, wiring).by_edge(points) * objective.units
-            weights[kind] = np.clip(held / (np.bincount(groups, sizes) + 1e-300), *ends)[groups]
+            weights[kind] = np.clip(held / (np.bincount(groups, sizes) + 1e-300), low, high)[groups]
         coordinates = np.where(wiring.is_rise, 0, -np.inf).clip(wiring.to_coordinates(points))
         return replace(objective, weights=weights), coordinates
 

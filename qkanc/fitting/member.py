@@ -1,18 +1,18 @@
 """A member: some of a network's hidden nodes, fitted alone by minibatch Adam."""
 
-import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from qkanc.base.threads import ordered_map
 from qkanc.fitting import tuning
 from qkanc.fitting.frames import Patterns, hidden_frame, input_frame
 from qkanc.fitting.sheets import Sheet, first_curves, sheets_of, stencil
 from qkanc.fitting.tuning import Style
 from qkanc.kernels.adam import MEMORY, MOMENTUM, Arrays, Sparse, adam_kernel
 from qkanc.kernels.batch_gradient import STRIP, Layout, gradient_kernel
-from qkanc.kernels.jit import address
+from qkanc.kernels.jit import address, aligned_zeros, function_address
 from qkanc.losses import Loss
 from qkanc.losses.squared import Mse
 from qkanc.network.wiring import Wiring
@@ -22,6 +22,8 @@ from qkanc.objective.rows import Rows
 # The rows that one call of the kernel visits, which bounds the memory for their order.
 _VISITS_A_CALL = 1 << 20
 _MOMENTS_ROWS = 4096
+# Rows are rearranged in blocks that stay in the cache, and a thread takes several.
+_CACHE_ROWS, _THREAD_ROWS = 1 << 12, 1 << 16
 
 
 class Course:
@@ -34,7 +36,8 @@ class Course:
         self.sheets, self.widths, self.per_row = sheets_of(wiring), wiring.widths, loss.per_row
         means, ones = loss.scale.means, np.ones(wiring.widths[-1])
         is_scaled = loss.per_row.is_squared_error
-        self.origins, self.first_nodes = (means, 0 * ones) if is_scaled else (0 * ones, means)
+        self.origins: np.ndarray = means * is_scaled
+        self.first_nodes = means - self.origins
         self.units = np.sqrt(loss.scale.variances) if is_scaled else ones
         some = sample.channels[:, :: len(sample.weights) // _MOMENTS_ROWS + 1]
         self.moments = np.column_stack([some.mean(axis=1), some.std(axis=1)]).astype(np.float32)
@@ -46,11 +49,16 @@ class Course:
         cells = np.zeros(count * width + STRIP, np.float32)[: count * width].reshape(count, width)
         channels = [sheet.node for sheet in first]
         stretches = np.array([stencil(sheet.curve)[1] for sheet in first])
-        for start in range(0, count, _MOMENTS_ROWS):  # in blocks that stay in the cache
-            some = slice(start, start + _MOMENTS_ROWS)
-            cells[some, : len(first)] = rows.channels[channels, some].T * stretches
-        cells[:, len(first) : -1] = (rows.targets - self.origins) / self.units
-        cells[:, -1] = rows.weights / rows.weights.mean()
+        unit = rows.weights.mean()
+
+        def fill(first_row: int) -> None:
+            for start in range(first_row, min(first_row + _THREAD_ROWS, count), _CACHE_ROWS):
+                own = cells[some := slice(start, start + _CACHE_ROWS)].T
+                own[: len(first)] = rows.channels[channels, some] * stretches[:, None]
+                own[len(first) : -1] = ((rows.targets[some] - self.origins) / self.units).T
+                own[-1] = rows.weights[some] / unit
+
+        list(ordered_map(fill, range(0, count, _THREAD_ROWS)))
         return cells
 
 
@@ -160,7 +168,11 @@ class Member:
         lines, patterns, values = map(np.concatenate, zip(*entries, strict=True))
         return Arrays(
             amplitudes,
-            *(_zeros(count, lanes) for count in (total, total, len(frames), length, length)),
+            _zeros(total, lanes),
+            _zeros(total, lanes),
+            _zeros(len(frames), lanes),
+            _zeros(length, lanes),
+            _zeros(length, lanes),
             np.column_stack([rate, decay, lasso, floor]).astype(np.float32),
             (sizes**-tuning.GROUP_POWER).astype(np.float32),
             live,
@@ -209,7 +221,7 @@ class Member:
 
     def _step(self, cells: np.ndarray, order: np.ndarray, schedule: np.ndarray) -> None:
         arrays, batch = self._arrays, self.lesson.batch
-        run = ctypes.cast(gradient_kernel(self._layout).run, ctypes.c_void_p).value or 0
+        run = function_address(gradient_kernel(self._layout).run)
         passed = self._pass(cells, order, batch)
         table, call = (np.array(_addresses(own)) for own in (arrays.flattened(), [run, *passed]))
         counts = len(arrays.live), len(arrays.points), len(schedule)
@@ -226,8 +238,8 @@ class Member:
     def write(self, course: Course, points: np.ndarray, terms: np.ndarray, share: float) -> None:
         """Set this member's control points, so that it gives that `share` of the output.
 
-        `terms` gets, at each curve's first point, what a quadratic regulariser would amount to if it
-        held the curve where the shrinking does. Both arrays have a spare last entry.
+        `terms` gets, at each curve's first point, what a quadratic regulariser would amount to if
+        it held the curve as the shrinking does. Both arrays have a spare last entry.
         """
         arrays, depth = self._arrays, len(course.sheets)
         if not self._done:  # only the kernel sets the points
@@ -259,13 +271,12 @@ class Member:
 
 
 def _plain(loss: Loss) -> Loss:
-    """The loss, or the plain squared error if they have one gradient, so that they share kernels."""
+    """The loss, or the plain one if it is a squared error, so that all those share kernels."""
     return Mse() if loss.is_squared_error else loss
 
 
 def _zeros(lines: int, lanes: int) -> np.ndarray:
-    room = np.zeros(lines * lanes + 16, np.float32)  # starts on a cache line
-    return room[-address(room) % 64 // 4 :][: lines * lanes].reshape(lines, lanes)
+    return aligned_zeros(lines, lanes, np.float32)
 
 
 def _compressed(rows: np.ndarray, places: np.ndarray, values: np.ndarray, count: int) -> Sparse:

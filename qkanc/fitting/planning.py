@@ -14,7 +14,7 @@ from qkanc.fitting import tuning
 from qkanc.fitting.descent import descend, start_fit, stepper_for
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
 from qkanc.fitting.evidence import Evidence, first_weight
-from qkanc.fitting.monotone import ceilings, hold_shapes, strays
+from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
 from qkanc.fitting.pruning import auto_edge_weight, prune
@@ -22,6 +22,7 @@ from qkanc.fitting.refinement import coarser_objectives
 from qkanc.fitting.ridge_rounding import round_fit
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
+from qkanc.fitting.suitability import starts_by_minibatches
 from qkanc.fitting.tuning import Style
 from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
@@ -123,7 +124,7 @@ def plan_of_members(
     # A pass over a long table takes much of the fit's time, so a sample judges the rounding.
     rough = replace(objective, loss=loss.subsample(tuning.ROUNDING_ROWS))
     relaxed_value = rough.value(coordinates)
-    is_fine = lattice.top.min() >= tuning.FINE_LEVELS
+    is_fine = _is_fine(lattice)
     rounding = (
         partial(round_to_nearest, rough, coordinates)
         if is_fine
@@ -159,14 +160,17 @@ def make_plan(
     tuned = {term.kind for term in recipe.terms if term.weight is None} & set(objective.weights)
     edge_weights = [term.weight for term in recipe.terms if term.kind == "edges"]
     edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
+    is_started = start is None and starts_by_minibatches(objective, tuned)
     try:
-        if start is None:
+        if is_started:
+            _start_by_minibatches(fit, tuned, seed)
+        elif start is None:
             coarser = [] if "roughness" in tuned else coarser_objectives(objective)
             _try_starts(fit, [*coarser, objective][0], lattice, seed)
             _refine(fit, coarser)
         if tuned:
             fit.evidence = Evidence(wiring, tuned, lattice.edges_in_use(wiring))
-        _fit_growing_subsamples(fit, tuned)
+        _fit_growing_subsamples(fit, tuned, is_started)
         if None in edge_weights:
             edge_weight += auto_edge_weight(fit)
         if edge_weight:
@@ -184,7 +188,9 @@ def make_plan(
     relaxed_value = objective.value(fit.coordinates)
     journal.record("continuous fit", relaxed_value)
 
-    rounding = partial(round_fit, fit, relaxed_value)
+    # Annealing finds next to nothing on the fine lattice of a large network.
+    is_settled = is_started and _is_fine(lattice)
+    rounding = partial(_round_quickly if is_settled else round_fit, fit, relaxed_value)
     try:
         objective, lattice, levels, value = round_finely(
             objective, relaxed_value, lattice, rounding, most_bits
@@ -193,7 +199,34 @@ def make_plan(
         journal.interrupted = True
         lattice, levels, value = rounding(lattice)
     journal.record("rounding", value)
-    return Plan(objective, lattice, levels, value, relaxed_value, journal)
+    return Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled)
+
+
+def _is_fine(lattice: Lattice) -> bool:
+    return bool(lattice.top.min() >= tuning.FINE_LEVELS)
+
+
+def _round_quickly(
+    fit: FitState, relaxed: float, lattice: Lattice
+) -> tuple[Lattice, np.ndarray, float]:
+    """Round to the nearest levels, or if that shows, curve by curve."""
+    wiring = fit.objective.wiring
+    if not at_risk(wiring):
+        nearest = round_to_nearest(fit.objective, fit.coordinates, lattice)
+        if nearest[2] <= (1 + tuning.ROUNDING_SHARE) * relaxed:
+            return nearest
+    return round_fit(fit, relaxed, lattice)
+
+
+def _start_by_minibatches(fit: FitState, tuned: Collection[str], seed: int) -> None:
+    objective = fit.objective
+    rough = replace(objective, loss=objective.loss.subsample(_rough_rows(objective.wiring)))
+    styles = styles_for(rough.loss, [tuning.START_STYLE] * len(member_nodes(objective.wiring)))
+    ensemble = Ensemble(rough, styles, seed)
+    ensemble.train()
+    found, fit.coordinates = ensemble.fit()
+    chosen = {kind: found.weights[kind] * tuning.START_WEIGHTS for kind in tuned}
+    fit.objective = replace(objective, weights={**objective.weights, **chosen})
 
 
 def _try_starts(fit: FitState, objective: Objective, lattice: Lattice, seed: int) -> None:
@@ -243,12 +276,30 @@ def _ever_more_rows(objective: Objective) -> list[MeanLoss]:
     return list(dict.fromkeys([*losses, whole]))
 
 
-def _fit_growing_subsamples(fit: FitState, tuned: Collection[str]) -> None:
+def _descend_briefly(fit: FitState, sweeps: int) -> bool:
+    """Go on from a good start while the error falls fast. Return whether noise has ended that."""
+    loss, wiring = fit.objective.loss, fit.objective.wiring
+    error = loss.value(wiring.to_points(fit.coordinates))
+    for done in range(0, sweeps, tuning.BRIEF_SWEEPS):
+        if error < tuning.NOISE_FREE * loss.variance * loss.weight:
+            descend(fit, sweeps - done, reweigh=True)
+            return False
+        descend(fit, tuning.BRIEF_SWEEPS, reweigh=True)
+        before, error = error, loss.value(wiring.to_points(fit.coordinates))
+        if error > (1 - tuning.BRIEF_GAIN) * before:
+            break
+    return True
+
+
+def _fit_growing_subsamples(fit: FitState, tuned: Collection[str], is_started: bool) -> None:
     """Fit ever larger subsamples, and then all the rows. `tuned` are the `auto` regularisers."""
     objective, reweigh = fit.objective, bool(tuned)
     rough, *finer = _ever_more_rows(objective)
     fit.objective = replace(objective, loss=rough)
-    descend(fit, stepper_for(fit.objective).sweeps(objective.wiring), reweigh=reweigh)
+    sweeps = stepper_for(fit.objective).sweeps(objective.wiring)
+    is_brief = is_started and _descend_briefly(fit, sweeps)
+    if not is_started:
+        descend(fit, sweeps, reweigh=reweigh)
     for before, loss in pairwise([rough, *finer]):
         # The weights that the evidence chose fall in proportion as the rows grow.
         weights = {
@@ -257,5 +308,5 @@ def _fit_growing_subsamples(fit: FitState, tuned: Collection[str]) -> None:
         }
         fit.objective = replace(objective, loss=loss, weights=weights)
         descend(fit, stepper_for(fit.objective).finishing_sweeps, reweigh=reweigh)
-    if reweigh and objective.wiring.depth > 1:
+    if reweigh and objective.wiring.depth > 1 and (finer or not is_brief):
         descend(fit, stepper_for(fit.objective).settling_sweeps)

@@ -1,9 +1,12 @@
 """Which fits take minibatches: alone, or as a start for Gauss-Newton."""
 
+from collections.abc import Collection
+
 from qkanc.fitting import tuning
 from qkanc.model.recipe import Recipe
 from qkanc.network.defaults import MOST_POINTS_TOGETHER, is_wide
 from qkanc.network.wiring import Wiring
+from qkanc.objective.objective import Objective
 
 
 def takes_minibatches(wiring: Wiring) -> bool:
@@ -13,10 +16,18 @@ def takes_minibatches(wiring: Wiring) -> bool:
     return max(in_lanes, default=0) <= tuning.MOST_LANES and not has_ranges
 
 
+def starts_by_minibatches(objective: Objective, tuned: Collection[str]) -> bool:
+    """Whether one quick member should spare Gauss-Newton most of its sweeps."""
+    wiring = objective.wiring
+    is_costly = wiring.depth > 1 and wiring.size > tuning.MOST_POINTS_TRIED
+    has_rows = objective.loss.lower_bound is None
+    return is_costly and has_rows and "roughness" in tuned and takes_minibatches(wiring)
+
+
 def suits_members(wiring: Wiring, recipe: Recipe) -> bool:
     """Whether members alone fit this network from its rows.
 
-    They shrink the curves in their own way, so all the regularisers must be left to `auto`. A Bézier
+    They shrink the curves in their own way, so all the regularisers must be `auto`. A Bézier
     curve of a hidden node needs Gauss-Newton to keep a `shape`.
     """
     terms = recipe.regularisers

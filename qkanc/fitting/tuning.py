@@ -45,10 +45,20 @@ ONE_LAYER_STYLES = (
     Style(lasso=0.06, decay=0.5, intervals=4, detail=0.3, categories=1.0, bends=0, epochs=8),
 )
 LIKELIHOOD_SHRINKING = 2.3
+# A style is also tried for longer: by this over the share of the variance that it leaves, up to so
+# many visits to rows, and with this share of its shrinking.
+LONG_NOISE, MOST_LONG_VISITS, LONG_SHRINKING = 0.15, 400_000, 0.4
+# The member that starts a narrow network, and the share of its shrinking that the `auto` weights
+# start from, since Gauss-Newton goes on to a closer fit.
+START_WEIGHTS = 0.25
+START_STYLE = STYLES[1]._replace(lasso=0.02, bends=1.0)
+# Sweeps then come this many at a time, until they gain less than this share of the error. Once the
+# error is below the last share of the variance there is no noise to stop it, and it takes them all.
+BRIEF_SWEEPS, BRIEF_GAIN, NOISE_FREE = 2, 0.2, 1e-4
 # A member's nodes fill two vectors of 512 bits. Wider layers than the second figure are not taken.
 MEMBER_NODES, MOST_LANES = 32, 256
 # A trial holds out one of these folds of a sample, and one more for each bound that it is within.
-TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (2500, 600)
+TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (2500, 800, 400, 400)
 # The rows on which a fit by members is rounded.
 ROUNDING_ROWS = 16_384
 # Beyond this, one layer is fitted sooner by minibatches than by Gauss-Newton over rows.
@@ -74,7 +84,7 @@ GROUP_POWER = 0.8
 USUAL_ROWS, USUAL_INPUTS = 4000, 16
 BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
 # A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
-FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.55
+FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 
 # ---- Starting points ----
 

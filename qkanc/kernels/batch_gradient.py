@@ -155,8 +155,8 @@ class _Pass:
         """Store the derivatives of the weighted loss by the output nodes."""
         count = self._layout.outputs
         given = self._function.scratch(SINGLE, STRIP * (count + 1))
-        with self._function.loop(STRIP) as row, self._function.loop(count + 1) as k:
-            given[k * STRIP + row] = self._cells[order[row] * self._width + self._sheets + k]
+        with self._function.loop(STRIP) as row, self._function.loop(count + 1) as cell:
+            given[cell * STRIP + row] = self._cells[order[row] * self._width + self._sheets + cell]
         nodes, targets = ([variable() for _ in range(count)] for _ in range(2))
         bindings = {
             symbol: place.vector(k * STRIP, STRIP)

@@ -78,7 +78,7 @@ def _chunks(width: int) -> list[tuple[int, int]]:
     """Split the targets into vectors, as (first target, lanes). LLVM does badly with odd lanes."""
     chunks, first = [], 0
     while first < width:
-        lanes = min(1 << (width - first).bit_length() - 1, LANES)
+        lanes = min(1 << (width - first).bit_length() - 1, 2 * LANES)
         chunks.append((first, lanes))
         first += lanes
     return chunks

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qkanc.curves import Categories
 from qkanc.kernels.curve_loops import forward
 from qkanc.kernels.emitter import LANES
 from qkanc.kernels.jit import REAL_BYTES, address
@@ -38,8 +37,7 @@ class Forward:
             for group in layer.groups:
                 arguments = *group.over(ROWS, inputs), place, layer.width, points
                 # One kernel serves any number of categories.
-                curve = Categories(1) if isinstance(group.curve, Categories) else group.curve
-                calls.append((forward(curve, group.width).run, arguments))
+                calls.append((group.kernel(forward).run, arguments))
             inputs = nodes
         self.run = Strips(calls, _STRIP_ROWS).run
 

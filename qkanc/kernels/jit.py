@@ -33,10 +33,15 @@ def address(array: np.ndarray) -> int:
     return array.ctypes.data
 
 
-def aligned_zeros(lines: int, length: int) -> np.ndarray:
+def function_address(function: Any) -> int:
+    """Where a ctypes function's code is, so that a kernel can call it."""
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def aligned_zeros(lines: int, length: int, kind: type = float) -> np.ndarray:
     """A matrix of zeros that starts on a cache line, so that no vector straddles two."""
-    room = np.zeros(lines * length + 8)
-    return room[-address(room) % 64 // REAL_BYTES :][: lines * length].reshape(lines, length)
+    room: np.ndarray = np.zeros(lines * length + 16, kind)
+    return room[-address(room) % 64 // room.itemsize :][: lines * length].reshape(lines, length)
 
 
 def load_function(name: str, origin: str, write: Callable[[], str]) -> int:

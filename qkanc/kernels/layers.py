@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qkanc.curves import Curve
+from qkanc.curves import Categories, Curve
 from qkanc.kernels import curve_loops
 from qkanc.kernels.jit import REAL_BYTES, address
 from qkanc.kernels.kernel import Kernel
@@ -30,9 +30,11 @@ class Group:
         *more: int,
     ) -> None:
         arguments = (*self.over(len(inputs), inputs), nodes, nodes.shape[1], *more)
-        loop(self.curve, self.width).run(
-            *[address(a) if isinstance(a, np.ndarray) else a for a in arguments]
-        )
+        self.kernel(loop).run(*[address(a) if isinstance(a, np.ndarray) else a for a in arguments])
+
+    def kernel(self, loop: Callable[[Curve, int], Kernel]) -> Kernel:
+        """A class's window is the same for any count of categories, so one kernel serves all."""
+        return loop(Categories(1) if isinstance(self.curve, Categories) else self.curve, self.width)
 
     def over(self, rows: Argument, inputs: np.ndarray) -> tuple[Argument, ...]:
         """The arguments that all the curve's kernels begin with."""

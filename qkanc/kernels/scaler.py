@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qkanc.base.threads import ordered_map
 from qkanc.kernels.emitter import LANES, REAL, Function
-from qkanc.kernels.jit import address
+from qkanc.kernels.jit import REAL_BYTES, address
 from qkanc.kernels.kernel import kernel
 from qkanc.kernels.scaling_loop import KINDS, STRIP_ROWS, ScalingLoop
 from qkanc.kernels.strips import FIRST, STOP, Call
 from qkanc.network.scaling import MOST_PARAMETERS, Scaling
+
+_BLOCK_ROWS = 1 << 17
 
 
 @kernel("irnnnrni")
@@ -66,6 +69,17 @@ class BoundColumns:
         out = np.empty(self.rows + LANES, np.uint64)
         _hashing_kernel().run(*self.arguments, self.rows, address(out))
         return out[: self.rows]
+
+    def scale_all(self) -> np.ndarray:
+        """All the scaled values, as columns by rows. Blocks of rows are shared among threads."""
+        out = np.empty((self.arguments[2], self.rows + -self.rows % LANES))
+
+        def run(block: tuple[int, int]) -> None:
+            place, tally = address(out) + block[0] * REAL_BYTES, np.zeros(2, np.uint64)
+            scaling_kernel().run(*self.arguments, *block, place, out.shape[1], address(tally))
+
+        list(ordered_map(run, self.blocks(_BLOCK_ROWS)))
+        return out[:, : self.rows]
 
     def scale(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The scaled values (columns by rows, padded in memory to whole vectors), and the tally."""

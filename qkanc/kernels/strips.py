@@ -3,14 +3,13 @@
 A strip stays in the cache from one kernel to the next, and threads never wait for the GIL.
 """
 
-import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qkanc.kernels.emitter import Function
-from qkanc.kernels.jit import address
+from qkanc.kernels.jit import address, function_address
 from qkanc.kernels.kernel import kernel
 
 # Every kernel is passed this many arguments. C's calling conventions let it ignore the extra ones.
@@ -46,7 +45,7 @@ class Strips:
     def __init__(self, calls: Sequence[Call], strip_rows: int) -> None:
         table: list[int] = []
         for run, arguments in calls:
-            table.append(ctypes.c_void_p.from_buffer(run).value or 0)  # type: ignore[arg-type]
+            table.append(function_address(run))
             for each in arguments:
                 fixed = address(each) if isinstance(each, np.ndarray) else each
                 table += fixed if isinstance(fixed, Moving) else (fixed, 0, 0)

@@ -73,7 +73,7 @@ class Rows:
 def rows_of(network: Network, table: Table, weight: str | None) -> Rows:
     scaler = Scaler([channel.scaling for channel in network.channels])
     return Rows(
-        scaler.bind(channel_columns(network, table)).scale(0, table.rows)[0],
+        scaler.bind(channel_columns(network, table)).scale_all(),
         np.column_stack(target_columns(network.target, table)),
         weight_column(weight, table) if weight else np.ones(table.rows),
     )

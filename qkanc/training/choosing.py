@@ -17,6 +17,7 @@ from qkanc.model.recipe import Term
 from qkanc.network.defaults import MOST_WIDE_POINTS
 from qkanc.network.edges import MOST_EDGES
 from qkanc.network.resolve import MOST_POINTS
+from qkanc.network.wiring import Wiring, wire
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.row_loss import RowLoss
 from qkanc.training.reading import loss_over, scaled_rows
@@ -26,7 +27,10 @@ from qkanc.training.task import Task
 _FEWEST_ROWS = 50
 _NARROW_NODES, _MOST_MEMBERS = 8, 4
 # A network is about the best if its held-out error is within this share of the least.
-_TOLERANCE = 0.004
+# With little noise, a few rows decide that error, and it is far less certain.
+_TOLERANCE, _CLEAN_TOLERANCE = 0.004, 0.1
+# One layer is fitted in earnest if minibatches bring its loss within this share of the least.
+_CLOSE = 0.02
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
@@ -37,9 +41,8 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     if plain.training_rows < _FEWEST_ROWS or len(plain.network.inputs) < 2 or not _room(plain):
         return replace(plain, choice=Choice(0))
     journal, seed = Journal(), plain.recipe.seed
-    sample = plain.sets["train"].sample(
-        tuning.TRIAL_SAMPLE_ROWS / plain.training_rows, plain.cluster and plain.cluster.map
-    )
+    spread = plain.cluster.map if plain.cluster else None
+    sample = plain.sets["train"].sample(tuning.TRIAL_SAMPLE_ROWS / plain.training_rows, spread)
 
     def loss_of(task: Task) -> MeanLoss:
         terms = (Term(task.recipe.loss.name, 1.0, "train"), *task.recipe.regularisers)
@@ -49,23 +52,28 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     nodes = tuning.MEMBER_NODES
     tasks = {0: plain, nodes: with_nodes(nodes)}
     with serial_blas, progress.task("Choosing the network"):
-        loss, plain_loss = loss_of(tasks[nodes]), loss_of(plain)
-        trial = Trial(tasks[nodes].network.wiring, loss, styles_for(loss), seed)
+        loss, wiring = loss_of(tasks[nodes]), tasks[nodes].network.wiring
+        trial = Trial(wiring, loss, styles_for(loss), seed)
         best = {nodes * members: trial.best(members) for members in {1, _room(plain)}}
         errors = {count: error for count, (_, error) in best.items()}
-        if loss.per_row.is_squared_error and min(errors.values()) < _CLEAN * loss.variance:
-            errors[0] = _exact_error(plain, plain_loss)
-            if plain.training_rows <= _MOST_ROWS_FOR_NARROW:
-                narrow = with_nodes(_NARROW_NODES)
-                if not narrow.is_fitted_by_members:
-                    tasks[_NARROW_NODES] = narrow
-                    errors[_NARROW_NODES] = _exact_error(narrow, loss_of(narrow))
-        else:
-            styles = styles_for(loss, tuning.ONE_LAYER_STYLES)
-            errors[0] = Trial(plain.network.wiring, plain_loss, styles, seed).best(1)[1]
+        least = min(errors.values())
+        is_clean = loss.per_row.is_squared_error and least < _CLEAN * loss.variance
+        # Minibatches tell quickly whether a plain sum of curves stands a chance.
+        styles = styles_for(loss, tuning.ONE_LAYER_STYLES)
+        errors[0] = Trial(_first_layer(wiring), loss, styles, seed).best(1)[1]
+        if is_clean or (errors[0] < (1 + _CLOSE) * least and not plain.is_fitted_by_members):
+            errors[0] = _exact_error(plain, loss_of(plain))
+        is_short = plain.training_rows <= _MOST_ROWS_FOR_NARROW
+        if is_clean and is_short and not (narrow := with_nodes(_NARROW_NODES)).is_fitted_by_members:
+            tasks[_NARROW_NODES], errors[_NARROW_NODES] = (
+                narrow,
+                _exact_error(narrow, loss_of(narrow)),
+            )
     power = 0.5 if loss.per_row.is_squared_error else 1
     errors = {count: max(error, _least(loss)) ** power for count, error in sorted(errors.items())}
-    enough = min(errors.values()) * (1 + _TOLERANCE)
+    enough = min(errors.values()) * (
+        1 + (_CLEAN_TOLERANCE if is_clean and is_short else _TOLERANCE)
+    )
     count = next(count for count, error in errors.items() if error <= enough)
     task = tasks.get(count) or with_nodes(count)
     journal.record("choosing the network", None)
@@ -75,6 +83,13 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
         styles=best[count][0] if count in best else (),
         stages=tuple(journal.stages),
     )
+
+
+def _first_layer(wiring: Wiring) -> Wiring:
+    """One layer with the same channels and curves, which go straight to the outputs."""
+    firsts = [edge for edge in wiring.edges if not edge.layer and not edge.target]
+    edges = (replace(edge, target=node) for edge in firsts for node in range(wiring.widths[-1]))
+    return wire((wiring.widths[0], wiring.widths[-1]), tuple(edges))
 
 
 def _least(loss: MeanLoss) -> float:
