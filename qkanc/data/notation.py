@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -149,23 +149,28 @@ def _holding(cells: Sequence[str], distinct: Sequence[str]) -> Notation:
     """The notation that most cells have. A form that labels may also have needs 90% of them."""
     if not cells:
         return Notation(None)
-    most, numbers = 0.9 * len(cells), sum(map(is_number, cells))
-    units = Counter(filter(None, map(unit_of, cells)))
+    counts = Counter(cells)
+
+    def passing(test: Callable[[str], object]) -> int:
+        return sum(count for cell, count in counts.items() if test(cell))
+
+    most, numbers = 0.9 * len(cells), passing(is_number)
+    units = Counter(filter(None, map({cell: unit_of(cell) for cell in counts}.get, cells)))
     unit, count = units.most_common(1)[0] if units else ("", 0)
     if 2 * numbers > len(cells):
         kind: Kind = "text" if _are_padded_codes(cells) else "number"
         currency = next((each for each, _ in units.most_common() if is_number(f"1{each}")), "")
         return Notation(kind, unit=currency, has_words=len(cells) > numbers + 1)
-    periods = sum(parse_period(cell) is not None for cell in cells)
+    periods = passing(lambda cell: parse_period(cell) is not None)
     are_seasons = len(distinct) > 1 and all(map(is_season, cells))
-    if (periods >= most and not are_seasons) or 2 * sum(map(is_date, cells)) > len(cells):
+    if (periods >= most and not are_seasons) or 2 * passing(is_date) > len(cells):
         return Notation("number", "date")
     # Beside 1:02:10, 59:30 may be minutes and seconds.
     is_uneven = all(any(map(form.fullmatch, cells)) for form in _UNEVEN_TIMES)
-    if sum(parse_time(cell) is not None for cell in cells) >= most and not is_uneven:
+    if passing(lambda cell: parse_time(cell) is not None) >= most and not is_uneven:
         return Notation("number", "time")
     # Codes such as 1a and 1b vary in their letters, but have no space or decimals before them.
-    is_mixed = len(units) <= _FEW_UNITS and sum(bool(_SPACED.search(c)) for c in cells) >= most
+    is_mixed = len(units) <= _FEW_UNITS and passing(_SPACED.search) >= most
     if (units.total() if is_mixed else count) >= most:
         return Notation("number" if len(distinct) > _FEW_LABELS else "text", unit=unit)  # 4G, 5G
     return Notation("text", has_codes=are_codes(cells))

@@ -229,7 +229,7 @@ class Member:
 
     def nodes_at(self, cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The output nodes on these rows, in the units of the cells' targets."""
-        order = np.resize(rows, len(rows) + -len(rows) % STRIP)
+        order = np.append(rows, np.zeros(-len(rows) % STRIP, np.int64))
         out = np.empty((len(order) // STRIP, self._layout.outputs, STRIP), np.float32)
         passed = self._pass(cells, order, len(order), out)
         gradient_kernel(self._layout).run(*_addresses(passed))
