@@ -40,6 +40,7 @@ from qkanc.data import Selection, Source
 from qkanc.language.spec import Spec
 from qkanc.lowering.stamps import shape_of
 from qkanc.model import model_file
+from qkanc.model.choice import Choice
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.journal import Stage
 from qkanc.model.one_row import OneRow
@@ -205,6 +206,11 @@ class Model:
     @property
     def objective(self) -> ObjectiveValue:
         return ObjectiveValue(self.fitted.outcome.value, self.fitted.outcome.lower_bound)
+
+    @property
+    def choice(self) -> Choice | None:
+        """How the layers were chosen. None if they were not, and after an update or a merge."""
+        return self.fitted.outcome.choice
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -8,10 +8,11 @@ from time import perf_counter
 from qkanc.api.models import Model
 from qkanc.base.errors import Interrupted
 from qkanc.cli.options import print_json
+from qkanc.model.choice import why_not_retrainable
 from qkanc.model.fitted import Metrics
-from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.network.defaults import ENCODING
 from qkanc.network.rows import count_lines
+from qkanc.report.choice import choice_lines
 from qkanc.report.results import result_json, show_result
 from qkanc.report.text import tell
 from qkanc.training.task import Task
@@ -21,8 +22,9 @@ def announce(task: Task) -> None:
     from qkanc.report.networks import network_table, retraining_line
     from qkanc.report.terminal import show
 
-    reason = why_no_exact_statistics(task.network, task.recipe)
-    show(network_table(task.network), retraining_line(reason), "")
+    reason = why_not_retrainable(task.network, task.recipe, task.choice)
+    chosen = choice_lines(task.choice, task.recipe.loss)
+    show(network_table(task.network), *chosen, retraining_line(reason), "")
 
 
 def conclude(

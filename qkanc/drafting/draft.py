@@ -19,15 +19,11 @@ from qkanc.drafting.screening import Screening, screen
 from qkanc.language.formatter import format_text
 from qkanc.language.notation import column_notation, notation
 from qkanc.language.vocabulary import TableCall
-from qkanc.network.columns import MOST_CATEGORIES, MOST_CLASSES, is_named_as_id
+from qkanc.network.columns import MOST_CLASSES, is_named_as_id
 
 TargetKind = Literal["number", "class"]
 
 _CLASS_NAME = re.compile(r"class|label|species|categor|type|kind|digit|variety|group", re.I)
-_MOST_NODES = 8
-# A hidden layer needs this many rows, and each of its curves this many more.
-_FEWEST_ROWS_FOR_DEPTH, _ROWS_A_CURVE = 100, 4
-_MOST_CURVES = 200
 # With fewer rows than this, a random 20% holdout may well be empty.
 _FEWEST_ROWS_FOR_CHANCE = 50
 _MOST_LABELS_LISTED = 30
@@ -126,29 +122,18 @@ class _Writer:
     def _rows(self) -> int:
         return len(self.screening.target.values)
 
-    @property
-    def _nodes(self) -> int:
-        """The width of the hidden layer, or 0 for none."""
-        curves = min(self._rows // _ROWS_A_CURVE, _MOST_CURVES)
-        inputs = self.screening.inputs.values()
-        widest = max((len(each.distinct) for each in inputs if each.categories), default=1)
-        nodes = min(curves // len(inputs), MOST_CATEGORIES // widest, _MOST_NODES)
-        is_worth_it = self._rows >= _FEWEST_ROWS_FOR_DEPTH and len(self.screening.inputs) > 1
-        return nodes if is_worth_it and nodes > 1 else 0
-
     def lines(self, table: str) -> Iterator[str]:
         yield _comment(f"Predicts {column_notation(self.target)}. Train it with `qkanc run`.")
-        yield "# Whatever this file leaves out, such as the curves, is chosen from the rows.\n"
-        if self._nodes:
-            yield f"param nodes = {self._nodes}  # try others: qkanc sweep --set nodes=2,4,8"
-        yield "param bits = 8  # for each control point: qkanc sweep --set bits=3..8\n"
+        yield "# Whatever this file leaves out, such as the layers, is chosen from the rows.\n"
         yield f"data {{\ntrain = table({table})"
         yield "# Set aside for scoring. To test on the latest rows, add `pick = last`."
         pick = ", pick = every" * (self._rows < _FEWEST_ROWS_FOR_CHANCE)
         yield f"test = holdout(0.2{pick})\n}}\n\nmodel {{"
         yield from self._inputs()
         yield from self._output()
-        yield from self._layers()
+        yield "\n# `qkanc run` prints the layers that it chooses. To fix them, declare them here:"
+        yield "# layer * -> *  # a sum of curves: under `mse` it has an exact BQM, and can be retrained"
+        yield "# layer * -> 8; layer 8 -> *  # hidden nodes let the inputs act together"
         yield "}\n\n# The training rows decide the objective. To have one as it is written:"
         error = "logloss" if self.screening.has_classes else "mse"
         yield f"# minimize {error}(train) + auto * roughness"
@@ -184,16 +169,6 @@ class _Writer:
         labels = f" in {_categories(cells)}" if is_listed or cells.is_mixed else ""
         advice = "  # without `: class`, it is a quantity" * (cells.categories is None)
         yield f"\noutputs {written}{labels}: class{advice * (count > 2)}"
-
-    def _layers(self) -> Iterator[str]:
-        block = "{ encoding = binary(bits) }"
-        if not self._nodes:
-            yield "\n# One curve for each input, added up."
-            yield f"layer * -> * {block}"
-            return
-        yield "\n# The hidden nodes let inputs act together. With the one `layer * -> *` and `mse`,"
-        yield "# the model is a plain sum of curves, has an exact BQM, and can be retrained."
-        yield f"layer * -> nodes {block}\nlayer nodes -> * {block}"
 
 
 def _categories(cells: Cells) -> str:

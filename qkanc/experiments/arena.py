@@ -93,10 +93,10 @@ class Arena:
             )
         names = {"train", *(str(term.set) for term in task.recipe.errors)}
         tables = {name: task.sets[name].whole() for name in names}
+        # The layers are chosen once, so that every seed and method trains the same network.
+        model = spec.model.with_layers_of(task.network.widths)
         # The rows are already divided, and rid of their ignored columns.
-        bare = replace(
-            spec, model=replace(spec.model, ignored=()), data=replace(spec.data, sets={})
-        )
+        bare = replace(spec, model=replace(model, ignored=()), data=replace(spec.data, sets={}))
         return Arena(bare, task, tables, clock, declared)
 
     def fresh_task(self, seed: int) -> Task:

@@ -36,7 +36,9 @@ def solver_name(solver: Solver, fitted: Fitted) -> str:
     if isinstance(solver, LatticeSolver):
         return str(solver)
     stages = fitted.outcome.stages
-    is_helped = any(each.name == "rounding" and each.objective is not None for each in stages)
+    is_helped = any(
+        each.name.endswith("rounding") and each.objective is not None for each in stages
+    )
     return labelled(solver) + " after the classical fit" * is_helped
 
 

@@ -71,7 +71,8 @@ def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
     rows = tuple(spec.data.sets.items()), recipe.weight, recipe.seed
     kind = recipe.loss, needs_exact_bqm(recipe.strategy)
     may_be_logged = spec.has_default_objective and not spec.model.has_ranges
-    return replace(spec.model, layers=()), layers, rows, kind, may_be_logged
+    shaping = layers or recipe.terms  # layers that are left out are chosen under the objective
+    return replace(spec.model, layers=()), shaping, rows, kind, may_be_logged
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ from qkanc.network.wiring import Edge
 
 # The largest formula allowed, in nodes of the expression tree that SymPy prints.
 MOST_NODES = 20_000_000
+# SymPy takes about ten seconds to build and print the equations of so many control points.
+MOST_POINTS = 50_000
+_MOST_TERMS_IN_A_CALL = 8
 
 
 class Equation(NamedTuple):
@@ -51,7 +54,11 @@ class _Builder:
         symbols = [variable() for _ in range(target.width)]
         links = symbols if target.labels else self._loss.link(symbols)
         for node, (symbol, link) in enumerate(zip(symbols, links, strict=True)):
-            value = of_graph(link, {symbol: self.sum(depth, node)})
+            inner = self.sum(depth, node)
+            # Only a sum that stands alone can be broken into lines.
+            if link is not symbol and inner.is_Add and len(inner.args) > _MOST_TERMS_IN_A_CALL:
+                inner = self.shared(inner)
+            value = of_graph(link, {symbol: inner})
             yield Equation(sympy.Symbol(self.network.node_name(depth, node)), value)
 
     def _name(self, name: str, work: Callable[[], Symbolic]) -> Symbolic:
@@ -82,17 +89,18 @@ class _Builder:
         return of_graph(SHAPES[channel.scaling.kind](cell, settings[3:]), {cell: x})
 
     def sum(self, depth: int, node: int) -> Symbolic:
+        terms = self._into.get((depth, node), [])
+        if depth > 1 and not self.named:  # SymPy is slow to nest large nodes, so refuse before that
+            uses = ((self.node(e.layer, e.source), part.size - 1) for e, part, _ in terms)
+            _require_small(sum(self._size(source) * count for source, count in uses))
         found = total(
             self._name(f"f{next(self._curve_numbers)}", partial(self._term, edge, part, points))
             if _is_long(part)
             else self._term(edge, part, points)
-            for edge, part, points in self._into.get((depth, node), [])
+            for edge, part, points in terms
         )
-        if not self.named and self._size(found) > MOST_NODES:
-            raise InputError(
-                f"written as one expression, this model has over {MOST_NODES:,} symbols",
-                hint="use `model.equations()`, which names each node",
-            )
+        if not self.named:
+            _require_small(self._size(found))
         return found
 
     def _term(self, edge: Edge, part: Curve, points: np.ndarray) -> Symbolic:
@@ -106,6 +114,14 @@ class _Builder:
         if id(expression) not in self._sizes:
             self._sizes[id(expression)] = expression, 1 + sum(map(self._size, expression.args))
         return self._sizes[id(expression)][1]
+
+
+def _require_small(size: int) -> None:
+    if size > MOST_NODES:
+        raise InputError(
+            f"written as one expression, this model has over {MOST_NODES:,} symbols",
+            hint="use `model.equations()`, which names each node",
+        )
 
 
 def _is_long(part: Curve) -> bool:
@@ -133,8 +149,22 @@ def _by_category(column: Input, points: np.ndarray, tells_empty: bool) -> Symbol
     return choose(*cases, (other, True)) if cases else other
 
 
+def point_count(fitted: Fitted) -> int:
+    return sum(len(points) for _, points in fitted.curves)
+
+
+def require_writable(fitted: Fitted) -> None:
+    """Refuse a model that is too large for its whole formula to be written."""
+    if (count := point_count(fitted)) > MOST_POINTS:
+        raise InputError(
+            f"this model has {count:,} control points, and a formula may have {MOST_POINTS:,}",
+            hint="export it to Python or C, or declare fewer nodes, such as `layer * -> *`",
+        )
+
+
 def formula(fitted: Fitted, clamped: bool = True) -> Symbolic | dict[str, Symbolic]:
     """The output as one expression; or, for several outputs, a dict of them by name."""
+    require_writable(fitted)
     outputs = list(_Builder(fitted, named=False, clamped=clamped).outputs())
     if len(outputs) == 1:
         return outputs[0].expression
@@ -157,6 +187,7 @@ def reading_order(fitted: Fitted) -> Iterator[Equation]:
 
 def equations(fitted: Fitted) -> list[Equation]:
     """The equations, each using only inputs and earlier symbols. The outputs come last."""
+    require_writable(fitted)
     found = dict(reading_order(fitted))
     uses = {symbol: sorted(value.free_symbols, key=str) for symbol, value in found.items()}
     used = {each for own in uses.values() for each in own}

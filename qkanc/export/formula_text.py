@@ -9,7 +9,7 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from qkanc.export.classes import holds_text
-from qkanc.export.formula import Equation, reading_order
+from qkanc.export.formula import Equation, reading_order, require_writable
 from qkanc.export.source_text import quoted
 from qkanc.export.symbolic import Symbolic
 from qkanc.model.fitted import Fitted
@@ -203,6 +203,7 @@ def text_blocks(fitted: Fitted, digits: int | None, width: int) -> Iterator[list
 
 def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
     """One `align*`, to be put into a document that uses amsmath."""
+    require_writable(fitted)
     printer = _Latex({"order": "none"})
     printer.setup(fitted, digits)
     rows = []

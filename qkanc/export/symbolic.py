@@ -6,7 +6,7 @@ out differences such as a date minus the first date, which loses precision.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import isinf
 from typing import Any
 
@@ -22,6 +22,8 @@ Symbolic = Any
 Namer = Callable[[Symbolic], Symbolic] | None
 # Sums of truncated powers cancel by about intervals ** degree. Beyond this, pieces are summed.
 _MOST_CANCELLATION = 5000
+# The curves that leave one node share their knots, and so the expressions of them.
+_KEPT = 8192
 
 
 @lru_cache(maxsize=4096)
@@ -57,6 +59,7 @@ def power(base: Symbolic, exponent: int) -> Symbolic:
     return sympy.Pow(base, exponent, evaluate=False) if exponent not in (0, 1) else base**exponent
 
 
+@lru_cache(maxsize=_KEPT)
 def _minus(a: Symbolic, b: Symbolic) -> Symbolic:
     return total([a, product(number(-1), b)])
 
@@ -73,6 +76,7 @@ def choose(*cases: tuple[Symbolic, Symbolic]) -> Symbolic:
     return sympy.Piecewise(*cases, evaluate=False)
 
 
+@lru_cache(maxsize=_KEPT)
 def less(a: Symbolic, b: Symbolic) -> Symbolic:
     return sympy.Lt(a, b, evaluate=False)
 
@@ -129,15 +133,18 @@ def _spline_cases(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
     return choose(*zip(values, [*conditions, True], strict=True)) if conditions else values[0]
 
 
+@lru_cache(maxsize=_KEPT)
+def _ramp(t: Symbolic, inside: bool, start: float, stop: float) -> Symbolic:
+    """t - start, clamped to [0, stop - start]."""
+    run = _minus(t, number(start))
+    run = run if inside and start == 0 else _maximum(run, number(0))
+    return run if inside and stop == 1 else _minimum(run, number(stop - start))
+
+
 def _spline_ramps(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
     knots, (*curved, last) = pieces.origins, pieces.coefficients
     degree = len(last) - 1
-
-    def ramp(start: float, stop: float) -> Symbolic:
-        """t - start, clamped to [0, stop - start]."""
-        run = _minus(t, number(start))
-        run = run if inside and start == 0 else _maximum(run, number(0))
-        return run if inside and stop == 1 else _minimum(run, number(stop - start))
+    ramp = partial(_ramp, t, inside)
 
     if len(curved) ** degree <= _MOST_CANCELLATION:
         # Only the highest power's coefficient changes at a knot.

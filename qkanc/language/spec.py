@@ -1,6 +1,6 @@
 """A checked model file: plain values, each with its place in the source."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -112,6 +112,10 @@ class ModelSpec:
         widths = [Located(width, self.place) for width in (None, *nodes, None)]
         layers = (LayerSpec(*ends, EdgeOptions(), (), self.place) for ends in pairwise(widths))
         return replace(self, layers=tuple(layers))
+
+    def with_layers_of(self, widths: Sequence[int]) -> "ModelSpec":
+        """The model, with the layers of a network of these widths if it declares none."""
+        return self if self.layers else self.with_hidden(*widths[1:-1])
 
     @property
     def options(self) -> list[EdgeOptions]:

@@ -8,6 +8,7 @@ from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
 from qkanc.network.network import spell
 from qkanc.network.rows import count_lines
+from qkanc.report.choice import choice_json, choice_lines
 from qkanc.report.explanation import Explanation
 from qkanc.report.networks import size_words
 from qkanc.report.results import metrics_table
@@ -16,6 +17,7 @@ from qkanc.report.terminal import show, table
 _MOST_INPUTS = 30
 _BAR = 24
 _DIGITS = 5
+_MOST_POINTS_IN_JSON = 5000
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,24 @@ def shortened(blocks: Iterable[list[str]], most_lines: int | None) -> tuple[list
 
 
 def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> FormulaText:
+    from qkanc.export.formula import MOST_POINTS, point_count
     from qkanc.export.formula_text import LEGEND, text_blocks
 
+    is_writable = point_count(fitted) <= MOST_POINTS
+    full = full and is_writable
     blocks = text_blocks(fitted, None if full else _DIGITS, columns)
     lines, is_cut = shortened(blocks, None if full else most_lines)
     notes = [*output_rule(fitted), LEGEND]
     if not full:
         cut = "The other equations are left out, and numbers" if is_cut else "Numbers"
-        notes.append(f"{cut} are rounded: --full gives the exact formula.")
+        way = "--full gives the exact formula" if is_writable else "the whole is too long to write"
+        notes.append(f"{cut} are rounded: {way}.")
     return FormulaText(lines, notes)
 
 
-def headline(fitted: Fitted) -> str:
-    edges = [edge for edge, _ in fitted.curves]
-    return f"A {fitted.network.widths} network: {size_words(edges)}."
+def headlines(fitted: Fitted) -> list[str]:
+    size = f"A {fitted.network.widths} network: {size_words([edge for edge, _ in fitted.curves])}."
+    return [size, *choice_lines(fitted.outcome.choice, fitted.recipe.loss)]
 
 
 def output_rule(fitted: Fitted) -> list[str]:
@@ -112,7 +118,7 @@ def show_explanation(explanation: Explanation, formula: FormulaText, full: bool)
             [f"… {len(others):,} more", f"{sum(each.share for each in others):6.1%}", None, ""]
         )
     show(
-        headline(explanation.fitted),
+        *headlines(explanation.fitted),
         "",
         metrics_table(metrics, bool(explanation.network.target.labels)) if metrics else None,
         *(f"{note}\n" for note in row_notes(explanation)),
@@ -130,10 +136,25 @@ def _short(effect: float | None) -> float | None:
     return None if effect is None else float(f"{effect:.3g}")
 
 
+def equations_json(fitted: Fitted, full: bool) -> list[dict[str, str]] | None:
+    """The exact equations. A large model has them only if `full`, and a huge one never."""
+    from sympy import sstr
+
+    from qkanc.export.formula import MOST_POINTS, equations, point_count
+
+    if point_count(fitted) > (MOST_POINTS if full else _MOST_POINTS_IN_JSON):
+        return None
+    return [
+        {"symbol": symbol.name, "expression": sstr(value, order="none", full_prec=False)}
+        for symbol, value in equations(fitted)
+    ]
+
+
 def explanation_json(explanation: Explanation) -> dict[str, Any]:
-    evidence = explanation.evidence
+    fitted, evidence = explanation.fitted, explanation.evidence
     confusion = evidence.confusion if evidence else None
     return {
+        "choice": choice_json(fitted.outcome.choice, fitted.recipe.loss),
         "importance": [
             {"input": each.name, "share": each.share, "effect": each.effect}
             for each in explanation.importances

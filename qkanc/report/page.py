@@ -190,6 +190,7 @@ def report_page(explanation: Explanation, formula: FormulaText) -> str:
         tag("title", f"{title} · qkanc"),
         tag("style", _STYLE),
     )
-    header = tag("header", tag("h1", title), tag("p", explain_text.headline(fitted)))
+    lines = (tag("p", each) for each in explain_text.headlines(fitted))
+    header = tag("header", tag("h1", title), lines)
     body = tag("body", tag("main", header, sections))
     return joined(Markup("<!DOCTYPE html>\n"), tag("html", head, body, lang="en"), "\n")

@@ -9,13 +9,20 @@ import numpy as np
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.metrics import OTHER_LOSSES
 from qkanc.network.rows import count_lines
+from qkanc.report.choice import choice_json
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+_MOST_CURVES_LISTED = 1000
+
 
 def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
     outcome = fitted.outcome
+    curves = (
+        dict(zip(("from", "to"), fitted.network.ends(edge), strict=True))
+        for edge, _ in fitted.curves
+    )
     return {
         "metrics": fitted.metrics,
         "objective": {
@@ -31,10 +38,9 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
         "interrupted": outcome.interrupted,
         "retrainable": bool(fitted.statistics),
         "inputs": [each.name for each in fitted.network.inputs],
-        "curves": [
-            dict(zip(("from", "to"), fitted.network.ends(edge), strict=True))
-            for edge, _ in fitted.curves
-        ],
+        "widths": fitted.network.widths,
+        "choice": choice_json(outcome.choice, fitted.recipe.loss),
+        "curves": list(curves) if len(fitted.curves) <= _MOST_CURVES_LISTED else None,
     }
 
 

@@ -67,7 +67,7 @@ def _agrees(declared: ColumnSpec, saved: Input) -> bool:
 
 def rewired(network: Network, model: ModelSpec) -> Network:
     wiring = network.wiring
-    model = model if model.layers else model.with_hidden(*wiring.widths[1:-1])
+    model = model.with_layers_of(wiring.widths)
     widths = resolve_widths(model, network.inputs, network.target)
     if widths[1:] != wiring.widths[1:]:
         message = f"the model's widths are {[widths[0], *wiring.widths[1:]]}, not {list(widths)}"

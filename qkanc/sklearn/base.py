@@ -19,7 +19,7 @@ from qkanc.base.errors import InputError
 from qkanc.base.threads import using_threads
 from qkanc.language.notation import column_notation
 from qkanc.losses import LOSSES
-from qkanc.model.recipe import why_no_exact_statistics
+from qkanc.model.choice import Choice, why_not_retrainable
 from qkanc.sklearn.columns import Columns, checked_weights, input_columns, unused, weighted
 from qkanc.sklearn.source import (
     FEWEST_TELLING_ROWS,
@@ -31,7 +31,8 @@ from qkanc.sklearn.source import (
 from qkanc.statistics.features import features_of
 from qkanc.training.task import Task
 
-# `auto` uses this hidden layer if the statistics stay small and there are enough rows.
+# Where the rows cannot choose the layers, `auto` uses this hidden layer if there are enough rows
+# and the statistics stay small.
 _AUTO_HIDDEN, _RETRAINABLE_CURVE = [4], "bezier(2)"
 _MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
 
@@ -47,7 +48,7 @@ class BaseKAN(BaseEstimator):
         *,
         curve: str | None = None,
         hidden_curve: str | None = None,
-        encoding: str = "binary(8)",
+        encoding: str | None = None,
         roughness: float | str = "auto",
         domains: Any = None,
         clamp: bool = False,
@@ -105,7 +106,7 @@ class BaseKAN(BaseEstimator):
         rows = weighted(inputs | dict(zip(names, targets.T, strict=True)), weight, weights)
         options = {"solver": self.solver, "strategy": self.strategy, "seed": self._seed()}
         if is_update:
-            self._require_statistics(self.model_.fitted)
+            self._require_statistics(self.model_.fitted, self.model_.choice)
             self._update(rows, options)
             return self
         is_opening = is_partial and len(rows[weight]) < FEWEST_TELLING_ROWS
@@ -118,6 +119,7 @@ class BaseKAN(BaseEstimator):
             weight,
             None if self.loss == self.roughness == "auto" else self._loss_for(is_partial),
             first_curve(self.curve, is_opening),
+            self.encoding,
         )
         with using_threads(self._threads):
             task = self._task(design, rows, is_partial)
@@ -127,15 +129,17 @@ class BaseKAN(BaseEstimator):
         return self
 
     def _task(self, design: Design, rows: Columns, is_partial: bool) -> Task:
-        def task(hidden: Sequence[int], curve: str | None) -> Task:
-            params = design.params(self, hidden, curve)
-            spec = read_spec(None, design.source(hidden, curve), params)
+        def task(hidden: Sequence[int] | None, curve: str | None) -> Task:
+            spec = read_spec(None, design.source(hidden, curve), design.params(self, hidden, curve))
             spec = with_solve(spec, strategy=self.strategy)
             return task_of(spec, {"train": rows}, is_stream=is_partial)
 
         if not isinstance(self.hidden_layer_sizes, str) or self.hidden_layer_sizes != "auto":
             curve = self.hidden_curve or (_RETRAINABLE_CURVE if is_partial else None)
             return task(hidden_widths(self.hidden_layer_sizes), curve)
+        # Only a declared layer can hold these options, and a stream's network must be retrainable.
+        if not (self.curve or self.hidden_curve or self.encoding or is_partial):
+            return task(None, None)
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
         if self.hidden_curve or (not _has_statistics(self._loss_for(is_partial)) and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
@@ -147,9 +151,11 @@ class BaseKAN(BaseEstimator):
         return task([], None)
 
     @staticmethod
-    def _require_statistics(trained: Any) -> None:
-        if reason := why_no_exact_statistics(trained.network, trained.recipe):
+    def _require_statistics(trained: Any, choice: Choice | None = None) -> None:
+        if reason := why_not_retrainable(trained.network, trained.recipe, choice):
             hint = 'use `hidden_layer_sizes=()`, or `hidden_curve="bezier(2)"` with few inputs'
+            if choice and choice.nodes:
+                hint = "call `partial_fit` in place of `fit`, or give `hidden_layer_sizes=()`"
             raise InputError(f"`partial_fit` cannot retrain this model: {reason[0]}", hint=hint)
 
     def _update(self, rows: Columns, options: dict[str, Any]) -> None:

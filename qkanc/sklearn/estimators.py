@@ -31,12 +31,13 @@ class KANRegressor(RegressorMixin, BaseKAN):
     Parameters
     ----------
     hidden_layer_sizes : "auto" or tuple of int
-        `()` is a plain sum of curves. "auto" is the richest network that `partial_fit` can
-        retrain cheaply: four hidden nodes for a few inputs, and none for many.
+        `()` is a plain sum of curves. With "auto", `fit` chooses the smallest network whose
+        held-out error is about the best: see `model_.choice`. In a first `partial_fit`, or with a
+        curve or an encoding given, it is four hidden nodes for a few inputs, and none for many.
     curve, hidden_curve : str or None
         The curves of the first layer and of the others, such as "bezier(3)". None: from the rows.
-    encoding : str
-        The bits of each control point.
+    encoding : str or None
+        The bits of each control point, such as "binary(4)". None: enough that rounding is unseen.
     roughness : "auto" or float
         The weight of the curves' bending. "auto" is the default objective of a model file, which
         leaves out wild targets; with a number, the squared error of every row is minimised.
@@ -63,7 +64,10 @@ class KANRegressor(RegressorMixin, BaseKAN):
         return self._fit(X, y, sample_weight, is_partial=False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add these rows to those seen so far, and solve again. No row is kept."""
+        """Add these rows to those seen so far, and solve again. No row is kept.
+
+        It cannot follow a `fit` that chose hidden nodes: start with `partial_fit` instead.
+        """
         return self._fit(X, y, sample_weight, is_partial=True)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, is_partial: bool) -> Self:
@@ -98,7 +102,7 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         loss: str = "auto",
         curve: str | None = None,
         hidden_curve: str | None = None,
-        encoding: str = "binary(8)",
+        encoding: str | None = None,
         roughness: float | str = "auto",
         domains: Any = None,
         clamp: bool = False,

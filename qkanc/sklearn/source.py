@@ -28,34 +28,43 @@ class Design:
     weight: str
     error: str | None  # None leaves the whole objective to the rows
     curve: str | None
+    encoding: str | None
 
-    def source(self, hidden: Sequence[int], hidden_curve: str | None) -> str:
-        """The model file's text. Users' options go in as params, so they cannot inject code."""
-        lines = ["param encoding = auto"]
+    def source(self, hidden: Sequence[int] | None, hidden_curve: str | None) -> str:
+        """The model file's text, with no layers if `hidden` is None.
+
+        Users' options go in as params, so they cannot inject code.
+        """
+        lines = [f"param {name} = auto" for name in self._texts(hidden, hidden_curve)]
         lines += ["param roughness_weight = auto"] * bool(self.error)
-        lines += ["param curve = auto"] * bool(self.curve)
-        lines += ["param hidden_curve = auto"] * bool(hidden and hidden_curve)
         lines += [
             f"data {{ weight = {column_notation(self.weight)} }}",
             "model {",
             f"    inputs {', '.join(self.inputs)}",
             f"    outputs {', '.join(self.outputs)}",
         ]
-        for layer, (before, after) in enumerate(pairwise(["*", *hidden, "*"])):
+        widths = [] if hidden is None else ["*", *hidden, "*"]
+        for layer, (before, after) in enumerate(pairwise(widths)):
             name, given = ("hidden_curve", hidden_curve) if layer else ("curve", self.curve)
-            curve = f"curve = {name}; " if given else ""
-            lines.append(f"    layer {before} -> {after} {{ {curve}encoding = encoding }}")
+            settings = [f"curve = {name}"] * bool(given)
+            settings += ["encoding = encoding"] * bool(self.encoding)
+            lines.append(f"    layer {before} -> {after} {{ {'; '.join(settings)} }}")
         objective = f"minimize {self.error}(train) + roughness_weight * roughness"
         return "\n".join([*lines, "}", *[objective] * bool(self.error), ""])
 
-    def params(self, estimator: Any, hidden: Sequence[int], hidden_curve: str | None) -> dict:
+    def _texts(self, hidden: Sequence[int] | None, hidden_curve: str | None) -> dict[str, str]:
         texts = {
-            "encoding": estimator.encoding,
+            "encoding": self.encoding,
             "curve": self.curve,
             "hidden_curve": hidden and hidden_curve,
         }
+        return {name: str(text) for name, text in texts.items() if text}
+
+    def params(
+        self, estimator: Any, hidden: Sequence[int] | None, hidden_curve: str | None
+    ) -> dict:
         roughness = None if estimator.roughness == "auto" else estimator.roughness
-        given = {name: Expression(str(text)) for name, text in texts.items() if text}
+        given = {name: Expression(text) for name, text in self._texts(hidden, hidden_curve).items()}
         return given | ({"roughness_weight": roughness} if self.error else {})
 
 

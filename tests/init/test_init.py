@@ -31,8 +31,8 @@ def init(tmp_path, monkeypatch, capsys):
     return run
 
 
-def scores(file="model.qkan", **params):
-    problem = qkanc.compile(file, params=params)
+def scores(file="model.qkan"):
+    problem = qkanc.compile(file)
     assert not problem.warnings
     return problem.metrics(problem.solve())["test"]
 
@@ -60,8 +60,7 @@ def honest(rows=ROWS):
 )
 def test_public_tables_give_good_models(init, real_tables, file, target, ignored, measure, least):
     assert list(init(real_tables / file, target)["ignored"]) == ignored
-    is_slow = file.startswith("bike")
-    assert scores(**{"nodes": 2} if is_slow else {})[measure] > least
+    assert scores()[measure] > least
 
 
 def extra_columns():

@@ -42,12 +42,14 @@ def _compare(spec: "Spec", arguments: argparse.Namespace) -> int:
     from qkanc.experiments.comparison_pictures import save_pictures
     from qkanc.experiments.comparison_text import columns, show_comparison
     from qkanc.experiments.retraining import retraining
+    from qkanc.report.choice import choice_lines
     from qkanc.solvers.dwave.declarations import Remote
 
     task = options.task_of(spec, arguments)
     own = [] if isinstance(task.recipe.solver, Remote) else [task.recipe.solver]
     usual = [name for name in ("neal", "tabu") if name != task.recipe.solver.name]
     contest = experiments.contest_of(spec, task, arguments, [*own, *usual])
+    contest.notes.extend(choice_lines(task.choice, task.recipe.loss)[:1])
     if not own and not arguments.solvers:
         name = task.recipe.solver.name
         contest.notes.append(f"{name} is left out, since it spends a quota; add `--solver {name}`")

@@ -27,7 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
-    from qkanc.report.explain_text import explanation_json, formula_text, show_explanation
+    from qkanc.report.explain_text import (
+        equations_json,
+        explanation_json,
+        formula_text,
+        show_explanation,
+    )
     from qkanc.report.terminal import show
 
     if arguments.output:
@@ -41,12 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         formula = formula_text(model.fitted, arguments.full, _PAGE_LINES, _PAGE_COLUMNS)
         write_text(arguments.output, report_page(explanation, formula))
     if arguments.json:
-        from sympy import sstr
-
-        steps = [
-            {"symbol": symbol.name, "expression": sstr(value, order="none", full_prec=False)}
-            for symbol, value in model.equations()
-        ]
+        steps = equations_json(model.fitted, arguments.full)
         found = explanation_json(explanation) | {"equations": steps, "output": arguments.output}
         options.print_json(found)
         return 0
