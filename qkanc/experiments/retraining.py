@@ -19,8 +19,8 @@ from qkanc.experiments.arena import Arena, Goal, quickest, source_of
 from qkanc.experiments.comparison import DEFAULT, Comparison, solver_name
 from qkanc.experiments.trials import Method
 from qkanc.language.sample import Sample
-from qkanc.model.fitted import Fitted
 from qkanc.model.choice import why_not_retrainable
+from qkanc.model.fitted import Fitted
 from qkanc.model.sets import open_set
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Remote

@@ -17,6 +17,7 @@ from qkanc.report.evidence import SAMPLE_ROWS, Observations
 
 # Fewer rows than this say too little about how the inputs vary.
 _FEWEST_ROWS = 10
+_ROWS_FOR_A_MEAN = 128
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,17 @@ class Explanation:
         return (predictor.probabilities if self.network.target.labels else predictor.values)(
             outputs
         )
+
+    def dependence(self, index: int, values: np.ndarray) -> np.ndarray:
+        """How the mean answer changes if all rows have an input at `values`: values by outputs."""
+        cells, first, *_ = self.values
+        rows = slice(None, None, -(-cells.shape[1] // _ROWS_FOR_A_MEAN))
+        rest = first.T[rows] - self.sent(0, index, cells[index, rows])
+        means = [
+            self.answers(self.onward(rest + own)).mean(0) for own in self.sent(0, index, values)
+        ]
+        change = np.array(means) - self.answers(self.values[-1].T[rows]).mean(0)
+        return change[:, -self.network.target.width :]  # two classes have one output
 
     @cached_property
     def importances(self) -> list[Importance]:

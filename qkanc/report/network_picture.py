@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from qkanc.network.defaults import is_wide
 from qkanc.network.network import spell
 from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Content, Markup, tag
@@ -34,7 +35,8 @@ class _Card:
     """The plot of the curves that leave one node.
 
     `curves` is `xs` by next nodes, each less its mean, and `strengths` has their standard
-    deviations. `seen` has the node's values over the rows, if there are rows.
+    deviations. `seen` has the node's values over the rows, if there are rows. In a wide network, an
+    input's many curves would be a tangle, so `curves` has its mean effect on each output instead.
     """
 
     node: int
@@ -56,7 +58,8 @@ def _cards(explanation: Explanation, depth: int) -> list[_Card]:
     else:
         notes = {each.input: f"{each.share:.0%}" for each in explanation.importances}
     cards, shares = [], np.linspace(0, 1, 81)
-    for node, note in list(notes.items())[:_MOST_CARDS]:
+    wide = is_wide(network.widths)
+    for node, note in list(notes.items())[: _IN_A_ROW if wide and depth else _MOST_CARDS]:
         name, categories = network.node_name(depth, node) if depth else "", []
         if depth:
             xs = values[node].min() + shares * np.ptp(values[node])
@@ -70,7 +73,10 @@ def _cards(explanation: Explanation, depth: int) -> list[_Card]:
                 else np.union1d(even, explanation.along(node, shares))
             )
         sent = explanation.sent(depth, node, values[node])
-        curves = explanation.sent(depth, node, xs) - sent.mean(axis=0)
+        if wide and not depth:
+            curves = explanation.dependence(node, xs)
+        else:
+            curves = explanation.sent(depth, node, xs) - sent.mean(axis=0)
         note = note if curves.any() else "no effect"
         seen = values[node] if explanation.is_observed else None
         cards.append(_Card(node, name, note, categories, xs, curves, sent.std(axis=0), seen))
@@ -107,7 +113,7 @@ def _category_names(axes: Axes, categories: list[str]) -> list[Markup]:
 
 def _curves(card: _Card, axes: Axes, targets: list[tuple[str, str]]) -> Iterator[Markup]:
     """Draw a card's strongest curves. `targets` has the name and colour of each next node."""
-    shown = np.argsort(-card.strengths, kind="stable")[:_MOST_CURVES]
+    shown = np.argsort(-np.ptp(card.curves, axis=0), kind="stable")[:_MOST_CURVES]
     for target in shown[::-1].tolist():
         ys, (name, hue) = card.curves[:, target], targets[target]
         if not np.ptp(ys) and len(targets) > 1:
@@ -157,6 +163,8 @@ class _Drawing:
 
     def hue(self, depth: int, node: int) -> str:
         """A node's colour. A lone output has its own, unlike that of the first hidden node."""
+        if depth == 1 and is_wide(self.counts):  # no curve is drawn in such a node's colour
+            return FAINT
         is_lone = depth > 1 and self.counts[depth:] == [1]
         return INK if not depth else _LONE_OUTPUT if is_lone else colour(node)
 
@@ -168,9 +176,10 @@ class _Drawing:
     def row(self, depth: int, cards: list[_Card], slots: int) -> np.ndarray:
         """Draw a row of cards, and return the x of their centres."""
         (width, height), up = _card_size(slots), self.span(depth)
+        fed = len(self.cards) if is_wide(self.counts) else depth + 1
         targets = [
-            (self.network.node_name(depth + 1, node), self.hue(depth + 1, node))
-            for node in range(self.counts[depth + 1])
+            (self.network.node_name(fed, node), self.hue(fed, node))
+            for node in range(self.counts[fed])
         ]
         lefts = _lefts(len(cards), width, slots)
         for place, (card, left) in enumerate(zip(cards, lefts.tolist(), strict=True)):
@@ -222,6 +231,11 @@ class _Drawing:
         self.outputs(outputs, _card_size(len(outputs))[0])
         if self.counts[-1] > _IN_A_ROW:
             self.caption(f"The first {_IN_A_ROW} of {self.counts[-1]} outputs are shown.")
+        if is_wide(self.counts):
+            self.caption(
+                f"An input's card is its mean effect on the prediction, through all "
+                f"{self.counts[1]} hidden nodes. The {_IN_A_ROW} strongest of those are shown."
+            )
         for depth, cards in enumerate(self.cards):
             if others := cards[_IN_A_ROW:]:
                 what = f"nodes of hidden layer {depth}" if depth else "inputs"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from qkanc.network.defaults import is_wide
 from qkanc.network.network import spell
 from qkanc.report import explain_text
 from qkanc.report.bqm_picture import bqm_picture, bqm_view
@@ -61,7 +62,12 @@ def _row(cell: str, name: str, *others: Content) -> Markup:
 def _network(explanation: Explanation) -> Markup:
     words = (
         "Each card holds the curves that leave one node, about their means and coloured by the "
-        "node that they feed. Inputs are in their own units. A thicker link varies more, "
+        "node that they feed."
+    )
+    if is_wide(explanation.network.widths):
+        words = "An input's card is its mean effect, and a hidden node's holds its own curves."
+    words += (
+        " Inputs are in their own units. A thicker link varies more, "
         "and a percentage is an input's importance."
     )
     words += " Grey shows where the rows lie." * explanation.is_observed

@@ -124,6 +124,15 @@ def test_a_cancelled_job_can_be_sent_again_but_not_compiled_over(command, fake):
     assert "Saved model.qkm" in command("job", "fetch")
 
 
+def test_chosen_layers_go_through_a_job(command):
+    source = Path("model.qkan").read_text().partition("model sph")[0]
+    Path("model.qkan").write_text(source + "model { outputs z }")
+    command("compile", "--emit", "job", "--set", "rows=200")
+    command("job", "submit")
+    report = command("job", "fetch", "--json")
+    assert report["choice"]["nodes"] == report["widths"][1]
+
+
 def test_a_model_with_no_exact_bqm_sends_its_first_window(command):
     source = Path("model.qkan").read_text().partition("model sph")[0]
     Path("model.qkan").write_text(source + "model { outputs z; layer * -> 2; layer 2 -> 1 }")
