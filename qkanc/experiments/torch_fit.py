@@ -83,6 +83,7 @@ class TorchFit:
     def _centring(self) -> tuple[np.ndarray, np.ndarray]:
         """Control points that predict the targets' means, split among the last layer's curves."""
         wiring, means = self.goal.objective.wiring, self.goal.objective.loss.scale.means
+        means = means * isinstance(self._loss, ElementwiseLoss)  # log odds cannot shift a class
         last = [
             index
             for index, edge in enumerate(wiring.edges)

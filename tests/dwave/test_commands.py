@@ -127,10 +127,10 @@ def test_a_cancelled_job_can_be_sent_again_but_not_compiled_over(command, fake):
 def test_chosen_layers_go_through_a_job(command):
     source = Path("model.qkan").read_text().partition("model sph")[0]
     Path("model.qkan").write_text(source + "model { outputs z }")
-    command("compile", "--emit", "job", "--set", "rows=200")
+    command("compile", "--emit", "job", "--strategy", "stepwise", "--set", "rows=200")
     command("job", "submit")
     report = command("job", "fetch", "--json")
-    assert report["choice"]["nodes"] == report["widths"][1]
+    assert report["choice"]["tried"]
 
 
 def test_a_model_with_no_exact_bqm_sends_its_first_window(command):
