@@ -84,6 +84,12 @@ class Trial:
 
     def best(self, members: int) -> tuple[tuple[Style, ...], float]:
         """That many styles, each the best to add to those before it, and their held-out error."""
+        if members == 1:  # judged by the mean of its twins, since the luckiest would flatter it
+            alone = {
+                style: float(np.mean([self._error([e]) for e in self._nodes if e[0] == style]))
+                for style, _ in self._nodes
+            }
+            return (style := min(alone, key=alone.__getitem__),), alone[style]
         chosen: list[Entrant] = []
         for _ in range(members):
             errors = {each: self._error([*chosen, each]) for each in self._nodes}

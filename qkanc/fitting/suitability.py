@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from qkanc.fitting import tuning
 from qkanc.model.recipe import Recipe
-from qkanc.network.defaults import MOST_POINTS_TOGETHER, is_wide
+from qkanc.network.defaults import is_wide
 from qkanc.network.wiring import Wiring
 from qkanc.objective.objective import Objective
 
@@ -21,7 +21,10 @@ def starts_by_minibatches(objective: Objective, tuned: Collection[str]) -> bool:
     wiring = objective.wiring
     is_costly = wiring.depth > 1 and wiring.size > tuning.MOST_POINTS_TRIED
     has_rows = objective.loss.lower_bound is None
-    return is_costly and has_rows and "roughness" in tuned and takes_minibatches(wiring)
+    if not (is_costly and has_rows and "roughness" in tuned and takes_minibatches(wiring)):
+        return False
+    ((rows, _),) = objective.loss.subsample(tuning.FEWEST_ROUGH_ROWS).stretches()
+    return not objective.loss.per_row.is_squared_error or rows.kurtosis < tuning.MOST_KURTOSIS
 
 
 def suits_members(wiring: Wiring, recipe: Recipe) -> bool:
@@ -33,10 +36,11 @@ def suits_members(wiring: Wiring, recipe: Recipe) -> bool:
     terms = recipe.regularisers
     if not terms or any(term.weight is not None or term.kind == "edges" for term in terms):
         return False
-    if wiring.depth == 1:  # each output adds a pass to every Hessian
-        is_large = wiring.size * wiring.widths[1] > tuning.MOST_POINTS_TIMES_OUTPUTS
-    else:
-        is_large = is_wide(wiring.widths) or wiring.size > MOST_POINTS_TOGETHER
+    is_large = (
+        is_wide(wiring.widths)
+        or wiring.size * wiring.widths[-1] > tuning.MOST_POINTS_TIMES_OUTPUTS
+        or (wiring.depth > 1 and wiring.size > tuning.MOST_POINTS_IN_BLOCKS)
+    )
     shaped = (wiring.edges[index] for index in wiring.chains)
     is_at_risk = any(edge.layer and edge.curve.polynomial_degree for edge in shaped)
     return is_large and takes_minibatches(wiring) and not is_at_risk

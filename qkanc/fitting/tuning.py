@@ -51,6 +51,8 @@ LONG_NOISE, MOST_LONG_VISITS, LONG_SHRINKING = 0.15, 400_000, 0.4
 # The member that starts a narrow network, and the share of its shrinking that the `auto` weights
 # start from, since Gauss-Newton goes on to a closer fit.
 START_WEIGHTS = 0.25
+# With no rows held out, it would chase the far targets of a tail that is heavier than this.
+MOST_KURTOSIS = 12
 START_STYLE = STYLES[1]._replace(lasso=0.02, bends=1.0)
 # Sweeps then come this many at a time, until they gain less than this share of the error. Once the
 # error is below the last share of the variance there is no noise to stop it, and it takes them all.
@@ -58,11 +60,11 @@ BRIEF_SWEEPS, BRIEF_GAIN, NOISE_FREE = 2, 0.2, 1e-4
 # A member's nodes fill two vectors of 512 bits. Wider layers than the second figure are not taken.
 MEMBER_NODES, MOST_LANES = 32, 256
 # A trial holds out one of these folds of a sample, and one more for each bound that it is within.
-TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (2500, 800, 400, 400)
+TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (4000, 1500, 600, 400)
 # The rows on which a fit by members is rounded.
 ROUNDING_ROWS = 16_384
-# Beyond this, one layer is fitted sooner by minibatches than by Gauss-Newton over rows.
-MOST_POINTS_TIMES_OUTPUTS = 20_000
+# Beyond these, Gauss-Newton is too slow: each output adds a pass over the rows to every Hessian.
+MOST_POINTS_TIMES_OUTPUTS, MOST_POINTS_IN_BLOCKS = 20_000, 5000
 
 # The patterns of an input's curves. The finer ones are shrunk harder.
 LINE, COARSE_CURVE = Habit(0.5, 0.14, 1.0, 0.22), Habit(1.9, 0.7, 0.8, 0.44)

@@ -8,8 +8,9 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import serial_blas
 from qkanc.model.batches import Batch, Batches
+from qkanc.model.choice import why_not_retrainable
 from qkanc.model.fitted import Fitted
-from qkanc.model.recipe import Recipe, why_no_exact_statistics
+from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import Tally
 from qkanc.statistics.sums import Statistics, side_of
@@ -39,7 +40,7 @@ class Account(Statistics):
 
 def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
     if "train" not in fitted.statistics:
-        reason = why_no_exact_statistics(fitted.network, fitted.recipe)
+        reason = why_not_retrainable(fitted.network, fitted.recipe, fitted.outcome.choice)
         cause, change = reason or ("it was saved without statistics", "keep its curves")
         message = f"this model cannot be retrained without its rows: {cause}"
         raise InputError(message, place, f"{change}, and train it again")

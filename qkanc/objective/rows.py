@@ -32,6 +32,13 @@ class Rows:
         means = np.average(self.targets, axis=0, weights=self.weights)
         return means, np.average((self.targets - means) ** 2, axis=0, weights=self.weights)
 
+    @property
+    def kurtosis(self) -> float:
+        """The largest of the targets'. A normal distribution's is 3."""
+        means, variances = self.moments
+        squares = (self.targets - means) ** 2 / np.where(variances > 0, variances, np.inf)
+        return float(np.average(squares**2, axis=0, weights=self.weights).max())
+
     @staticmethod
     def joined(parts: "Sequence[Rows]") -> "Rows":
         return Rows(

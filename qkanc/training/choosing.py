@@ -70,7 +70,13 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
                 _exact_error(narrow, loss_of(narrow)),
             )
     power = 0.5 if loss.per_row.is_squared_error else 1
-    errors = {count: max(error, _least(loss)) ** power for count, error in sorted(errors.items())}
+    errors = {
+        count: max(error, _least(loss)) ** power
+        for count, error in sorted(errors.items())
+        if error < np.inf
+    }
+    if not errors:
+        return replace(plain, choice=Choice(0))
     enough = min(errors.values()) * (
         1 + (_CLEAN_TOLERANCE if is_clean and is_short else _TOLERANCE)
     )

@@ -12,7 +12,7 @@ from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
-from qkanc.model.choice import Choice
+from qkanc.model.choice import Choice, why_not_retrainable
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
@@ -67,7 +67,7 @@ class Task:
                 f"and the limit is {MOST_VARIABLES:,}",
                 "use fewer bits, nodes or degrees",
             )
-        return why_no_exact_statistics(self.network, self.recipe)
+        return why_not_retrainable(self.network, self.recipe, self.choice)
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():

@@ -80,6 +80,7 @@ def test_each_command_tells_the_choice(command, model):
     layers, (nodes, error) = model.choice.layers, model.choice.smaller
     assert "declare `layer * -> *`" in command("run")
     assert layers in command.out
+    assert "declare `layer * -> *`" in command("update", "model.qkm", status=2)
     for words in ["check"], ["compile"], ["explain", "model.qkm", "rows.csv", "-o", "page.html"]:
         assert layers in command(*words)
         assert len(command.out) < 8000
