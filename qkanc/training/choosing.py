@@ -34,6 +34,8 @@ _CLOSE = 0.02
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
+# Errors below this share of the variance are all as good as exact.
+_EXACT = 1e-6
 
 
 def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
@@ -71,7 +73,7 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
             )
     power = 0.5 if loss.per_row.is_squared_error else 1
     errors = {
-        count: max(error, _least(loss)) ** power
+        count: max(error, _EXACT * loss.variance) ** power
         for count, error in sorted(errors.items())
         if error < np.inf
     }
@@ -96,11 +98,6 @@ def _first_layer(wiring: Wiring) -> Wiring:
     firsts = [edge for edge in wiring.edges if not edge.layer and not edge.target]
     edges = (replace(edge, target=node) for edge in firsts for node in range(wiring.widths[-1]))
     return wire((wiring.widths[0], wiring.widths[-1]), tuple(edges))
-
-
-def _least(loss: MeanLoss) -> float:
-    """Errors below this are all alike: they are those of rounding."""
-    return tuning.LEAST_ROUNDING * 1e3 * loss.variance
 
 
 def _room(plain: Task) -> int:

@@ -151,3 +151,13 @@ def test_files_read_on_several_threads_give_the_same_sums(threads, tmp_path):
     one, many = (qkanc.compile(source=ADDITIVE, train=folder, threads=n) for n in (1, threads))
     assert many.bqm == one.bqm
     assert many.driver.statistics["train"].tally == one.driver.statistics["train"].tally
+
+
+def test_members_on_a_cluster_give_the_same_model(client):
+    rows = batch(0, 2000)
+    rows["y"] = rows["y"] + 3 * rows["a"] * rows["b"]
+    text = "model { inputs a, b, kind; outputs y; layer * -> 64; layer 64 -> 1 }"
+    here, there = (
+        qkanc.compile(source=text, train=rows, cluster=c).solve() for c in (None, client)
+    )
+    np.testing.assert_array_equal(there.fitted.coordinates, here.fitted.coordinates)
