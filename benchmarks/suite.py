@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import qkanc
 from benchmarks.common import best_time, print_table
+from qkanc.base.threads import using_threads
 
 # The target, whether it is a class, and the columns that would give it away.
 TABLES = {
@@ -99,8 +100,6 @@ def measure(fit, x, y, test_x, test_y, is_class):
 
 
 def main(predicted_rows=1_000_000):
-    from qkanc.base.threads import using_threads
-
     warnings.simplefilter("ignore")
     found = []
 

@@ -34,10 +34,14 @@ def load(name):
     return rows[~held, :-1], rows[~held, -1], rows[held, :-1], rows[held, -1]
 
 
-def fit_qkanc(x, y, seed, options=""):
-    source = f"model {{ outputs y; layer * -> 8 {options}; layer 8 -> 1 {options} }}"
+def fit_qkanc(x, y, seed, options="", layers="layer * -> 8 {0}; layer 8 -> 1 {0}"):
+    source = f"model {{ outputs y; {layers.format(options)} }}"
     table = {f"x{index}": column for index, column in enumerate(x.T)} | {"y": y}
     return qkanc.compile(source=source, train=table, seed=seed, threads=1).solve().predict
+
+
+def fit_chosen(x, y, seed):
+    return fit_qkanc(x, y, seed, layers="")
 
 
 def fit_five_bits(x, y, seed):
@@ -75,6 +79,7 @@ def fit_boosting(x, y, seed):
 
 FITS = {
     "qkanc": fit_qkanc,
+    "chosen": fit_chosen,
     "5 bits": fit_five_bits,
     "continuous": fit_continuous,
     "pykan": fit_pykan,

@@ -15,8 +15,9 @@ from qkanc.base.seeds import derive
 from qkanc.base.threads import ordered_map
 from qkanc.data.table import Spread
 from qkanc.fitting import tuning
+from qkanc.fitting.course import Course, Lesson
 from qkanc.fitting.evidence import groups_of
-from qkanc.fitting.member import Course, Lesson, Member
+from qkanc.fitting.member import Member
 from qkanc.fitting.tuning import Style
 from qkanc.losses import RowOutputs
 from qkanc.network.wiring import Wiring

@@ -84,6 +84,10 @@ RATE, WARM_UP, LASSO_DELAY = 0.05, 0.05, 0.6
 GROUP_POWER = 0.8
 # The table for which rates and shrinking are given.
 USUAL_ROWS, USUAL_INPUTS = 4000, 16
+# Shrinking falls with these powers of the rows, and an input's rate with this one of the inputs.
+DECAY_FADING, LASSO_FADING, PACE_FADING = 0.7, 0.5, 0.25
+# Class targets are drawn towards their mean, as by this many rows, and by at most this share.
+DOUBT_ROWS, MOST_DOUBT = 15, 0.005
 BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
 # A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
 FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45

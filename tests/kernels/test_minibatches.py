@@ -5,7 +5,8 @@ import pytest
 
 import qkanc
 from qkanc.fitting import tuning
-from qkanc.fitting.member import Course, Lesson, Member, _addresses
+from qkanc.fitting.course import Course, Lesson
+from qkanc.fitting.member import Member, _addresses
 from qkanc.kernels import adam
 from qkanc.kernels.batch_gradient import gradient_kernel
 from qkanc.kernels.stack import stack_of
@@ -44,7 +45,8 @@ def gradient_of(member, cells):
 
 
 @pytest.mark.parametrize("model", NETWORKS.values(), ids=NETWORKS)
-def test_outputs_and_gradient_are_those_of_the_written_network(model):
+def test_outputs_and_gradient_are_those_of_the_written_network(model, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_DOUBT", 0)
     member, course, cells, wiring, loss, scaled = started(model)
     points, terms = np.zeros((2, wiring.size + 1))
     member.write(course, points, terms, 1.0)

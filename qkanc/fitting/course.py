@@ -1,0 +1,84 @@
+"""What a member is taught: the rows in its kernel's form, and its own lesson."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.base.threads import ordered_map
+from qkanc.fitting import tuning
+from qkanc.fitting.sheets import Sheet, sheets_of, stencil
+from qkanc.fitting.tuning import Style
+from qkanc.kernels.batch_gradient import STRIP
+from qkanc.network.wiring import Wiring
+from qkanc.objective.mean_loss import MeanLoss
+from qkanc.objective.rows import Rows
+
+_MOMENTS_ROWS = 4096
+# Rows are rearranged in blocks that stay in the cache, and a thread takes several.
+_CACHE_ROWS, _THREAD_ROWS = 1 << 12, 1 << 16
+
+
+class Course:
+    """What the members of one fit share: the sheets, the units, and the scale of each input.
+
+    Squared errors are fitted in units of the target's spread, which single precision can hold.
+    """
+
+    def __init__(self, wiring: Wiring, loss: MeanLoss, sample: Rows) -> None:
+        self.sheets, self.widths, self.per_row = sheets_of(wiring), wiring.widths, loss.per_row
+        means, ones = loss.scale.means, np.ones(wiring.widths[-1])
+        is_scaled = loss.per_row.is_squared_error
+        self.origins: np.ndarray = means * is_scaled
+        self.first_nodes = means - self.origins
+        # A few made-up rows of every class keep the log odds of a pure region from running away.
+        doubt = min(tuning.DOUBT_ROWS / loss.effective_rows, tuning.MOST_DOUBT)
+        self._doubt = np.float32(doubt * loss.per_row.gives_probabilities)
+        self._usual = loss.per_row.predictions(means[None])[0] if self._doubt else 0
+        self.units = np.sqrt(loss.scale.variances) if is_scaled else ones
+        some = sample.channels[:, :: len(sample.weights) // _MOMENTS_ROWS + 1]
+        self.moments = np.column_stack([some.mean(axis=1), some.std(axis=1)]).astype(np.float32)
+
+    def cells(self, rows: Rows) -> np.ndarray:
+        """The rows as the kernel reads them. One more row's worth of vector lanes lies beyond."""
+        first, count = self.sheets[0], len(rows.weights)
+        width = len(first) + len(self.units) + 1
+        cells = np.zeros(count * width + STRIP, np.float32)[: count * width].reshape(count, width)
+        channels = [sheet.node for sheet in first]
+        stretches = np.array([stencil(sheet.curve)[1] for sheet in first])
+        unit = rows.weights.mean()
+
+        def fill(first_row: int) -> None:
+            for start in range(first_row, min(first_row + _THREAD_ROWS, count), _CACHE_ROWS):
+                own = cells[some := slice(start, start + _CACHE_ROWS)].T
+                own[: len(first)] = rows.channels[channels, some] * stretches[:, None]
+                targets = (rows.targets[some] - self.origins) / self.units
+                own[len(first) : -1] = (targets + self._doubt * (self._usual - targets)).T
+                own[-1] = rows.weights[some] / unit
+
+        list(ordered_map(fill, range(0, count, _THREAD_ROWS)))
+        return cells
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How one member is trained. `rows` is the effective number of rows that it will meet."""
+
+    style: Style
+    nodes: range
+    rows: float
+    seed: int
+
+    @property
+    def batch(self) -> int:
+        return tuning.BATCH_ROWS * (2 if self.rows > tuning.ROWS_FOR_LARGE_BATCHES else 1)
+
+    @property
+    def steps(self) -> int:
+        rows = max(self.rows, tuning.FEWEST_EPOCH_ROWS)
+        fading = min(tuning.MOST_EPOCH_ROWS / rows, 1) ** tuning.EPOCHS_FADING
+        return int(max(self.style.epochs * fading, 1) * rows / self.batch)
+
+    def places(self, sheet: Sheet) -> np.ndarray:
+        """The sheet's places that are the member's. Only the first hidden layer is shared out."""
+        nodes = self.nodes
+        return sheet.places[:, nodes.start : nodes.stop] if sheet.layer < 2 else sheet.places
