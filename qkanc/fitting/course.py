@@ -31,7 +31,7 @@ class Course:
         self.origins: np.ndarray = means * is_scaled
         self.first_nodes = means - self.origins
         # A few made-up rows of every class keep the log odds of a pure region from running away.
-        doubt = min(tuning.DOUBT_ROWS / loss.effective_rows, tuning.MOST_DOUBT)
+        doubt = min(tuning.DOUBT_ROWS / loss.rows, tuning.MOST_DOUBT)
         self._doubt = np.float32(doubt * loss.per_row.gives_probabilities)
         self._usual = loss.per_row.predictions(means[None])[0] if self._doubt else 0
         self.units = np.sqrt(loss.scale.variances) if is_scaled else ones
@@ -39,13 +39,17 @@ class Course:
         self.moments = np.column_stack([some.mean(axis=1), some.std(axis=1)]).astype(np.float32)
 
     def cells(self, rows: Rows) -> np.ndarray:
-        """The rows as the kernel reads them. One more row's worth of vector lanes lies beyond."""
+        """The rows as the kernel reads them. A vector's worth of spare cells lies beyond.
+
+        A row's last cell is the root of its weight. It is also drawn that often, since gradients of
+        very uneven size would swamp Adam's estimate of their noise.
+        """
         first, count = self.sheets[0], len(rows.weights)
         width = len(first) + len(self.units) + 1
         cells = np.zeros(count * width + STRIP, np.float32)[: count * width].reshape(count, width)
         channels = [sheet.node for sheet in first]
         stretches = np.array([stencil(sheet.curve)[1] for sheet in first])
-        unit = rows.weights.mean()
+        unit = rows.weights.mean() / np.sqrt(rows.weights).mean()
 
         def fill(first_row: int) -> None:
             for start in range(first_row, min(first_row + _THREAD_ROWS, count), _CACHE_ROWS):
@@ -53,7 +57,7 @@ class Course:
                 own[: len(first)] = rows.channels[channels, some] * stretches[:, None]
                 targets = (rows.targets[some] - self.origins) / self.units
                 own[len(first) : -1] = (targets + self._doubt * (self._usual - targets)).T
-                own[-1] = rows.weights[some] / unit
+                own[-1] = np.sqrt(rows.weights[some]) / unit
 
         list(ordered_map(fill, range(0, count, _THREAD_ROWS)))
         return cells
@@ -61,7 +65,7 @@ class Course:
 
 @dataclass(frozen=True)
 class Lesson:
-    """How one member is trained. `rows` is the effective number of rows that it will meet."""
+    """How one member is trained. `rows` is the number of different rows that it will meet."""
 
     style: Style
     nodes: range

@@ -61,7 +61,7 @@ class Trial:
         ((rows, _),) = sample.stretches()
         course, folds = Course(wiring, loss, rows), folds_of(len(rows.weights), seed)
         cells, nodes = course.cells(rows), member_nodes(wiring)[0]
-        trained = sample.effective_rows * (1 - 1 / tuning.FOLDS)
+        trained = sample.rows * (1 - 1 / tuning.FOLDS)
 
         def attempt(job: tuple[Entrant, int]) -> np.ndarray:
             (style, twin), (own, held) = job[0], folds[job[1]]
@@ -140,7 +140,7 @@ class Ensemble:
         self._stretch = next(self._stretches)
         self._course = Course(wiring, loss, self._stretch[0])
         self._members = [
-            Member(self._course, Lesson(*own, loss.effective_rows, derive(seed, "member", k)))
+            Member(self._course, Lesson(*own, loss.rows, derive(seed, "member", k)))
             for k, own in enumerate(zip(styles, member_nodes(wiring), strict=True))
         ]
 

@@ -49,14 +49,29 @@ class Member:
         Unless the rows are new, it goes on with the last call's epoch.
         """
         lesson, stop = self.lesson, round(until * self.lesson.steps)
-        order, count = self._order[: 0 if is_new else None], len(cells if rows is None else rows)
+        order, rows = (
+            self._order[: 0 if is_new else None],
+            np.arange(len(cells)) if rows is None else rows,
+        )
+        weights = cells[rows, -1]
+        ends = (
+            np.cumsum(weights / weights.mean(dtype=float), dtype=float) if np.ptp(weights) else None
+        )
         while steps := min(stop - self._done, _VISITS_A_CALL // lesson.batch):
-            epochs = range(-((len(order) - steps * lesson.batch) // count))
-            more = [self._random.permutation(count if rows is None else rows) for _ in epochs]
+            epochs = range(-((len(order) - steps * lesson.batch) // len(rows)))
+            more = [self._epoch(rows, ends) for _ in epochs]
             order = np.concatenate([order, *more]) if more else order
             self._step(cells, order, self._schedule(steps))
             order, self._done = order[steps * lesson.batch :], self._done + steps
         self._order = order
+
+    def _epoch(self, rows: np.ndarray, ends: np.ndarray | None) -> np.ndarray:
+        """As many rows in random order: each once, or as often as its stretch of `ends` is long."""
+        if ends is not None:
+            rows = rows[
+                np.searchsorted(ends[:-1], np.arange(len(rows)) + self._random.random(len(rows)))
+            ]
+        return self._random.permutation(rows)
 
     def _schedule(self, steps: int) -> np.ndarray:
         taken = self._done + np.arange(1, steps + 1)

@@ -46,7 +46,11 @@ class Intake:
             message = f"no row has a value for `{'` and `'.join(network.target.names)}`"
             if recipe.weight:
                 message += f" and a weight `{recipe.weight}` above 0"
-            raise InputError(message, self.place, "give rows whose target is filled in")
+            hint = "give rows whose target is filled in"
+            if wild := [value for own in recipe.wild_targets.values() for value in own]:
+                message += f", other than wild ones such as {wild[-1]:g}"
+                hint = "correct the targets; if they are right, train again with all the rows"
+            raise InputError(message, self.place, hint)
         return Batch(sets, counted if goes_by_position(self._name, recipe) else None)
 
     def totals_of(self, table: Table, centres: np.ndarray) -> Totals:

@@ -143,7 +143,10 @@ class Update:
         """Add each file as a batch, skipping those that the model already holds."""
         if name == "train":
             spread = self.cluster.map if self.cluster else None
-            ledger.recipe, notes = admitted(ledger.network, ledger.recipe, given.source, spread)
+            rows = ledger.totals[name].tally.rows if name in ledger.totals else 0
+            ledger.recipe, notes = admitted(
+                ledger.network, ledger.recipe, given.source, spread, rows
+            )
             self.warnings += notes
         intakes, entries, passed = given.by_file(), len(self.entries), 0
         is_careful = len(intakes) > 1 and not self.changes.again

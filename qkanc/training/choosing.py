@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from qkanc.base import progress
 from qkanc.base.threads import serial_blas
 from qkanc.fitting import tuning
 from qkanc.fitting.ensemble import Trial, folds_of, held_out_error, styles_for
-from qkanc.fitting.planning import first_objective, make_plan
+from qkanc.fitting.planning import first_objective, make_plan, plan_of_members
+from qkanc.fitting.tuning import Style
 from qkanc.kernels.stack import stack_of
 from qkanc.model.choice import Choice
 from qkanc.model.journal import Journal
@@ -31,6 +33,9 @@ _NARROW_NODES, _MOST_MEMBERS = 8, 4
 _TOLERANCE, _CLEAN_TOLERANCE = 0.004, 0.1
 # One layer is fitted in earnest if minibatches bring its loss within this share of the least.
 _CLOSE = 0.02
+# They underrate it where under this share of the variance is noise, so then it always is. So is a
+# small one.
+_QUIET, _MOST_POINTS_ALWAYS_FITTED = 0.1, 300
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
@@ -42,55 +47,76 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     """The one-layer task, or that with a hidden layer of some nodes, with its `choice` noted."""
     if plain.training_rows < _FEWEST_ROWS or len(plain.network.inputs) < 2 or not _room(plain):
         return replace(plain, choice=Choice(0))
-    journal, seed = Journal(), plain.recipe.seed
-    spread = plain.cluster.map if plain.cluster else None
-    sample = plain.sets["train"].sample(tuning.TRIAL_SAMPLE_ROWS / plain.training_rows, spread)
+    journal = Journal()
+    with serial_blas, progress.task("Choosing the network"):
+        contest = _Contest(plain, with_nodes)
+    journal.record("choosing the network", None)
+    choice = contest.choice()
+    task, styles = contest.task(choice.nodes), contest.styles.get(choice.nodes, ())
+    return replace(task, choice=choice, styles=styles, stages=tuple(journal.stages))
 
-    def loss_of(task: Task) -> MeanLoss:
+
+class _Contest:
+    """The held-out errors of the networks that stand a chance, by their hidden nodes."""
+
+    def __init__(self, plain: Task, with_nodes: Callable[[int], Task]) -> None:
+        self.task = cache(lambda nodes: with_nodes(nodes) if nodes else plain)
+        spread, rows = plain.cluster.map if plain.cluster else None, plain.training_rows
+        self._sample = plain.sets["train"].sample(tuning.TRIAL_SAMPLE_ROWS / rows, spread)
+        self._loss, self._tolerance = self._loss_of(tuning.MEMBER_NODES), _TOLERANCE
+        self._errors: dict[int, float] = {}
+        self.styles: dict[int, tuple[Style, ...]] = {}
+        if not self.task(tuning.MEMBER_NODES).is_fitted_by_members:  # the regularisers are written
+            self._fit(0, _NARROW_NODES)
+            return
+        least = self._try_members()
+        unexplained = least / self._loss.variance if self._loss.per_row.is_squared_error else np.inf
+        is_cheap = plain.has_statistics and plain.network.wiring.size <= _MOST_POINTS_ALWAYS_FITTED
+        if is_cheap or unexplained < _QUIET or self._try_plain_sum() < (1 + _CLOSE) * least:
+            self._fit(0)
+        is_clean = min(unexplained, self._errors[0] / self._loss.variance) < _CLEAN
+        if is_clean and self._loss.per_row.is_squared_error and rows <= _MOST_ROWS_FOR_NARROW:
+            self._tolerance = _CLEAN_TOLERANCE
+            if self._errors[0] > least and not self.task(_NARROW_NODES).is_fitted_by_members:
+                self._fit(_NARROW_NODES)
+
+    def choice(self) -> Choice:
+        power = 0.5 if self._loss.per_row.is_squared_error else 1
+        errors = {
+            nodes: max(error, _EXACT * self._loss.variance) ** power
+            for nodes, error in sorted(self._errors.items())
+            if error < np.inf
+        }
+        enough = min(errors.values(), default=0) * (1 + self._tolerance)
+        return Choice(next((n for n in errors if errors[n] <= enough), 0), tuple(errors.items()))
+
+    def _loss_of(self, nodes: int) -> MeanLoss:
+        task = self.task(nodes)
         terms = (Term(task.recipe.loss.name, 1.0, "train"), *task.recipe.regularisers)
-        rows = scaled_rows(task.network, sample, task.weights["train"])
+        rows = scaled_rows(task.network, self._sample, task.weights["train"])
         return loss_over(task.network, replace(task.recipe, terms=terms), {"train": rows})
 
-    nodes = tuning.MEMBER_NODES
-    tasks = {0: plain, nodes: with_nodes(nodes)}
-    with serial_blas, progress.task("Choosing the network"):
-        loss, wiring = loss_of(tasks[nodes]), tasks[nodes].network.wiring
-        trial = Trial(wiring, loss, styles_for(loss), seed)
-        best = {nodes * members: trial.best(members) for members in {1, _room(plain)}}
-        errors = {count: error for count, (_, error) in best.items()}
-        least = min(errors.values())
-        is_clean = loss.per_row.is_squared_error and least < _CLEAN * loss.variance
-        # Minibatches tell quickly whether a plain sum of curves stands a chance.
-        styles = styles_for(loss, tuning.ONE_LAYER_STYLES)
-        errors[0] = Trial(_first_layer(wiring), loss, styles, seed).best(1)[1]
-        if is_clean or (errors[0] < (1 + _CLOSE) * least and not plain.is_fitted_by_members):
-            errors[0] = _exact_error(plain, loss_of(plain))
-        is_short = plain.training_rows <= _MOST_ROWS_FOR_NARROW
-        if is_clean and is_short and not (narrow := with_nodes(_NARROW_NODES)).is_fitted_by_members:
-            tasks[_NARROW_NODES], errors[_NARROW_NODES] = (
-                narrow,
-                _exact_error(narrow, loss_of(narrow)),
-            )
-    power = 0.5 if loss.per_row.is_squared_error else 1
-    errors = {
-        count: max(error, _EXACT * loss.variance) ** power
-        for count, error in sorted(errors.items())
-        if error < np.inf
-    }
-    if not errors:
-        return replace(plain, choice=Choice(0))
-    enough = min(errors.values()) * (
-        1 + (_CLEAN_TOLERANCE if is_clean and is_short else _TOLERANCE)
-    )
-    count = next(count for count, error in errors.items() if error <= enough)
-    task = tasks.get(count) or with_nodes(count)
-    journal.record("choosing the network", None)
-    return replace(
-        task,
-        choice=Choice(count, tuple(errors.items())),
-        styles=best[count][0] if count in best else (),
-        stages=tuple(journal.stages),
-    )
+    def _try_members(self) -> float:
+        task = self.task(tuning.MEMBER_NODES)
+        trial = Trial(task.network.wiring, self._loss, styles_for(self._loss), task.recipe.seed)
+        for members in 1, _room(self.task(0)):
+            nodes = members * tuning.MEMBER_NODES
+            self.styles[nodes], self._errors[nodes] = trial.best(members)
+        return min(self._errors.values())
+
+    def _try_plain_sum(self) -> float:
+        """Minibatches tell quickly whether one layer stands a chance."""
+        task, styles = (
+            self.task(tuning.MEMBER_NODES),
+            styles_for(self._loss, tuning.ONE_LAYER_STYLES),
+        )
+        trial = Trial(_first_layer(task.network.wiring), self._loss, styles, task.recipe.seed)
+        self._errors[0] = trial.best(1)[1]
+        return self._errors[0]
+
+    def _fit(self, *candidates: int) -> None:
+        for nodes in candidates:
+            self._errors[nodes] = _fitted_error(self.task(nodes), self._loss_of(nodes))
 
 
 def _first_layer(wiring: Wiring) -> Wiring:
@@ -109,13 +135,17 @@ def _room(plain: Task) -> int:
     return min(nodes // tuning.MEMBER_NODES, _MOST_MEMBERS)
 
 
-def _exact_error(task: Task, loss: MeanLoss) -> float:
+def _fitted_error(task: Task, loss: MeanLoss) -> float:
     """The held-out error of the task's own fit, on the folds of a `Trial`."""
     ((rows, _),) = loss.stretches()
     folds, wiring, found = folds_of(len(rows.weights), task.recipe.seed), task.network.wiring, []
     for trained, held in folds:
         own = RowLoss(task.network, [(1.0, rows.at(trained))], loss.per_row, loss.scale)
-        plan = make_plan(first_objective(wiring, own, task.recipe), task.recipe, 0, Journal())
+        objective, journal = first_objective(wiring, own, task.recipe), Journal()
+        if task.is_fitted_by_members:
+            plan = plan_of_members(objective, task.recipe.seed, journal)
+        else:
+            plan = make_plan(objective, task.recipe, task.recipe.seed, journal)
         if plan.journal.interrupted:
             raise KeyboardInterrupt
         points = wiring.to_points(plan.lattice.values(plan.levels))

@@ -18,6 +18,10 @@ from qkanc.model.sets import counted_rows
 from qkanc.network.network import Network
 from qkanc.training.wild import wild_notes, wild_values
 
+# A batch of fewer rows shows too little of the tail. Its targets are wild if they lie this many
+# spans beyond the earlier ones.
+_FEWEST_TELLING_ROWS, _WILD_SPANS = 50, 10
+
 
 @dataclass(frozen=True)
 class Screen:
@@ -44,13 +48,21 @@ class Screen:
     def notes(self, recipe: Recipe, wild: WildValues, are_left_out: bool) -> list[Diagnostic]:
         return list(wild_notes(self.rows(recipe, {}), wild, are_left_out, self.spread))
 
-    def applied(self, recipe: Recipe, survey: Survey | None = None) -> Recipe:
+    def applied(
+        self, recipe: Recipe, survey: Survey | None = None, earlier_rows: int = 0
+    ) -> Recipe:
         """The recipe, with these rows' wild values and with ranges that hold their others.
 
         No value near an earlier range becomes wild, so rows that are read again give the same sums.
         """
         survey, wild = survey or self.targets(recipe), dict(recipe.wild_targets)
-        for name, values in self.wild(recipe, survey).items():
+        found = dict(self.wild(recipe, survey))
+        if survey.rows < _FEWEST_TELLING_ROWS <= earlier_rows:
+            for name, (low, high) in recipe.target_ranges.items():
+                cells, reach = numbers(survey, name).sample, _WILD_SPANS * (high - low)
+                is_far = (cells < low - reach) | (cells > high + reach)
+                found[name] = tuple({*found.get(name, ()), *cells[is_far & (reach > 0)].tolist()})
+        for name, values in found.items():
             low, high = recipe.target_ranges.get(name, (np.inf, -np.inf))
             span = max(high - low, 0)
             if new := [each for each in values if not low - span <= each <= high + span]:
@@ -64,13 +76,13 @@ class Screen:
 
 
 def admitted(
-    network: Network, recipe: Recipe, source: Source, spread: Spread | None
+    network: Network, recipe: Recipe, source: Source, spread: Spread | None, earlier_rows: int
 ) -> tuple[Recipe, list[Diagnostic]]:
     """The recipe once an update has added these training rows, and notes on the wild ones."""
     kinds = network.input_kinds | network.target_kinds
     classes = [each.name for each in network.inputs if each.categories]
     screen = Screen(source, kinds, network.target.names, classes, spread)
-    recipe = screen.applied(recipe) if recipe.target_ranges else recipe
+    recipe = screen.applied(recipe, None, earlier_rows) if recipe.target_ranges else recipe
     return recipe, screen.notes(recipe, recipe.wild_targets, are_left_out=True)
 
 

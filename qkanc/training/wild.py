@@ -24,7 +24,7 @@ _FAR = 0.75
 # A value that repeats more often than this is one of the column's own, unless it is a code.
 _FEW_REPEATS, _RARE_SHARE = 3, 0.005
 _ROWS_A_CATEGORY = 50
-_NINES = re.compile(r"-?99[9.]*")
+_NINES, _SURE_CODE = re.compile(r"-?99[9.]*"), re.compile(r"(-99|999)[9.]*")
 
 
 def wild_values(
@@ -45,10 +45,13 @@ def wild_values(
             table, counts = _rows_with(rows, name, values, spread)
             if survey.columns.keys() < table.columns.keys():
                 survey = rows.survey(classes, spread)
-            is_code = [n > 1 and _is_code(v, summary) for v, n in zip(values, counts, strict=True)]
-            most = is_code.index(True) if any(is_code) else len(values)
-            common = np.flatnonzero(counts[:most] > max(_FEW_REPEATS, _RARE_SHARE * survey.rows))
-            accounted = _accounted_for(table, name, values[:most], survey, outputs)
+            table = _without_codes(table, outputs)
+            codes = np.flatnonzero((counts > 1) & [_is_code(each, summary) for each in values])
+            is_common = counts > max(_FEW_REPEATS, _RARE_SHARE * survey.rows)
+            common = np.flatnonzero(is_common[: codes.min(initial=len(values))])
+            # -1 or 99 may be a real value. No input vouches for -999, as a time would in an outage.
+            sure = (at for at in codes if _SURE_CODE.fullmatch(spell(values[at])))
+            accounted = _accounted_for(table, name, values[: next(sure, None)], survey, outputs)
             if (honest := max([accounted, *(common + 1)])) < len(values):
                 found[name] = (*found.get(name, ()), *values[honest:].tolist())
     return found
@@ -95,6 +98,18 @@ def _doubted(
         tail = Tail.of(*map(np.concatenate, zip(*tails, strict=True)))
         limit = fence(tail, sample, count)
     return sign * tail.values[tail.values > limit][::-1]
+
+
+def _without_codes(table: Table, outputs: Sequence[str]) -> Table:
+    """The table with inputs such as -999 made empty, since they account for nothing."""
+    columns = dict(table.columns)
+    for name, cells in table.columns.items():
+        if name not in outputs and isinstance(cells, np.ndarray):
+            is_code = [
+                cell == cell and bool(_SURE_CODE.fullmatch(spell(cell))) for cell in cells.tolist()
+            ]
+            columns[name] = np.where(is_code, np.nan, cells)
+    return replace(table, columns=columns)
 
 
 def _is_code(value: float, summary: NumberSummary) -> bool:

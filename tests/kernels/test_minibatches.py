@@ -34,6 +34,7 @@ def started(model):
     course = Course(wiring, loss, scaled)
     member = Member(course, Lesson(tuning.STYLES[1], range(wiring.widths[1]), ROWS, seed=0))
     member.train(cells := course.cells(scaled), until=0.05)
+    cells[:, -1] = scaled.weights / scaled.weights.mean()
     return member, course, cells, wiring, loss, scaled
 
 

@@ -286,3 +286,38 @@ def test_init_leaves_the_objective_to_the_rows(tmp_path, capsys):
     command("check", file)
     assert "rows.csv:7" in command.err
     assert "left out" in command.err
+
+
+def uniform_rows(count, seed=0):
+    a, b, noise = np.random.default_rng(seed).random((3, count))
+    return {"a": a, "b": b, "y": 2 + 5 * b + 0.1 * noise}
+
+
+@pytest.mark.filterwarnings("ignore::qkanc.QkancWarning")
+@pytest.mark.parametrize("count", [2, 11])
+def test_a_small_update_is_screened_by_the_earlier_targets(count):
+    model = qkanc.compile(
+        source="model { outputs y; layer * -> 1 }", train=uniform_rows(200)
+    ).solve()
+    batch = uniform_rows(count, seed=1)
+    batch["y"][0] = 1650
+    with pytest.warns(qkanc.QkancWarning, match="1650"):
+        assert model.update(batch).score(uniform_rows(200, seed=2))["rmse"] < 0.04
+    with pytest.raises(qkanc.InputError, match="wild ones such as 1650"):
+        model.update({name: column[:1] for name, column in batch.items()})
+
+
+@pytest.mark.parametrize("value", [99, -10])
+def test_a_value_that_an_input_explains_is_no_code(value):
+    rows = uniform_rows(1000)
+    rows["y"][rows["a"] > 0.9] = value
+    model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
+    assert model.metrics["train"]["rows"] == 1000
+
+
+@pytest.mark.filterwarnings("ignore::qkanc.QkancWarning")
+def test_a_far_input_does_not_account_for_a_wild_target():
+    rows = uniform_rows(500)
+    rows["a"][0], rows["y"][0] = -999, 5000
+    model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
+    assert model.predict({"a": [np.nan], "b": [0.5]})[0] == pytest.approx(4.55, abs=0.05)

@@ -178,3 +178,28 @@ def test_1900_categories_under_hidden_nodes_need_no_hessian(train):
     model = train({"kind": kinds, "x": x, "y": truth + 0.3 * random.normal(size=len(x))}, (8,))
     assert is_by_members(model)
     assert np.std(model.predict({"kind": kinds, "x": x}) - truth) < 0.2 * truth.std()
+
+
+def test_a_straight_line_in_skewed_inputs_gets_one_layer():
+    random = np.random.default_rng(0)
+    x = random.lognormal(size=(5, 600))
+    y = random.normal(size=5) @ x + 0.3 * random.normal(size=600)
+    assert compiled("", dict(zip("abcde", x, strict=True)) | {"y": y}).task.choice.nodes == 0
+
+
+@pytest.mark.parametrize("regulariser", ["1e-5 * roughness", "auto * roughness + auto * edges"])
+def test_a_written_regulariser_gets_a_network_that_gauss_newton_can_fit(regulariser):
+    problem = compiled("", table(count=300), f"minimize mse(train) + {regulariser}")
+    assert list(dict(problem.task.choice.errors)) == [0, 8]
+    assert error(problem.solve()) < 0.2
+
+
+def test_very_uneven_weights_are_honoured_and_do_little_harm():
+    rows, rest = table(count=3000), "data { weight = w }"
+    uneven = 1 + np.random.default_rng(1).pareto(1, 3000)
+    assert error(compiled(WIDE, rows | {"w": uneven}, rest).solve()) < 0.15
+    is_heavy = np.arange(3000) % 2
+    rows |= {"y": rows["y"] + is_heavy, "w": 1 + 8 * is_heavy}
+    fresh = table(noise=0, seed=1)
+    shift = compiled(WIDE, rows, rest).solve().predict(fresh) - fresh["y"]
+    assert shift.mean() == pytest.approx(0.9, abs=0.03)
