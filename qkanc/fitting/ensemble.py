@@ -27,7 +27,7 @@ from qkanc.objective.regularisers import regulariser_of
 from qkanc.objective.rows import Rows
 
 # The rows that a member visits before progress is shown, and Ctrl-C is noticed.
-_VISITS_A_LEG = 1 << 21
+_VISITS_A_LEG = 1 << 22
 
 # A member in a trial: its style, and which of that style's members it is.
 Entrant = tuple[Style, int]
@@ -70,8 +70,9 @@ class Trial:
             return member.nodes_at(cells, held) * course.units + course.origins
 
         def enter(entrants: Sequence[Entrant]) -> None:
-            found = ordered_map(attempt, product(entrants, range(len(folds))))
-            self._nodes |= {each: np.concatenate([next(found) for _ in folds]) for each in entrants}
+            longest_first = sorted(entrants, key=lambda each: -each[0].epochs)
+            found = ordered_map(attempt, product(longest_first, range(len(folds))))
+            self._nodes |= {e: np.concatenate([next(found) for _ in folds]) for e in longest_first}
 
         self._nodes: dict[Entrant, np.ndarray] = {}
         self._error_of = held_out_error(loss, rows, folds)
@@ -139,10 +140,12 @@ class Ensemble:
         self._stretches = loss.stretches()
         self._stretch = next(self._stretches)
         self._course = Course(wiring, loss, self._stretch[0])
-        self._members = [
-            Member(self._course, Lesson(*own, loss.rows, derive(seed, "member", k)))
+        lessons = [
+            Lesson(*own, loss.rows, derive(seed, "member", k))
             for k, own in enumerate(zip(styles, member_nodes(wiring), strict=True))
         ]
+        # The longest go first, so that threads end together.
+        self._members = [Member(self._course, e) for e in sorted(lessons, key=lambda e: -e.steps)]
 
     def train(self) -> None:
         """Train on each stretch of rows in turn. Only one is in memory at a time."""

@@ -49,14 +49,10 @@ class Member:
         Unless the rows are new, it goes on with the last call's epoch.
         """
         lesson, stop = self.lesson, round(until * self.lesson.steps)
-        order, rows = (
-            self._order[: 0 if is_new else None],
-            np.arange(len(cells)) if rows is None else rows,
-        )
-        weights = cells[rows, -1]
-        ends = (
-            np.cumsum(weights / weights.mean(dtype=float), dtype=float) if np.ptp(weights) else None
-        )
+        order, weights = self._order[: 0 if is_new else None], cells[:, -1].copy()
+        rows, weights = (np.arange(len(cells)), weights) if rows is None else (rows, weights[rows])
+        is_even = weights.min() == weights.max()
+        ends = None if is_even else np.cumsum(weights / weights.mean(dtype=float), dtype=float)
         while steps := min(stop - self._done, _VISITS_A_CALL // lesson.batch):
             epochs = range(-((len(order) - steps * lesson.batch) // len(rows)))
             more = [self._epoch(rows, ends) for _ in epochs]
