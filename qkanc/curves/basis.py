@@ -1,5 +1,7 @@
 """A curve's basis functions as a dense matrix, for set-up work and for drawing."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qkanc.curves.curve import Curve
@@ -17,3 +19,12 @@ def basis_matrix(curve: Curve, t: np.ndarray) -> np.ndarray:
             matrix[rows, np.asarray(start, dtype=int) + offset + k] = value
         offset += part.size
     return matrix
+
+
+def points_near(
+    curve: Curve, function: Callable[[np.ndarray], np.ndarray], ridge: float
+) -> np.ndarray:
+    """The control points whose curve comes closest to the function on [0, 1], under a ridge."""
+    t = np.linspace(0, 1, 4 * curve.size)
+    basis = basis_matrix(curve, t)
+    return np.linalg.solve(basis.T @ basis + ridge * np.eye(curve.size), basis.T @ function(t))

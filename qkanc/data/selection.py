@@ -266,7 +266,7 @@ def _drawn(rows: "Resident | Streamed", share: float) -> Table:
         lots = np.random.default_rng(table.rows).random(table.rows)
         return take(table, np.flatnonzero(lots < share))
 
-    # Joining with no rows copies a lone batch's, which are then free to go.
+    # There may be no batch, and `join` needs a table.
     return join([no_rows(rows._wanted), *map(some, rows.batches())])
 
 

@@ -123,8 +123,10 @@ def _fit_growing_subsamples(fit: FitState, tuned: Collection[str], is_started: b
     rough, *finer = _ever_more_rows(objective)
     fit.objective = replace(objective, loss=rough)
     sweeps = stepper_for(fit.objective).sweeps(objective.wiring)
-    is_brief = is_started and _descend_briefly(fit, sweeps)
-    if not is_started:
+    is_brief = False
+    if is_started:
+        is_brief = _descend_briefly(fit, sweeps)
+    else:
         descend(fit, sweeps, reweigh=reweigh)
     for before, loss in pairwise([rough, *finer]):
         # The weights that the evidence chose fall in proportion as the rows grow.

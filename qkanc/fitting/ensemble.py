@@ -20,6 +20,7 @@ from qkanc.fitting.evidence import groups_of
 from qkanc.fitting.member import Member
 from qkanc.fitting.tuning import Style
 from qkanc.losses import RowOutputs
+from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
@@ -175,13 +176,17 @@ class Ensemble:
         for member in self._members:
             member.write(self._course, points, terms, 1 / len(self._members))
         points, groups = points[:-1], groups_of(wiring)[0]
-        held = np.bincount(groups[wiring.edge_of_point], terms[:-1]) / len(objective.weights or " ")
+        held = np.bincount(groups[wiring.edge_of_point], terms[:-1]) / max(
+            len(objective.weights), 1
+        )
         held *= objective.loss.weight * objective.loss.variance
         weights, (low, high) = {}, np.multiply(tuning.WEIGHT_RANGE, objective.loss.weight)
         for kind in objective.weights:
             sizes = regulariser_of(kind, wiring).by_edge(points) * objective.units
             weights[kind] = np.clip(held / (np.bincount(groups, sizes) + 1e-300), low, high)[groups]
-        coordinates = np.where(wiring.is_rise, 0, -np.inf).clip(wiring.to_coordinates(points))
+        coordinates = np.clip(
+            wiring.to_coordinates(points), *Lattice.declared(wiring).bounds(wiring)
+        )
         return replace(objective, weights=weights), coordinates
 
 

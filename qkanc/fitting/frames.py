@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qkanc.curves import Categories, Curve
-from qkanc.curves.basis import basis_matrix
+from qkanc.curves.basis import points_near
 from qkanc.fitting import tuning
 from qkanc.fitting.sheets import Sheet
 from qkanc.fitting.tuning import Habit, Style
@@ -82,10 +82,7 @@ def _valley(t: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _fitted(curve: Curve, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Control points that come close to the function."""
-    t = np.linspace(0, 1, 4 * curve.size)
-    basis = basis_matrix(curve, t)
-    ridge = 1e-9 if curve.follows_points else 1e-2
-    points = np.linalg.solve(basis.T @ basis + ridge * np.eye(curve.size), basis.T @ function(t))
+    points = points_near(curve, function, 1e-9 if curve.follows_points else 1e-2)
     return np.sort(points) if function is _identity else points
 
 

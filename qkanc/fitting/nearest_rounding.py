@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qkanc.fitting.rounding import range_width
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
 
@@ -11,15 +12,10 @@ def round_to_nearest(
 ) -> tuple[Lattice, np.ndarray, float]:
     """Return the lattice with a range that spans each curve, the levels, and their objective."""
     wiring, owners = objective.wiring, objective.wiring.edge_of_point
-    low, high = np.full(len(wiring.edges), np.inf), np.full(len(wiring.edges), -np.inf)
     # Along a shape, the range is that of the rises, and the lowest point lies where it is.
     is_base = np.isin(owners, list(wiring.chains)) & ~wiring.is_rise
-    spanned = np.where(is_base, 0, coordinates)
-    np.minimum.at(low, owners, spanned)
-    np.maximum.at(high, owners, spanned)
-    # A flat curve still needs steps that survive being added to its height.
-    least = 1e-4 * objective.spreads + 1e-12 * np.abs(high)
-    step = np.maximum(high - low, least)[owners] / lattice.top
+    low, high = wiring.extents(np.where(is_base, 0, coordinates))
+    step = range_width(low, high, objective.spreads)[owners] / lattice.top
     lows = np.where(is_base, coordinates - step * (lattice.top // 2), low[owners])
     chosen = Lattice(lows, step, lattice.top)
     levels = chosen.nearest(coordinates)

@@ -119,13 +119,20 @@ def _round_some(
 def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> np.ndarray:
     if not lattice.is_open.any():
         return lattice.step
-    owners, points = wiring.edge_of_point, wiring.to_points(coordinates)
-    low, high = np.full(len(wiring.edges), np.inf), np.full(len(wiring.edges), -np.inf)
-    np.minimum.at(low, owners, points)
-    np.maximum.at(high, owners, points)
+    owners, (low, high) = wiring.edge_of_point, wiring.extents(wiring.to_points(coordinates))
     return np.where(
         lattice.is_open, (high - low)[owners] / np.maximum(lattice.top, 1), lattice.step
     )
+
+
+def range_width(
+    low: np.ndarray | float, high: np.ndarray | float, spread: np.ndarray | float
+) -> np.ndarray:
+    """The width of a range from `low` to `high`, for a curve into a node of this spread.
+
+    A flat curve still needs steps that survive being added to its height.
+    """
+    return np.maximum(high - low, 1e-4 * spread + 1e-12 * np.abs(high))
 
 
 def _choose_range(
@@ -143,8 +150,6 @@ def _choose_range(
     lone = carries_height if carries_height.sum() == 1 else ~carries_height & ~is_rise
     spread = values[~lone] if not lone.all() else values
     low, high = 0.0 if is_rise.any() else spread.min(), spread.max()
-    # A flat curve still needs steps that survive being added to its height.
-    least = 1e-4 * fit.objective.spreads[edge] + 1e-12 * abs(high)
-    step = max(high - low, least) / top
+    step = range_width(low, high, fit.objective.spreads[edge]) / top
     lattice.step[own] = step
     lattice.low[own] = np.where(lone, values - step * (top // 2), low)

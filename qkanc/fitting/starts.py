@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from qkanc.curves import Categories, Curve
-from qkanc.curves.basis import basis_matrix
+from qkanc.curves.basis import points_near
 from qkanc.fitting import tuning
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
@@ -17,9 +17,7 @@ def _line(curve: Curve) -> np.ndarray:
     """Control points that come close to t - ½."""
     if is_polyline(curve):
         return np.linspace(-0.5, 0.5, curve.size)
-    t = np.linspace(0, 1, 4 * curve.size)
-    basis = basis_matrix(curve, t)
-    return np.linalg.solve(basis.T @ basis + 1e-6 * np.eye(curve.size), basis.T @ (t - 0.5))
+    return points_near(curve, lambda t: t - 0.5, 1e-6)
 
 
 def _middles(objective: Objective) -> tuple[np.ndarray, np.ndarray]:

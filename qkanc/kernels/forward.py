@@ -36,7 +36,6 @@ class Forward:
             calls.append((ctypes.memset, (place, 0, Moving(0, by_rows=row_bytes))))
             for group in layer.groups:
                 arguments = *group.over(ROWS, inputs), place, layer.width, points
-                # One kernel serves any number of categories.
                 calls.append((group.kernel(forward).run, arguments))
             inputs = nodes
         self.run = Strips(calls, _STRIP_ROWS).run

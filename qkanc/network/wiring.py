@@ -160,6 +160,13 @@ class Wiring:
             rises[chain[1:]] = True
         return rises
 
+    def extents(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each edge, the least and the greatest of the values at its points."""
+        low, high = np.full(len(self.edges), np.inf), np.full(len(self.edges), -np.inf)
+        np.minimum.at(low, self.edge_of_point, values)
+        np.maximum.at(high, self.edge_of_point, values)
+        return low, high
+
     def to_points(self, coordinates: np.ndarray) -> np.ndarray:
         points = np.array(coordinates, float)
         for chain in self.chains.values():

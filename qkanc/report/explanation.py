@@ -86,7 +86,7 @@ class Explanation:
     def _scaled(self, channels: range | list[int], columns: list[np.ndarray]) -> np.ndarray:
         scaler = Scaler([self.network.channels[each].scaling for each in channels])
         columns = [np.ascontiguousarray(each, float) for each in columns]
-        return scaler.bind(columns).scale(0, len(columns[0]))[0].T
+        return scaler.bind(columns).scale_all().T
 
     def along(self, index: int, shares: np.ndarray) -> np.ndarray:
         """The inverse of an input's scaling: its raw values at these `shares` of its curves."""
