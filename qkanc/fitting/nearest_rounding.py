@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qkanc.fitting.rounding import range_width
+from qkanc.fitting.ranges import range_width
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
 

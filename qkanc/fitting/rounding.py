@@ -13,6 +13,7 @@ from qkanc.fitting.descent import descend, stepper_for
 from qkanc.fitting.gauss_newton import Turn
 from qkanc.fitting.linear_algebra import factor, restricted
 from qkanc.fitting.monotone import level_off
+from qkanc.fitting.ranges import lone_points, range_width
 from qkanc.fitting.state import FitState
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
@@ -125,29 +126,14 @@ def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> 
     )
 
 
-def range_width(
-    low: np.ndarray | float, high: np.ndarray | float, spread: np.ndarray | float
-) -> np.ndarray:
-    """The width of a range from `low` to `high`, for a curve into a node of this spread.
-
-    A flat curve still needs steps that survive being added to its height.
-    """
-    return np.maximum(high - low, 1e-4 * spread + 1e-12 * np.abs(high))
-
-
 def _choose_range(
     wiring: Wiring, lattice: Lattice, edge: int, coordinates: np.ndarray, fit: FitState
 ) -> None:
-    """Set a curve's range in `lattice` to span its coordinates.
-
-    If just one coordinate sets the curve's height, or just one does not (a spline's base), that one
-    gets a range of its own, centred on its value.
-    """
+    """Set a curve's range in `lattice` to span its coordinates, or a lone one's to centre it."""
     own = wiring.points[edge]
     values, top = coordinates[own], lattice.top[own[0]]
     is_rise = wiring.is_rise[own]
-    carries_height = ~is_rise if is_rise.any() else np.array(wiring.edges[edge].curve.constant) > 0
-    lone = carries_height if carries_height.sum() == 1 else ~carries_height & ~is_rise
+    lone = lone_points(wiring)[own]
     spread = values[~lone] if not lone.all() else values
     low, high = 0.0 if is_rise.any() else spread.min(), spread.max()
     step = range_width(low, high, fit.objective.spreads[edge]) / top

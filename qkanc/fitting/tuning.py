@@ -194,6 +194,13 @@ LEAST_ROUNDING = 1e-13
 # The most that `binary` takes.
 MOST_BITS = 32
 
+# ---- Learnt ranges ----
+
+# Curves into one node share its height, so their lows need this much damping to be told apart.
+RANGE_DAMPING = 1e-10
+# The dampings that a refit of the ranges tries in turn. A deep network skips the first.
+RANGE_DAMPINGS = (1e-12, 1e-6, 1e-4, 1e-2, 1.0)
+
 # ---- Annealing ----
 
 # A move on the exact objective costs in proportion to its terms. Past this many, the quadratic

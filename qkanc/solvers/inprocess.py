@@ -18,8 +18,8 @@ Solve = Callable[["dimod.BinaryQuadraticModel", int], "dimod.SampleSet"]
 class InProcess(Connection):
     """A connection that calls `solve` on each BQM in turn.
 
-    It refuses BQMs of over `limit` variables, and prefers windows of `window` variables. `lighter`
-    has cheaper replacements for `solve`, by purpose.
+    It refuses BQMs of over `limit` variables, and prefers windows of `window` variables, one to a
+    job unless that is a plan. `lighter` has cheaper replacements for `solve`, by purpose.
     """
 
     def __init__(
@@ -27,13 +27,14 @@ class InProcess(Connection):
         label: str,
         solve: Solve,
         jobs: int,
-        window: int,
+        window: int | WindowPlan,
         limit: int,
         lighter: Mapping[Purpose, Solve] | None = None,
     ) -> None:
         self._label, self._solve, self._budget = label, solve, jobs
         self._lighter = lighter or {}
-        self._window, self._limit = window, limit
+        self._windows = window if isinstance(window, WindowPlan) else WindowPlan(window, 1)
+        self._limit = limit
         self._jobs = self._reads = 0
         self._seconds = 0.0
 
@@ -46,7 +47,9 @@ class InProcess(Connection):
         return self._budget - self._jobs
 
     def plan_windows(self, wanted_variables: int) -> WindowPlan:
-        return WindowPlan(min(wanted_variables, self._window), side_by_side=1)
+        return WindowPlan(
+            min(wanted_variables, self._windows.variables), self._windows.side_by_side
+        )
 
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
         if bqm.num_variables <= self._limit:

@@ -37,6 +37,7 @@ class Solution:
     """The best levels found on the lattice of `plan`, with an account of the search.
 
     `usage` has a sampler's figures, and `bqm` the size of the exact BQM, if that was made.
+    `control` runs the same search with coin flips for a sampler, and gives its objective.
     """
 
     plan: "Plan"
@@ -45,6 +46,7 @@ class Solution:
     journal: "Journal"
     usage: Mapping[str, object] = field(default_factory=dict)
     bqm: Mapping[str, Any] | None = None
+    control: Callable[[], float] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Training, from top to bottom: read the rows, plan, search, assemble the model, and score it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,10 @@ class Driver:
 
     def train(self, solver: Solver, named: Builtin | None, seed: int) -> Fitted:
         """Train once. After Ctrl-C, return the best model so far, marked as interrupted."""
+        return self.assemble(self.search(solver, named, seed))
+
+    def search(self, solver: Solver, named: Builtin | None, seed: int) -> Solution:
+        """The solver's part of `train`, without the control that a sampler's report has."""
         task, strategy = self.task, strategy_for(solver, named)
         if needs_exact_bqm(named):
             task.require_bqm()
@@ -64,10 +69,9 @@ class Driver:
             planned = self._finest_plan if is_classical else self.plan
             plan = planned(seed, strategy.needs_fit(task.network.wiring))
             if plan.journal.interrupted:
-                return self.assemble(Solution(plan, plan.levels, "lattice", plan.journal))
+                return Solution(plan, plan.levels, "lattice", plan.journal)
             request = Request(plan, solver, seed, None if task.why_no_bqm() else self.lower)
-            solution = strategy.solve(request, connection)
-        return self.assemble(solution)
+            return strategy.solve(request, connection)
 
     def plan(self, seed: int | None = None, needs_fit: bool = True) -> Plan:
         """Settle the `auto` weights and the ranges, and find a first model on that lattice.
@@ -147,9 +151,13 @@ class Driver:
         return self.assemble(Solution(plan, levels, "a sample solved elsewhere", journal))
 
     def assemble(self, solution: Solution) -> Fitted:
-        """The model that has the solution's levels."""
+        """The model that has the solution's levels. A sampler's control is run here."""
         task, plan, journal = self.task, solution.plan, solution.journal
+        usage = dict(solution.usage)
         with serial_blas:
+            if solution.control and not journal.interrupted:
+                with suppress(KeyboardInterrupt):
+                    usage["control"] = solution.control()
             is_new = solution.levels is not plan.levels
             value = (
                 plan.objective.value(plan.lattice.values(solution.levels)) if is_new else plan.value
@@ -160,7 +168,7 @@ class Driver:
             plan.relaxed_value,
             solution.solver,
             tuple(journal.stages),
-            solution.usage,
+            usage,
             solution.bqm,
             tuple(journal.notes),
             journal.interrupted,

@@ -1,0 +1,116 @@
+"""The control for every sampler: bits drawn by coin flips, whatever the BQM."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from qkanc.base.builtin import option
+from qkanc.base.seeds import derive
+from qkanc.solvers.contract import Connection, Purpose, Sampler, WindowPlan
+from qkanc.solvers.dwave.declarations import Annealing
+from qkanc.solvers.inprocess import InProcess
+
+if TYPE_CHECKING:
+    import dimod
+
+
+def flip_coins(reads: int, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+    import dimod
+    import numpy as np
+
+    heads = np.random.default_rng(seed).integers(0, 2, (reads, bqm.num_variables), np.int8)
+    values = np.where(heads, 1, min(bqm.vartype.value)).astype(np.int8)
+    return dimod.SampleSet.from_samples_bqm((values, bqm.variables), bqm, sort_labels=False)
+
+
+@dataclass(frozen=True)
+class Random(Sampler):
+    """Coin flips, with the budget and the windows of `qpu`: the control for every sampler.
+
+    Whatever it reaches is owed to the rescoring of its reads, and none of it to sampling.
+    """
+
+    name = "random"
+
+    reads: int | None = option(
+        None, doc="draws for each BQM; auto: 100, and 20 for a window", low=1, high=1_000_000
+    )
+    jobs: int = option(Annealing.jobs, doc="the most jobs of one run", low=1)
+    window: int = option(Annealing.window, doc="variables in one stepwise window", low=2, high=1000)
+    side_by_side: int = option(
+        Annealing.side_by_side, doc="the most windows in one job", low=1, high=1000
+    )
+
+    def connect(self) -> AbstractContextManager[Connection]:
+        draws = {
+            purpose: partial(flip_coins, self.reads or auto)
+            for purpose, auto in Annealing.auto_reads.items()
+        }
+        windows = WindowPlan(self.window, self.side_by_side)
+        return nullcontext(InProcess(str(self), draws["result"], self.jobs, windows, 20_000, draws))
+
+
+class Watched(Connection):
+    """A connection that notes what it was asked and how many reads it gave, for `Control`."""
+
+    def __init__(self, inner: Connection) -> None:
+        self._inner = inner
+        self.plans: list[WindowPlan] = []
+        self.refusals: list[str | None] = []
+        self.reads: list[int] = []  # for one BQM of each job
+
+    @property
+    def label(self) -> str:
+        return self._inner.label
+
+    @property
+    def jobs_left(self) -> int:
+        return self._inner.jobs_left
+
+    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+        self.plans.append(self._inner.plan_windows(wanted_variables))
+        return self.plans[-1]
+
+    def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
+        self.refusals.append(self._inner.refusal(bqm))
+        return self.refusals[-1]
+
+    def sample(
+        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+    ) -> "list[dimod.SampleSet]":
+        answers = self._inner.sample(bqms, seed, purpose)
+        self.reads.append(max(int(each.record.num_occurrences.sum()) for each in answers))
+        return answers
+
+    def usage(self) -> dict[str, object]:
+        return self._inner.usage()
+
+
+class Control(Connection):
+    """Coin flips with the jobs, reads and windows that a watched connection used."""
+
+    label = Random.name
+
+    def __init__(self, watched: Watched) -> None:
+        self._watched, self._refusals, self._jobs = watched, iter(watched.refusals), 0
+
+    @property
+    def jobs_left(self) -> int:
+        return len(self._watched.reads) - self._jobs
+
+    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+        return self._watched.plans[0]
+
+    def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
+        return next(self._refusals, None)
+
+    def sample(
+        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+    ) -> "list[dimod.SampleSet]":
+        reads, self._jobs = self._watched.reads[self._jobs], self._jobs + 1
+        return [flip_coins(reads, bqm, derive(seed, "bqm", at)) for at, bqm in enumerate(bqms)]
+
+    def usage(self) -> dict[str, object]:
+        return {"jobs": self._jobs}
