@@ -10,6 +10,8 @@ from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
 from qkanc.data.table import Spread
 from qkanc.fitting import tuning
+from qkanc.fitting.alternation import alternate
+from qkanc.fitting.candidates import Candidate, lowest, scored
 from qkanc.fitting.continuous import fit_continuously
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
@@ -18,6 +20,7 @@ from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
 from qkanc.fitting.pruning import auto_edge_weight, prune
+from qkanc.fitting.ranges import learnt_points, refit_ranges
 from qkanc.fitting.ridge_rounding import round_fit
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
@@ -47,6 +50,18 @@ class Plan:
     relaxed_value: float | None
     journal: Journal
     is_settled: bool = False
+
+    @property
+    def model(self) -> Candidate:
+        return Candidate(self.lattice, self.levels, self.value)
+
+    @property
+    def learns_ranges(self) -> bool:
+        return bool(learnt_points(self.objective.wiring, self.lattice).any())
+
+    def at(self, model: Candidate) -> "Plan":
+        """The same plan, with this model's ranges and levels."""
+        return replace(self, lattice=model.lattice, levels=model.levels, value=model.value)
 
 
 def first_objective(wiring: Wiring, loss: MeanLoss, recipe: Recipe) -> Objective:
@@ -137,7 +152,8 @@ def plan_of_members(
         relaxed_value += (whole := objective.value(lattice.values(levels))) - value
         value = whole
     journal.record("minibatches and rounding", value)
-    return Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled=is_fine)
+    plan = Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled=is_fine)
+    return _with_learnt_ranges(plan, seed)
 
 
 def make_plan(
@@ -190,7 +206,24 @@ def make_plan(
         journal.interrupted = True
         lattice, levels, value = rounding(lattice)
     journal.record("rounding", value)
-    return Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled)
+    plan = Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled)
+    return _with_learnt_ranges(plan, seed)
+
+
+def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
+    """The plan with better ranges and levels, if it learns any. Ctrl-C leaves it as it is."""
+    objective, journal = plan.objective, plan.journal
+    if journal.interrupted or not plan.learns_ranges:
+        return plan
+    rough = replace(objective, loss=objective.loss.subsample(tuning.ROUNDING_ROWS))
+    try:
+        found = alternate(rough, scored(rough, plan.lattice, plan.levels), 1.0, seed)
+        found = lowest(plan.model, refit_ranges(objective, scored(objective, *found[:2])))
+    except KeyboardInterrupt:
+        journal.interrupted = True
+        return plan
+    journal.record("learning ranges", found.value)
+    return plan.at(found)
 
 
 def _is_fine(lattice: Lattice) -> bool:

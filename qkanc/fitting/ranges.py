@@ -100,7 +100,9 @@ class Projection:
         return Lattice(low, lattice.step, lattice.top)
 
 
-def upright(objective: Objective, lattice: Lattice, levels: np.ndarray) -> Candidate:
+def upright(
+    objective: Objective, lattice: Lattice, levels: np.ndarray
+) -> tuple[Lattice, np.ndarray]:
     """The same model with positive steps: where one is negative, its levels count from the top."""
     wiring, is_reversed = objective.wiring, lattice.step < 0
     low = np.where(is_reversed, lattice.high, lattice.low)
@@ -109,15 +111,14 @@ def upright(objective: Objective, lattice: Lattice, levels: np.ndarray) -> Candi
     is_flat = learnt_points(wiring, lattice) & (widths < least)
     step = np.where(is_flat, least / np.maximum(lattice.top, 1), np.abs(lattice.step))
     levels = np.where(is_reversed, lattice.top - levels, levels)
-    return scored(objective, Lattice(low, step, lattice.top), levels)
+    return Lattice(low, step, lattice.top), levels
 
 
 def refit_ranges(objective: Objective, model: Candidate, sweeps: int = 2) -> Candidate:
     """The model with its learnt ranges fitted to its levels, by Gauss-Newton. It is never worse."""
     wiring = objective.wiring
     is_learnt, blocks = learnt_points(wiring, model.lattice), blocks_of(wiring)
-    is_linear = wiring.depth == len(blocks) == 1 and objective.loss.per_row.is_squared_error
-    for _ in range(1 if is_linear else sweeps):
+    for _ in range(1 if objective.is_quadratic and len(blocks) == 1 else sweeps):
         before = model.value
         for block in blocks:
             if is_learnt[block.points].any():
@@ -149,7 +150,7 @@ def _refitted(
         low, step = lattice.low.copy(), lattice.step.copy()
         step[among] += (widening := steps @ move[:count])
         low[among] += lows @ move[count:] - widening * pivots
-        trial = upright(objective, Lattice(low, step, lattice.top), levels)
+        trial = scored(objective, *upright(objective, Lattice(low, step, lattice.top), levels))
         if trial.value < model.value:
             return trial
         if -move @ gradient < 1e-9 * model.value:

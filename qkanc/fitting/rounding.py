@@ -13,11 +13,14 @@ from qkanc.fitting.descent import descend, stepper_for
 from qkanc.fitting.gauss_newton import Turn
 from qkanc.fitting.linear_algebra import factor, restricted
 from qkanc.fitting.monotone import level_off
-from qkanc.fitting.ranges import lone_points, range_width
+from qkanc.fitting.range_annealing import Schedule, anneal_with_ranges
+from qkanc.fitting.ranges import learnt_points, lone_points, range_width
 from qkanc.fitting.state import FitState
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.blocks import Block, blocks_of
+from qkanc.objective.mean_loss import QuadraticModel
+from qkanc.objective.objective import Objective
 
 
 def round_curves(fit: FitState, lattice: Lattice) -> tuple[Lattice, np.ndarray]:
@@ -82,13 +85,14 @@ def _round_some(
 
     damping = fit.objective.point_units[points] * fit.damping
     # Making up for errors along nearly flat directions would carry points out of their range.
-    slack = lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
+    slack = tuning.SLACK * lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
     damping += quadratic.hessian.diagonal()[places] * slack
     triangle = factor(restricted(quadratic.hessian, places), damping)
     here = coordinates[points]
     at_edge = (here <= fit.low[points]) | (here >= fit.high[points])
     slopes = quadratic.gradient[places] * at_edge
     carried_error, stop, moved = np.zeros(len(points)), len(points), coordinates.copy()
+    is_learnt = learnt_points(wiring, lattice)
     for size in turns:
         turn = slice(stop - size, stop)
         own, corner = points[turn], triangle[turn, turn]
@@ -105,8 +109,10 @@ def _round_some(
             lattice.top[own],
             visits,
         )
+        if is_learnt[own[0]]:
+            _learn_range(fit.objective, lattice, levels, own, corner.T @ corner, centre)
         level_off(wiring, lattice, levels)
-        moved[own] = low + step * levels[own]
+        moved[own] = lattice.low[own] + lattice.step[own] * levels[own]
         stop -= size
         carried_error[:stop] += triangle[:stop, turn] @ (moved[own] - here[turn])
     if stop:
@@ -115,6 +121,29 @@ def _round_some(
         moved[rest] = np.clip(here[:stop] - shift, fit.low[rest], fit.high[rest])
     fit.coordinates = moved
     return points[stop:]
+
+
+def _learn_range(
+    objective: Objective,
+    lattice: Lattice,
+    levels: np.ndarray,
+    own: np.ndarray,
+    form: np.ndarray,
+    centre: np.ndarray,
+) -> None:
+    """Move one curve's range and levels, in place, nearer to `centre` as measured by `form`."""
+    order = np.argsort(own)
+    error = lattice.values(levels)[own] - centre
+    quadratic = QuadraticModel(0.0, form @ error, form).restricted(order)
+    schedule = Schedule(np.array(tuning.CURVE_SCHEDULE[0]), tuning.CURVE_SCHEDULE[1])
+    found, own_levels = anneal_with_ranges(
+        objective, lattice, levels, quadratic, own[order], schedule, seed=int(own[0])
+    )
+    lattice.low[own], lattice.step[own], levels[own] = (
+        found.low[own],
+        found.step[own],
+        own_levels[own],
+    )
 
 
 def _likely_steps(wiring: Wiring, lattice: Lattice, coordinates: np.ndarray) -> np.ndarray:

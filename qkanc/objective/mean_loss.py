@@ -23,6 +23,11 @@ class QuadraticModel:
     gradient: np.ndarray
     hessian: np.ndarray
 
+    def restricted(self, places: np.ndarray) -> "QuadraticModel":
+        """The model of moves in these of its coordinates alone."""
+        hessian = self.hessian.take(places, 0).take(places, 1)
+        return QuadraticModel(self.value, self.gradient[places], hessian)
+
 
 @dataclass(frozen=True, eq=False)
 class Residuals:

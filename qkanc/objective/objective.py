@@ -51,6 +51,11 @@ class Objective:
         return self.units[self.wiring.edge_of_point] * self.loss.weight
 
     @property
+    def is_quadratic(self) -> bool:
+        """Whether its quadratic model is the whole truth."""
+        return self.wiring.depth == 1 and self.loss.per_row.is_squared_error
+
+    @property
     def ample_rows(self) -> int:
         """A subsample size that fits in memory, and beyond which more rows add little."""
         return max(min(_AMPLE_ROWS, _AMPLE_CELLS // self.wiring.widths[0]), 30 * self.wiring.size)
