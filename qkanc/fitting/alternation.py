@@ -16,11 +16,12 @@ def alternate(objective: Objective, model: Candidate, effort: float, seed: int) 
     """Anneal the levels and refit the ranges in turn. The result is no worse than `model`."""
     blocks = [each for each in blocks_of(objective.wiring) if model.lattice.top[each.points].any()]
     is_exact = objective.is_quadratic and len(blocks) == 1
-    rounds = round(effort * (tuning.EXACT_ROUNDS if is_exact else tuning.ROUNDS / len(blocks)))
+    rounds = tuning.ROUNDS * min(1, tuning.ROUNDS_POINTS / objective.wiring.size)
+    rounds = max(round(effort * (tuning.EXACT_ROUNDS if is_exact else rounds)), 1)
     damping = 0.0 if objective.wiring.depth == 1 else tuning.ALTERNATION_DAMPING
     model = refit_ranges(objective, model)
     with progress.task("Learning ranges", rounds) as advance:
-        for turn in range(max(rounds, 1) * len(blocks)):
+        for turn in range(rounds * len(blocks)):
             block, own_seed = blocks[turn % len(blocks)], derive(seed, "alternation", turn)
             found = _annealed(objective, model, block, damping, is_exact, own_seed)
             is_same = (found.levels == model.levels).all()

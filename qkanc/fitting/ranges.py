@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
+from qkanc.curves.basis import basis_matrix
 from qkanc.fitting import tuning
 from qkanc.fitting.candidates import Candidate, scored
 from qkanc.fitting.linear_algebra import boxed_step, factor
@@ -38,6 +39,17 @@ def lone_points(wiring: Wiring) -> np.ndarray:
         carries_height = ~is_rise if is_rise.any() else np.array(edge.curve.constant) > 0
         lone[own] = carries_height if carries_height.sum() == 1 else ~carries_height & ~is_rise
     return lone
+
+
+def floating_outputs(wiring: Wiring, lattice: Lattice) -> set[int]:
+    """The outputs that a learnt `low` can raise or lower by a constant."""
+    is_learnt, some = learnt_points(wiring, lattice), np.linspace(0, 1, 7)
+    return {
+        edge.target
+        for edge, own in zip(wiring.edges, wiring.points, strict=True)
+        if edge.layer == wiring.depth - 1 and is_learnt[own[0]]
+        if np.allclose(basis_matrix(edge.curve, some) @ edge.curve.constant, 1, 0, 1e-12)
+    }
 
 
 def range_width(

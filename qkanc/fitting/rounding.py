@@ -85,14 +85,15 @@ def _round_some(
 
     damping = fit.objective.point_units[points] * fit.damping
     # Making up for errors along nearly flat directions would carry points out of their range.
-    slack = tuning.SLACK * lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
+    slack = lattice.is_open[points] / (lattice.top[points] + 1.0) ** 2
+    is_learnt = learnt_points(wiring, lattice)
+    slack[is_learnt[points]] *= tuning.LEARNT_SLACK
     damping += quadratic.hessian.diagonal()[places] * slack
     triangle = factor(restricted(quadratic.hessian, places), damping)
     here = coordinates[points]
     at_edge = (here <= fit.low[points]) | (here >= fit.high[points])
     slopes = quadratic.gradient[places] * at_edge
     carried_error, stop, moved = np.zeros(len(points)), len(points), coordinates.copy()
-    is_learnt = learnt_points(wiring, lattice)
     for size in turns:
         turn = slice(stop - size, stop)
         own, corner = points[turn], triangle[turn, turn]

@@ -1,6 +1,6 @@
 """A network's outputs as polynomials in its variables, and its objective in their terms."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import chain, count
@@ -111,13 +111,18 @@ def _first_layer_bases(wiring: Wiring, interpolation: Interpolation) -> list[np.
 
 
 def quadratic_form(
-    expansion: Expansion, squares: LeastSquares, regularisers: Sequence[np.ndarray] | None
+    expansion: Expansion,
+    squares: LeastSquares,
+    regularisers: Sequence[np.ndarray] | None,
+    floating: Collection[int] = (),
 ) -> np.ndarray:
     """Q such that the objective is mᵀQm, for the monomials' values m.
 
-    A curve with regulariser R and control points p adds |R·p|².
+    A curve with regulariser R and control points p adds |R·p|². The `floating` outputs are each
+    raised or lowered to their best height, whatever m is.
     """
-    form = reduce(iadd, (_squared(expansion, squares, k) for k in range(len(expansion.outputs))))
+    outputs = range(len(expansion.outputs))
+    form = reduce(iadd, (_squared(expansion, squares, k, k in floating) for k in outputs))
     form[0, 0] += squares.remainder
     for own, roots in zip(expansion.edges, regularisers or (), strict=False):
         if own:
@@ -127,9 +132,12 @@ def quadratic_form(
     return form
 
 
-def _squared(expansion: Expansion, squares: LeastSquares, output: int) -> np.ndarray:
+def _squared(expansion: Expansion, squares: LeastSquares, output: int, floats: bool) -> np.ndarray:
     values = expansion.outputs[output] * squares.stretches[output]
     values[:, 0] -= squares.centres[output] * squares.stretches[output]
     residual = squares.factor @ values
     residual[:, 0] -= squares.targets[:, output]
+    if floats:
+        height = squares.factor.sum(axis=1)
+        residual -= np.outer(height, height @ residual / (height @ height))
     return residual.T @ residual

@@ -4,6 +4,7 @@ import numpy as np
 
 from qkanc.fitting.annealing import monomials_of
 from qkanc.fitting.planning import Plan
+from qkanc.fitting.ranges import floating_outputs
 from qkanc.lowering.exact import Encoded, ExactBqm, encode_network
 from qkanc.lowering.expansion import quadratic_form
 from qkanc.lowering.penalty import Penalty, provable_penalty
@@ -15,12 +16,16 @@ from qkanc.solvers.annealing import anneal
 _MOST_MONOMIALS = 600
 
 
-def exact_bqm(network: Network, plan: Plan, penalty: Penalty | None) -> ExactBqm:
+def exact_bqm(
+    network: Network, plan: Plan, penalty: Penalty | None, floats: bool = False
+) -> ExactBqm:
+    """If it `floats`, an output whose height is learnt is at its best one in every sample."""
     objective, loss = plan.objective, plan.objective.loss
     assert isinstance(loss, StatisticsLoss)
     stamp = stamp_of(network, plan.lattice)
     encoded = encode_network(objective.wiring, plan.lattice, loss.squares.interpolation, stamp)
-    form = quadratic_form(encoded.expansion, loss.squares, objective.roots())
+    floating = floating_outputs(objective.wiring, plan.lattice) if floats else ()
+    form = quadratic_form(encoded.expansion, loss.squares, objective.roots(), floating)
     form[0, 0] += objective.constant
     penalty = penalty or provable_penalty(_attained(plan, encoded, form), loss.variance)
     return encoded.lowered(form, penalty)

@@ -1,8 +1,10 @@
 """A run on a sampler, with an account of what the sampler itself achieved."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,92 +13,164 @@ from qkanc.base import progress
 from qkanc.base.errors import InputError, QkancError
 from qkanc.base.seeds import derive
 from qkanc.fitting.annealing import anneal_levels
-from qkanc.fitting.candidates import best_of
+from qkanc.fitting.candidates import Candidate, best_of, lowest, scored
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.planning import Plan
 from qkanc.fitting.precision import fewest_bits
+from qkanc.fitting.ranges import refit_ranges
 from qkanc.fitting.starts import blind_ranges
 from qkanc.lowering.decoding import broken_products
 from qkanc.lowering.exact import ExactBqm
 from qkanc.model.journal import Journal
 from qkanc.network.lattice import Lattice
+from qkanc.solvers.coin_flips import Control, Watched
 from qkanc.solvers.contract import BudgetSpentError, Connection, Purpose
 from qkanc.strategies.contract import Request, Solution
-from qkanc.strategies.window_search import random_levels, search_by_windows
+from qkanc.strategies.window_search import random_model, search_by_windows
 
 if TYPE_CHECKING:
     import dimod
 
 _MANY_BROKEN_CHAINS = 0.1
+# A search does not give up while its objective is over this many times the classical solver's.
+_CLOSE = 1.01
+# Of one job's samples, this many of the lowest get ranges of their own.
+_REFITTED_SAMPLES = 100
+# Exact BQMs are sent until this many in a row gain under this share, or one does that ends within
+# `_CLOSE` of the classical solver.
+_IDLE_BQMS, _BQM_GAIN = 5, 1e-3
+
+
+def solve_with_control(
+    search: Callable[["SamplerRun"], None], request: Request, connection: Connection
+) -> Solution:
+    run = SamplerRun(request, watched := Watched(connection))
+    search(run)
+
+    def control() -> float:
+        search(flips := SamplerRun(request, Control(watched)))
+        if flips.journal.interrupted:
+            raise KeyboardInterrupt
+        return flips.best.value
+
+    return replace(run.solution(), control=control)
 
 
 class SamplerRun:
-    """One run on a sampler, whose methods the strategies combine. `levels` is the best so far."""
+    """One run on a sampler, whose methods the strategies combine."""
 
     def __init__(self, request: Request, connection: Connection) -> None:
         self._request, self._answered = request, False
         self.plan, self.connection, self.seed = request.plan, connection, request.seed
-        self.levels, self.value = self.plan.levels, self.plan.value
-        self.journal = self.plan.journal.continued()
-        self.figures: dict[str, object] = {}
+        self.best, self.journal = self.plan.model, self.plan.journal.continued()
+        self.has_exact_bqm = request.lower is not None
+        self._exact: ExactBqm | None = None
+        self._figures: dict[str, object] = {}
 
-    def solution(self, exact: ExactBqm | None = None) -> Solution:
+    def solution(self) -> Solution:
         """End the run, and split its objective into the model's, lattice's and sampler's parts."""
         classical = self._request.plan
         known = classical.relaxed_value or classical.value, classical.value
         if not self.journal.interrupted:
             with suppress(KeyboardInterrupt):
                 known = self._baselines
-        self.figures |= self.connection.usage()
-        self.figures["error"] = error_split(*known, self.value)
-        note_broken_chains(self.figures, self.journal)
-        label, size = self.connection.label, exact.size() if exact else None
-        return Solution(self.plan, self.levels, label, self.journal, self.figures, size)
+        figures = self._figures | self.connection.usage()
+        figures["error"] = error_split(*known, self.best.value)
+        note_broken_chains(figures, self.journal)
+        label, size = self.connection.label, self._exact.size() if self._exact else None
+        plan = self.plan.at(self.best)
+        return Solution(plan, plan.levels, label, self.journal, figures, size)
 
     @cached_property
     def _baselines(self) -> tuple[float, float]:
         return yardsticks(self._request.plan, self.seed)
 
+    @property
+    def _good_enough(self) -> float:
+        """An objective above which no search gives up. A control spends all its jobs."""
+        return -np.inf if isinstance(self.connection, Control) else _CLOSE * self._baselines[1]
+
+    def lower(self) -> ExactBqm:
+        """The first exact BQM, on the plan's ranges."""
+        assert self._request.lower
+        self._exact = self._exact or self._request.lower(self.plan)
+        return self._exact
+
     def start_at_random(self) -> None:
         """Discard the rounded fit, and start from small random curves."""
         objective, lattice = self.plan.objective, self.plan.lattice
-        if not self._request.lower:  # the fit's ranges and bits would give part of it away
+        # The fit's ranges and bits would give part of it away. An exact BQM fixes fine ones.
+        if self.plan.learns_ranges or not self.has_exact_bqm:
             objective = replace(objective, wiring=fewest_bits(objective.wiring))
             declared = Lattice.declared(objective.wiring).without(np.flatnonzero(lattice.top == 0))
             lattice = blind_ranges(objective, declared)
-            self.plan = replace(self.plan, objective=objective, lattice=lattice)
-        self.levels = random_levels(objective, lattice, self.seed)
-        self.value = objective.value(lattice.values(self.levels))
+            self.plan = replace(self.plan, objective=objective)
+        self.best = random_model(objective, lattice, self.seed)
         self.journal = self.journal.without_results()
-        self.journal.record("random start", self.value)
+        self.journal.record("random start", self.best.value)
 
-    def sample_exact_bqm(self, exact: ExactBqm, purpose: Purpose) -> None:
+    def sample_exact_bqm(self, purpose: Purpose) -> None:
         """Send the exact BQM as one job. Its best sample replaces the model, even a better one."""
-        connection = self.connection
+        exact, label = self.lower(), self.connection.label
         self.journal.record("lowering", None)
         self.journal = self.journal.without_results()
-        with progress.task(f"The direct BQM on {connection.label}"):
-            (samples,) = connection.sample([exact.bqm], derive(self.seed, "direct"), purpose)
-        self._answered = True
-        plan = self.plan
-        self.levels, self.value = best_of(plan.objective, plan.lattice, exact.decode(samples))
-        self.figures |= soundness(exact.products, exact.labels, samples)
-        self.journal.record(f"direct BQM: {connection.label}", self.value)
+        with progress.task(f"The direct BQM on {label}"):
+            (samples,) = self.connection.sample([exact.bqm], derive(self.seed, "direct"), purpose)
+        self._answered, self.best = True, self._best_sample(exact, samples)
+        self._figures |= soundness(exact.products, exact.labels, samples)
+        self.journal.record(f"direct BQM: {label}", self.best.value)
+
+    def _best_sample(self, exact: ExactBqm, samples: "dimod.SampleSet") -> Candidate:
+        objective, lattice = self.plan.objective, exact.layout.lattice
+        if not self.plan.learns_ranges:
+            return Candidate(lattice, *best_of(objective, lattice, exact.decode(samples)))
+        lower = exact.decode(samples.aggregate().truncate(_REFITTED_SAMPLES))
+        return lowest(*(refit_ranges(objective, scored(objective, lattice, row)) for row in lower))
+
+    def alternate_with_exact_bqms(self) -> None:
+        """While ranges are learnt, send the exact BQM on the best model's, job after job."""
+        if self.plan.learns_ranges and self.connection.jobs_left:
+            self._follow("direct BQMs with refits", self._exact_bqms(), has_model=True)
+
+    def _exact_bqms(self) -> Iterator[Candidate]:
+        assert self._request.lower
+        connection, idle = self.connection, 0
+        for job in count():
+            patience = 1 if self.best.value <= self._good_enough else _IDLE_BQMS
+            if not connection.jobs_left or (
+                idle >= patience and not isinstance(connection, Control)
+            ):
+                return
+            exact = self._request.lower(self.plan.at(self.best))
+            if connection.refusal(exact.bqm):  # new ranges can add a coupling to a sparse one
+                return
+            (samples,) = connection.sample([exact.bqm], derive(self.seed, "direct", job), "result")
+            found = self._best_sample(exact, samples)
+            idle = 0 if found.value < (1 - _BQM_GAIN) * self.best.value else idle + 1
+            yield lowest(self.best, found)
 
     def sample_windows(self, near: bool) -> None:
-        """Spend the remaining jobs on windows. `near` says that the model is already good."""
-        connection, objective, lattice = self.connection, self.plan.objective, self.plan.lattice
-        try:
-            _, known = self._baselines
-            search = search_by_windows(
-                objective, lattice, self.levels, near, connection, self.seed, known
+        """Search by windows from the best model, which is `near` an optimum or is not."""
+
+        def search() -> Iterator[Candidate]:
+            objective, enough = self.plan.objective, self._good_enough
+            yield from search_by_windows(
+                objective, self.best, near, self.connection, self.seed, enough
             )
-            with progress.task(f"Windows on {connection.label}", connection.jobs_left) as advance:
+
+        self._follow("windows", search(), has_model=near)
+
+    def _follow(self, stage: str, search: Iterator[Candidate], has_model: bool) -> None:
+        """Keep the best model after each job, so that Ctrl-C or a failed job loses nothing."""
+        connection = self.connection
+        title = f"{stage[0].upper()}{stage[1:]} on {connection.label}"
+        try:
+            with progress.task(title, connection.jobs_left) as advance:
                 for found in search:
-                    (self.levels, self.value), self._answered = found, True
+                    self.best, self._answered = found, True
                     advance(1)
         except KeyboardInterrupt:
-            if not (self._answered or near):
+            if not (self._answered or has_model):
                 raise
             self.journal.interrupted = True
         except QkancError as error:
@@ -105,11 +179,11 @@ class SamplerRun:
             if not self._answered or isinstance(error, InputError):
                 raise
             if not isinstance(error, BudgetSpentError):
-                self.figures["failure"] = error.diagnostics[0].message
+                self._figures["failure"] = error.diagnostics[0].message
                 self.journal.notes.append(
                     f"the run ended early, and the best model so far is kept: {error}"
                 )
-        self.journal.record(f"windows: {connection.label}", self.value)
+        self.journal.record(f"{stage}: {connection.label}", self.best.value)
 
 
 def soundness(

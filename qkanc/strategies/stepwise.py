@@ -1,15 +1,17 @@
 """The strategy that sends a sampler nothing but windows."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from qkanc.base.builtin import option
-from qkanc.solvers.contract import Connection
-from qkanc.strategies.contract import Request, Solution, Strategy
+from qkanc.strategies.contract import Sampling
+
+if TYPE_CHECKING:
+    from qkanc.strategies.sampling import SamplerRun
 
 
 @dataclass(frozen=True)
-class Stepwise(Strategy):
+class Stepwise(Sampling):
     """Many small BQMs, each asking which control points should go up or down by a step.
 
     It takes any network, and needs neither auxiliary variables nor a penalty.
@@ -24,11 +26,7 @@ class Stepwise(Strategy):
         "curves and leaves all the search to the solver",
     )
 
-    def solve(self, request: Request, connection: Connection) -> Solution:
-        from qkanc.strategies.sampling import SamplerRun
-
-        run = SamplerRun(request, connection)
+    def search(self, run: "SamplerRun") -> None:
         if self.start == "random":
             run.start_at_random()
         run.sample_windows(near=self.start != "random")
-        return run.solution()

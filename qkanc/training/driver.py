@@ -132,8 +132,10 @@ class Driver:
         """Whether the model has the task's network, whatever bits were chosen."""
         return _before_bits(fitted.network) == _before_bits(self.task.network)
 
-    def lower(self) -> ExactBqm:
-        """The objective on the plan's lattice, as one BQM."""
+    def lower(self, own: Plan | None = None) -> ExactBqm:
+        """The objective as one BQM: on the shared plan's lattice, or as `Request.lower` says."""
+        if own and own.learns_ranges:
+            return exact_bqm(self.network_of(own), own, self.task.recipe.penalty, floats=True)
         if self._exact is None:
             self.task.require_bqm()
             plan = self.finished_plan(needs_fit=False)
