@@ -25,11 +25,16 @@ TABLES = {
 SEEDS = range(5)
 
 
-def load(name):
-    """Training inputs and targets, then the test rows'. The target is the last column."""
+def rows_of(name):
+    """The table as one array. The target is the last column."""
     source = open_source(tables_folder() / TABLES[name])
     columns = source.select(dict.fromkeys(source.names, "number")).whole().columns
-    rows = np.column_stack(list(columns.values()))
+    return np.column_stack(list(columns.values()))
+
+
+def load(name):
+    """Training inputs and targets, then the test rows'."""
+    rows = rows_of(name)
     held = np.arange(len(rows)) % 5 == 4
     return rows[~held, :-1], rows[~held, -1], rows[held, :-1], rows[held, -1]
 

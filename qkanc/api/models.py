@@ -50,7 +50,7 @@ from qkanc.model.sets import labelled_rows, open_for, weight_in
 from qkanc.network.rows import Tally, count_lines
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.lattice import LatticeSolver
-from qkanc.training.cautions import flattened
+from qkanc.training.cautions import costly_rounding, flattened
 
 if TYPE_CHECKING:
     import dimod
@@ -125,7 +125,8 @@ class Problem:
             fitted = self.driver.scored(self.driver.train(solver, strategy, seed))
         if failure := fitted.outcome.usage.get("failure"):
             warn(f"{failure}; this is the best model so far", UnfinishedRunWarning, stacklevel=3)
-        for each in flattened(fitted, self.driver.first_objective.spreads):
+        objective = self.driver.first_objective
+        for each in *flattened(fitted, objective.spreads), *costly_rounding(fitted, objective):
             warn(QkancWarning(str(each)), stacklevel=3)
         return fitted
 
@@ -143,7 +144,8 @@ class Problem:
                 return exact.encode(levels)
         raise InputError(
             "this model is not on the problem's lattice",
-            hint="give one that this problem solved or decoded, or declare the domains and ranges",
+            hint="one whose ranges were learnt is on that of `model.problem()`; or give one that "
+            "this problem decoded, or declare the domains and ranges",
         )
 
     def metrics(self, model: "Model") -> dict[str, Metrics]:

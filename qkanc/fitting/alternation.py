@@ -23,7 +23,11 @@ def alternate(objective: Objective, model: Candidate, effort: float, seed: int) 
     with progress.task("Learning ranges", rounds) as advance:
         for turn in range(rounds * len(blocks)):
             block, own_seed = blocks[turn % len(blocks)], derive(seed, "alternation", turn)
-            found = _annealed(objective, model, block, damping, is_exact, own_seed)
+            start = model
+            if is_exact and turn % 2:  # where inputs are alike, another may have to take the lead
+                levels = np.random.default_rng(own_seed).integers(0, model.lattice.top + 1)
+                start = scored(objective, model.lattice, levels)
+            found = _annealed(objective, start, block, damping, is_exact, own_seed)
             is_same = (found.levels == model.levels).all()
             found = refit_ranges(objective, found, sweeps=1)
             damping *= 0.3 if is_same else 0.6 if found.value < model.value else 3.0

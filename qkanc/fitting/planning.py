@@ -213,7 +213,8 @@ def make_plan(
 def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
     """The plan with better ranges and levels, if it learns any. Ctrl-C leaves it as it is."""
     objective, journal = plan.objective, plan.journal
-    if journal.interrupted or not plan.learns_ranges:
+    shows = plan.value > (1 + tuning.ROUNDING_SHARE) * (plan.relaxed_value or 0.0)
+    if journal.interrupted or not (shows and plan.learns_ranges):
         return plan
     rough = replace(objective, loss=objective.loss.subsample(tuning.ROUNDING_ROWS))
     try:

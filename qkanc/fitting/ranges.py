@@ -126,6 +126,21 @@ def upright(
     return Lattice(low, step, lattice.top), levels
 
 
+def stretched(wiring: Wiring, lattice: Lattice, random: np.random.Generator) -> Lattice:
+    """The lattice with some learnt ranges made wider or narrower, to leave a local minimum."""
+    logs = random.normal(0, tuning.STRETCH, len(wiring.edges))
+    logs *= random.random(len(logs)) < tuning.STRETCHED_SHARE
+    step = lattice.step * np.exp(logs[wiring.edge_of_point] * learnt_points(wiring, lattice))
+    return Lattice(
+        lattice.low + (lattice.step - step) * _pivots(wiring, lattice), step, lattice.top
+    )
+
+
+def _pivots(wiring: Wiring, lattice: Lattice) -> np.ndarray:
+    """The level that stays put as a step changes: the middle, which keeps it apart from a low."""
+    return np.where(wiring.is_rise, 0, lattice.top / 2)
+
+
 def refit_ranges(objective: Objective, model: Candidate, sweeps: int = 2) -> Candidate:
     """The model with its learnt ranges fitted to its levels, by Gauss-Newton. It is never worse."""
     wiring = objective.wiring
@@ -148,8 +163,7 @@ def _refitted(
     wiring, (lattice, levels, _) = objective.wiring, model
     lows = lows_of(wiring, lattice, among)
     steps = _sharing(wiring.edge_of_point[among], learnt_points(wiring, lattice)[among])
-    # Steps turn about the middle of a range, which keeps them apart from the lows.
-    pivots = np.where(wiring.is_rise, 0, lattice.top / 2)[among]
+    pivots = _pivots(wiring, lattice)[among]
     design = np.hstack([steps * (levels[among] - pivots)[:, None], lows])
     hessian, gradient = design.T @ quadratic.hessian @ design, design.T @ quadratic.gradient
     count, floor = steps.shape[1], np.full(len(gradient), -np.inf)

@@ -32,6 +32,11 @@ def _middles(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
     return middles, scales
 
 
+def constant_value(objective: Objective) -> float:
+    """The loss of the network that predicts the mean."""
+    return objective.loss.value(_middles(objective)[0])
+
+
 def random_start(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
     """Coordinates of straight lines with random slopes, within the lattice's ranges."""
     wiring, random = objective.wiring, np.random.default_rng(seed)

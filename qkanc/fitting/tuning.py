@@ -202,14 +202,16 @@ RANGE_DAMPING = 1e-10
 RANGE_DAMPINGS = (1e-12, 1e-6, 1e-4, 1e-2, 1.0)
 # The rounds of levels and ranges: where one quadratic model is exact, and elsewhere.
 # A network of over so many points gets fewer.
-EXACT_ROUNDS, ROUNDS, ROUNDS_POINTS, ALTERNATION_DAMPING = 5, 16, 500, 3e-3
+EXACT_ROUNDS, ROUNDS, ROUNDS_POINTS, ALTERNATION_DAMPING = 8, 16, 500, 3e-3
 # An anneal's heats and sweeps: for those two, and for one curve as it is rounded. A deep network's
 # must stay cool, or its points would wander off to where the quadratic model fails.
-EXACT_SCHEDULE, ROUND_SCHEDULE = ((1.0, 0.5, 0.5, 0.25, 0.25), 400), ((0.2,), 600)
+EXACT_SCHEDULE, ROUND_SCHEDULE = ((1.0, 0.5, 0.25), 400), ((0.2,), 600)
 CURVE_SCHEDULE, COLD_SHARE, SCHEDULE_POINTS = ((1.0, 0.3), 40), 0.01, 128
 # Rounding holds back the points that make up for an error, by this share of the usual: a learnt
 # range follows them.
 LEARNT_SLACK = 0.01
+# A sampler's restart stretches this share of the ranges, by a log-normal factor of this deviation.
+STRETCHED_SHARE, STRETCH = 0.5, 0.4
 
 # ---- Annealing ----
 

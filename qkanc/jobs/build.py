@@ -21,10 +21,10 @@ from qkanc.lowering.quadratise import Lowered
 from qkanc.lowering.stamps import unstamped
 from qkanc.lowering.windows import WindowBqm
 from qkanc.network.network import Network
-from qkanc.solvers.contract import Solver
+from qkanc.solvers.contract import Solver, chip_window
 from qkanc.solvers.dwave.declarations import Annealing, Hybrid, Qpu
 from qkanc.strategies.stepwise import Stepwise
-from qkanc.strategies.window_search import first_window
+from qkanc.strategies.window_search import first_window, whole_window
 from qkanc.training.driver import Driver
 
 _WINDOW_VARIABLES = 128
@@ -98,8 +98,9 @@ def _fit_on_chip(
     from qkanc.solvers.dwave.fit import topology_fit, topology_report
 
     if topology:
-        points = int((driver.finished_plan().lattice.top > 0).sum())
-        fit = topology_report(lowered.bqm, topology, chip, 2 * points)
+        plan = driver.finished_plan()
+        size = min(whole_window(plan.lattice), chip_window(chip.window, plan.learns_ranges))
+        fit = topology_report(lowered.bqm, topology, chip, size)
         return {"topology": fit} | ({"fits_chip": bool(fit["fits"])} if is_job else {})
     if not is_job:
         return {}
@@ -108,7 +109,8 @@ def _fit_on_chip(
 
 
 def _first_window(driver: Driver, chip: Annealing | None) -> WindowBqm:
-    plan, variables = driver.finished_plan(), chip.window if chip else _WINDOW_VARIABLES
+    plan = driver.finished_plan()
+    variables = chip_window(chip.window, plan.learns_ranges) if chip else _WINDOW_VARIABLES
     if not plan.lattice.top.any():
         raise InputError("`edges` has switched every curve off", hint="lower its weight")
     seed = driver.task.recipe.seed

@@ -31,6 +31,7 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.objective.objective import Objective
 from qkanc.retraining.updating import standing_task
+from qkanc.solvers.coin_flips import flip_coins
 from qkanc.solvers.dwave.declarations import Qpu, Remote
 from qkanc.strategies.contract import Solution
 from qkanc.strategies.sampling import error_split, note_broken_chains, soundness, yardsticks
@@ -93,26 +94,31 @@ class JobBundle:
     products: np.ndarray
     window: Moves | None
 
-    def model(self, samples: "dimod.SampleSet", label: str, usage: dict[str, object]) -> Fitted:
-        """The best model among the samples."""
-        frame, journal = self.frame, Journal(list(self.frame.outcome.stages))
-        wiring, lattice = frame.network.wiring, frame.lattice
-        driver = Driver(standing_task(frame)) if frame.statistics else None
+    def _best(self, samples: "dimod.SampleSet", driver: Driver | None) -> tuple[np.ndarray, float]:
+        frame, wiring, lattice = self.frame, self.frame.network.wiring, self.frame.lattice
         if self.window:
             candidates = np.vstack([frame.levels, self.window.decode(samples, frame.levels)])
         else:
-            layout, journal = BitLayout(wiring, lattice), journal.without_results()
+            layout = BitLayout(wiring, lattice)
             bits = list(self.bqm.variables)[: len(layout.bits)]
             candidates = layout.decode(columns_of(samples, bits))
         if driver:
             objective = Objective(wiring, driver.loss, frame.weights, self.constant)
             with serial_blas:
-                levels, value = best_of(objective, lattice, candidates)
-        else:
-            energies = np.append(frame.outcome.value, samples.record.energy)
-            levels = hold_shapes(wiring, lattice, candidates[energies.argmin()])
-            value = float(energies.min())
+                return best_of(objective, lattice, candidates)
+        energies = np.append(frame.outcome.value, samples.record.energy)
+        return hold_shapes(wiring, lattice, candidates[energies.argmin()]), float(energies.min())
+
+    def model(self, samples: "dimod.SampleSet", label: str, usage: dict[str, object]) -> Fitted:
+        """The best model among the samples."""
+        frame, journal = self.frame, Journal(list(self.frame.outcome.stages))
+        journal = journal if self.window else journal.without_results()
+        driver = Driver(standing_task(frame)) if frame.statistics else None
+        if not driver:
             journal.notes.append("with no rows at hand, the objective is the window's estimate")
+        levels, value = self._best(samples, driver)
+        flips = flip_coins(int(samples.record.num_occurrences.sum()), self.bqm, self.seed)
+        usage["control"] = self._best(flips, driver)[1]
         journal.record(f"{'one window' if self.window else 'direct BQM'}: {label}", value)
         if not self.window:
             usage |= soundness(self.products, list(self.bqm.variables), samples)

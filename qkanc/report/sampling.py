@@ -30,6 +30,13 @@ def _sampling_rows(usage: Mapping[str, Any]) -> list[tuple[str, object]]:
     if reused := usage.get("reused_jobs"):
         jobs += f"; {reused:,} paid for in an earlier run (another seed gets fresh answers)"
     rows: list[tuple[str, object]] = [("jobs", jobs), ("reads", usage["reads"])]
+    if "control" in usage:
+        own, control = sum(usage["error"].values()), usage["control"]
+        verdict = ", so the sampler added nothing" * (control <= own * (1 + 1e-6))
+        rows.append(("objective", f"{own:.6g}"))
+        rows.append(
+            ("control", f"{control:.6g} by `random`, with the same jobs and reads{verdict}")
+        )
     if "charged_seconds" in usage:
         spent = f"{usage['charged_seconds']:.3f} s of at most {usage['seconds_budget']:g} s"
         rows.append((usage["charged_for"], spent))

@@ -76,6 +76,6 @@ class DimodSampler(Sampler):
             return answer.relabel_variables({v: number[v] for v in answer.variables}, inplace=False)
 
         reads = dict.fromkeys(Annealing.auto_reads, 1)  # the sampler's own parameters decide
-        settings = Settings(reads, self.window or Annealing.window, Annealing.side_by_side)
+        settings = Settings(reads, self.window, Annealing.side_by_side)
         device = Device.from_properties(str(self), properties)
         return Annealer(str(self), machine, Budget(self.jobs), device, settings)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from qkanc.base.builtin import option
 from qkanc.base.seeds import derive
 from qkanc.solvers.contract import Connection, Purpose, Sampler, WindowPlan
-from qkanc.solvers.dwave.declarations import Annealing
+from qkanc.solvers.dwave.declarations import WINDOW_DOC, Annealing
 from qkanc.solvers.inprocess import InProcess
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Random(Sampler):
         None, doc="draws for each BQM; auto: 100, and 20 for a window", low=1, high=1_000_000
     )
     jobs: int = option(Annealing.jobs, doc="the most jobs of one run", low=1)
-    window: int = option(Annealing.window, doc="variables in one stepwise window", low=2, high=1000)
+    window: int | None = option(None, doc=WINDOW_DOC, low=2, high=1000)
     side_by_side: int = option(
         Annealing.side_by_side, doc="the most windows in one job", low=1, high=1000
     )
@@ -48,8 +48,11 @@ class Random(Sampler):
             purpose: partial(flip_coins, self.reads or auto)
             for purpose, auto in Annealing.auto_reads.items()
         }
-        windows = WindowPlan(self.window, self.side_by_side)
-        return nullcontext(InProcess(str(self), draws["result"], self.jobs, windows, 20_000, draws))
+        return nullcontext(
+            InProcess(
+                str(self), draws["result"], self.jobs, self.window, 20_000, draws, self.side_by_side
+            )
+        )
 
 
 class Watched(Connection):
@@ -69,8 +72,8 @@ class Watched(Connection):
     def jobs_left(self) -> int:
         return self._inner.jobs_left
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
-        self.plans.append(self._inner.plan_windows(wanted_variables))
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
+        self.plans.append(self._inner.plan_windows(wanted_variables, few_bits))
         return self.plans[-1]
 
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
@@ -100,7 +103,7 @@ class Control(Connection):
     def jobs_left(self) -> int:
         return len(self._watched.reads) - self._jobs
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         return self._watched.plans[0]
 
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:

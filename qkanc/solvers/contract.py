@@ -33,6 +33,14 @@ class WindowPlan:
     side_by_side: int
 
 
+def chip_window(given: int | None, few_bits: bool) -> int:
+    """The variables in a window on a chip, which keeps its chains short.
+
+    With few bits a curve's points only improve by moving together, so one must fit in whole.
+    """
+    return given or (32 if few_bits else 16)
+
+
 class Connection(ABC):
     """An open sampler. It owns the budget, and counts what was spent."""
 
@@ -47,8 +55,11 @@ class Connection(ABC):
         """How many more calls of `sample` the budget allows."""
 
     @abstractmethod
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
-        """Size the windows for a model whose whole window would have this many variables."""
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
+        """Size the windows for a model whose whole window would have this many variables.
+
+        It has `few_bits` if its ranges are learnt.
+        """
 
     @abstractmethod
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:

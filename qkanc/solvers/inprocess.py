@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection, Purpose, WindowPlan
+from qkanc.solvers.contract import (
+    TOO_LARGE_HINT,
+    BudgetSpentError,
+    Connection,
+    Purpose,
+    WindowPlan,
+    chip_window,
+)
 from qkanc.solvers.samples import any_sample, is_flat, require_finite
 
 if TYPE_CHECKING:
@@ -18,8 +25,8 @@ Solve = Callable[["dimod.BinaryQuadraticModel", int], "dimod.SampleSet"]
 class InProcess(Connection):
     """A connection that calls `solve` on each BQM in turn.
 
-    It refuses BQMs of over `limit` variables, and prefers windows of `window` variables, one to a
-    job unless that is a plan. `lighter` has cheaper replacements for `solve`, by purpose.
+    It refuses BQMs of over `limit` variables, and prefers windows of `window` variables, or
+    those of a chip. `lighter` has cheaper replacements for `solve`, by purpose.
     """
 
     def __init__(
@@ -27,14 +34,14 @@ class InProcess(Connection):
         label: str,
         solve: Solve,
         jobs: int,
-        window: int | WindowPlan,
+        window: int | None,
         limit: int,
         lighter: Mapping[Purpose, Solve] | None = None,
+        side_by_side: int = 1,
     ) -> None:
         self._label, self._solve, self._budget = label, solve, jobs
         self._lighter = lighter or {}
-        self._windows = window if isinstance(window, WindowPlan) else WindowPlan(window, 1)
-        self._limit = limit
+        self._window, self._side_by_side, self._limit = window, side_by_side, limit
         self._jobs = self._reads = 0
         self._seconds = 0.0
 
@@ -46,10 +53,9 @@ class InProcess(Connection):
     def jobs_left(self) -> int:
         return self._budget - self._jobs
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
-        return WindowPlan(
-            min(wanted_variables, self._windows.variables), self._windows.side_by_side
-        )
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
+        size = min(wanted_variables, chip_window(self._window, few_bits))
+        return WindowPlan(size, self._side_by_side)
 
     def refusal(self, bqm: "dimod.BinaryQuadraticModel") -> str | None:
         if bqm.num_variables <= self._limit:

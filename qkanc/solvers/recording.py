@@ -112,8 +112,8 @@ class _Recorder(Connection):
     def jobs_left(self) -> int:
         return self._inner.jobs_left
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
-        plan = self._inner.plan_windows(wanted_variables)
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
+        plan = self._inner.plan_windows(wanted_variables, few_bits)
         self._write(call="plan_windows", plan=asdict(plan))
         return plan
 
@@ -191,7 +191,7 @@ class _Player(Connection):
     def jobs_left(self) -> int:
         return self._left
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         with self._next("plan_windows") as line:
             return WindowPlan(**line["plan"])
 

@@ -29,6 +29,7 @@ class OnLattice(Strategy):
         return nullcontext()
 
     def solve(self, request: Request, connection: Connection | None) -> Solution:
+        from qkanc.fitting.alternation import alternate
         from qkanc.fitting.annealing import anneal_levels
 
         plan = request.plan
@@ -36,6 +37,11 @@ class OnLattice(Strategy):
         if plan.is_settled:
             return Solution(plan, levels, str(request.solver), journal)
         try:
+            if (
+                self.effort > 1 and plan.learns_ranges
+            ):  # the plan's ranges have had the usual effort
+                plan = plan.at(alternate(plan.objective, plan.model, self.effort - 1, request.seed))
+                levels = plan.levels
             with progress.task("Annealing on levels"):
                 levels, value = anneal_levels(
                     plan.objective, plan.lattice, levels, self.effort, request.seed

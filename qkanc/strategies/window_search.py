@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.fitting.candidates import Candidate, lowest, scored
-from qkanc.fitting.ranges import learnt_points, refit_ranges
+from qkanc.fitting.ranges import learnt_points, refit_ranges, stretched
 from qkanc.fitting.starts import random_start
 from qkanc.lowering.windows import WindowBqm
 from qkanc.network.lattice import Lattice
@@ -18,13 +18,15 @@ from qkanc.strategies.walker import Walker
 
 # With so few points any levels are a fair start. Small curves may all round to the same model.
 _FEW_POINTS = 32
-# A restart from the best model stretches this share of the learnt ranges, by a log-normal factor.
-_STRETCHED, _STRETCH = 0.5, 0.4
 
 
 def random_model(objective: Objective, lattice: Lattice, seed: int) -> Candidate:
     """Small random curves."""
     levels = lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
+    if objective.wiring.depth == 1:
+        # Fitted to random levels, a range is narrow, and uses all its levels as it grows.
+        anywhere = np.random.default_rng(seed).integers(0, lattice.top + 1)
+        levels = np.where(learnt_points(objective.wiring, lattice), anywhere, levels)
     return refit_ranges(objective, scored(objective, lattice, levels))
 
 
@@ -49,10 +51,11 @@ def search_by_windows(
 
     A large model takes all the windows of a job. A small one leaves room for parallel descents.
     """
-    points, variables = np.count_nonzero(best.lattice.top), window_variables(best.lattice)
+    points, variables = np.count_nonzero(best.lattice.top), whole_window(best.lattice)
     if not variables or not connection.jobs_left:
         return
-    plan = connection.plan_windows(variables)
+    few_bits = bool(learnt_points(objective.wiring, best.lattice).any())
+    plan = connection.plan_windows(variables, few_bits)
     each = min(-(-variables // max(plan.variables // 2 * 2, 2)), plan.side_by_side)
     seeds = (derive(seed, "walker", number) for number in count())
     walkers = [Walker(objective, best, next(seeds), near)]
@@ -77,7 +80,7 @@ def search_by_windows(
         yield best
 
 
-def window_variables(lattice: Lattice) -> int:
+def whole_window(lattice: Lattice) -> int:
     """The variables of a window that holds every point. One of two levels can only go one way."""
     return int(np.minimum(lattice.top, 2).sum())
 
@@ -85,22 +88,15 @@ def window_variables(lattice: Lattice) -> int:
 def _restarted(objective: Objective, best: Candidate, seed: int) -> Walker:
     """A new descent, from a random model or from a random perturbation of the best."""
     random, (lattice, levels, _) = np.random.default_rng(derive(seed, "restart")), best
-    wiring = objective.wiring
-    if (is_learnt := learnt_points(wiring, lattice)).any():
-        # Levels that suit one range are a local minimum, from which another range leads out.
-        logs = random.normal(0, _STRETCH, len(wiring.edges))
-        logs *= random.random(len(logs)) < _STRETCHED
-        step = lattice.step * np.exp(logs[wiring.edge_of_point] * is_learnt)
-        low = lattice.low + (lattice.step - step) * np.where(wiring.is_rise, 0, lattice.top / 2)
-        lattice = Lattice(low, step, lattice.top)
-        return Walker(
-            objective, scored(objective, lattice, lattice.nearest(best.coordinates)), seed, True
-        )
-    if random.random() < 0.5:
+    is_learnt = learnt_points(objective.wiring, lattice)
+    if random.random() >= 0.5:
+        if is_learnt.any() or np.count_nonzero(lattice.top) > _FEW_POINTS:
+            return Walker(objective, random_model(objective, lattice, seed), seed, False)
+        levels = random.integers(0, lattice.top + 1)
+    elif is_learnt.any():
+        lattice = stretched(objective.wiring, lattice, random)
+        levels = lattice.nearest(best.coordinates)
+    else:
         reach = np.maximum((lattice.top + 1) // 8, 1)
         levels = np.clip(levels + random.integers(-reach, reach + 1), 0, lattice.top)
-    elif np.count_nonzero(lattice.top) <= _FEW_POINTS:
-        levels = random.integers(0, lattice.top + 1)
-    else:
-        levels = random_model(objective, lattice, seed).levels
     return Walker(objective, scored(objective, lattice, levels), seed, False)

@@ -16,9 +16,12 @@ from qkanc.strategies.contract import needs_exact_bqm
 
 if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
+    from qkanc.objective.objective import Objective
 
 # A curve is flat if it rises by less than this share of its node's spread.
 _FLAT = 0.01
+# Rounding is costly if it loses this share of what the continuous fit gains on a constant.
+_COSTLY = 0.05
 
 
 def cautions(spec: Spec, network: Network, recipe: Recipe, survey: Survey) -> list[Diagnostic]:
@@ -92,6 +95,28 @@ def _empty_intervals(
             "so some of its intervals are empty and nothing settles it there",
             spec.model.layers[largest.layer].place if spec.model.layers else spec.model.place,
             "use a simpler curve, or add `auto * roughness` to the objective",
+        )
+
+
+def costly_rounding(fitted: "Fitted", objective: "Objective") -> Iterator[Diagnostic]:
+    """Warn if the lattice has lost much of the continuous fit. A sampler's loss is not counted."""
+    from qkanc.fitting.starts import constant_value
+
+    parts, relaxed, rounded = (
+        fitted.outcome.usage.get("error"),
+        fitted.outcome.relaxed,
+        fitted.outcome.value,
+    )
+    if isinstance(parts, dict):
+        relaxed, rounded = parts["model"], parts["model"] + parts["lattice"]
+    if relaxed is None or rounded < (1 + _COSTLY) * relaxed:
+        return
+    gain = constant_value(objective) - relaxed
+    if gain > _COSTLY * relaxed and rounded - relaxed > _COSTLY * gain:
+        yield Diagnostic(
+            f"rounding has cost {min((rounded - relaxed) / gain, 1):.0%} of the fit: the objective "
+            f"is {rounded:.4g}, and would be {relaxed:.4g} with real numbers",
+            hint="give the curves more bits, or fewer points with more bits each",
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import Purpose, WindowPlan
+from qkanc.solvers.contract import Purpose, WindowPlan, chip_window
 from qkanc.solvers.dwave.device import Device
 from qkanc.solvers.dwave.embedding import Chains, Embedder
 from qkanc.solvers.dwave.metered import Bqms, Budget, Machine, Metered, Order
@@ -25,7 +25,7 @@ class Settings:
     """
 
     reads: Mapping[Purpose, int]
-    window: int
+    window: int | None
     side_by_side: int
     chain_strength: float | None = None
     gauges: int = 1
@@ -50,9 +50,9 @@ class Annealer(Metered):
         self._qubits = self._longest_chain = self._chains_read = 0
         self._chains_broken = 0.0
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         before = self._embedder.seconds
-        size = min(wanted_variables, self.settings.window)
+        size = min(wanted_variables, chip_window(self.settings.window, few_bits))
         self._tiles = tiles = self._embedder.windows(size, self.settings.side_by_side)
         self._planning_seconds += self._embedder.seconds - before
         return WindowPlan(len(tiles[0]), len(tiles))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qkanc.solvers.dwave.service import Service
 
 JOBS_DOC = "the most jobs that one run may send"
+WINDOW_DOC = "variables in one stepwise window; auto: 16, or 32 where ranges are learnt"
 SOLVER_DOC = "the solver's name; auto: as Ocean is configured, or else the best online"
 PROFILE_DOC = "a profile of dwave.conf; auto: Ocean's default"
 TIMEOUT_DOC = "seconds to wait for one job before cancelling it"
@@ -38,7 +39,7 @@ class Annealing(Sampler):
         None, doc="a multiple of the BQM's largest spin coupling; auto: from their typical pull"
     )
     gauges: int = option(1, doc="spin reversals that share the reads, a job each", low=1, high=1000)
-    window: int = option(16, doc="variables in one stepwise window", low=2, high=1000)
+    window: int | None = option(None, doc=WINDOW_DOC, low=2, high=1000)
     side_by_side: int = option(16, doc="the most windows in one job", low=1, high=1000)
 
     def __post_init__(self) -> None:

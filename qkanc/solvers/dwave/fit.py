@@ -57,9 +57,7 @@ def topology_report(
     bqm: dimod.BinaryQuadraticModel, topology: str, chip: Annealing, window_variables: int
 ) -> dict[str, Any]:
     """How the BQM embeds, and how the stepwise strategy's windows would."""
-    tiles = Embedder(model_device(topology)).windows(
-        min(window_variables, chip.window), chip.side_by_side
-    )
+    tiles = Embedder(model_device(topology)).windows(window_variables, chip.side_by_side)
     windows = {
         "variables": len(tiles[0]),
         "side_by_side": len(tiles),

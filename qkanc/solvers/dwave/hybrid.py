@@ -31,7 +31,7 @@ class HybridConnection(Metered):
         if time_limit is not None and time_limit > longest:
             raise InputError(f"`time_limit` is {time_limit:g} s, and {label} allows {longest:g} s")
 
-    def plan_windows(self, wanted_variables: int) -> WindowPlan:
+    def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         size = min(wanted_variables, WINDOW)
         # Above about a thousand variables, the minimum charge for a job starts to grow.
         return WindowPlan(size, min(SIDE_BY_SIDE, 2 * WINDOW // max(size, 1)))
