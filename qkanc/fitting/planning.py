@@ -59,6 +59,15 @@ class Plan:
     def learns_ranges(self) -> bool:
         return bool(learnt_points(self.objective.wiring, self.lattice).any())
 
+    @property
+    def has_few_bits(self) -> bool:
+        """Whether a learnt range has so few levels that any solver must refit it as it goes.
+
+        With more, the plan's ranges hold every good model, and all solvers share one BQM.
+        """
+        is_learnt = learnt_points(self.objective.wiring, self.lattice)
+        return bool((self.lattice.top[is_learnt] < tuning.FEW_LEVELS).any())
+
     def at(self, model: Candidate) -> "Plan":
         """The same plan, with this model's ranges and levels."""
         return replace(self, lattice=model.lattice, levels=model.levels, value=model.value)

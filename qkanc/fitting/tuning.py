@@ -196,6 +196,8 @@ MOST_BITS = 32
 
 # ---- Learnt ranges ----
 
+# Two bits a point.
+FEW_LEVELS = 4
 # Curves into one node share its height, so their lows need this much damping to be told apart.
 RANGE_DAMPING = 1e-10
 # The dampings that a refit of the ranges tries in turn. A deep network skips the first.

@@ -99,7 +99,7 @@ def _fit_on_chip(
 
     if topology:
         plan = driver.finished_plan()
-        size = min(whole_window(plan.lattice), chip_window(chip.window, plan.learns_ranges))
+        size = min(whole_window(plan.lattice), chip_window(chip.window, plan.has_few_bits))
         fit = topology_report(lowered.bqm, topology, chip, size)
         return {"topology": fit} | ({"fits_chip": bool(fit["fits"])} if is_job else {})
     if not is_job:
@@ -110,7 +110,7 @@ def _fit_on_chip(
 
 def _first_window(driver: Driver, chip: Annealing | None) -> WindowBqm:
     plan = driver.finished_plan()
-    variables = chip_window(chip.window, plan.learns_ranges) if chip else _WINDOW_VARIABLES
+    variables = chip_window(chip.window, plan.has_few_bits) if chip else _WINDOW_VARIABLES
     if not plan.lattice.top.any():
         raise InputError("`edges` has switched every curve off", hint="lower its weight")
     seed = driver.task.recipe.seed

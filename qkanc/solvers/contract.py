@@ -58,7 +58,7 @@ class Connection(ABC):
     def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         """Size the windows for a model whose whole window would have this many variables.
 
-        It has `few_bits` if its ranges are learnt.
+        It has `few_bits` if its ranges are refitted between jobs.
         """
 
     @abstractmethod

@@ -20,15 +20,14 @@ if TYPE_CHECKING:
     from qkanc.lowering.exact import ExactBqm
     from qkanc.model.journal import Journal
     from qkanc.network.wiring import Wiring
-    from qkanc.strategies.sampling import SamplerRun
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     """What a strategy is given.
 
-    `lower` makes the exact BQM, and is None if the model has none. Given a plan, it makes the BQM
-    on that plan's ranges, with the learnt heights left free.
+    `lower` makes the exact BQM, and is None if the model has none. Given a plan that has few bits,
+    it makes the BQM on that plan's ranges, with the learnt heights left free.
     """
 
     plan: "Plan"
@@ -76,20 +75,6 @@ class Strategy(Builtin, ABC):
     @abstractmethod
     def solve(self, request: Request, connection: Connection) -> Solution:
         """Search on the open connection. At Ctrl-C, return the best so far, if there is one."""
-
-
-@dataclass(frozen=True)
-class Sampling(Strategy, ABC):
-    """A strategy that gives BQMs to a sampler, and can give the same ones to coin flips."""
-
-    @abstractmethod
-    def search(self, run: "SamplerRun") -> None:
-        """Combine the run's methods."""
-
-    def solve(self, request: Request, connection: Connection) -> Solution:
-        from qkanc.strategies.sampling import solve_with_control
-
-        return solve_with_control(self.search, request, connection)
 
 
 def needs_exact_bqm(named: Builtin | None) -> bool:

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError
 from qkanc.solvers.contract import TOO_LARGE_HINT
-from qkanc.strategies.contract import Sampling
+from qkanc.strategies.sampler_strategy import SamplerStrategy
 
 if TYPE_CHECKING:
     from qkanc.strategies.sampling import SamplerRun
 
 
 @dataclass(frozen=True)
-class Direct(Sampling):
+class Direct(SamplerStrategy):
     """One BQM whose energy is the objective. Its size grows quickly with depth.
 
-    Where ranges are learnt, they are refitted to the best sample, and the new BQM is sent again.
+    With one or two bits, `auto` ranges are refitted to the best sample, and the BQM is sent anew.
     """
 
     name = "direct"
@@ -29,7 +29,7 @@ class Direct(Sampling):
 
 
 @dataclass(frozen=True)
-class DirectThenStepwise(Sampling):
+class DirectThenStepwise(SamplerStrategy):
     """A sampler's default: the exact BQM if there is one that it can take, and then windows."""
 
     name = "auto"

@@ -37,9 +37,7 @@ class OnLattice(Strategy):
         if plan.is_settled:
             return Solution(plan, levels, str(request.solver), journal)
         try:
-            if (
-                self.effort > 1 and plan.learns_ranges
-            ):  # the plan's ranges have had the usual effort
+            if self.effort > 1 and plan.has_few_bits:  # the plan's ranges have had the usual effort
                 plan = plan.at(alternate(plan.objective, plan.model, self.effort - 1, request.seed))
                 levels = plan.levels
             with progress.task("Annealing on levels"):

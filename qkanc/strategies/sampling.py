@@ -63,7 +63,7 @@ class SamplerRun:
         self._request, self._answered = request, False
         self.plan, self.connection, self.seed = request.plan, connection, request.seed
         self.best, self.journal = self.plan.model, self.plan.journal.continued()
-        self.has_exact_bqm = request.lower is not None
+        self.has_exact_bqm, self._refits = request.lower is not None, self.plan.has_few_bits
         self._exact: ExactBqm | None = None
         self._figures: dict[str, object] = {}
 
@@ -100,7 +100,8 @@ class SamplerRun:
         """Discard the rounded fit, and start from small random curves."""
         objective, lattice = self.plan.objective, self.plan.lattice
         # The fit's ranges and bits would give part of it away. An exact BQM fixes fine ones.
-        if self.plan.learns_ranges or not self.has_exact_bqm:
+        self._refits = self.plan.learns_ranges
+        if self._refits or not self.has_exact_bqm:
             objective = replace(objective, wiring=fewest_bits(objective.wiring))
             declared = Lattice.declared(objective.wiring).without(np.flatnonzero(lattice.top == 0))
             lattice = blind_ranges(objective, declared)
@@ -122,14 +123,14 @@ class SamplerRun:
 
     def _best_sample(self, exact: ExactBqm, samples: "dimod.SampleSet") -> Candidate:
         objective, lattice = self.plan.objective, exact.layout.lattice
-        if not self.plan.learns_ranges:
+        if not self._refits:
             return Candidate(lattice, *best_of(objective, lattice, exact.decode(samples)))
         lower = exact.decode(samples.aggregate().truncate(_REFITTED_SAMPLES))
         return lowest(*(refit_ranges(objective, scored(objective, lattice, row)) for row in lower))
 
     def alternate_with_exact_bqms(self) -> None:
         """While ranges are learnt, send the exact BQM on the best model's, job after job."""
-        if self.plan.learns_ranges and self.connection.jobs_left:
+        if self._refits and self.connection.jobs_left:
             self._follow("direct BQMs with refits", self._exact_bqms(), has_model=True)
 
     def _exact_bqms(self) -> Iterator[Candidate]:
@@ -155,7 +156,7 @@ class SamplerRun:
         def search() -> Iterator[Candidate]:
             objective, enough = self.plan.objective, self._good_enough
             yield from search_by_windows(
-                objective, self.best, near, self.connection, self.seed, enough
+                objective, self.best, near, self._refits, self.connection, self.seed, enough
             )
 
         self._follow("windows", search(), has_model=near)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from qkanc.base.builtin import option
-from qkanc.strategies.contract import Sampling
+from qkanc.strategies.sampler_strategy import SamplerStrategy
 
 if TYPE_CHECKING:
     from qkanc.strategies.sampling import SamplerRun
 
 
 @dataclass(frozen=True)
-class Stepwise(Sampling):
+class Stepwise(SamplerStrategy):
     """Many small BQMs, each asking which control points should go up or down by a step.
 
     It takes any network, and needs neither auxiliary variables nor a penalty.

@@ -48,10 +48,14 @@ class Walker:
 
     Each point's step is sized so that its curvature alone would cost about `radius`². That keeps a
     window's biases within the few bits that an annealer resolves. A walker that starts `near` an
-    optimum begins with steps of one level. Learnt ranges are refitted after every move.
+    optimum begins with steps of one level. If it `refits`, learnt ranges are refitted after every
+    move, and a move's energy is that with every learnt `low` at its best.
     """
 
-    def __init__(self, objective: Objective, model: Candidate, seed: int, near: bool) -> None:
+    def __init__(
+        self, objective: Objective, model: Candidate, seed: int, near: bool, refits: bool
+    ) -> None:
+        self._refits = refits
         self.objective, self.model, lattice = objective, model, model.lattice
         self._random = np.random.default_rng(seed)
         self._radius = 0.0 if near else np.sqrt(_FIRST_COST * objective.loss.variance)
@@ -64,11 +68,8 @@ class Walker:
         """Whether as many points as there are have been offered their smallest step in vain."""
         return bool(self._asked_in_vain >= np.count_nonzero(self.model.lattice.top))
 
-    def ask(self, count: int, variables: int, floats: bool = True) -> Question:
-        """Up to `count` windows that share no point, of at most `variables` each.
-
-        If it `floats`, a move's energy is that with every learnt `low` at its best.
-        """
+    def ask(self, count: int, variables: int) -> Question:
+        """Up to `count` windows that share no point, of at most `variables` each."""
         lattice, block = self.model.lattice, self._blocks[self._turn % len(self._blocks)]
         self._turn += 1
         free = np.flatnonzero(lattice.top[block.points])
@@ -79,7 +80,7 @@ class Walker:
         quadratic.hessian[np.diag_indices(len(free))] += (
             self._damping * objective.point_units[points]
         )
-        if floats:
+        if self._refits:
             projection = Projection.of(quadratic, objective.wiring, lattice, points)
             quadratic = projection.model
         hessian, gradient = quadratic.hessian * (step * step[:, None]), quadratic.gradient * step
@@ -164,7 +165,7 @@ class Walker:
         else:
             self._radius /= 2
             self._asked_in_vain += len(asked) * question.is_finest
-        if gain > 0 or self._turn == 1:
+        if self._refits and (gain > 0 or self._turn == 1):
             self.model = refit_ranges(objective, self.model, sweeps=1)
 
     def _moved(self, question: Question, move: np.ndarray) -> Candidate:

@@ -20,9 +20,13 @@ from qkanc.strategies.walker import Walker
 _FEW_POINTS = 32
 
 
+def _random_lines(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
+    return lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
+
+
 def random_model(objective: Objective, lattice: Lattice, seed: int) -> Candidate:
-    """Small random curves."""
-    levels = lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
+    """Small random curves, on ranges that are fitted to them where they are learnt."""
+    levels = _random_lines(objective, lattice, seed)
     if objective.wiring.depth == 1:
         # Fitted to random levels, a range is narrow, and uses all its levels as it grows.
         anywhere = np.random.default_rng(seed).integers(0, lattice.top + 1)
@@ -35,14 +39,15 @@ def first_window(
 ) -> WindowBqm:
     """The first window of a search that starts from the rounded fit, on its fixed ranges."""
     start = scored(objective, lattice, levels)
-    walker = Walker(objective, start, derive(seed, "walker", 0), near=True)
-    return walker.ask(1, variables, floats=False).windows[0]
+    walker = Walker(objective, start, derive(seed, "walker", 0), near=True, refits=False)
+    return walker.ask(1, variables).windows[0]
 
 
 def search_by_windows(
     objective: Objective,
     best: Candidate,
     near: bool,
+    refits: bool,
     connection: Connection,
     seed: int,
     good_enough: float,
@@ -50,17 +55,18 @@ def search_by_windows(
     """Yield the best model so far after each job. Above `good_enough`, the search goes on.
 
     A large model takes all the windows of a job. A small one leaves room for parallel descents.
+    If it `refits`, learnt ranges follow the levels.
     """
     points, variables = np.count_nonzero(best.lattice.top), whole_window(best.lattice)
     if not variables or not connection.jobs_left:
         return
-    few_bits = bool(learnt_points(objective.wiring, best.lattice).any())
-    plan = connection.plan_windows(variables, few_bits)
+    plan = connection.plan_windows(variables, refits)
     each = min(-(-variables // max(plan.variables // 2 * 2, 2)), plan.side_by_side)
     seeds = (derive(seed, "walker", number) for number in count())
-    walkers = [Walker(objective, best, next(seeds), near)]
+    walkers = [Walker(objective, best, next(seeds), near, refits)]
     walkers += [
-        _restarted(objective, best, next(seeds)) for _ in range(plan.side_by_side // each - 1)
+        _restarted(objective, best, next(seeds), refits)
+        for _ in range(plan.side_by_side // each - 1)
     ]
     jobs_a_round = None if points <= _FEW_POINTS else variables / (each * plan.variables)
     patience = Patience(best.value, connection.jobs_left, len(walkers), jobs_a_round)
@@ -76,7 +82,7 @@ def search_by_windows(
             patience.see(walker.model.value, walker.is_stuck)
             best = lowest(best, walker.model)
             if walker.is_stuck:
-                walkers[place] = _restarted(objective, best, next(seeds))
+                walkers[place] = _restarted(objective, best, next(seeds), refits)
         yield best
 
 
@@ -85,18 +91,20 @@ def whole_window(lattice: Lattice) -> int:
     return int(np.minimum(lattice.top, 2).sum())
 
 
-def _restarted(objective: Objective, best: Candidate, seed: int) -> Walker:
+def _restarted(objective: Objective, best: Candidate, seed: int, refits: bool) -> Walker:
     """A new descent, from a random model or from a random perturbation of the best."""
     random, (lattice, levels, _) = np.random.default_rng(derive(seed, "restart")), best
-    is_learnt = learnt_points(objective.wiring, lattice)
     if random.random() >= 0.5:
-        if is_learnt.any() or np.count_nonzero(lattice.top) > _FEW_POINTS:
-            return Walker(objective, random_model(objective, lattice, seed), seed, False)
-        levels = random.integers(0, lattice.top + 1)
-    elif is_learnt.any():
+        if refits:
+            lattice, levels, _ = random_model(objective, lattice, seed)
+        elif np.count_nonzero(lattice.top) > _FEW_POINTS:
+            levels = _random_lines(objective, lattice, seed)
+        else:
+            levels = random.integers(0, lattice.top + 1)
+    elif refits:
         lattice = stretched(objective.wiring, lattice, random)
         levels = lattice.nearest(best.coordinates)
     else:
         reach = np.maximum((lattice.top + 1) // 8, 1)
         levels = np.clip(levels + random.integers(-reach, reach + 1), 0, lattice.top)
-    return Walker(objective, scored(objective, lattice, levels), seed, False)
+    return Walker(objective, scored(objective, lattice, levels), seed, False, refits)

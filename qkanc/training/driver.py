@@ -134,7 +134,7 @@ class Driver:
 
     def lower(self, own: Plan | None = None) -> ExactBqm:
         """The objective as one BQM: on the shared plan's lattice, or as `Request.lower` says."""
-        if own and own.learns_ranges:
+        if own and own.has_few_bits:
             return exact_bqm(self.network_of(own), own, self.task.recipe.penalty, floats=True)
         if self._exact is None:
             self.task.require_bqm()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from qkanc.solvers.dwave.service import Service
 
 JOBS_DOC = "the most jobs that one run may send"
-WINDOW_DOC = "variables in one stepwise window; auto: 16, or 32 where ranges are learnt"
+WINDOW_DOC = "variables in one stepwise window; auto: 16, or 32 where ranges are refitted"
 SOLVER_DOC = "the solver's name; auto: as Ocean is configured, or else the best online"
 PROFILE_DOC = "a profile of dwave.conf; auto: Ocean's default"
 TIMEOUT_DOC = "seconds to wait for one job before cancelling it"
