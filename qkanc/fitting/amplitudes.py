@@ -7,7 +7,7 @@ import numpy as np
 from qkanc.fitting import tuning
 from qkanc.fitting.course import Course, Lesson
 from qkanc.fitting.frames import Patterns, hidden_frame, input_frame
-from qkanc.kernels.adam import Arrays, Sparse
+from qkanc.kernels.adam import SOFTNESS, Arrays, Sparse
 from qkanc.kernels.jit import aligned_zeros
 
 
@@ -52,6 +52,8 @@ def first_arrays(
         np.column_stack([rate, decay, lasso, floor]).astype(np.float32),
         (sizes**-tuning.GROUP_POWER).astype(np.float32),
         live,
+        _zeros(length, lanes),
+        np.add(softness := _zeros(len(frames), lanes), SOFTNESS**2, out=softness),
         np.array(bounds, np.int64),
         _compressed(lines, patterns, values, length),
         _compressed(patterns, lines, values, total),

@@ -17,7 +17,7 @@ MOMENTUM, MEMORY = 0.82, 0.99
 _TRICKLE = 1e-12
 _LEAST_SQUARE = 1e-12
 # Below this size the lasso fades into plain decay, so that a flat curve can still come back.
-_SOFTNESS = 0.01
+SOFTNESS = 0.01
 
 
 class Sparse(NamedTuple):
@@ -34,6 +34,7 @@ class Arrays(NamedTuple):
     `habits` has each amplitude's rate, decay, lasso and lower bound. `bounds` has where each group
     starts, `shares` the weight of its squares, `live` its lanes in use, and `pressure` one over its
     size. A row of `schedule` is a step's rate, lasso, and corrections of the two moments.
+    The points are `base` plus the amplitudes' patterns, and `softness` adds to a squared size.
     """
 
     amplitudes: np.ndarray
@@ -45,6 +46,8 @@ class Arrays(NamedTuple):
     habits: np.ndarray
     shares: np.ndarray
     live: np.ndarray
+    base: np.ndarray
+    softness: np.ndarray
     bounds: np.ndarray
     to_lines: Sparse
     to_amplitudes: Sparse
@@ -64,9 +67,10 @@ def adam_kernel(function: Function, lanes: int) -> None:
     `call` is the address of the gradient's kernel, and then its arguments for the first step.
     """
     table, groups, lines, steps, schedule, batch, call = function.arguments
-    floats = (table.reals_at(index, SINGLE) for index in range(9))
-    amplitudes, momenta, squares, pressure, points, gradient, habits, shares, live = floats
-    bounds, vector = table.reals_at(9, INTEGER), ir.VectorType(SINGLE, lanes)
+    floats = (table.reals_at(index, SINGLE) for index in range(11))
+    amplitudes, momenta, squares, pressure, points, gradient, habits, shares, live, *rest = floats
+    base, softness = rest
+    bounds, vector = table.reals_at(11, INTEGER), ir.VectorType(SINGLE, lanes)
 
     def product(matrix: int, row: Register, given: Pointer) -> Register:
         starts, places = (table.reals_at(matrix + k, INTEGER) for k in range(2))
@@ -77,7 +81,7 @@ def adam_kernel(function: Function, lanes: int) -> None:
 
     def set_points() -> None:
         with function.loop(lines) as line:
-            points[line * lanes] = product(10, line, amplitudes)
+            points[line * lanes] = product(12, line, amplitudes) + base.vector(line * lanes, lanes)
             gradient[line * lanes] = function.widen(_TRICKLE, vector)
 
     set_points()
@@ -94,7 +98,7 @@ def adam_kernel(function: Function, lanes: int) -> None:
             speed = live.vector(group * lanes, lanes) * (rate * first)
             with function.loop(bounds[group + 1], bounds[group]) as index:
                 own_rate, decay, own_lasso, floor = (habits[index * 4 + k] for k in range(4))
-                slope, place = product(13, index, gradient), index * lanes
+                slope, place = product(15, index, gradient), index * lanes
                 momentum = momenta.vector(place, lanes) * MOMENTUM + slope * (1 - MOMENTUM)
                 square = squares.vector(place, lanes) * MEMORY + slope * slope * (1 - MEMORY)
                 momenta[place], squares[place] = momentum, square
@@ -103,6 +107,6 @@ def adam_kernel(function: Function, lanes: int) -> None:
                 moved = amplitudes.vector(place, lanes) * root - momentum * speed * own_rate
                 amplitudes[place] = new = (moved / (root * shrink)).maximum(floor)
                 size.value += new * new
-            root = (size.value * shares[group] + _SOFTNESS**2).sqrt()
+            root = (size.value * shares[group] + softness.vector(group * lanes, lanes)).sqrt()
             pressure[group * lanes] = root.like(1) / root
         set_points()
