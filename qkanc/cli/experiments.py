@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qkanc.base.errors import suggest
+from qkanc.base.errors import InputError, Place, suggest
 from qkanc.cli import options
 from qkanc.report.text import tell
 
@@ -30,6 +30,39 @@ def seconds(text: str) -> float:
     if not 0 < (amount := float(text)) <= 604_800:
         raise argparse.ArgumentTypeError(f"`{text}` is not above 0 and within a week")
     return amount
+
+
+def _gap(text: str) -> float:
+    try:
+        if 0 <= (percent := float(text.removesuffix("%"))) <= 1000:
+            return percent / 100
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"`{text}` is not a percentage from 0 to 1000")
+
+
+def add_repeats(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repeats",
+        type=options.positive,
+        metavar="N",
+        help="jobs of each sampler on the exact BQM, for its time to solution (default: 10, or 3 "
+        "above 200 variables)",
+    )
+    parser.add_argument(
+        "--gap",
+        type=_gap,
+        metavar="PERCENT",
+        help="count a read this far above the optimum as a hit (default: 0)",
+    )
+
+
+def refuse_samplers(spec: "Spec", arguments: argparse.Namespace) -> None:
+    """Refuse, for a search file, the options that concern samplers."""
+    given = {"solver": arguments.solvers, "repeats": arguments.repeats, "gap": arguments.gap}
+    for name in (name for name, value in given.items() if value is not None):
+        message = f"--{name} has no meaning for a circuit search"
+        raise InputError(message, Place(spec.file), "leave it out")
 
 
 def add_contest(parser: argparse.ArgumentParser, usual_solvers: str) -> None:

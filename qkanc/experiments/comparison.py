@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from qkanc.api.models import Problem
-from qkanc.api.runs import whole_run
+from qkanc.api.runs import Run, whole_run
 from qkanc.base import progress
 from qkanc.base.errors import QkancError
 from qkanc.base.extras import MissingExtraError, require
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.experiments.arena import WITHIN, Arena, Goal, quickest
+from qkanc.experiments.repeats import Repeats
 from qkanc.experiments.trials import LEARNING_RATES, Family, Limits, Method, Trial, Tuning, summary
+from qkanc.experiments.wording import HELPED, labelled
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.model.fitted import Fitted
 from qkanc.solvers.contract import Sampler, Solver
@@ -24,22 +26,6 @@ from qkanc.solvers.lattice import LatticeSolver
 from qkanc.strategies.contract import needs_exact_bqm
 
 DEFAULT = LatticeSolver()
-
-
-def labelled(solver: Solver) -> str:
-    """A solver's name, marked if it is a simulation."""
-    return f"{solver}{' (simulated)' * solver.is_simulation}"
-
-
-def solver_name(solver: Solver, fitted: Fitted) -> str:
-    """A solver's name, which says so if a sampler started from the classical fit."""
-    if isinstance(solver, LatticeSolver):
-        return str(solver)
-    stages = fitted.outcome.stages
-    is_helped = any(
-        each.name.endswith("rounding") and each.objective is not None for each in stages
-    )
-    return labelled(solver) + " after the classical fit" * is_helped
 
 
 @dataclass
@@ -57,7 +43,7 @@ class Comparison:
     trials: dict[tuple[str, Family], list[Trial]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     goals: dict[int, Goal] = field(default_factory=dict)
-    models: dict[Solver, Fitted] = field(default_factory=dict)
+    names: dict[Solver, str] = field(default_factory=dict)  # of the solvers that could run
 
     def run(self) -> "Comparison":
         if self.methods:
@@ -82,15 +68,15 @@ class Comparison:
             yield self._least_squares
         yield from (partial(self._gradient, method) for method in self.methods)
 
-    def _solve(self, solver: Solver, seed: int) -> tuple[Problem, Fitted, float, float]:
+    def _solve(self, solver: Solver, seed: int) -> tuple[Problem, Run, float, float]:
         clock = self.arena.clock
         began = clock()
         # The baseline is the default solver, even if the file asks for `stepwise`.
         is_plain = solver == DEFAULT and not needs_exact_bqm(self.arena.task.recipe.strategy)
         problem = self.arena.fresh_problem(seed, **({"strategy": None} if is_plain else {}))
         prepared = clock()
-        fitted = whole_run(problem, solver)
-        return problem, fitted, prepared - began, clock() - prepared
+        run = whole_run(problem, solver)
+        return problem, run, prepared - began, clock() - prepared
 
     def _warm_up(self, solver: Solver) -> None:
         """Keep imports and compilation out of the times. The classical fit is warm already."""
@@ -107,17 +93,22 @@ class Comparison:
         try:
             self._warm_up(solver)
             for seed in self.seeds:
-                run = partial(self._solve, solver, seed)
-                problem, fitted, preparation, solving = (
-                    run() if isinstance(solver, Remote) else quickest(run)
+                solve = partial(self._solve, solver, seed)
+                problem, run, preparation, solving = (
+                    solve() if isinstance(solver, Remote) else quickest(solve)
                 )
+                fitted = run.fitted
                 if solver == DEFAULT:
                     self.goals[seed] = Goal.of(fitted, problem)
-                self.models.setdefault(solver, fitted)
                 details = {"stages": list(map(vars, fitted.outcome.stages))}
                 value = self.goals[seed].value(fitted.points)
                 trial = self._outright(seed, preparation, solving, value, fitted, details)
-                name = solver_name(solver, self.models[solver])
+                if (control := run.control()) is not None:
+                    arrived = control <= self.goals[seed].threshold
+                    trial = replace(trial, control=control, control_arrived=arrived)
+                is_helped = run.is_helped and isinstance(solver, Sampler)
+                name = labelled(solver) + HELPED * is_helped
+                name = self.names.setdefault(solver, name)
                 self.trials.setdefault((name, "solver"), []).append(trial)
         except QkancError as error:
             if solver == DEFAULT:
@@ -216,6 +207,18 @@ class Comparison:
             },
         )
         return trial, tuning
+
+    def repeats(self, repeats: Repeats) -> dict[str, Any] | None:
+        """The samplers' figures on the first seed's exact BQM, if there are both."""
+        samplers = [each for each in self.names if isinstance(each, Sampler)]
+        if not samplers:
+            return None
+        if reason := self.arena.task.why_no_bqm():
+            self.notes.append(f"there is no exact BQM to take a time to solution on: {reason[0]}")
+            return None
+        measured = repeats.measure(self.arena.fresh_problem(self.seeds[0]), samplers, self.seeds[0])
+        self.notes += measured.pop("failures")
+        return measured
 
     def summary(self) -> dict[str, Any]:
         """All the figures, ready for JSON."""

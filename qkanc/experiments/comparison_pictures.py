@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.pictures import new_figure, save_figure
-from qkanc.experiments.comparison_text import Result, duration
+from qkanc.experiments.comparison_text import Result
 from qkanc.experiments.trials import OPTIMISERS
+from qkanc.experiments.wording import duration
 
 COLOURS = {"solver": "#0072b2", "least squares": "#009e73", "gradient": "#d55e00"}
 _HUES = dict(zip(OPTIMISERS.values(), ("#d55e00", "#e69f00", "#cc79a7", "#555555"), strict=True))
@@ -50,9 +51,14 @@ def draw_arrivals(axes: Any, result: Result) -> None:
         most = spread["greatest"] or max(spent, spread["median"])
         axes.plot([spread["least"], most], [row, row], color=colour, alpha=0.5)
         axes.plot(spread["median"], row, "o", color=colour)
-        _note(axes, most, row, duration(spread["median"]))
+        _note(axes, most, row, duration(spread["median"]) + _control(method, len(method["runs"])))
     label_rows(axes, [each["method"] for each in result["methods"]])
     _log_seconds(axes, f"{result['clock']} seconds until within {result['within']:.0%} of lattice")
+
+
+def _control(method: Result, runs: int) -> str:
+    """A warning for a sampler whose arrival coin flips mostly match."""
+    return ", random arrives too" * (2 * (method["control_arrived"] or 0) > runs)
 
 
 def _note(axes: Any, x: float, row: int, text: str) -> None:
@@ -100,7 +106,8 @@ def draw_retraining(axes: Any, retraining: Result) -> None:
         short = len(method["batches"]) - method["arrived"]
         axes.plot(first, row + 0.3, "^", color=_GREY, markersize=4)
         axes.plot(seconds, row, "o", color=colour, fillstyle="none" if short else "full")
-        _note(axes, seconds, row, duration(seconds) + f", {short} short" * bool(short))
+        text = duration(seconds) + f", {short} short" * bool(short)
+        _note(axes, seconds, row, text + _control(method, len(method["batches"])))
     label_rows(axes, [each["method"] for each in retraining["methods"]])
     _log_seconds(axes, "seconds for four retrains (grey: the first fit)")
 

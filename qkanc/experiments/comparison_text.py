@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from statistics import median_low
 from typing import Any
 
+from qkanc.experiments.repeats_report import repeats_cells, repeats_tables
+from qkanc.experiments.wording import HELPED, as_columns, duration
 from qkanc.report.terminal import show, table
 
 Result = Mapping[str, Any]
@@ -13,12 +15,6 @@ def scored_set(result: Result) -> str:
     """The set to report scores on: the first there is of test, validation and train."""
     sets = result["methods"][0]["metrics"]
     return next(name for name in ("test", "validation", "train") if sets.get(name))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{seconds * 1e3:.3g} ms"
-    return f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
 
 
 def times(factor: float) -> str:
@@ -42,6 +38,8 @@ def columns(result: Result) -> dict[str, list[Any]]:
     """The medians as plain numbers, for a CSV file."""
     methods = result["methods"]
     made: dict[str, list[Any]] = {"method": [each["method"] for each in methods]}
+    bqm = result.get("repeats")
+    repeats = {each["solver"]: repeats_cells(bqm, each) for each in bqm["samplers"]} if bqm else {}
     figures = [
         {
             "objective": each["objective"]["median"],
@@ -54,10 +52,12 @@ def columns(result: Result) -> dict[str, list[Any]]:
                 for name, scores in each["metrics"].items()
                 for key, value in scores.items()
             },
+            "control_objective": each["control"]["median"],
+            **repeats.get(each["method"].removesuffix(HELPED), {}),
         }
         for each in methods
     ]
-    return made | {key: [each.get(key) for each in figures] for key in figures[0]}
+    return made | as_columns(figures)
 
 
 def show_comparison(result: Result) -> None:
@@ -69,10 +69,12 @@ def show_comparison(result: Result) -> None:
         if key in scores
     ]
     over = f"medians of {seeds} seeds" if seeds > 1 else "one seed"
+    has_control = any(each["control"]["median"] is not None for each in methods)
     quality = (
         (
             each["method"],
             *(each["objective"][key] for key in ("median", "least", "greatest")),
+            *[each["control"]["median"]] * has_control,
             *(each["metrics"][name][key]["median"] for key in keys),
             _rate(each),
         )
@@ -95,6 +97,7 @@ def show_comparison(result: Result) -> None:
         "objective",
         "least",
         "greatest",
+        *["random's"] * has_control,
         *(f"{name} {key}" for key in keys),
         "rate",
     ]
@@ -111,6 +114,8 @@ def show_comparison(result: Result) -> None:
         "close to lattice's.",
         *_verdicts(result),
     )
+    if result.get("repeats"):
+        show("", *repeats_tables([result["repeats"]], [{}]))
 
 
 def _retraining_table(retraining: Result) -> Any:
@@ -119,7 +124,8 @@ def _retraining_table(retraining: Result) -> Any:
             each["method"],
             duration(each["first"]["seconds"]),
             duration(each["seconds"]),
-            f"{each['arrived']} of {len(each['batches'])}",
+            f"{each['arrived']} of {len(each['batches'])}"
+            + f" (random: {each['control_arrived']})" * (each["control_arrived"] is not None),
             f"{times(each['times_slower'])}×",
         )
         for each in retraining["methods"]
@@ -130,6 +136,12 @@ def _retraining_table(retraining: Result) -> Any:
 
 
 def _verdicts(result: Result) -> Iterator[str]:
+    for each in result["methods"]:
+        if each["control"]["median"] is not None:
+            yield (
+                f"With the jobs and reads of {each['method']}, random's coin flips come that close "
+                f"on {each['control_arrived']} of {len(each['runs'])} seeds."
+            )
     gradients = [each for each in result["methods"] if each["family"] == "gradient"]
     if any(each["arrived"] < len(each["runs"]) for each in gradients):
         limits = result["limits"]

@@ -12,8 +12,9 @@ from qkanc.base.errors import QkancError
 from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
 from qkanc.experiments.arena import Arena
-from qkanc.experiments.comparison import DEFAULT, Comparison, labelled
+from qkanc.experiments.comparison import DEFAULT, Comparison
 from qkanc.experiments.retraining import retraining
+from qkanc.experiments.wording import labelled
 from qkanc.fitting.candidates import best_of
 from qkanc.language.modules import library_folder
 from qkanc.language.spec import Spec
@@ -86,13 +87,15 @@ class Paper:
                 problem, scores = arena.fresh_problem(first, penalty=penalty), []
                 try:
                     for seed in range(first, first + self.runs):
-                        fitted = whole_run(problem, solver, strategy, seed)
-                        scores.append(arena.metrics(fitted)["test"])
+                        run = whole_run(problem, solver, strategy, seed)
+                        reached = {"objective": run.fitted.outcome.value, "control": run.control()}
+                        scores.append({**arena.metrics(run.fitted)["test"], **reached})
                         advance(1)
                 except QkancError as error:
                     self._note(f"{label} could not run {name}: {error.diagnostics[0].message}")
                     continue
-                figures = {key: [each[key] for each in scores] for key in ("mse", "r2")}
+                keys = "mse", "r2", "objective", "control"
+                figures = {key: [each[key] for each in scores] for key in keys}
                 found.append({"method": label, **figures})
         return {"variables": problem.bqm.num_variables, "methods": found}
 

@@ -15,8 +15,9 @@ from qkanc.experiments.comparison_pictures import (
     draw_spreads,
     label_rows,
 )
-from qkanc.experiments.comparison_text import Result, duration, show_comparison
+from qkanc.experiments.comparison_text import Result, show_comparison
 from qkanc.experiments.paper import STEPS
+from qkanc.experiments.wording import duration
 from qkanc.report.terminal import show, table
 
 Tasks = Mapping[str, Any]
@@ -66,12 +67,13 @@ def _regression(tasks: Tasks) -> Any:
 
 
 def _distributions(tasks: Tasks) -> Any:
-    figure = new_figure(11, 4)
+    figure = new_figure(13, 4)
     names = list(
         dict.fromkeys(each["method"] for task in tasks.values() for each in task["methods"])
     )
     colours, random = (COLOURS["solver"], COLOURS["gradient"]), np.random.default_rng(0)
-    for axes, key in zip(figure.subplots(1, 2, sharey=True), ("mse", "r2"), strict=True):
+    keys = "mse", "r2", "objective"
+    for axes, key in zip(figure.subplots(1, 3, sharey=True), keys, strict=True):
         for (name, task), colour, shift in zip(tasks.items(), colours, (-0.18, 0.18), strict=True):
             label = f"{_DEGREES[name]} ({name}, {task['variables']} variables)"
             for each in task["methods"]:
@@ -79,12 +81,16 @@ def _distributions(tasks: Tasks) -> Any:
                 heights = row + random.uniform(-0.1, 0.1, len(values))
                 axes.plot(values, heights, ".", color=colour, alpha=0.5, label=label)
                 axes.plot(median(values), row, "|", color="black", markersize=14)
+                if key == "objective" and None not in each["control"]:
+                    control = "median of random, with the same jobs and reads"
+                    axes.plot(median(each["control"]), row, "x", color="black", label=control)
         label_rows(axes, names)
-        axes.set(xlabel=f"test {_NAMES[key]}: each run, and the median")
-        axes.set_xscale("log" if key == "mse" else "linear")
+        measure = f"test {_NAMES[key]}" if key in _NAMES else "training objective"
+        axes.set(xlabel=f"{measure}: each run, and the median")
+        axes.set_xscale("linear" if key == "r2" else "log")
     lines, labels = axes.get_legend_handles_labels()
     legend = dict(zip(labels, lines, strict=True))
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
@@ -139,11 +145,14 @@ def show_paper(result: Result) -> None:
                 each["method"],
                 median(each["mse"]),
                 *(f(each["r2"]) for f in (median, min, max)),
+                median(each["objective"]),
+                None if None in each["control"] else median(each["control"]),
             )
             for name, task in tasks.items()
             for each in task["methods"]
         )
         header = ["task", "method", "median mse", "median r2", "least", "greatest"]
+        header += ["median objective", "random's"]
         show(table("Figure 3: the test grid, over many runs", header, rows))
     if steps := list(_step_rows(figures.get("S1", {}))):
         cells = ((name, *map(duration, seconds)) for name, seconds in steps)

@@ -5,22 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
 
 from qkanc.api.models import Model
-from qkanc.api.runs import finished, whole_run
+from qkanc.api.runs import Run, whole_run, with_batch
 from qkanc.base import progress
-from qkanc.base.errors import QkancError, RowsWarning
+from qkanc.base.errors import QkancError
 from qkanc.data import Table
 from qkanc.data.rows import join, take
 from qkanc.experiments.arena import Arena, Goal, quickest, source_of
-from qkanc.experiments.comparison import DEFAULT, Comparison, solver_name
+from qkanc.experiments.comparison import DEFAULT, Comparison
 from qkanc.experiments.trials import Method
 from qkanc.language.sample import Sample
 from qkanc.model.choice import why_not_retrainable
-from qkanc.model.fitted import Fitted
 from qkanc.model.sets import open_set
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Remote
@@ -35,6 +33,8 @@ class Round:
     seconds: float
     arrived: bool
     objective: float
+    control: float | None = None  # the objective of coin flips with a sampler's jobs and reads
+    control_arrived: bool | None = None
 
 
 def retraining(comparison: Comparison) -> dict[str, Any] | None:
@@ -81,7 +81,7 @@ class _Experiment:
 
     def methods(self) -> Iterator[dict[str, Any]]:
         work: list[Callable[[], tuple[str, list[Round]]]]
-        work = [partial(self._solver, solver) for solver in self._comparison.models]
+        work = [partial(self._solver, solver) for solver in self._comparison.names]
         if any(method.optimiser == "adam" for method in self._comparison.methods):
             kinds = (True, False), (False, False), (True, True)
             work += [partial(self._adam, is_full, goes_on) for is_full, goes_on in kinds]
@@ -94,31 +94,32 @@ class _Experiment:
                     "batches": list(map(vars, later)),
                     "seconds": sum(one.seconds for one in later),
                     "arrived": sum(one.arrived for one in later),
+                    "control_arrived": None
+                    if first.control is None
+                    else sum(bool(one.control_arrived) for one in later),
                 }
                 advance(1)
 
-    def _train(self, solver: Solver, model: Fitted | None, batch: Table | None) -> Any:
+    def _train(self, solver: Solver, last: Run | None, batch: Table | None) -> tuple[Run, float]:
         began = self._arena.clock()
-        if model is None or batch is None:
-            fitted = whole_run(self._arena.fresh_problem(self._seed), solver)
+        if last is None or batch is None:
+            problem = self._arena.fresh_problem(self._seed)
         else:
-            with catch_warnings(action="ignore", category=RowsWarning):
-                updated = Model(model).update(
-                    source_of(batch), clamp=True, again=True, solver=solver
-                )
-            fitted = finished(updated.fitted)
-        return fitted, self._arena.clock() - began
+            problem = with_batch(last.fitted, source_of(batch))
+        return whole_run(problem, solver), self._arena.clock() - began
 
     def _solver(self, solver: Solver) -> tuple[str, list[Round]]:
-        model, rounds = None, []
+        run, rounds = None, []
         for index, batch in enumerate([None, *self._batches]):
-            run = partial(self._train, solver, model, batch)
-            model, seconds = run() if isinstance(solver, Remote) else quickest(run)
+            train = partial(self._train, solver, run, batch)
+            run, seconds = train() if isinstance(solver, Remote) else quickest(train)
             if solver == DEFAULT:
-                self._goals.append(Goal.of(model, Model(model).problem()))
-            value = model.outcome.value
-            rounds.append(Round(seconds, value <= self._goals[index].threshold, value))
-        return solver_name(solver, self._comparison.models[solver]), rounds
+                self._goals.append(Goal.of(run.fitted, Model(run.fitted).problem()))
+            value, control = run.fitted.outcome.value, run.control()
+            threshold = self._goals[index].threshold
+            matched = None if control is None else control <= threshold
+            rounds.append(Round(seconds, value <= threshold, value, control, matched))
+        return self._comparison.names[solver], rounds
 
     def _adam(self, is_full: bool, goes_on: bool) -> tuple[str, list[Round]]:
         """Retrain by Adam. Only steps are timed, as if every row's basis functions were at hand."""

@@ -10,6 +10,7 @@ from qkanc.api.models import Problem
 from qkanc.base import progress
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.experiments.grid import pareto_front, points_of
+from qkanc.experiments.repeats import state_spending
 from qkanc.experiments.sweep_jobs import (
     VALIDATION_SHARE,
     PointJob,
@@ -23,8 +24,6 @@ from qkanc.experiments.sweep_memory import Memory
 from qkanc.experiments.workers import Workers
 from qkanc.lowering.size import bqm_variables
 from qkanc.model.metrics import FIGURES, needs_rows, score_rows, score_statistics
-from qkanc.report.text import tell
-from qkanc.solvers.dwave.declarations import Remote
 from qkanc.training.task import Task
 
 
@@ -41,6 +40,7 @@ class Sweep:
         self.points = points_of(self.axes)
         self.specs = [self.setup.spec_at(point) for point in self.points]
         self.is_search = self.specs[0].search is not None
+        self._solvers = [[] if s.search else self.setup.solvers_at(s) for s in self.specs]
         self._failures: list[QkancError] = []
         self._warnings: dict[str, None] = {}
 
@@ -57,7 +57,7 @@ class Sweep:
             else:
                 alike = None if self.is_search else statistics_key(spec, self.setup.seed)
                 groups.setdefault(alike, []).append(index)
-        self._state_spending([index for group in groups.values() for index in group])
+        state_spending(s for group in groups.values() for at in group for s in self._solvers[at])
         connection = as_cluster(cluster) if groups else None
         todo, pending = sum(map(len, groups.values())), list(groups.values())
         with Workers(connection) as workers, progress.task("Sweeping", todo) as advance:
@@ -71,21 +71,13 @@ class Sweep:
                         self._fail([index], outcome)
                     else:
                         figures = outcome if isinstance(outcome, dict) else _figures(outcome, task)
-                        memory.keep(keys[index], figures)
+                        if not _sampler_failures(figures):  # another try may go better
+                            memory.keep(keys[index], figures)
                         self.rows[index] = figures | {"resumed": False}
                     advance(1)
         if len(self._failures) == len(self.points):
             raise self._failures[0]
         return self
-
-    def _state_spending(self, pending: Sequence[int]) -> None:
-        """Print the total D-Wave budget before the first job, since each point has its own."""
-        chosen = (self.specs[index].solve.solver for index in pending)
-        paid = [each.value for each in chosen if each and isinstance(each.value, Remote)]
-        if len(paid) > 1:
-            jobs, seconds = sum(each.jobs for each in paid), sum(each.seconds for each in paid)
-            spent = f"{jobs:,} jobs and {seconds:g} s of solver time"
-            tell("note", f"{len(paid):,} points on D-Wave's service may spend {spent} in all")
 
     def _fail(self, indices: Sequence[int], error: QkancError) -> None:
         self._failures += [error] * len(indices)
@@ -155,10 +147,15 @@ class Sweep:
         spec = self.specs[0]
         if self.is_search:
             return
+        yield from dict.fromkeys(f for row in self.rows.values() for f in _sampler_failures(row))
         if self.setup.lacks_validation(spec):
             yield f"for want of a validation set, {VALIDATION_SHARE:.0%} of the rows were held out"
         elif any(term.set == "validation" for term in spec.objective):
             yield "the validation rows are in the objective, so their error flatters the models"
+
+
+def _sampler_failures(row: dict[str, Any]) -> list[str]:
+    return list(row["repeats"]["failures"]) if row.get("repeats") else []
 
 
 def _figures(trained: Trained, task: Task) -> dict[str, Any]:
@@ -176,6 +173,8 @@ def _figures(trained: Trained, task: Task) -> dict[str, Any]:
         "variables": bits + bqm_variables(wiring) - wiring.bit_count if trained.has_bqm else None,
         "validation": {key: scores[key] for key in FIGURES},
         "objective": fitted.outcome.value,
+        "control": trained.control,
+        "repeats": trained.repeats,
         "solver": fitted.outcome.solver,
         "seconds": sum(stage.seconds for stage in fitted.outcome.stages),
     }

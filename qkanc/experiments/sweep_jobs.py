@@ -1,15 +1,17 @@
 """One point of a sweep, in a form that can be sent to another process."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from qkanc.api.arguments import as_builtin
 from qkanc.api.checking import task_from_statistics, task_of, with_solve
 from qkanc.api.models import Problem
 from qkanc.api.runs import whole_run
 from qkanc.api.searching import run_search_block, search_block
-from qkanc.base.errors import Place, QkancError
+from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.data import Pick
+from qkanc.experiments.repeats import Repeats
 from qkanc.language import Expression, Scope
 from qkanc.language.checker import check_scope
 from qkanc.language.spec import EdgeOptions, HoldoutSpec, Spec
@@ -17,6 +19,8 @@ from qkanc.losses import Loss
 from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import recipe_of
 from qkanc.network.network import Network
+from qkanc.solvers.contract import Sampler, Solver
+from qkanc.solvers.lattice import LatticeSolver
 from qkanc.statistics.sums import Statistics
 from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.task import Task
@@ -26,16 +30,32 @@ VALIDATION_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Setup:
-    """What all the points of a sweep share. `sets` and `solve` override those of the file."""
+    """What all the points of a sweep share. `sets` and `solve` override those of the file.
+
+    With `repeats`, `lattice` trains each point, and `solvers` or the file's sample its exact BQM.
+    """
 
     scope: Scope
     sets: Mapping[str, str]
     solve: Mapping[str, str | None]
     seed: int | None
+    repeats: Repeats | None = None
+    solvers: Sequence[str] = ()
 
     def spec_at(self, point: Mapping[str, str]) -> Spec:
         params = {name: Expression(text) for name, text in point.items()}
         return with_solve(check_scope(self.scope, params), **self.solve)
+
+    def solvers_at(self, spec: Spec) -> list[Solver]:
+        """The solver that trains a point, or with `repeats` the samplers that it is sent to."""
+        named = [as_builtin(spec.scope, each, "solver") for each in self.solvers]
+        solvers = named or [recipe_of(spec, self.seed).solver]
+        if not self.repeats:
+            return solvers
+        if samplers := [each for each in dict.fromkeys(solvers) if isinstance(each, Sampler)]:
+            return list(samplers)
+        hint = "name one or more, as in `--solver neal --solver tabu`"
+        raise InputError("there is no sampler to repeat", Place(spec.file), hint)
 
     def lacks_validation(self, spec: Spec) -> bool:
         return "validation" not in {**spec.data.sets, **self.sets}
@@ -98,6 +118,8 @@ class PointJob:
 class Trained:
     fitted: Fitted
     has_bqm: bool
+    control: float | None
+    repeats: dict[str, Any] | None
 
 
 def carry_out(job: PointJob) -> Trained | dict[str, Any] | QkancError:
@@ -117,8 +139,15 @@ def _train(spec: Spec, job: PointJob) -> Trained:
         task = task_from_statistics(
             spec, summed.network, summed.statistics, summed.rows, summed.loss, seed
         )
-    fitted = whole_run(Problem(task))
-    return Trained(replace(fitted, statistics={}), task.why_no_bqm() is None)
+    problem, repeats = Problem(task), job.setup.repeats
+    run = whole_run(problem, LatticeSolver() if repeats else None)
+    samplers = [each for each in job.setup.solvers_at(spec) if isinstance(each, Sampler)]
+    return Trained(
+        replace(run.fitted, statistics={}),
+        task.why_no_bqm() is None,
+        run.control(),
+        repeats.measure(problem, samplers, task.recipe.seed) if repeats else None,
+    )
 
 
 def _search(spec: Spec, seed: int | None) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Memory:
         self._folder, self._setup = folder, setup
         self._digests: dict[str, list[str]] = {}
         shared = [version("qkanc"), dict(setup.scope.sources), setup.sets, setup.solve, setup.seed]
+        shared += [vars(setup.repeats), setup.solvers] if setup.repeats else []
         self._shared = sha256(json.dumps(shared).encode()).hexdigest()
 
     def key(self, point: Mapping[str, str], spec: Spec) -> str:

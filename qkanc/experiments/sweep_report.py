@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from qkanc.base.pictures import new_figure, save_figure
+from qkanc.experiments.repeats_report import repeats_cells, repeats_tables, save_against_size
+from qkanc.experiments.wording import as_columns, literal
 from qkanc.report.terminal import show, table
 
 Result = Mapping[str, Any]
@@ -30,6 +32,8 @@ def _figures(result: Result) -> list[tuple[str, list[Any]]]:
             (f"validation {key}", [row.get("validation", {}).get(key) for row in points]),
             ("objective", [row.get("objective") for row in points]),
         ]
+        if any(row.get("control") is not None for row in points):
+            more.append(("random's objective", [row.get("control") for row in points]))
     return [
         (result["cost"], [row.get(result["cost"]) for row in points]),
         (result["measure"], [row["error"] for row in points]),
@@ -38,9 +42,20 @@ def _figures(result: Result) -> list[tuple[str, list[Any]]]:
     ]
 
 
+def _repeated(result: Result) -> list[Result]:
+    return [row for row in result["points"] if row.get("repeats")]
+
+
 def columns(result: Result) -> dict[str, list[Any]]:
-    points = result["points"]
-    figures = dict(_figures(result)) | {"pareto": [row["pareto"] for row in points]}
+    """The table for a CSV file. With repeats, a point has a row for each sampler."""
+    points, repeats = [], []
+    for row in result["points"]:
+        bqm = row.get("repeats") or {"samplers": []}
+        own = [{"sampler": each["solver"], **repeats_cells(bqm, each)} for each in bqm["samplers"]]
+        repeats += own or [{}]
+        points += [row] * (len(own) or 1)
+    figures = dict(_figures({**result, "points": points}))
+    figures |= {"pareto": [row["pareto"] for row in points], **as_columns(repeats)}
     params = {
         f"param {name}" if name in figures else name: [row["params"][name] for row in points]
         for name in result["params"]
@@ -61,9 +76,10 @@ def show_sweep(result: Result) -> None:
     ]
     header, cells = zip(*parts, strict=True)
     resumed = f", {result['resumed']:,} of them from an earlier run" * bool(result["resumed"])
-    cost = result["cost"]
+    cost, repeated = result["cost"], _repeated(result)
+    title = f"Sweep: {len(points):,} points{' trained by lattice' * bool(repeated)}{resumed}"
     show(
-        table(f"Sweep: {len(points):,} points{resumed}", header, zip(*cells, strict=True)),
+        table(title, header, zip(*cells, strict=True)),
         *(
             f"{_settings(row, names)} failed: {row['failure']}"
             for row in points
@@ -76,21 +92,24 @@ def show_sweep(result: Result) -> None:
         best = min(front, key=lambda row: row["error"])["params"].items()
         words = [word for name, value in best for word in ("--set", f"{name}={value}")]
         show(f"The least error comes with: {shlex.join(words)}")
+    if repeated:
+        settings = [{name: row["params"][name] for name in names} for row in repeated]
+        show("", *repeats_tables([row["repeats"] for row in repeated], settings))
 
 
-def _literal(text: str) -> str:
-    """Escape dollar signs, which Matplotlib would read as mathematics."""
-    return text.replace("$", r"\$")
+def save_pictures(result: Result, folder: Path) -> list[str]:
+    measured = [row["repeats"] for row in _repeated(result)]
+    return _save_front(result, folder) + save_against_size(measured, folder)
 
 
-def save_picture(result: Result, folder: Path) -> list[str]:
+def _save_front(result: Result, folder: Path) -> list[str]:
     figure = new_figure(8, 4.6)
     axes, cost, names = figure.subplots(), result["cost"], _varied(result)
     done = [row for row in result["points"] if row["error"] is not None]
     by = next((name for name in names if len(result["params"][name]) <= _MOST_COLOURS), None)
     for value in result["params"][by] if by else [None]:
         own = [row for row in done if not by or row["params"][by] == value]
-        label = _literal(f"{by} = {value}") if by else None
+        label = literal(f"{by} = {value}") if by else None
         axes.plot([row[cost] for row in own], [row["error"] for row in own], "o", label=label)
     front = sorted((row for row in done if row["pareto"]), key=lambda row: row[cost])
     ends = [row[cost] for row in front], [row["error"] for row in front]
@@ -99,7 +118,7 @@ def save_picture(result: Result, folder: Path) -> list[str]:
     others = [name for name in names if name != by]
     labelled = {row[cost]: row for row in reversed(front)} if len(front) <= _MOST_LABELS else {}
     for row in labelled.values():
-        text, place = _literal(_settings(row, others)), (row[cost], row["error"])
+        text, place = literal(_settings(row, others)), (row[cost], row["error"])
         axes.annotate(text, place, (6, 7), textcoords="offset points", fontsize=8, rotation=30)
     for axis, key in (("x", cost), ("y", "error")):
         values = [row[key] for row in done]

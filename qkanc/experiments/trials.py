@@ -47,7 +47,8 @@ class Trial:
     """One method's run on one seed. Times are in seconds.
 
     `arrival` is the preparation and solving until the goal was reached, if it was. `trace` pairs
-    such times with the best objective so far, divided by the default solver's.
+    such times with the best objective so far, divided by the default solver's. `control` is the
+    objective of coin flips with a sampler's jobs and reads.
     """
 
     seed: int
@@ -59,6 +60,8 @@ class Trial:
     metrics: Mapping[str, Metrics]
     trace: Sequence[tuple[float, float]]
     details: Mapping[str, Any] = field(default_factory=dict)
+    control: float | None = None
+    control_arrived: bool = False
 
 
 def spread_of(values: Sequence[float | None]) -> dict[str, float | None]:
@@ -76,6 +79,8 @@ def summary(name: str, family: Family, trials: Sequence[Trial]) -> dict[str, Any
         "family": family,
         "arrived": sum(trial.arrival is not None for trial in trials),
         "objective": spread_of([trial.objective for trial in trials]),
+        "control": spread_of([trial.control for trial in trials]),
+        "control_arrived": sum(trial.control_arrived for trial in trials),
         "seconds": {key: spread_of([getattr(trial, key) for trial in trials]) for key in times},
         "metrics": {
             name: {

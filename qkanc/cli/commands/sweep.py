@@ -1,7 +1,8 @@
 """Run every combination of some params' values, and set validation error against qubits.
 
 Give the values as in --set degree=1..4 --set bits=3,5,8. An interrupted sweep goes on when the
-same command is run again.
+same command is run again. With --repeats, or several --solver, it plots each sampler's time to
+solution against the size of the exact BQM.
 """
 
 import argparse
@@ -22,7 +23,15 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_file(parser)
-    options.add_solver(parser)
+    parser.add_argument(
+        "--solver",
+        dest="solvers",
+        action="append",
+        metavar="SOLVER",
+        help="as for `run`; may be repeated, to set samplers side by side",
+    )
+    parser.add_argument("--strategy", help="as for `run`")
+    experiments.add_repeats(parser)
     options.add_cluster(parser)
     parser.add_argument("-o", "--output", metavar="DIR", help="default: FILE's name, then -sweep")
     parser.add_argument("--fresh", action="store_true", help="reuse no point of an earlier run")
@@ -30,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.experiments import folder
-    from qkanc.experiments.sweep_report import columns, save_picture, show_sweep
+    from qkanc.experiments.repeats_report import PICTURE
+    from qkanc.experiments.sweep_report import columns, save_pictures, show_sweep
 
     sweep = _sweep(arguments)
     output = Path(arguments.output or f"{Path(sweep.setup.scope.file).stem}-sweep")
@@ -41,8 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
         done = sum("failure" not in row for row in sweep.rows.values())
         tell("note", f"{done} of {len(sweep.points)} points are kept; run this again to go on")
         raise
+    (output / PICTURE).unlink(missing_ok=True)
     names = folder.save(
-        output, "sweep", result, columns(result), lambda: save_picture(result, output)
+        output, "sweep", result, columns(result), lambda: save_pictures(result, output)
     )
     return experiments.conclude(result, show_sweep, output, names, arguments.json)
 
@@ -51,6 +62,7 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
     from qkanc.api.arguments import as_data
     from qkanc.api.checking import read_spec
     from qkanc.experiments.grid import axes_of
+    from qkanc.experiments.repeats import Repeats
     from qkanc.experiments.sweep import Sweep
     from qkanc.experiments.sweep_jobs import Setup
 
@@ -68,6 +80,7 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
     if spec.search:
         from qkanc.cli.circuits import checked_block
 
+        experiments.refuse_samplers(spec, arguments)
         checked_block(spec, arguments)
     # Make the paths absolute, since remote workers start in other folders.
     sets = {
@@ -78,5 +91,15 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
         if (text := getattr(arguments, name))
     }
     scope = replace(spec.scope, folder=spec.scope.folder.absolute())
-    solve = {"solver": arguments.solver, "strategy": arguments.strategy}
-    return Sweep(Setup(scope, sets, solve, arguments.seed), axes)
+    solvers, strategy = arguments.solvers or [], arguments.strategy
+    if len(solvers) < 2 and arguments.repeats is None and arguments.gap is None:
+        solve = {"solver": next(iter(solvers), None), "strategy": strategy}
+        return Sweep(Setup(scope, sets, solve, arguments.seed), axes)
+    if strategy not in (None, "direct"):
+        raise InputError(
+            "repeats, and several solvers, are measured on the exact BQM",
+            Place("--strategy"),
+            "leave it out, or give one `--solver` and no `--repeats` or `--gap`",
+        )
+    repeats = Repeats(arguments.repeats, arguments.gap or 0.0)
+    return Sweep(Setup(scope, sets, {"strategy": "direct"}, arguments.seed, repeats, solvers), axes)
