@@ -20,7 +20,8 @@ class Memory:
     def __init__(self, folder: Path, setup: Setup) -> None:
         self._folder, self._setup = folder, setup
         self._digests: dict[str, list[str]] = {}
-        shared = [version("qkanc"), dict(setup.scope.sources), setup.sets, setup.solve, setup.seed]
+        shared: list[object] = [version("qkanc"), dict(setup.scope.sources), setup.sets]
+        shared += [setup.solve, setup.seed]
         shared += [vars(setup.repeats), setup.solvers] if setup.repeats else []
         self._shared = sha256(json.dumps(shared).encode()).hexdigest()
 
