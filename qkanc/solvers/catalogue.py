@@ -3,7 +3,8 @@
 from qkanc.solvers.coin_flips import Random
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Hybrid, Qpu, QpuSim
+from qkanc.solvers.exact import Exact
 from qkanc.solvers.lattice import LatticeSolver
-from qkanc.solvers.local import Exact, Neal, Tabu
+from qkanc.solvers.local import Neal, Tabu
 
 SOLVERS: tuple[type[Solver], ...] = (LatticeSolver, Neal, Tabu, Exact, Random, Qpu, Hybrid, QpuSim)

@@ -20,7 +20,6 @@ HOT, COLD = 2.0, 2000.0
 # than a result, since windows improve it far more cheaply than more reads would.
 RESULT_WORK, START_WORK, WINDOW_WORK = 3 * 10**9, 15 * 10**7, 8 * 10**6
 _TABU_WORK = 50  # one search in those units, for each pair of variables
-MOST_EXACT = 24
 
 
 @dataclass(frozen=True)
@@ -119,21 +118,3 @@ class Tabu(Sampler):
         solve = partial(whole, RESULT_WORK)
         # The search keeps the couplings as a dense matrix.
         return nullcontext(InProcess(str(self), solve, self.jobs, 256, 5_000, lighter))
-
-
-@dataclass(frozen=True)
-class Exact(Sampler):
-    """The true ground state of a BQM of up to 24 variables."""
-
-    name = "exact"
-    comfortable_variables = MOST_EXACT
-
-    jobs: int = option(200, doc=JOBS_DOC, low=1)
-
-    def connect(self) -> AbstractContextManager[Connection]:
-        from dwave.samplers import TreeDecompositionSolver
-
-        def solve(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
-            return TreeDecompositionSolver().sample(bqm)
-
-        return nullcontext(InProcess(str(self), solve, self.jobs, window=14, limit=MOST_EXACT))

@@ -12,7 +12,8 @@ from qkanc.base.threads import using_threads
 from qkanc.solvers.adapter import DimodSampler
 from qkanc.solvers.contract import BudgetSpentError
 from qkanc.solvers.dwave.declarations import QpuSim
-from qkanc.solvers.local import Exact, Neal, Tabu
+from qkanc.solvers.exact import Exact
+from qkanc.solvers.local import Neal, Tabu
 from qkanc.solvers.recording import Recorded, Replayed
 from qkanc.solvers.thermal import usual_betas
 from tests.solvers.problems import dense, ground, solve
