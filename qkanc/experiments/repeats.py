@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import median_low
 from time import process_time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,18 +13,13 @@ from qkanc.api.models import Problem
 from qkanc.base import progress
 from qkanc.base.errors import InputError, QkancError
 from qkanc.base.seeds import derive
-from qkanc.base.threads import serial_blas
+from qkanc.experiments.instance import Instance
 from qkanc.experiments.success import CERTAINTY, CONFIDENCE, chance_of_success, time_to_solution
 from qkanc.experiments.wording import labelled
-from qkanc.fitting.annealing import anneal_levels
-from qkanc.fitting.candidates import scored
 from qkanc.report.text import tell
 from qkanc.solvers.coin_flips import Random
 from qkanc.solvers.contract import Sampler, Solver
 from qkanc.solvers.dwave.declarations import Remote
-
-if TYPE_CHECKING:
-    import dimod
 
 # A job on a large BQM takes seconds, and hardly ever hits, so by default there are fewer.
 _JOBS, _FEW_JOBS, _LARGE = 10, 3, 200
@@ -70,12 +65,13 @@ class Repeats:
 
     def measure(self, problem: Problem, samplers: Sequence[Sampler], seed: int) -> dict[str, Any]:
         """Each sampler's figures on the problem's exact BQM, ready for JSON."""
-        variables = problem.bqm.num_variables
+        instance = Instance.of(problem)
+        variables = instance.exact.bqm.num_variables
         jobs = self.jobs or (_JOBS if variables <= _LARGE else _FEW_JOBS)
 
         @cache
         def series(sampler: Sampler, count: int) -> _Series:
-            return _series(problem, sampler, count, seed)
+            return _series(instance, sampler, count, seed)
 
         found, failures = [], []
         for sampler in dict.fromkeys(samplers):
@@ -85,13 +81,14 @@ class Repeats:
                 failures.append(f"{sampler} got no repeats: {error.diagnostics[0].message}")
             else:
                 found.append((sampler, own, series(Random(own.reads[0]), len(own.reads))))
-        optimum, is_proven = _optimum(problem, seed)
-        optimum = min([optimum, *(each.best for _, *both in found for each in both)])
+        known = instance.optimum(seed)
+        optimum = min([known.value, *(each.best for _, *both in found for each in both)])
         threshold = optimum + self.gap * abs(optimum) + _ROUNDING * problem.driver.loss.variance
         return {
             "variables": variables,
             "optimum": optimum,
-            "proven": is_proven,
+            "proven": known.is_proven,
+            "lower_bound": known.lower_bound,
             "gap": self.gap,
             "certainty": CERTAINTY,
             "confidence": CONFIDENCE,
@@ -115,9 +112,9 @@ def _figures(sampler: Sampler, own: _Series, control: _Series, threshold: float)
     }
 
 
-def _series(problem: Problem, sampler: Any, jobs: int, seed: int) -> _Series:
+def _series(instance: Instance, sampler: Any, jobs: int, seed: int) -> _Series:
     """Send the same BQM with a new seed each time, until D-Wave's budget is spent, if sooner."""
-    is_paid, bqm = isinstance(sampler, Remote), problem.bqm
+    is_paid, bqm = isinstance(sampler, Remote), instance.exact.bqm
     objectives, seconds = list[np.ndarray](), []
     with (
         (sampler if is_paid else replace(sampler, jobs=10**9)).connect() as connection,
@@ -130,23 +127,6 @@ def _series(problem: Problem, sampler: Any, jobs: int, seed: int) -> _Series:
             began = clock()
             (samples,) = connection.sample([bqm], derive(seed, "repeat", len(objectives)))
             seconds.append(clock() - began)
-            objectives.append(_objectives(problem, samples))
+            objectives.append(instance.objectives(samples))
             advance(1)
         return _Series(objectives, seconds, connection.usage())
-
-
-def _objectives(problem: Problem, samples: "dimod.SampleSet") -> np.ndarray:
-    """The objective of the model that each read decodes to, whatever its auxiliaries say."""
-    plan = problem.driver.finished_plan(needs_fit=False)
-    levels, which = np.unique(problem.driver.lower().decode(samples), axis=0, return_inverse=True)
-    with serial_blas:
-        values = np.array([scored(plan.objective, plan.lattice, row).value for row in levels])
-    return np.repeat(values[which.ravel()], samples.record.num_occurrences)
-
-
-def _optimum(problem: Problem, seed: int) -> tuple[float, bool]:
-    """The lowest objective that a classical search finds on the BQM's lattice, and if proven."""
-    plan = problem.driver.finished_plan(needs_fit=False)
-    with serial_blas:
-        _, value = anneal_levels(plan.objective, plan.lattice, plan.levels, 1.0, seed)
-    return value, False

@@ -12,9 +12,10 @@ from scipy.stats import binomtest
 import qkanc
 from qkanc.base.seeds import derive
 from qkanc.cli.main import main
-from qkanc.experiments import arena, repeats
+from qkanc.experiments import arena, instance
 from qkanc.experiments.repeats import Repeats
 from qkanc.experiments.success import chance_of_success, time_to_solution
+from qkanc.fitting.optimum import Optimum
 from qkanc.solvers.coin_flips import Random
 from qkanc.solvers.local import Neal
 from tests.support.tables import smooth_rows, write_csv
@@ -29,6 +30,7 @@ MODEL = """
     }
     minimize mse(train)
 """
+LEARNT = MODEL.replace(", [-0.5, 1]", "")
 NEAL = "neal(reads = 8, sweeps = 20, jobs = 2)"
 ALONE = "--optimisers", "none", "--seeds", "1"
 
@@ -73,19 +75,22 @@ def test_time_to_solution_is_that_of_enough_reads_and_at_least_one():
 
 
 @pytest.mark.parametrize("gap", [0.0, 0.5])
-def test_hits_are_the_reads_at_the_lowest_energy(gap):
-    problem, sampler = qkanc.compile("model.qkan"), Random(reads=300)
+@pytest.mark.parametrize("source", [MODEL, LEARNT], ids=["declared", "learnt"])
+def test_hits_are_the_reads_at_the_lowest_energy(source, gap):
+    problem, sampler = qkanc.compile(source=source), Random(reads=300)
+    bqm = problem.driver.lower(problem.driver.plan()).bqm  # as training sends it
     measured = Repeats(4, gap).measure(problem, [sampler], 3)
-    lowest = lowest_energy(problem.bqm)
+    lowest = lowest_energy(bqm)
     with sampler.connect() as connection:
-        jobs = [connection.sample([problem.bqm], derive(3, "repeat", k))[0] for k in range(4)]
+        jobs = [connection.sample([bqm], derive(3, "repeat", k))[0] for k in range(4)]
     hits = [int((each.record.energy <= lowest * (1 + gap) + 1e-9).sum()) for each in jobs]
-    assert measured["optimum"] == pytest.approx(lowest)
+    assert measured["optimum"] == pytest.approx(lowest) and measured["proven"]
     assert measured["samplers"][0]["hits"] == hits and len(set(hits)) > 1
 
 
 def test_a_read_that_beats_the_classical_search_is_the_best_known(monkeypatch):
-    monkeypatch.setattr(repeats, "_optimum", lambda *_: (1e9, False))
+    stopped = Optimum(np.zeros(0), 1e9, 0.0, False, 1, False)
+    monkeypatch.setattr(instance, "prove_optimum", lambda *_: stopped)
     problem = qkanc.compile("model.qkan")
     measured = Repeats(2).measure(problem, [Neal()], 0)
     assert measured["optimum"] == pytest.approx(lowest_energy(problem.bqm))
@@ -158,7 +163,7 @@ def test_compare_has_the_control_and_the_repeats(command):
     assert result["repeats"]["optimum"] == pytest.approx(lowest_energy(problem.bqm))
     assert all(each["control"] for each in result["retraining"]["methods"][1]["batches"])
     rows = csv_rows("model-compare/table.csv")
-    assert (rows[0]["reads"], float(rows[1]["reads"])) == ("", 32)
+    assert (rows[0]["reads"], float(rows[1]["reads"])) == ("nan", 32)
 
 
 def test_the_control_runs_once_a_result_and_off_the_clock(command, monkeypatch):
@@ -185,6 +190,5 @@ def test_the_control_runs_once_a_result_and_off_the_clock(command, monkeypatch):
 )
 def test_a_sampler_that_begins_at_the_fit_is_named_so(command, strategy, is_helped):
     words = "--solver", NEAL, "--strategy", strategy, "--no-retraining", "--repeats", "1"
-    source = MODEL.replace(", [-0.5, 1]", "")
-    name = command("compare", *ALONE, *words, source=source)["methods"][1]["method"]
+    name = command("compare", *ALONE, *words, source=LEARNT)["methods"][1]["method"]
     assert name.endswith("after the classical fit") == is_helped
