@@ -50,7 +50,7 @@ def repeats_tables(measured: Sequence[Result], settings: Sequence[Mapping[str, s
     estimates = (
         (
             *names,
-            _interval(each["chance"], "{:.2g}".format),
+            _interval(each["chance"], "{:.3g}".format),
             _interval(each["time_to_solution"], duration),
             None if each["chain_breaks"] is None else f"{each['chain_breaks']:.1%}",
         )

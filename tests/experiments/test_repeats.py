@@ -33,6 +33,7 @@ MODEL = """
 LEARNT = MODEL.replace(", [-0.5, 1]", "")
 NEAL = "neal(reads = 8, sweeps = 20, jobs = 2)"
 ALONE = "--optimisers", "none", "--seeds", "1"
+pytestmark = pytest.mark.filterwarnings("ignore:rounding has cost")
 
 
 @pytest.fixture(autouse=True)
