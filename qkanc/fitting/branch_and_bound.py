@@ -5,20 +5,19 @@ enumeration under it, and is split in two if that does not end.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from qkanc.base.progress import Advance
-from qkanc.fitting.closest_vector import Enumeration, enumerate_levels
+from qkanc.fitting.closest_vector import Rules, enumerate_levels
 from qkanc.fitting.relaxation import Quadratic, Relaxation, first_relaxation, tightened
 from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
 
 _VISITS_A_BOX = 400_000
-_FIRST_STEPS, _LATER_STEPS = 40, 4
-STATS = [0, 0]
+_FIRST_STEPS, _LATER_STEPS = 40, 6  # of Newton's method: for the whole box, and from a parent's
+_ORDERING_HEAT = 0.25  # as a share of the gap
 
 
 @dataclass
@@ -49,19 +48,18 @@ class _Box:
 class BranchAndBound:
     """A search for levels that beat `value` by more than `tolerance`. It can stop at any time.
 
-    The levels of each of `groups` add up to its `room` at most, and `is_allowed` has the last word.
+    `rules` are kept during the search, and `is_allowed` is asked about its results.
     """
 
     def __init__(
         self,
         quadratic: Quadratic,
-        groups: np.ndarray,
-        room: np.ndarray,
+        rules: Rules,
         value: float,
         tolerance: float,
         is_allowed: Callable[[np.ndarray], bool],
     ) -> None:
-        self._quadratic, self._groups, self._room = quadratic, groups, room
+        self._quadratic, self._rules = quadratic, rules
         self._tolerance, self._is_allowed = tolerance, is_allowed
         self.value = value
         self.levels: np.ndarray | None = None
@@ -89,91 +87,82 @@ class BranchAndBound:
         return True
 
     def _halves(self, box: _Box, budget: Budget) -> list[_Box]:
-        low, room = box.low, self._room - np.bincount(self._groups, box.low, len(self._room))
-        high = np.minimum(box.high, low + room.astype(int)[self._groups])
+        """What is left to search of the box."""
+        low, rules = box.low, self._rules
+        high = np.minimum(box.high, low + rules.room(low)[rules.groups])
         free, cutoff = np.flatnonzero(high > low), self.value - self._tolerance
-        size = len(free)
-        step_cost = 20_000 + size**3 // 16
+        step_cost = 20_000 + len(free) ** 3 // 16
         budget.spend(step_cost)
-        if not size:
+        if not len(free):
             self._offer(low)
             return []
         quadratic, relaxation = self._quadratic.within(low, high), None
         if box.parabolas is not None:
             bends, slopes = box.parabolas[:, free]
             relaxation = Relaxation.of(quadratic, bends, slopes + 2 * bends * low[free])
-        steps = _LATER_STEPS if relaxation else _FIRST_STEPS
-        if not relaxation:
-            relaxation = first_relaxation(quadratic, self._tolerance)
-            relaxation = first_relaxation(quadratic, max(cutoff - relaxation.bound, 0) / 4)
-        if np.log1p(quadratic.top).sum() > np.log(step_cost):  # or listing them all is quicker
-            steps = min(steps, budget.left // step_cost)
+        steps = min(_LATER_STEPS if relaxation else _FIRST_STEPS, budget.left // step_cost)
+        relaxation = relaxation or first_relaxation(quadratic, cutoff)
+        if np.log1p(quadratic.top).sum() > np.log(_VISITS_A_BOX):  # or the enumeration will end
             relaxation, steps = tightened(quadratic, relaxation, cutoff, steps)
             budget.spend(steps * step_cost)
-            STATS[1] += steps
-        STATS[0] += 1
-        if relaxation.bound >= cutoff:
+        bound, gap = max(box.bound, relaxation.bound), cutoff - relaxation.bound
+        if bound >= cutoff:
             return []
+        if budget.left < step_cost:
+            return [replace(box, bound=bound)]
 
-        order = _order(relaxation, quadratic.top, cutoff - relaxation.bound)
+        spread = relaxation.spread()
+        # Split on the level that the others can best make up for, which the bound says least about.
+        split = int((spread.diagonal() * quadratic.hessian.diagonal()).argmax())
+        order, heat = np.arange(len(free)), gap * _ORDERING_HEAT
+        _sort(len(free), spread, relaxation.centre, relaxation.terms, quadratic.top, heat, order)
+        _, triangle, centre, terms = relaxation.reordered(order)
         visits = min(_VISITS_A_BOX, budget.left)
-        found = _enumerated(quadratic, relaxation, order, self._groups[free], room, cutoff, visits)
+        found = enumerate_levels(
+            triangle, centre, terms, rules, low, high, free[order], gap, visits
+        )
         budget.spend(found.visits)
-        levels = low.copy()
-        if found.levels is not None:
-            levels[free[order]] += found.levels
-        if (found.levels is None or self._offer(levels)) and found.is_complete:
+        if (found.levels is None or self._offer(found.levels)) and found.is_complete:
             return []
 
-        first = _branching(relaxation, quadratic.top, order)
-        middle = low[free[first]] + int(
-            np.clip(relaxation.centre[first], 0, quadratic.top[first] - 1)
-        )
         lower, upper, parabolas = high.copy(), low.copy(), np.zeros((2, len(low)))
-        lower[free[first]], upper[free[first]] = middle, middle + 1
+        top = quadratic.top[split]
+        middle = low[free[split]] + int(np.clip(relaxation.centre[split], top // 4, top * 3 // 4))
+        lower[free[split]], upper[free[split]] = middle, middle + 1
         bends, slopes, _ = relaxation.terms
         parabolas[:, free] = bends, slopes - 2 * bends * low[free]
-        bound = max(box.bound, relaxation.bound)
         return [_Box(bound, low, lower, parabolas), _Box(bound, upper, high, parabolas)]
 
 
-def _branching(relaxation: Relaxation, top: np.ndarray, order: np.ndarray) -> int:
-    return int(order[-1])
-
-
-def _enumerated(
-    quadratic: Quadratic,
-    relaxation: Relaxation,
-    order: np.ndarray,
-    groups: np.ndarray,
-    room: np.ndarray,
-    cutoff: float,
-    visits: int,
-) -> Enumeration:
-    terms, centre = relaxation.terms[:, order], relaxation.centre[order]
-    triangle, failed = dpotrf(quadratic.hessian[order][:, order] - np.diag(terms[0]))
-    if failed:  # by rounding alone
-        triangle = np.linalg.qr(relaxation.triangle[:, order], mode="r")
-    top, gap = quadratic.top[order], cutoff - relaxation.bound
-    return enumerate_levels(triangle, centre, terms, top, groups[order], room, gap, visits)
-
-
-def _order(relaxation: Relaxation, top: np.ndarray, gap: float) -> np.ndarray:
-    """The coordinates, the last being the one that is pinned down best, and so is fixed first."""
-    order = np.arange(len(top))
-    _pivot(len(top), relaxation.spread(), order)
-    return order
-
-
 @fixed_loop
-def _pivot(size: int, spread: Reals, order: Integers) -> None:
-    """Sort `order` from its end, by the least variance given the coordinates after it."""
+def _sort(
+    size: int,
+    spread: Reals,
+    centre: Reals,
+    terms: Reals,
+    top: Integers,
+    heat: float,
+    order: Integers,
+) -> None:
+    """Sort `order` from its end, by the fewest cheap levels given the coordinates after it.
+
+    The enumeration starts there, so its tree stays narrow for longest. `spread` is used up.
+    """
     for end in range(size - 1, 0, -1):
-        for place in range(end):
-            if spread[order[place] * (size + 1)] < spread[order[end] * (size + 1)]:
-                order[place], order[end] = order[end], order[place]
+        fewest = np.inf
+        for place in range(end, -1, -1):
+            j = order[place]
+            variance, count = abs(spread[j * (size + 1)]), 0.0
+            stride = max(min(np.sqrt(variance * heat) / 2, top[j] / 16), 1.0)
+            level = np.floor(max(min(centre[j] - 8 * stride, top[j] - 16 * stride), 0.0))
+            for _ in range(min(top[j], 16) + 1):
+                own = (terms[j] * level + terms[size + j]) * level + terms[2 * size + j]
+                count += stride * np.exp(-((level - centre[j]) ** 2 / variance + own) / heat)
+                level += stride
+            if count < fewest:
+                fewest, order[place], order[end] = count, order[end], j
         row = order[end] * size
         for place in range(end):
             share = spread[row + order[place]] / spread[row + order[end]]
-            for column in range(size):
-                spread[order[place] * size + column] -= share * spread[row + column]
+            for other in range(end):
+                spread[order[place] * size + order[other]] -= share * spread[row + order[other]]

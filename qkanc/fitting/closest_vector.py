@@ -7,6 +7,25 @@ import numpy as np
 from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
 
 
+class Rules(NamedTuple):
+    """Which levels count. Each field has an integer for every coordinate.
+
+    A level is at most its `top`, and so is the sum of those with its number in `groups`.
+
+    `twins` marks sets of coordinates with one bit each, where raising any set by a level does the
+    same as raising another. Of the equal choices, only the one counts in which no set could rise
+    while one with a higher bit falls.
+    """
+
+    top: np.ndarray
+    groups: np.ndarray
+    twins: np.ndarray
+
+    def room(self, low: np.ndarray) -> np.ndarray:
+        """For each group, how much can be added to these levels."""
+        return self.top - np.bincount(self.groups, low, len(low)).astype(int)
+
+
 class Enumeration(NamedTuple):
     """The best levels seen, if any, and whether the search ended before its limit."""
 
@@ -24,63 +43,70 @@ def nearest_levels(
     first answer is Babai's nearest plane. The search then goes on in Schnorr and Euchner's order:
     if it ends within `visits`, and the slope's term is never negative, the answer is the best.
     """
-    size = len(centre)
-    terms = np.array([np.zeros(size), 2 * slope, -2 * slope * centre])
-    found = enumerate_levels(triangle, centre, terms, top, np.arange(size), top, np.inf, visits)
-    return np.zeros(size, int) if found.levels is None else found.levels
+    order, zeros = np.arange(len(top)), np.zeros(len(top), int)
+    terms, rules = np.array([zeros, 2 * slope, -2 * slope * centre]), Rules(top, order, zeros)
+    visits = max(visits, len(top))
+    found = enumerate_levels(triangle, centre, terms, rules, zeros, top, order, np.inf, visits)
+    return zeros if found.levels is None else found.levels
 
 
 def enumerate_levels(
     triangle: np.ndarray,
     centre: np.ndarray,
     terms: np.ndarray,
-    top: np.ndarray,
-    groups: np.ndarray,
-    room: np.ndarray,
+    rules: Rules,
+    low: np.ndarray,
+    high: np.ndarray,
+    order: np.ndarray,
     cutoff: float,
     visits: int,
 ) -> Enumeration:
-    """The levels of least cost below `cutoff`, where those of each group add up to `room` at most.
+    """The levels from `low` to `high` of least cost below `cutoff`. Those in `order` are free.
 
-    The cost is |triangle·(x - centre)|² plus a parabola in each level, which should be nowhere
-    negative. `terms` has their coefficients of x², x and 1. With no cutoff, there is always time
-    for a first answer.
+    With x = (levels - low)[order], the cost is |triangle·(x - centre)|² plus a parabola in each x,
+    which should be nowhere negative. `terms` has their coefficients of x², x and 1.
     """
-    size = len(centre)
-    best, left = np.full(size, -1), np.array([max(visits, size * (cutoff == np.inf)), 0])
-    allowed = int(left[0])
-    integers, reals = np.zeros((6, size + 1), int), np.zeros((4, size + 1))
+    size, best, state = len(order), low.copy(), np.array([visits, 0, 0])
     _search(
         size,
-        np.ascontiguousarray(triangle / triangle.diagonal()[:, None]),
-        triangle.diagonal() ** 2,
+        len(low),
+        np.ascontiguousarray(triangle),
         np.ascontiguousarray(centre),
         np.ascontiguousarray(terms.T),
-        np.ascontiguousarray(top),
-        np.ascontiguousarray(groups),
-        np.array(room, int),
+        rules.top,
+        rules.groups,
+        rules.twins,
+        rules.room(low),
+        low,
+        high,
+        order,
         cutoff,
-        left,
+        state,
         best,
         np.zeros((size, size + 1)),
-        *integers,
-        *reals,
+        *np.zeros((9, size + 1), int),
+        *np.zeros((4, size + 1)),
     )
-    return Enumeration(best if best.min() >= 0 else None, allowed - int(left[0]), bool(left[1]))
+    left, is_found, is_complete = state.tolist()
+    return Enumeration(best if is_found else None, visits - left, bool(is_complete))
 
 
 @fixed_loop
 def _search(
     size: int,
-    rows: Reals,
-    stiffness: Reals,
+    whole: int,
+    triangle: Reals,
     centre: Reals,
     terms: Reals,
     top: Integers,
     groups: Integers,
+    twins: Integers,
     room: Integers,
+    low: Integers,
+    high: Integers,
+    order: Integers,
     cutoff: float,
-    left: Integers,
+    state: Integers,
     best: Integers,
     shifts: Reals,
     levels: Integers,
@@ -89,64 +115,77 @@ def _search(
     untried: Integers,
     highest: Integers,
     stale: Integers,
+    unfinished: Integers,
+    can_rise: Integers,
+    can_fall: Integers,
     aim: Reals,
-    ideal: Reals,
+    pull: Reals,
     errors: Reals,
     cost: Reals,
 ) -> None:
     """Schnorr-Euchner enumeration into `best`. The arrays after that one are scratch space.
 
-    `left` has the visits left, and then whether the search ended. Row k of `shifts` keeps the
-    partial sums of what the fixed levels do to level k, which are out of date from `stale[k]` down.
+    `state` has the visits left, whether levels were found, and whether the search ended. Row k of
+    `shifts` has partial sums of what the fixed levels do to level k, valid above `stale[k]`.
     """
-    visits, k, arrived = left[0], size - 1, True
-    for j in range(size):
-        stale[j] = size - 1
+    for j in range(whole):
+        can_rise[size] |= twins[j]
+    can_fall[size] = can_rise[size]
+    for j in range(whole):
+        can_rise[size] &= ~(twins[j] * (low[j] == top[j]))
+        can_fall[size] &= ~(twins[j] * (high[j] == 0))
+    for k in range(size):
+        stale[k], unfinished[k + 1] = size - 1, unfinished[k] | twins[order[k]]
+
+    visits, k, arrived = state[0], size - 1, True
     while k < size and visits > 0:
-        bend, slope = terms[3 * k], terms[3 * k + 1]
-        curvature = stiffness[k] + bend
+        j, pivot, bend, slope = order[k], triangle[k * size + k], terms[3 * k], terms[3 * k + 1]
+        curvature = pivot**2 + bend
         if arrived:
             shift = shifts[k * (size + 1) + stale[k] + 1]
-            for j in range(stale[k], k, -1):
-                shift += rows[k * size + j] * errors[j]
-                shifts[k * (size + 1) + j] = shift
+            for later in range(stale[k], k, -1):
+                shift += triangle[k * size + later] * errors[later]
+                shifts[k * (size + 1) + later] = shift
             if k:
                 stale[k - 1] = max(stale[k - 1], stale[k])
-            stale[k], aim[k] = k, centre[k] - shift
-            highest[k] = min(top[k], room[groups[k]])
-            untried[k] = highest[k] + 1
-            ideal[k] = stiffness[k] * aim[k] - slope / 2  # times the curvature
+            stale[k], aim[k] = k, pivot * centre[k] - shift
+            highest[k] = min(high[j] - low[j], room[groups[j]])
+            untried[k], pull[k] = highest[k] + 1, pivot * aim[k] - slope / 2
             if curvature > 0:  # outwards from the vertex
-                vertex = ideal[k] / curvature
-                below[k] = int(min(vertex, highest[k])) if vertex >= 0 else -1
+                below[k] = int(min(pull[k] / curvature, highest[k])) if pull[k] >= 0 else -1
                 above[k] = below[k] + 1
             else:  # inwards from the ends
                 below[k], above[k] = highest[k], 0
         else:
-            room[groups[k]] += levels[k]
-        arrived = False
-        visits -= 1
+            room[groups[j]] += levels[k]
+        visits, arrived, levels[k] = visits - 1, False, 0
         if untried[k] == 0:
             k += 1
             continue
         untried[k] -= 1
-        rises = (above[k] - below[k]) * (curvature * (above[k] + below[k]) - 2 * ideal[k]) < 0
+        rises = (above[k] - below[k]) * (curvature * (above[k] + below[k]) - 2 * pull[k]) < 0
         rises = (above[k] <= highest[k]) & ((below[k] < 0) | rises)
         level = above[k] if rises else below[k]
         above[k] += rises
         below[k] -= 1 - rises
-        own = stiffness[k] * (level - aim[k]) ** 2 + (bend * level + slope) * level
-        cost[k] = cost[k + 1] + own + terms[3 * k + 2]
+        own = (pivot * level - aim[k]) ** 2 + (bend * level + slope) * level + terms[3 * k + 2]
+        cost[k] = cost[k + 1] + own
         if not cost[k] < cutoff:
             k += 1
             continue
+        if can_rise[size]:
+            can_rise[k] = can_rise[k + 1] & ~(twins[j] * (low[j] + level == top[j]))
+            can_fall[k] = can_fall[k + 1] & ~(twins[j] * (low[j] + level == 0))
+            risers = can_rise[k] & ~unfinished[k]
+            if 0 < 2 * (risers & -risers) <= can_fall[k] & ~unfinished[k]:
+                continue
         levels[k], errors[k] = level, level - centre[k]
         if k == 0:
-            cutoff, k = cost[0], 1
-            for j in range(size):
-                best[j] = levels[j]
+            cutoff, state[1], k = cost[0], 1, 1
+            for later in range(size):
+                best[order[later]] = low[order[later]] + levels[later]
         else:
-            room[groups[k]] -= level
+            room[groups[j]] -= level
             stale[k - 1] = max(stale[k - 1], k)
             k, arrived = k - 1, True
-    left[0], left[1] = visits, k == size
+    state[0], state[2] = visits, k == size

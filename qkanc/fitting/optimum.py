@@ -17,6 +17,7 @@ from qkanc.curves.basis import basis_matrix
 from qkanc.fitting.annealing import anneal_levels
 from qkanc.fitting.branch_and_bound import BranchAndBound, Budget
 from qkanc.fitting.candidates import lowest, scored
+from qkanc.fitting.closest_vector import Rules
 from qkanc.fitting.monotone import ceilings, hold_shapes
 from qkanc.fitting.relaxation import Quadratic
 from qkanc.network.lattice import Lattice
@@ -25,21 +26,27 @@ from qkanc.objective.objective import Objective
 from qkanc.objective.statistics_loss import StatisticsLoss
 from qkanc.solvers.exact import NODES
 
-# A proof ignores models that are better by less than this share of the objective, plus this share
-# of the quadratic's terms, whose sum is rounded.
+# The search ignores models that are better by less than this share of the objective, plus this
+# share of the quadratic's terms, whose sum is rounded.
 _TOLERANCE, _ROUNDING = 1e-9, 1e-15
+# It counts as a proof if that is within this share of the objective, plus this one of the variance.
+_PROVEN, _NEGLIGIBLE = 1e-6, 1e-10
 _MOST_LISTED = 1024  # settings of the linear layer that are quicker to list than to search
 _BATCH_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """The best levels found, and their objective. No model on the lattice is below the bound."""
+    """The best levels found, and their objective. No model on the lattice is below the bound.
+
+    A search that `is_complete` is a proof, unless ranges are so wide that rounding errors show.
+    """
 
     levels: np.ndarray
     value: float
     lower_bound: float
     is_proven: bool
+    is_complete: bool
     nodes: int
     is_interrupted: bool
 
@@ -64,9 +71,10 @@ def prove_optimum(
         except KeyboardInterrupt:
             is_interrupted = True
     _, levels, value = proof.best
-    bound = value if proof.is_complete else min(proof.bound, value)
-    is_proven = value - bound <= _TOLERANCE * value
-    return Optimum(levels, value, bound, is_proven, proof.budget.spent, is_interrupted)
+    bound = value - proof.tolerance if proof.is_complete else proof.bound
+    is_proven = value - bound <= _PROVEN * value + _NEGLIGIBLE * objective.loss.variance
+    bound, spent = value if is_proven else max(bound, proof.bound), proof.budget.spent
+    return Optimum(levels, value, bound, is_proven, proof.is_complete, spent, is_interrupted)
 
 
 def linear_points(wiring: Wiring, lattice: Lattice) -> np.ndarray:
@@ -75,6 +83,35 @@ def linear_points(wiring: Wiring, lattice: Lattice) -> np.ndarray:
     first = max(bent, default=0)
     layer = first + np.bincount(wiring.layer_of_point, np.log1p(lattice.top))[first:].argmax()
     return np.flatnonzero((wiring.layer_of_point == layer) & (lattice.top > 0))
+
+
+def _rules(wiring: Wiring, among: np.ndarray, quadratic: Quadratic) -> Rules:
+    """The rules for a search of the coordinates `among`.
+
+    The levels of a curve under a ceiling are a group. Curves into one node with one step are twins,
+    since the height that one gains another can lose.
+    """
+    groups, twins = np.arange(len(among)), np.zeros(len(among), int)
+    alike: list[list[np.ndarray]] = []
+    rows = np.column_stack([quadratic.gradient, quadratic.hessian])
+
+    def are_twins(first: np.ndarray, second: np.ndarray) -> bool:
+        difference = rows[first].sum(axis=0) - rows[second].sum(axis=0)
+        return bool(np.abs(difference).max() <= 1e-12 * np.abs(rows[first]).max())
+
+    for index in np.unique(wiring.edge_of_point[among]).tolist():
+        edge, places = wiring.edges[index], np.flatnonzero(wiring.edge_of_point[among] == index)
+        if index in ceilings(wiring):
+            groups[places] = places[0]
+        elif not edge.shape and edge.encoding.span and len(places) == edge.curve.size:
+            height = places[np.array(edge.curve.constant) > 0]
+            if kind := next((each for each in alike if are_twins(each[0], height)), None):
+                kind.append(height)
+            elif len(height):
+                alike.append([height])
+    for bit, height in enumerate(max(alike, key=len, default=[])[:62]):
+        twins[height] = 1 << bit
+    return Rules(quadratic.top, groups, twins)
 
 
 class _Proof:
@@ -87,16 +124,13 @@ class _Proof:
         self._objective, self._lattice, self._squares = objective, lattice, objective.loss.squares
         self.budget, self.best = budget, scored(objective, lattice, levels)
         self.bound, self.is_complete = self._squares.lower_bound + objective.constant, False
+        self.tolerance = 0.0
         wiring = objective.wiring
         self._linear = linear_points(wiring, lattice)
         self._listed = np.setdiff1d(np.flatnonzero(lattice.top), self._linear)
         self._count, width = prod((lattice.top[self._listed] + 1).tolist()), len(self._linear) + 1
         # The size of one setting's arrays, which is also about its cost in nodes.
         self._cells = width * (len(self._squares.factor) * max(wiring.widths[1:]) + width)
-        # The levels of a curve under a ceiling share the room of one, and the others have their own.
-        self._groups = np.arange(wiring.size)
-        for edge in ceilings(wiring):
-            self._groups[wiring.chains[edge]] = wiring.chains[edge][0]
 
     def offer(self, levels: np.ndarray) -> None:
         self.best = lowest(self.best, scored(self._objective, self._lattice, levels))
@@ -107,12 +141,14 @@ class _Proof:
         for settings in self._batches():
             if not self.budget.left:
                 return
-            forms = self._forms(settings)
+            forms, ends = self._forms(settings), np.append(1.0, self._lattice.top[self._linear])
+            if not np.isfinite(rounding := _ROUNDING * (np.abs(forms) @ ends @ ends)).all():
+                return
             bounds = self._quick_bounds(forms) if len(self._listed) else np.full(1, -np.inf)
-            for index in np.argsort(bounds):
-                if bounds[index] >= self.best.value * (1 - _TOLERANCE):
+            for index in np.argsort(bounds - rounding):
+                if bounds[index] - rounding[index] >= self.best.value * (1 - _TOLERANCE):
                     break
-                if not self._search(settings[index], forms[index]):
+                if not self._search(settings[index], forms[index], float(rounding[index])):
                     return
         self.is_complete = True
 
@@ -174,22 +210,22 @@ class _Proof:
             return (forms.reshape(len(forms), -1) @ pairs).min(axis=1)
         # Taking a little x·(top - x) away makes a singular form definite, and keeps it a bound.
         bends = (
-            np.einsum("ijj->ij", forms)[:, 1:] * 1e-10 + 1e-6 * self.best.value / top**2 + 1e-300
+            np.einsum("ijj->ij", forms)[:, 1:] * 1e-10 + 1e-6 * self.best.value / top**2.0 + 1e-300
         )
         hessians = forms[:, 1:, 1:] + bends[:, None] * np.eye(len(top))
         gradients = forms[:, 1:, :1] - (bends * top / 2)[..., None]
         return forms[:, 0, 0] - (gradients * np.linalg.solve(hessians, gradients)).sum(axis=(1, 2))
 
-    def _search(self, setting: np.ndarray, form: np.ndarray) -> bool:
+    def _search(self, setting: np.ndarray, form: np.ndarray, rounding: float) -> bool:
         """Search the linear layer under one setting of the others. Return whether that ended."""
         wiring, lattice, linear = self._objective.wiring, self._lattice, self._linear
         whole = Quadratic(form[0, 0], form[0, 1:], form[1:, 1:], lattice.top[linear])
-        ends = np.append(1, whole.top)
-        tolerance = _TOLERANCE * self.best.value + _ROUNDING * float(ends @ np.abs(form) @ ends)
+        tolerance = _TOLERANCE * self.best.value + rounding
         # The outputs of a single layer have nothing to do with each other.
         is_single = not len(self._listed)
         targets = wiring.ends[2][wiring.edge_of_point[linear]] * (wiring.depth == 1)
         parts = [np.flatnonzero(targets == each) for each in np.unique(targets)] or [targets]
+        self.tolerance = max(self.tolerance, len(parts) * tolerance)
         start, value = self.best.levels[linear], self.best.value
 
         def placed(base: np.ndarray, part: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -205,12 +241,9 @@ class _Proof:
         for part in parts:
             low, high = start.copy(), start.copy()
             low[part], high[part] = 0, whole.top[part]
-            groups, is_allowed = self._groups[linear[part]], partial(keeps_shapes, part)
-            searches.append(
-                BranchAndBound(
-                    whole.within(low, high), groups, lattice.top, value, tolerance, is_allowed
-                )
-            )
+            quadratic, is_allowed = whole.within(low, high), partial(keeps_shapes, part)
+            rules = _rules(wiring, linear[part], quadratic)
+            searches.append(BranchAndBound(quadratic, rules, value, tolerance, is_allowed))
         waiting = list(zip(parts, searches, strict=True))
         while waiting and self.budget.left:
             for part, search in waiting:
@@ -221,6 +254,7 @@ class _Proof:
                         placed(self.best.levels if is_single else setting, part, search.levels)
                     )
             if is_single:
-                self.bound = max(self.bound, value + sum(each.bound - value for each in searches))
+                drop = sum(value - each.bound for each in searches)
+                self.bound = max(self.bound, value - drop - self.tolerance)
             waiting = [(part, search) for part, search in waiting if search.bound < search.value]
         return not waiting

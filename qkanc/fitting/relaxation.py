@@ -8,13 +8,13 @@ range, and a convex one for the gaps between levels.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import dgeqrf, dposv, dpotrf, dpotrs, dtrtri
 
-# How much colder the minimum over levels is smoothed than the one over real numbers.
-_SHARPNESS = 4.0
-_COUNT = 0.5
+# The temperature, as a share of the gap for each coordinate. The levels are colder by `_SHARPNESS`.
+_HEAT, _SHARPNESS = 0.4, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,7 @@ class Quadratic:
         return Quadratic(self.at(low), gradient, self.hessian[free][:, free], (high - low)[free])
 
 
-@dataclass(frozen=True, eq=False)
-class Relaxation:
+class Relaxation(NamedTuple):
     """The quadratic as `bound + |triangle·(x - centre)|²` plus parabolas that are never negative.
 
     `terms` has their coefficients of x², x and 1.
@@ -61,18 +60,25 @@ class Relaxation:
         bound = float(quadratic.value + gradient @ centre + floors.sum())
         return Relaxation(bound, triangle, centre, np.array([bends, slopes, -floors]))
 
+    def reordered(self, order: np.ndarray) -> "Relaxation":
+        triangle = np.triu(dgeqrf(self.triangle[:, order])[0])
+        return Relaxation(self.bound, triangle, self.centre[order], self.terms[:, order])
+
     def spread(self) -> np.ndarray:
         """The inverse of the convex part's Hessian."""
         inverse = dtrtri(self.triangle)[0]
         return inverse @ inverse.T
 
 
-def first_relaxation(quadratic: Quadratic, gap: float) -> Relaxation:
-    """A relaxation with just enough x·(top - x) to be convex, at the cost of a share of `gap`."""
-    top = quadratic.top
-    bends = -gap / (len(top) * top**2.0) - 1e-13 * np.abs(quadratic.hessian.diagonal()) - 1e-300
-    while not (relaxation := Relaxation.of(quadratic, bends, -bends * top)):
-        bends *= 10
+def first_relaxation(quadratic: Quadratic, cutoff: float) -> Relaxation:
+    """A relaxation by x·(top - x) alone, which gives up a little of its bound to be convex."""
+    top, gap = quadratic.top, 0.0
+    bends = -1e-15 * np.abs(quadratic.hessian.diagonal()) - 1e-15 * abs(cutoff) / top**2.0 - 1e-100
+    for _ in range(2):  # the first time measures the gap
+        bends -= gap / (4 * len(top) * top**2.0)
+        while not (relaxation := Relaxation.of(quadratic, bends, -bends * top)):
+            bends *= 10
+        gap = max(cutoff - relaxation.bound, 0.0)
     return relaxation
 
 
@@ -86,7 +92,6 @@ def tightened(
     Its gradient is the difference between the moments of a Gaussian and those of the levels.
     """
     size, each = len(quadratic.top), np.arange(len(quadratic.top))
-    levels, counts = _cells(quadratic.top, relaxation.centre)
 
     def free_energy(own: Relaxation, heat: float) -> tuple[float, np.ndarray]:
         costs = ((own.terms[0] * levels + own.terms[1]) * levels + own.terms[2]) * _SHARPNESS / heat
@@ -99,7 +104,8 @@ def tightened(
     for step in range(steps):
         if relaxation.bound >= cutoff:
             return relaxation, step
-        heat, centre = (cutoff - relaxation.bound) / (size * _COUNT), relaxation.centre
+        heat, centre = _HEAT * (cutoff - relaxation.bound) / size, relaxation.centre
+        levels, counts = _cells(quadratic.top, centre)
         energy, chances = free_energy(relaxation, heat)
         spread, offsets = relaxation.spread(), levels - centre
         powers = np.array([offsets**2, offsets])
@@ -131,7 +137,8 @@ def _cells(top: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     if most < 32:
         edges = np.minimum(np.arange(most + 2)[:, None], top + 1)
     else:
-        edges = np.clip(np.rint(np.clip(centre, 0, top)) + _offsets(most)[:, None], 0, top + 1)
+        inner = np.clip(np.rint(np.clip(centre, 0, top)) + _offsets(most)[:, None], 1, top)
+        edges = np.vstack([0 * top, inner, top + 1])  # each end is a cell of its own
     return np.minimum((edges[1:] + edges[:-1] - 1) / 2, top), np.diff(edges, axis=0)
 
 

@@ -43,10 +43,12 @@ class Proof(Strategy):
         seconds, journal.interrupted = perf_counter() - began, found.is_interrupted
         journal.record("branch and bound", found.value)
         if not (found.is_proven or found.is_interrupted):
-            journal.notes.append(
-                f"no proof within {self.nodes:,} nodes: a model may be up to {found.gap:.2%} "
-                "better; use fewer bits, or give `exact(nodes = ...)` more"
+            why = (
+                "the ranges are so wide that rounding errors hide the rest; narrow them"
+                if found.is_complete
+                else f"a proof needs over {self.nodes:,} nodes; use fewer bits, or raise `nodes`"
             )
+            journal.notes.append(f"a model may be up to {100 * found.gap:.3g}% better: {why}")
         known = request.plan.relaxed_value or request.plan.value, request.plan.value
         if not journal.interrupted:
             with suppress(KeyboardInterrupt):
