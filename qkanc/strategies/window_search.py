@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 
 from qkanc.base.seeds import derive
-from qkanc.fitting.monotone import hold_shapes
+from qkanc.fitting.candidates import Candidate, lowest, scored
+from qkanc.fitting.ranges import learnt_points, refit_ranges, stretched
 from qkanc.fitting.starts import random_start
 from qkanc.lowering.windows import WindowBqm
 from qkanc.network.lattice import Lattice
@@ -17,52 +18,54 @@ from qkanc.strategies.walker import Walker
 
 # With so few points any levels are a fair start. Small curves may all round to the same model.
 _FEW_POINTS = 32
-_CLOSE = 1.01
 
 
-def random_levels(objective: Objective, lattice: Lattice, seed: int) -> np.ndarray:
-    """The levels of small random curves."""
+def random_model(objective: Objective, lattice: Lattice, seed: int) -> Candidate:
+    """Small random curves."""
     levels = lattice.nearest(random_start(objective, lattice, derive(seed, "start")))
-    return hold_shapes(objective.wiring, lattice, levels)
+    if objective.wiring.depth == 1:
+        # Fitted to random levels, a range is narrow, and uses all its levels as it grows.
+        anywhere = np.random.default_rng(seed).integers(0, lattice.top + 1)
+        levels = np.where(learnt_points(objective.wiring, lattice), anywhere, levels)
+    return refit_ranges(objective, scored(objective, lattice, levels))
 
 
 def first_window(
     objective: Objective, lattice: Lattice, levels: np.ndarray, variables: int, seed: int
 ) -> WindowBqm:
-    """The first window of a search that starts from the rounded fit."""
-    walker = Walker(objective, lattice, levels, derive(seed, "walker", 0), near=True)
-    return walker.ask(1, variables).windows[0]
+    """The first window of a search that starts from the rounded fit, on its fixed ranges."""
+    start = scored(objective, lattice, levels)
+    walker = Walker(objective, start, derive(seed, "walker", 0), near=True)
+    return walker.ask(1, variables, floats=False).windows[0]
 
 
 def search_by_windows(
     objective: Objective,
-    lattice: Lattice,
-    levels: np.ndarray,
+    best: Candidate,
     near: bool,
     connection: Connection,
     seed: int,
-    known: float,
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield the best levels so far, and their objective, after each job.
+    good_enough: float,
+) -> Iterator[Candidate]:
+    """Yield the best model so far after each job. Above `good_enough`, the search goes on.
 
     A large model takes all the windows of a job. A small one leaves room for parallel descents.
-    `known` is an objective that can be reached. It only keeps the search from giving up too soon.
     """
-    if not (variables := 2 * int(np.count_nonzero(lattice.top))) or not connection.jobs_left:
+    points, variables = np.count_nonzero(best.lattice.top), whole_window(best.lattice)
+    if not variables or not connection.jobs_left:
         return
-    plan = connection.plan_windows(variables)
+    few_bits = bool(learnt_points(objective.wiring, best.lattice).any())
+    plan = connection.plan_windows(variables, few_bits)
     each = min(-(-variables // max(plan.variables // 2 * 2, 2)), plan.side_by_side)
     seeds = (derive(seed, "walker", number) for number in count())
-    walkers = [Walker(objective, lattice, levels, next(seeds), near)]
-    best, lowest = levels, walkers[0].value
+    walkers = [Walker(objective, best, next(seeds), near)]
     walkers += [
-        _restarted(objective, lattice, best, next(seeds))
-        for _ in range(plan.side_by_side // each - 1)
+        _restarted(objective, best, next(seeds)) for _ in range(plan.side_by_side // each - 1)
     ]
-    jobs_a_round = None if variables <= 2 * _FEW_POINTS else variables / (each * plan.variables)
-    patience = Patience(lowest, connection.jobs_left, len(walkers), jobs_a_round)
+    jobs_a_round = None if points <= _FEW_POINTS else variables / (each * plan.variables)
+    patience = Patience(best.value, connection.jobs_left, len(walkers), jobs_a_round)
     for job in count():
-        if not connection.jobs_left or (patience.is_spent and lowest <= known * _CLOSE):
+        if not connection.jobs_left or (patience.is_spent and best.value <= good_enough):
             return
         questions = [walker.ask(each, plan.variables) for walker in walkers]
         bqms = [window.bqm for question in questions for window in question.windows]
@@ -70,22 +73,30 @@ def search_by_windows(
         patience.count_job()
         for place, (walker, question) in enumerate(zip(walkers, questions, strict=True)):
             walker.tell(question, [next(answers) for _ in question.windows])
-            patience.see(walker.value, walker.is_stuck)
-            if walker.value < lowest:
-                best, lowest = walker.levels, walker.value
+            patience.see(walker.model.value, walker.is_stuck)
+            best = lowest(best, walker.model)
             if walker.is_stuck:
-                walkers[place] = _restarted(objective, lattice, best, next(seeds))
-        yield best, lowest
+                walkers[place] = _restarted(objective, best, next(seeds))
+        yield best
 
 
-def _restarted(objective: Objective, lattice: Lattice, best: np.ndarray, seed: int) -> Walker:
-    """A new descent, from a random model or, as often, from a random perturbation of the best."""
-    random = np.random.default_rng(derive(seed, "restart"))
-    if random.random() < 0.5:
-        reach = np.maximum((lattice.top + 1) // 8, 1)
-        levels = np.clip(best + random.integers(-reach, reach + 1), 0, lattice.top)
-    elif np.count_nonzero(lattice.top) <= _FEW_POINTS:
+def whole_window(lattice: Lattice) -> int:
+    """The variables of a window that holds every point. One of two levels can only go one way."""
+    return int(np.minimum(lattice.top, 2).sum())
+
+
+def _restarted(objective: Objective, best: Candidate, seed: int) -> Walker:
+    """A new descent, from a random model or from a random perturbation of the best."""
+    random, (lattice, levels, _) = np.random.default_rng(derive(seed, "restart")), best
+    is_learnt = learnt_points(objective.wiring, lattice)
+    if random.random() >= 0.5:
+        if is_learnt.any() or np.count_nonzero(lattice.top) > _FEW_POINTS:
+            return Walker(objective, random_model(objective, lattice, seed), seed, False)
         levels = random.integers(0, lattice.top + 1)
+    elif is_learnt.any():
+        lattice = stretched(objective.wiring, lattice, random)
+        levels = lattice.nearest(best.coordinates)
     else:
-        levels = random_levels(objective, lattice, seed)
-    return Walker(objective, lattice, hold_shapes(objective.wiring, lattice, levels), seed, False)
+        reach = np.maximum((lattice.top + 1) // 8, 1)
+        levels = np.clip(levels + random.integers(-reach, reach + 1), 0, lattice.top)
+    return Walker(objective, scored(objective, lattice, levels), seed, False)
