@@ -37,6 +37,17 @@ def _sampling_rows(usage: Mapping[str, Any]) -> list[tuple[str, object]]:
         rows.append(
             ("control", f"{control:.6g} by `random`, with the same jobs and reads{verdict}")
         )
+    if proof := usage.get("proof"):
+        claim = (
+            "no levels on these ranges are better, to one part in a million"
+            if proof["is_proven"]
+            else f"none: the lower bound is {proof['lower_bound']:.6g}, "
+            f"a gap of {100 * proof['gap']:.3g}%"
+        )
+        rows += [
+            ("proof", claim),
+            ("nodes", f"{proof['nodes']:,} of at most {proof['node_limit']:,}"),
+        ]
     if "charged_seconds" in usage:
         spent = f"{usage['charged_seconds']:.3f} s of at most {usage['seconds_budget']:g} s"
         rows.append((usage["charged_for"], spent))
