@@ -15,7 +15,7 @@ from qkanc.base.errors import QkancError
 from qkanc.base.extras import MissingExtraError, require
 from qkanc.base.threads import serial_blas, thread_count
 from qkanc.experiments.arena import WITHIN, Arena, Goal, quickest
-from qkanc.experiments.repeats import Repeats
+from qkanc.experiments.repeats import Repeats, samplers_among
 from qkanc.experiments.trials import LEARNING_RATES, Family, Limits, Method, Trial, Tuning, summary
 from qkanc.experiments.wording import HELPED, labelled
 from qkanc.fitting.descent import descend, start_fit
@@ -210,7 +210,7 @@ class Comparison:
 
     def repeats(self, repeats: Repeats) -> dict[str, Any] | None:
         """The samplers' figures on the first seed's exact BQM, if there are both."""
-        samplers = [each for each in self.names if isinstance(each, Sampler)]
+        samplers = samplers_among(self.names)
         if not samplers:
             return None
         if reason := self.arena.task.why_no_bqm():

@@ -20,10 +20,17 @@ from qkanc.report.text import tell
 from qkanc.solvers.coin_flips import Random
 from qkanc.solvers.contract import Sampler, Solver
 from qkanc.solvers.dwave.declarations import Remote
+from qkanc.solvers.exact import Exact
 
 # A job on a large BQM takes seconds, and hardly ever hits, so by default there are fewer.
 _JOBS, _FEW_JOBS, _LARGE = 10, 3, 200
 _ROUNDING = 1e-9  # objectives this close, as a share of the targets' variance, are a tie
+
+
+def samplers_among(solvers: Iterable[Solver]) -> list[Sampler]:
+    """The solvers that are worth repeating. `lattice` and `exact` find the optimum to aim at."""
+    samplers = (each for each in dict.fromkeys(solvers) if isinstance(each, Sampler))
+    return [each for each in samplers if not isinstance(each, Exact)]
 
 
 def state_spending(runs: Iterable[Solver]) -> None:
@@ -74,7 +81,7 @@ class Repeats:
             return _series(instance, sampler, count, seed)
 
         found, failures = [], []
-        for sampler in dict.fromkeys(samplers):
+        for sampler in samplers:
             try:
                 own = series(sampler, jobs)
             except QkancError as error:
@@ -115,10 +122,13 @@ def _figures(sampler: Sampler, own: _Series, control: _Series, threshold: float)
 def _series(instance: Instance, sampler: Any, jobs: int, seed: int) -> _Series:
     """Send the same BQM with a new seed each time, until D-Wave's budget is spent, if sooner."""
     is_paid, bqm = isinstance(sampler, Remote), instance.exact.bqm
+    title = f"Repeats on {labelled(sampler)}"
     objectives, seconds = list[np.ndarray](), []
+    if not is_paid:
+        sampler = replace(sampler, jobs=max(sampler.jobs, jobs * getattr(sampler, "gauges", 1)))
     with (
-        (sampler if is_paid else replace(sampler, jobs=10**9)).connect() as connection,
-        progress.task(f"Repeats on {labelled(sampler)}", jobs) as advance,
+        sampler.connect() as connection,
+        progress.task(title, jobs) as advance,
     ):
         if refusal := connection.refusal(bqm):  # this also embeds it, off the clock
             raise InputError(refusal)

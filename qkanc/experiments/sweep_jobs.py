@@ -11,7 +11,7 @@ from qkanc.api.runs import whole_run
 from qkanc.api.searching import run_search_block, search_block
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.data import Pick
-from qkanc.experiments.repeats import Repeats
+from qkanc.experiments.repeats import Repeats, samplers_among
 from qkanc.language import Expression, Scope
 from qkanc.language.checker import check_scope
 from qkanc.language.spec import EdgeOptions, HoldoutSpec, Spec
@@ -19,7 +19,7 @@ from qkanc.losses import Loss
 from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import recipe_of
 from qkanc.network.network import Network
-from qkanc.solvers.contract import Sampler, Solver
+from qkanc.solvers.contract import Solver
 from qkanc.solvers.lattice import LatticeSolver
 from qkanc.statistics.sums import Statistics
 from qkanc.strategies.contract import needs_exact_bqm
@@ -52,7 +52,7 @@ class Setup:
         solvers = named or [recipe_of(spec, self.seed).solver]
         if not self.repeats:
             return solvers
-        if samplers := [each for each in dict.fromkeys(solvers) if isinstance(each, Sampler)]:
+        if samplers := samplers_among(solvers):
             return list(samplers)
         hint = "name one or more, as in `--solver neal --solver tabu`"
         raise InputError("there is no sampler to repeat", Place(spec.file), hint)
@@ -68,6 +68,11 @@ class Setup:
             pick: Pick = test.pick if isinstance(test, HoldoutSpec) else "random"
             sets["validation"] = HoldoutSpec(VALIDATION_SHARE, pick, Place(spec.file))
         task = task_of(spec, sets, self.seed, cluster)
+        if self.repeats and (reason := task.why_no_bqm()):
+            message = f"repeats need an exact BQM, and this model has none: {reason[0]}"
+            raise InputError(
+                message, Place(spec.file), f"give one `--solver` alone, or {reason[1]}"
+            )
         return replace(task, sets={name: own for name, own in task.sets.items() if name != "test"})
 
 
@@ -141,7 +146,7 @@ def _train(spec: Spec, job: PointJob) -> Trained:
         )
     problem, repeats = Problem(task), job.setup.repeats
     run = whole_run(problem, LatticeSolver() if repeats else None)
-    samplers = [each for each in job.setup.solvers_at(spec) if isinstance(each, Sampler)]
+    samplers = samplers_among(job.setup.solvers_at(spec))
     return Trained(
         replace(run.fitted, statistics={}),
         task.why_no_bqm() is None,

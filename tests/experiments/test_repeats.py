@@ -31,6 +31,7 @@ MODEL = """
     minimize mse(train)
 """
 LEARNT = MODEL.replace(", [-0.5, 1]", "")
+DEEP = "-> 2 { curve = bezier(2) }; layer 2 -> 1 { edge 1 -> 1 { curve = bspline(3) };"
 NEAL = "neal(reads = 8, sweeps = 20, jobs = 2)"
 ALONE = "--optimisers", "none", "--seeds", "1"
 pytestmark = pytest.mark.filterwarnings("ignore:rounding has cost")
@@ -152,6 +153,12 @@ def test_repeats_that_cannot_be_are_refused_before_any_work(capsys, words, messa
     assert main(["sweep", "--set", "degree=1,2", *words]) == 2
     assert message in capsys.readouterr().err
     assert not Path("model-sweep").exists()
+
+
+def test_repeats_need_an_exact_bqm(capsys):
+    Path("model.qkan").write_text(MODEL.replace("-> 1 {", DEEP))
+    assert main(["sweep", "--set", "degree=1", "--solver", "neal", "--repeats", "2"]) == 2
+    assert "repeats need an exact BQM" in capsys.readouterr().err
 
 
 def test_compare_has_the_control_and_the_repeats(command):

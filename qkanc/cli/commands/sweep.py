@@ -102,4 +102,5 @@ def _sweep(arguments: argparse.Namespace) -> "Sweep":
             "leave it out, or give one `--solver` and no `--repeats` or `--gap`",
         )
     repeats = Repeats(arguments.repeats, arguments.gap or 0.0)
-    return Sweep(Setup(scope, sets, {"strategy": "direct"}, arguments.seed, repeats, solvers), axes)
+    setup = Setup(scope, sets, {"strategy": strategy}, arguments.seed, repeats, solvers)
+    return Sweep(setup, axes)
