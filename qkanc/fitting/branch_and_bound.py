@@ -60,7 +60,7 @@ class BranchAndBound:
         is_allowed: Callable[[np.ndarray], bool],
     ) -> None:
         self._quadratic, self._rules = quadratic, rules
-        self._tolerance, self._is_allowed = tolerance, is_allowed
+        self.tolerance, self._is_allowed = tolerance, is_allowed
         self.value = value
         self.levels: np.ndarray | None = None
         self._boxes = [_Box(-np.inf, np.zeros_like(quadratic.top), quadratic.top, None)]
@@ -68,7 +68,7 @@ class BranchAndBound:
     @property
     def bound(self) -> float:
         """No levels are better than this. It is `value` once the search has ended."""
-        is_open = self._boxes and self._boxes[0].bound < self.value - self._tolerance
+        is_open = self._boxes and self._boxes[0].bound < self.value - self.tolerance
         return self._boxes[0].bound if is_open else self.value
 
     def step(self, budget: Budget) -> None:
@@ -90,7 +90,7 @@ class BranchAndBound:
         """What is left to search of the box."""
         low, rules = box.low, self._rules
         high = np.minimum(box.high, low + rules.room(low)[rules.groups])
-        free, cutoff = np.flatnonzero(high > low), self.value - self._tolerance
+        free, cutoff = np.flatnonzero(high > low), self.value - self.tolerance
         step_cost = 20_000 + len(free) ** 3 // 16
         budget.spend(step_cost)
         if not len(free):

@@ -28,7 +28,7 @@ from qkanc.solvers.exact import NODES
 
 # The search ignores models that are better by less than this share of the objective, plus this
 # share of the quadratic's terms, whose sum is rounded.
-_TOLERANCE, _ROUNDING = 1e-9, 1e-15
+_TOLERANCE, _ROUNDING = 1e-7, 1e-15
 # It counts as a proof if that is within this share of the objective, plus this one of the variance.
 _PROVEN, _NEGLIGIBLE = 1e-6, 1e-10
 _MOST_LISTED = 1024  # settings of the linear layer that are quicker to list than to search
@@ -70,10 +70,10 @@ def prove_optimum(
             proof.run()
         except KeyboardInterrupt:
             is_interrupted = True
-    _, levels, value = proof.best
-    bound = value - proof.tolerance if proof.is_complete else proof.bound
-    is_proven = value - bound <= _PROVEN * value + _NEGLIGIBLE * objective.loss.variance
-    bound, spent = value if is_proven else max(bound, proof.bound), proof.budget.spent
+    levels, value = proof.best.levels, float(proof.best.value)
+    bound = value * (1 - _TOLERANCE) - proof.rounding if proof.is_complete else proof.bound
+    is_proven = bool(value - bound <= _PROVEN * value + _NEGLIGIBLE * objective.loss.variance)
+    bound, spent = value if is_proven else float(max(bound, proof.bound)), proof.budget.spent
     return Optimum(levels, value, bound, is_proven, proof.is_complete, spent, is_interrupted)
 
 
@@ -124,7 +124,7 @@ class _Proof:
         self._objective, self._lattice, self._squares = objective, lattice, objective.loss.squares
         self.budget, self.best = budget, scored(objective, lattice, levels)
         self.bound, self.is_complete = self._squares.lower_bound + objective.constant, False
-        self.tolerance = 0.0
+        self.rounding = 0.0  # how far rounding errors may have moved the objective
         wiring = objective.wiring
         self._linear = linear_points(wiring, lattice)
         self._listed = np.setdiff1d(np.flatnonzero(lattice.top), self._linear)
@@ -220,12 +220,11 @@ class _Proof:
         """Search the linear layer under one setting of the others. Return whether that ended."""
         wiring, lattice, linear = self._objective.wiring, self._lattice, self._linear
         whole = Quadratic(form[0, 0], form[0, 1:], form[1:, 1:], lattice.top[linear])
-        tolerance = _TOLERANCE * self.best.value + rounding
         # The outputs of a single layer have nothing to do with each other.
         is_single = not len(self._listed)
         targets = wiring.ends[2][wiring.edge_of_point[linear]] * (wiring.depth == 1)
         parts = [np.flatnonzero(targets == each) for each in np.unique(targets)] or [targets]
-        self.tolerance = max(self.tolerance, len(parts) * tolerance)
+        self.rounding = max(self.rounding, len(parts) * rounding)
         start, value = self.best.levels[linear], self.best.value
 
         def placed(base: np.ndarray, part: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -243,11 +242,13 @@ class _Proof:
             low[part], high[part] = 0, whole.top[part]
             quadratic, is_allowed = whole.within(low, high), partial(keeps_shapes, part)
             rules = _rules(wiring, linear[part], quadratic)
-            searches.append(BranchAndBound(quadratic, rules, value, tolerance, is_allowed))
+            searches.append(BranchAndBound(quadratic, rules, value, rounding, is_allowed))
         waiting = list(zip(parts, searches, strict=True))
         while waiting and self.budget.left:
             for part, search in waiting:
-                before = search.value
+                # One part cannot tell how far the others will lower the objective.
+                scale = self.bound / len(parts) if len(parts) > 1 else self.best.value
+                before, search.tolerance = search.value, _TOLERANCE * scale + rounding
                 search.step(self.budget)
                 if search.levels is not None and search.value < before:
                     self.offer(
@@ -255,6 +256,6 @@ class _Proof:
                     )
             if is_single:
                 drop = sum(value - each.bound for each in searches)
-                self.bound = max(self.bound, value - drop - self.tolerance)
+                self.bound = max(self.bound, (value - drop) * (1 - _TOLERANCE) - self.rounding)
             waiting = [(part, search) for part, search in waiting if search.bound < search.value]
         return not waiting

@@ -1,4 +1,4 @@
-"""The declaration of the solver that proves its result. `strategies.proof` does most of its work."""
+"""The declaration of the solver that proves its result. `strategies.proof` does the search."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

@@ -37,9 +37,10 @@ class Proof(Strategy):
                 "this model has no exact BQM, so `exact` solved windows, and proves nothing"
             )
             return solution
-        size, plan = request.lower().size(), request.plan
-        journal, began = plan.journal.continued(), perf_counter()
-        plan, found = self._prove(plan, request.seed)
+        journal, size = request.plan.journal.continued(), request.lower().size()
+        journal.record("lowering", None)
+        began = perf_counter()
+        plan, found = self._prove(request.plan, request.seed)
         seconds, journal.interrupted = perf_counter() - began, found.is_interrupted
         journal.record("branch and bound", found.value)
         if not (found.is_proven or found.is_interrupted):

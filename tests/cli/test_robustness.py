@@ -49,7 +49,7 @@ def test_columns_may_be_reordered_but_not_missing(command):
         (["predict", "model.qkm", "row*.csv", "-o", "rows.csv"], "also an input"),
         (["run", "--solver", "neel"], "neal"),
         (["run", "--set", "bit=3"], "bits"),
-        (["run", "--solver", "exact", "--strategy", "direct", "--set", "bits=8"], "stepwise"),
+        (["run", "--solver=exact", "--strategy=direct", "--set=bits=8", "--record=a"], "stepwise"),
         (["predict", "rows.csv", "rows.csv"], "rows.csv"),
         (["predict", "folder", "rows.csv"], "folder"),
         (["predict", "model.qkm", "header.csv", "-o", "out.csv"], "no rows"),

@@ -106,10 +106,13 @@ def test_broken_products_and_chains_are_counted_and_said():
     )
 
 
-def test_a_bqm_that_is_too_large_is_refused_or_windowed(reg3):
-    with pytest.raises(InputError, match="at most 24"):
-        reg3.solve("exact", strategy="direct")
-    assert "gets windows" in reg3.solve("exact(2)").fitted.outcome.notes[0]
+def test_a_bqm_that_is_too_large_is_refused_or_windowed(reg3, tmp_path):
+    with pytest.raises(InputError, match="at most 24"):  # a recording holds bare BQMs
+        reg3.solve("exact", strategy="direct", record=tmp_path / "direct.jsonl")
+    assert (
+        "gets windows"
+        in reg3.solve("exact(2)", record=tmp_path / "auto.jsonl").fitted.outcome.notes[0]
+    )
 
 
 def test_ctrl_c_keeps_the_best_model_so_far(deep):
