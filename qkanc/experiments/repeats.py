@@ -126,10 +126,7 @@ def _series(instance: Instance, sampler: Any, jobs: int, seed: int) -> _Series:
     objectives, seconds = list[np.ndarray](), []
     if not is_paid:
         sampler = replace(sampler, jobs=max(sampler.jobs, jobs * getattr(sampler, "gauges", 1)))
-    with (
-        sampler.connect() as connection,
-        progress.task(title, jobs) as advance,
-    ):
+    with sampler.connect() as connection, progress.task(title, jobs) as advance:
         if refusal := connection.refusal(bqm):  # this also embeds it, off the clock
             raise InputError(refusal)
         clock = (lambda: connection.usage()["charged_seconds"]) if is_paid else process_time

@@ -5,6 +5,17 @@ import pytest
 
 from qkanc.cli.main import main
 from qkanc.experiments import arena
+from qkanc.solvers.inprocess import InProcess
+
+
+@pytest.fixture
+def small_samplers(monkeypatch):
+    """Local samplers refuse a BQM of over 24 variables."""
+    monkeypatch.setattr(
+        InProcess,
+        "refusal",
+        lambda _, bqm: f"it has {len(bqm)} variables" if len(bqm) > 24 else None,
+    )
 
 
 @pytest.fixture

@@ -124,16 +124,14 @@ def test_a_method_that_never_arrives_says_so(command, capsys):
     assert "never" in capsys.readouterr().out
 
 
-def test_without_torch_or_matplotlib_the_solvers_are_compared(command, monkeypatch):
+def test_without_torch_or_matplotlib_the_solvers_are_compared(command, monkeypatch, small_samplers):
     write_tables()
     for module in ("torch", "matplotlib.figure"):
         monkeypatch.setitem(sys.modules, module, None)
-    result = command(
-        "compare", *QUICK, "--solver", "exact", "--strategy", "direct", source=ADDITIVE
-    )
+    result = command("compare", *QUICK, "--solver", "neal", "--strategy", "direct", source=ADDITIVE)
     assert [each["method"] for each in result["methods"]] == ["lattice", "least squares"]
     assert "[torch]" in result["notes"][0]
-    assert "exact could not run" in result["notes"][1]
+    assert "neal could not run" in result["notes"][1]
     assert len(result["files"]) == 2
 
 

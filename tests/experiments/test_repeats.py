@@ -15,7 +15,6 @@ from qkanc.cli.main import main
 from qkanc.experiments import arena, instance
 from qkanc.experiments.repeats import Repeats
 from qkanc.experiments.success import chance_of_success, time_to_solution
-from qkanc.fitting.optimum import Optimum
 from qkanc.solvers.coin_flips import Random
 from qkanc.solvers.local import Neal
 from tests.support.tables import smooth_rows, write_csv
@@ -91,8 +90,10 @@ def test_hits_are_the_reads_at_the_lowest_energy(source, gap):
 
 
 def test_a_read_that_beats_the_classical_search_is_the_best_known(monkeypatch):
-    stopped = Optimum(np.zeros(0), 1e9, 0.0, False, 1, False)
-    monkeypatch.setattr(instance, "prove_optimum", lambda *_: stopped)
+    prove = instance.prove_optimum
+    monkeypatch.setattr(
+        instance, "prove_optimum", lambda *given: replace(prove(*given), value=1e9, is_proven=False)
+    )
     problem = qkanc.compile("model.qkan")
     measured = Repeats(2).measure(problem, [Neal()], 0)
     assert measured["optimum"] == pytest.approx(lowest_energy(problem.bqm))

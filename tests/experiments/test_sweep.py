@@ -136,8 +136,8 @@ def test_classes_without_statistics(command):
     assert [row["qubits"] for row in result["points"]] == [32, 48]
 
 
-def test_a_point_that_fails_does_not_end_the_sweep(command):
-    words = "--solver", "exact", "--strategy", "direct"
+def test_a_point_that_fails_does_not_end_the_sweep(command, small_samplers):
+    words = "--solver", "neal(reads = 5)", "--strategy", "direct"
     good, bad = command("sweep", "--set", "bits=1,8", *words)["points"]
     assert good["pareto"]
     assert "48 variables" in bad["failure"]
