@@ -17,7 +17,7 @@ from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
 
 _VISITS_A_BOX = 400_000
 _FIRST_STEPS, _LATER_STEPS = 40, 6  # of Newton's method: for the whole box, and from a parent's
-_ORDERING_HEAT = 0.25  # as a share of the gap
+_ORDERING_HEAT = 0.5  # as a share of the gap
 
 
 @dataclass

@@ -32,7 +32,7 @@ _TOLERANCE, _ROUNDING = 1e-7, 1e-15
 # It counts as a proof if that is within this share of the objective, plus this one of the variance.
 _PROVEN, _NEGLIGIBLE = 1e-6, 1e-10
 _MOST_LISTED = 1024  # settings of the linear layer that are quicker to list than to search
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS, _NODES_A_CELL = 1 << 17, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,14 +129,14 @@ class _Proof:
         self._linear = linear_points(wiring, lattice)
         self._listed = np.setdiff1d(np.flatnonzero(lattice.top), self._linear)
         self._count, width = prod((lattice.top[self._listed] + 1).tolist()), len(self._linear) + 1
-        # The size of one setting's arrays, which is also about its cost in nodes.
+        # The size of one setting's arrays.
         self._cells = width * (len(self._squares.factor) * max(wiring.widths[1:]) + width)
 
     def offer(self, levels: np.ndarray) -> None:
         self.best = lowest(self.best, scored(self._objective, self._lattice, levels))
 
     def run(self) -> None:
-        if len(self._listed) and self._count * self._cells > self.budget.left:
+        if len(self._listed) and self._count * self._cells * _NODES_A_CELL > self.budget.left:
             return  # the limit would come first, with nothing gained
         for settings in self._batches():
             if not self.budget.left:
@@ -165,7 +165,7 @@ class _Proof:
                 settings = settings[settings[:, chain].sum(axis=1) <= top[chain[0]]]
             if len(settings):
                 yield settings
-            self.budget.spend(len(rest) * self._cells)
+            self.budget.spend(len(rest) * self._cells * _NODES_A_CELL)
 
     def _forms(self, settings: np.ndarray) -> np.ndarray:
         """For each setting, Q such that the objective is mᵀQm, for m = (1, the linear levels)."""

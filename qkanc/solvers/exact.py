@@ -12,7 +12,7 @@ from qkanc.solvers.local import JOBS_DOC
 if TYPE_CHECKING:
     import dimod
 
-NODES = 2_000_000_000
+NODES = 1_000_000_000
 _MOST_VARIABLES = 24  # of a bare BQM, which does not say what its levels and auxiliaries are
 
 

@@ -17,6 +17,7 @@ from qkanc.curves.bezier import Bezier
 from qkanc.curves.bspline import BSpline
 from qkanc.experiments.arena import Arena, Goal
 from qkanc.experiments.trials import LEARNING_RATES
+from qkanc.solvers.inprocess import InProcess
 from tests.support.tables import smooth_rows, write_csv
 
 pytest.importorskip("torch")
@@ -128,12 +129,11 @@ def test_without_torch_or_matplotlib_the_solvers_are_compared(command, monkeypat
     write_tables()
     for module in ("torch", "matplotlib.figure"):
         monkeypatch.setitem(sys.modules, module, None)
-    result = command(
-        "compare", *QUICK, "--solver", "exact", "--strategy", "direct", source=ADDITIVE
-    )
+    monkeypatch.setattr(InProcess, "refusal", lambda self, bqm: "the BQM is too large")
+    result = command("compare", *QUICK, "--solver", "neal", "--strategy", "direct", source=ADDITIVE)
     assert [each["method"] for each in result["methods"]] == ["lattice", "least squares"]
     assert "[torch]" in result["notes"][0]
-    assert "exact could not run" in result["notes"][1]
+    assert "neal could not run" in result["notes"][1]
     assert len(result["files"]) == 2
 
 

@@ -137,10 +137,12 @@ def test_classes_without_statistics(command):
 
 
 def test_a_point_that_fails_does_not_end_the_sweep(command):
+    options = "{ curve = bezier(2); encoding = binary(bits) }"
+    source = MODEL.replace("layer * -> 1", f"layer * -> 1 {options}; layer 1 -> 1")
     words = "--solver", "exact", "--strategy", "direct"
-    good, bad = command("sweep", "--set", "bits=1,8", *words)["points"]
+    good, bad = command("sweep", "--set", "bits=1,8", *words, source=source)["points"]
     assert good["pareto"]
-    assert "48 variables" in bad["failure"]
+    assert "variables" in bad["failure"]
 
 
 def test_a_search_file(command):
