@@ -1,8 +1,7 @@
 """The best model on a lattice, with a proof or a lower bound.
 
-The squared error is a convex quadratic in the levels of the last layer, and in those of any layer
-that only straight lines follow. That layer is searched by branch and bound, for each setting of
-the others that a quick bound does not rule out.
+The layer in which the objective is a convex quadratic is searched by branch and bound, for each
+setting of the other layers that a quick bound does not rule out.
 """
 
 from collections.abc import Iterator
@@ -13,15 +12,13 @@ from math import prod
 import numpy as np
 
 from qkanc.base import progress
-from qkanc.curves.basis import basis_matrix
 from qkanc.fitting.annealing import anneal_levels
 from qkanc.fitting.branch_and_bound import BranchAndBound, Budget
 from qkanc.fitting.candidates import lowest, scored
-from qkanc.fitting.closest_vector import Rules
+from qkanc.fitting.linear_layer import forms_of, linear_points, rules_of
 from qkanc.fitting.monotone import ceilings, hold_shapes
 from qkanc.fitting.relaxation import Quadratic
 from qkanc.network.lattice import Lattice
-from qkanc.network.wiring import Wiring
 from qkanc.objective.objective import Objective
 from qkanc.objective.statistics_loss import StatisticsLoss
 from qkanc.solvers.exact import NODES
@@ -77,43 +74,6 @@ def prove_optimum(
     return Optimum(levels, value, bound, is_proven, proof.is_complete, spent, is_interrupted)
 
 
-def linear_points(wiring: Wiring, lattice: Lattice) -> np.ndarray:
-    """The free coordinates of the layer with most settings, of those the outputs are linear in."""
-    bent = [edge.layer for edge in wiring.edges if edge.curve.polynomial_degree != 1]
-    first = max(bent, default=0)
-    layer = first + np.bincount(wiring.layer_of_point, np.log1p(lattice.top))[first:].argmax()
-    return np.flatnonzero((wiring.layer_of_point == layer) & (lattice.top > 0))
-
-
-def _rules(wiring: Wiring, among: np.ndarray, quadratic: Quadratic) -> Rules:
-    """The rules for a search of the coordinates `among`.
-
-    The levels of a curve under a ceiling are a group. Curves into one node with one step are twins,
-    since the height that one gains another can lose.
-    """
-    groups, twins = np.arange(len(among)), np.zeros(len(among), int)
-    alike: list[list[np.ndarray]] = []
-    rows = np.column_stack([quadratic.gradient, quadratic.hessian])
-
-    def are_twins(first: np.ndarray, second: np.ndarray) -> bool:
-        difference = rows[first].sum(axis=0) - rows[second].sum(axis=0)
-        return bool(np.abs(difference).max() <= 1e-12 * np.abs(rows[first]).max())
-
-    for index in np.unique(wiring.edge_of_point[among]).tolist():
-        edge, places = wiring.edges[index], np.flatnonzero(wiring.edge_of_point[among] == index)
-        if index in ceilings(wiring):
-            groups[places] = places[0]
-        elif not edge.shape and edge.encoding.span and len(places) == edge.curve.size:
-            height = places[np.array(edge.curve.constant) > 0]
-            if kind := next((each for each in alike if are_twins(each[0], height)), None):
-                kind.append(height)
-            elif len(height):
-                alike.append([height])
-    for bit, height in enumerate(max(alike, key=len, default=[])[:62]):
-        twins[height] = 1 << bit
-    return Rules(quadratic.top, groups, twins)
-
-
 class _Proof:
     """The state of a search. `best` and `bound` hold at every moment."""
 
@@ -121,16 +81,16 @@ class _Proof:
         self, objective: Objective, lattice: Lattice, levels: np.ndarray, budget: Budget
     ) -> None:
         assert isinstance(objective.loss, StatisticsLoss)
-        self._objective, self._lattice, self._squares = objective, lattice, objective.loss.squares
+        self._objective, self._lattice, squares = objective, lattice, objective.loss.squares
         self.budget, self.best = budget, scored(objective, lattice, levels)
-        self.bound, self.is_complete = self._squares.lower_bound + objective.constant, False
+        self.bound, self.is_complete = squares.lower_bound + objective.constant, False
         self.rounding = 0.0  # how far rounding errors may have moved the objective
         wiring = objective.wiring
         self._linear = linear_points(wiring, lattice)
         self._listed = np.setdiff1d(np.flatnonzero(lattice.top), self._linear)
         self._count, width = prod((lattice.top[self._listed] + 1).tolist()), len(self._linear) + 1
         # The size of one setting's arrays.
-        self._cells = width * (len(self._squares.factor) * max(wiring.widths[1:]) + width)
+        self._cells = width * (len(squares.factor) * max(wiring.widths[1:]) + width)
 
     def offer(self, levels: np.ndarray) -> None:
         self.best = lowest(self.best, scored(self._objective, self._lattice, levels))
@@ -141,7 +101,8 @@ class _Proof:
         for settings in self._batches():
             if not self.budget.left:
                 return
-            forms, ends = self._forms(settings), np.append(1.0, self._lattice.top[self._linear])
+            forms = forms_of(self._objective, self._lattice, self._linear, settings)
+            ends = np.append(1.0, self._lattice.top[self._linear])
             if not np.isfinite(rounding := _ROUNDING * (np.abs(forms) @ ends @ ends)).all():
                 return
             bounds = self._quick_bounds(forms) if len(self._listed) else np.full(1, -np.inf)
@@ -167,38 +128,6 @@ class _Proof:
                 yield settings
             self.budget.spend(len(rest) * self._cells * _NODES_A_CELL)
 
-    def _forms(self, settings: np.ndarray) -> np.ndarray:
-        """For each setting, Q such that the objective is mᵀQm, for m = (1, the linear levels)."""
-        objective, lattice, squares = self._objective, self._lattice, self._squares
-        wiring, linear, count = objective.wiring, self._linear, len(settings)
-        # The network runs with the linear layer at 0, and then with each of its levels at the top.
-        probes = np.zeros((len(linear) + 1, wiring.size), int)
-        probes[np.arange(len(linear)) + 1, linear] = lattice.top[linear]
-        probed, fixed = (wiring.to_points(lattice.values(each).T).T for each in (probes, settings))
-        layer = wiring.layer_of_point[linear[0]] if len(linear) else -1
-        values = {(0, k): each for k, each in enumerate(squares.interpolation.nodes.T)}
-        roots, parts = objective.roots(), []
-        for index, (edge, own) in enumerate(zip(wiring.edges, wiring.points, strict=True)):
-            points = probed[None, :, own] if edge.layer == layer else fixed[:, None, own]
-            source, target = values[edge.layer, edge.source], (edge.layer + 1, edge.target)
-            basis = basis_matrix(edge.curve, source.ravel()).reshape(*source.shape, -1)
-            values[target] = values.get(target, 0) + np.einsum("...ij,...j->...i", basis, points)
-            if roots:
-                parts.append(points @ roots[index].T)
-        for k, (centre, stretch) in enumerate(zip(squares.centres, squares.stretches, strict=True)):
-            outputs = values[wiring.depth, k] - centre
-            parts.append(
-                np.tensordot(outputs, squares.factor.T * stretch, 1) - squares.targets[:, k]
-            )
-        shape = count, len(probes)
-        residuals = np.concatenate(
-            [np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], axis=2
-        )
-        residuals[:, 1:] = (residuals[:, 1:] - residuals[:, :1]) / lattice.top[linear, None]
-        forms = residuals @ residuals.transpose(0, 2, 1)
-        forms[:, 0, 0] += squares.remainder + objective.constant
-        return forms
-
     def _quick_bounds(self, forms: np.ndarray) -> np.ndarray:
         """Each form's least value: over the levels if they are few, or else over real numbers."""
         top = self._lattice.top[self._linear]
@@ -209,9 +138,8 @@ class _Proof:
             self.budget.spend(len(forms) * every.shape[1] // 8)
             return (forms.reshape(len(forms), -1) @ pairs).min(axis=1)
         # Taking a little x·(top - x) away makes a singular form definite, and keeps it a bound.
-        bends = (
-            np.einsum("ijj->ij", forms)[:, 1:] * 1e-10 + 1e-6 * self.best.value / top**2.0 + 1e-300
-        )
+        least = 1e-6 * self.best.value / top**2.0 + 1e-300
+        bends = np.einsum("ijj->ij", forms)[:, 1:] * 1e-10 + least
         hessians = forms[:, 1:, 1:] + bends[:, None] * np.eye(len(top))
         gradients = forms[:, 1:, :1] - (bends * top / 2)[..., None]
         return forms[:, 0, 0] - (gradients * np.linalg.solve(hessians, gradients)).sum(axis=(1, 2))
@@ -220,8 +148,8 @@ class _Proof:
         """Search the linear layer under one setting of the others. Return whether that ended."""
         wiring, lattice, linear = self._objective.wiring, self._lattice, self._linear
         whole = Quadratic(form[0, 0], form[0, 1:], form[1:, 1:], lattice.top[linear])
-        # The outputs of a single layer have nothing to do with each other.
         is_single = not len(self._listed)
+        # The outputs of a single layer have nothing to do with each other.
         targets = wiring.ends[2][wiring.edge_of_point[linear]] * (wiring.depth == 1)
         parts = [np.flatnonzero(targets == each) for each in np.unique(targets)] or [targets]
         self.rounding = max(self.rounding, len(parts) * rounding)
@@ -241,7 +169,7 @@ class _Proof:
             low, high = start.copy(), start.copy()
             low[part], high[part] = 0, whole.top[part]
             quadratic, is_allowed = whole.within(low, high), partial(keeps_shapes, part)
-            rules = _rules(wiring, linear[part], quadratic)
+            rules = rules_of(wiring, linear[part], quadratic)
             searches.append(BranchAndBound(quadratic, rules, value, rounding, is_allowed))
         waiting = list(zip(parts, searches, strict=True))
         while waiting and self.budget.left:
@@ -251,9 +179,8 @@ class _Proof:
                 before, search.tolerance = search.value, _TOLERANCE * scale + rounding
                 search.step(self.budget)
                 if search.levels is not None and search.value < before:
-                    self.offer(
-                        placed(self.best.levels if is_single else setting, part, search.levels)
-                    )
+                    base = self.best.levels if is_single else setting
+                    self.offer(placed(base, part, search.levels))
             if is_single:
                 drop = sum(value - each.bound for each in searches)
                 self.bound = max(self.bound, (value - drop) * (1 - _TOLERANCE) - self.rounding)

@@ -76,8 +76,9 @@ def first_relaxation(quadratic: Quadratic, cutoff: float) -> Relaxation:
     bends = -1e-15 * np.abs(quadratic.hessian.diagonal()) - 1e-15 * abs(cutoff) / top**2.0 - 1e-100
     for _ in range(2):  # the first time measures the gap
         bends -= gap / (4 * len(top) * top**2.0)
-        while not (relaxation := Relaxation.of(quadratic, bends, -bends * top)):
+        while not (convex := Relaxation.of(quadratic, bends, -bends * top)):
             bends *= 10
+        relaxation = convex
         gap = max(cutoff - relaxation.bound, 0.0)
     return relaxation
 
@@ -94,6 +95,7 @@ def tightened(
     size, each = len(quadratic.top), np.arange(len(quadratic.top))
 
     def free_energy(own: Relaxation, heat: float) -> tuple[float, np.ndarray]:
+        """That, and the chance of each of the current step's `levels`."""
         costs = ((own.terms[0] * levels + own.terms[1]) * levels + own.terms[2]) * _SHARPNESS / heat
         least = np.where(counts > 0, costs, np.inf).min(axis=0)
         weights = counts * np.exp(np.minimum(least - costs, 0))
