@@ -30,9 +30,10 @@ class Budget:
 
     @property
     def left(self) -> int:
-        return max(self.limit - self.spent, 0)
+        return self.limit - self.spent
 
     def spend(self, nodes: int) -> None:
+        nodes = min(nodes, self.left)
         self.spent += nodes
         self.advance(nodes)
 

@@ -13,8 +13,8 @@ class Rules(NamedTuple):
     A level is at most its `top`, and so is the sum of those with its number in `groups`.
 
     `twins` marks sets of coordinates with one bit each, where raising any set by a level does the
-    same as raising another. Of the equal choices, only the one counts in which no set could rise
-    while one with a higher bit falls.
+    same as raising another. A group rises by the coordinate that it is numbered after. Of the equal
+    choices, only those count in which no set could rise while one with a higher bit falls.
     """
 
     top: np.ndarray
@@ -73,7 +73,6 @@ def enumerate_levels(
         np.ascontiguousarray(triangle),
         np.ascontiguousarray(centre),
         np.ascontiguousarray(terms.T),
-        rules.top,
         rules.groups,
         rules.twins,
         rules.room(low),
@@ -98,7 +97,6 @@ def _search(
     triangle: Reals,
     centre: Reals,
     terms: Reals,
-    top: Integers,
     groups: Integers,
     twins: Integers,
     room: Integers,
@@ -132,8 +130,8 @@ def _search(
         can_rise[size] |= twins[j]
     can_fall[size] = can_rise[size]
     for j in range(whole):
-        can_rise[size] &= ~(twins[j] * (low[j] == top[j]))
-        can_fall[size] &= ~(twins[j] * (high[j] == 0))
+        can_rise[size] &= ~(twins[j] * (room[groups[j]] == 0))
+        can_fall[size] &= ~(twins[j] * (groups[j] == j and high[j] == 0))
     for k in range(size):
         stale[k], unfinished[k + 1] = size - 1, unfinished[k] | twins[order[k]]
 
@@ -174,8 +172,8 @@ def _search(
             k += 1
             continue
         if can_rise[size]:
-            can_rise[k] = can_rise[k + 1] & ~(twins[j] * (low[j] + level == top[j]))
-            can_fall[k] = can_fall[k + 1] & ~(twins[j] * (low[j] + level == 0))
+            can_rise[k] = can_rise[k + 1] & ~(twins[j] * (room[groups[j]] == level))
+            can_fall[k] = can_fall[k + 1] & ~(twins[j] * (groups[j] == j and low[j] + level == 0))
             risers = can_rise[k] & ~unfinished[k]
             if 0 < 2 * (risers & -risers) <= can_fall[k] & ~unfinished[k]:
                 continue

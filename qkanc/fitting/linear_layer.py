@@ -30,25 +30,25 @@ def rules_of(wiring: Wiring, among: np.ndarray, quadratic: Quadratic) -> Rules:
     since the height that one gains another can lose.
     """
     groups, twins = np.arange(len(among)), np.zeros(len(among), int)
-    alike: list[list[np.ndarray]] = []
     rows = np.column_stack([quadratic.gradient, quadratic.hessian])
-
-    def are_twins(first: np.ndarray, second: np.ndarray) -> bool:
-        difference = rows[first].sum(axis=0) - rows[second].sum(axis=0)
-        return bool(np.abs(difference).max() <= 1e-12 * np.abs(rows[first]).max())
-
+    alike: list[tuple[np.ndarray, list[np.ndarray]]] = []  # what rising does, and the twins
     for index in np.unique(wiring.edge_of_point[among]).tolist():
         edge, places = wiring.edges[index], np.flatnonzero(wiring.edge_of_point[among] == index)
+        if not edge.encoding.span:  # a fitted step is the curve's own
+            continue
         if index in ceilings(wiring):
-            groups[places] = places[0]
-        elif not edge.shape and edge.encoding.span and len(places) == edge.curve.size:
-            height = places[np.array(edge.curve.constant) > 0]
-            if kind := next((each for each in alike if are_twins(each[0], height)), None):
-                kind.append(height)
-            elif len(height):
-                alike.append([height])
-    for bit, height in enumerate(max(alike, key=len, default=[])[:62]):
-        twins[height] = 1 << bit
+            (height,) = places[~wiring.is_rise[among[places]]]
+            groups[places], effect = height, rows[height]
+        else:
+            places = places[np.array(edge.curve.constant) > 0]
+            effect = rows[places].sum(axis=0)
+        slack = 1e-12 * np.abs(rows[places]).max(initial=0)
+        if kind := next((own for row, own in alike if np.abs(row - effect).max() <= slack), None):
+            kind.append(places)
+        elif len(places):
+            alike.append((effect, [places]))
+    for bit, places in enumerate(max((own for _, own in alike), key=len, default=[])[:62]):
+        twins[places] = 1 << bit
     return Rules(quadratic.top, groups, twins)
 
 

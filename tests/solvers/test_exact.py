@@ -12,6 +12,7 @@ from qkanc.fitting import branch_and_bound, optimum
 from qkanc.fitting.branch_and_bound import BranchAndBound, Budget
 from qkanc.fitting.candidates import scored
 from qkanc.fitting.closest_vector import Rules
+from qkanc.fitting.linear_layer import forms_of, rules_of
 from qkanc.fitting.optimum import prove_optimum
 from qkanc.fitting.relaxation import Quadratic
 from qkanc.network.lattice import Lattice
@@ -106,6 +107,21 @@ def test_bounds_hold_at_every_step_on_singular_quadratics(monkeypatch, seed):
         assert search.bound <= best + 1e-8
         search.step(Budget(10**9))
     assert np.square(root @ search.levels - target).sum() == pytest.approx(best, abs=1e-8)
+
+
+@pytest.mark.parametrize("shape", ["", "shape = increasing", "shape = decreasing"])
+@pytest.mark.parametrize("visits", [8, 10**5])
+def test_curves_that_can_trade_heights_lose_no_optimum(monkeypatch, shape, visits):
+    options = f"curve = bezier(1); encoding = binary(2, [-0.5, 1]); edge 2 -> 1 {{ {shape} }}"
+    source = f"model {{ outputs y1; layer 3 -> 1 {{ {options}; edge 3 -> 1 {{ {shape} }} }} }}"
+    objective = qkanc.compile(source=source, train=smooth_rows(50, 3)).driver.first_objective
+    lattice, linear = Lattice.declared(objective.wiring), np.arange(6)
+    (form,) = forms_of(objective, lattice, linear, np.zeros((1, 6), int))
+    quadratic = Quadratic(form[0, 0], form[0, 1:], form[1:, 1:], lattice.top)
+    assert set(rules_of(objective.wiring, linear, quadratic).twins) == {1, 2, 4}
+    unaided(monkeypatch, visits)
+    found = prove_optimum(objective, lattice, lattice.top)
+    assert found.value == pytest.approx(brute_force(objective, lattice))
 
 
 def one_layer(encoding, inputs=8):
