@@ -9,6 +9,7 @@ import numpy as np
 
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
+from qkanc.model.history import History
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe
 from qkanc.network.averages import Averaged, with_averages
@@ -55,6 +56,7 @@ class Fitted:
     statistics: Mapping[str, Statistics]
     outcome: Outcome
     metrics: Mapping[str, Metrics] = field(default_factory=dict)
+    history: History = field(default_factory=History)
 
     @cached_property
     def coordinates(self) -> np.ndarray:

@@ -18,6 +18,7 @@ from qkanc.base.untrusted import expect, is_number
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
 from qkanc.model.fitted import POSITIVE, Fitted, Outcome
+from qkanc.model.history import History
 from qkanc.model.journal import Stage
 from qkanc.model.ledger_json import ledger_from_json, ledger_to_json
 from qkanc.model.migration import FORMAT, migrated
@@ -62,6 +63,8 @@ def save(fitted: Fitted, path: PathLike) -> None:
         },
         "metrics": fitted.metrics,
     }
+    if fitted.history != History():
+        description["history"] = fitted.history._asdict()
     arrays |= {
         "low": fitted.lattice.low,
         "step": fitted.lattice.step,
@@ -148,6 +151,7 @@ def _read(
         ledger_from_json(description["statistics"], array, network, recipe),
         _outcome(description["outcome"]),
         metrics,
+        History.from_json(description["history"]) if "history" in description else History(),
     )
 
 

@@ -56,7 +56,7 @@ def _cleaned(text: str, key: str, moved: dict[str, str], names: Collection[objec
 
 
 def for_prediction(fitted: Fitted) -> Fitted:
-    """A copy of the model that only predicts, without its statistics, source or metrics."""
+    """A copy of the model that only predicts: no statistics, source, metrics or history."""
     network, schema, loss = fitted.network, fitted.recipe.schema, fitted.recipe.loss
     own = {*network.target.names, *(each.name for each in network.inputs)}
     # Unused columns lose their names but keep their positions, for tables without a header.
