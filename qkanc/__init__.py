@@ -12,20 +12,24 @@ _HOMES = {
     "update": "qkanc.api.retraining",
     "merge": "qkanc.api.retraining",
     "search": "qkanc.api.searching",
+    "DriftWarning": "qkanc.base.errors",
     "InputError": "qkanc.base.errors",
     "Interrupted": "qkanc.base.errors",
     "QkancError": "qkanc.base.errors",
     "QkancWarning": "qkanc.base.errors",
+    "RefitWarning": "qkanc.base.errors",
     "RowsWarning": "qkanc.base.errors",
 }
 
 __all__ = [
+    "DriftWarning",
     "InputError",
     "Interrupted",
     "Model",
     "Problem",
     "QkancError",
     "QkancWarning",
+    "RefitWarning",
     "RowsWarning",
     "compile",
     "load",
@@ -39,7 +43,15 @@ if TYPE_CHECKING:
     from qkanc.api.models import Model, Problem, load
     from qkanc.api.retraining import merge, update
     from qkanc.api.searching import search
-    from qkanc.base.errors import InputError, Interrupted, QkancError, QkancWarning, RowsWarning
+    from qkanc.base.errors import (
+        DriftWarning,
+        InputError,
+        Interrupted,
+        QkancError,
+        QkancWarning,
+        RefitWarning,
+        RowsWarning,
+    )
 else:  # hidden from type checkers, which would take it to allow any name
 
     def __getattr__(name: str) -> object:

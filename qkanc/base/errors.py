@@ -94,6 +94,14 @@ class RowsWarning(QkancWarning):
     """Some rows were altered, skipped, or accepted without a check."""
 
 
+class DriftWarning(QkancWarning):
+    """A model's error on new batches has risen by more than chance explains."""
+
+
+class RefitWarning(QkancWarning):
+    """A model has outgrown what its first fit chose, so a fresh fit would probably pay."""
+
+
 class Note(QkancWarning):
     """Something that was decided on the user's behalf."""
 

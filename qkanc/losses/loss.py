@@ -48,6 +48,13 @@ class Loss(Builtin, ABC):
 
     set: Literal["train", "validation"] = option("train", doc="The rows to measure it on.")
 
+    @property
+    def measure(self) -> str:
+        """What reports call the error: the loss, or the root of a squared error."""
+        if not self.is_squared_error:
+            return self.name
+        return "rmse of the logarithm" if self.takes_logarithms else "rmse"
+
     def link(self, nodes: Sequence[Expr]) -> list[Expr]:
         """From the output nodes to the predicted targets. Every export renders this."""
         return list(nodes)

@@ -12,7 +12,7 @@ from qkanc.kernels.stack import stack_of
 from qkanc.losses import LOSSES, RowOutputs
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.prediction import Predictor
-from qkanc.network.network import spell
+from qkanc.network.network import Network, spell
 from qkanc.network.rows import Tally, target_columns, weight_column
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
@@ -45,20 +45,29 @@ def needs_rows(fitted: Fitted, thorough: bool = True) -> bool:
     return target.is_logged or (thorough and is_rough)
 
 
-def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
+def squared_errors(
+    network: Network, points: np.ndarray, matrix: np.ndarray, centres: np.ndarray
+) -> np.ndarray:
+    """Each output's mean squared error, from a Gram matrix whose targets have these centres."""
     from qkanc.statistics.interpolation import interpolation_of  # scoring rows needs no scipy
 
-    network = fitted.network
     features = features_of(network.wiring)
-    if features is None or not statistics.tally.rows or not statistics.weight > 0:
-        return _figures(statistics.tally, None, None)
+    assert features is not None
     interpolation, width = interpolation_of(features), network.target.width
     with serial_blas:
-        outputs = stack_of(network.wiring).forward(interpolation.nodes, fitted.points)[-1]
-        misses = np.zeros((len(statistics.matrix), width))
-        misses[interpolation.kept] = interpolation.coefficients(outputs - network.target.centres)
+        outputs = stack_of(network.wiring).forward(interpolation.nodes, points)[-1]
+        misses = np.zeros((len(matrix), width))
+        misses[interpolation.kept] = interpolation.coefficients(outputs - centres)
         misses[-width:] = -np.eye(width)
-        errors = np.sum(misses * (statistics.matrix @ misses), axis=0) / statistics.weight
+        return np.sum(misses * (matrix @ misses), axis=0) / matrix[0, 0]
+
+
+def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:
+    network = fitted.network
+    if features_of(network.wiring) is None or not (statistics.tally.rows and statistics.weight > 0):
+        return _figures(statistics.tally, None, None)
+    centres = np.array(network.target.centres)
+    errors = squared_errors(network, fitted.points, statistics.matrix, centres)
     if (name := fitted.recipe.loss.name) in OTHER_LOSSES:
         return _figures(statistics.tally, None, None) | {name: max(float(errors.mean()), 0.0)}
     return _figures(statistics.tally, errors, target_moments(network, statistics)[1])

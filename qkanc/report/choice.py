@@ -6,12 +6,6 @@ from qkanc.losses import Loss
 from qkanc.model.choice import Choice
 
 
-def _measure(loss: Loss) -> str:
-    if not loss.is_squared_error:
-        return loss.name
-    return "rmse of the logarithm" if loss.takes_logarithms else "rmse"
-
-
 def _name(nodes: int) -> str:
     return f"{nodes} hidden nodes" if nodes else "one layer"
 
@@ -28,7 +22,7 @@ def choice_lines(choice: Choice | None, loss: Loss) -> list[str]:
     if choice.error is None:
         said += ", since a table of this size allows no trial of hidden nodes."
     else:
-        said += f", with a held-out {_measure(loss)} of {_figure(choice.error)}. "
+        said += f", with a held-out {loss.measure} of {_figure(choice.error)}. "
         if choice.smaller and choice.cost is not None:
             nodes, error = choice.smaller
             more = f"{choice.cost:,.1%} more, at {_figure(error)}"
@@ -45,7 +39,7 @@ def choice_json(choice: Choice | None, loss: Loss) -> dict[str, Any] | None:
     return {
         "nodes": choice.nodes,
         "layers": choice.layers,
-        "measure": _measure(loss),
+        "measure": loss.measure,
         "error": choice.error,
         "smaller": choice.smaller and tried[choice.smaller[0]] | {"cost": choice.cost},
         "tried": list(tried.values()),
