@@ -42,6 +42,7 @@ from qkanc.lowering.stamps import shape_of
 from qkanc.model import model_file
 from qkanc.model.choice import Choice
 from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.history import BatchError
 from qkanc.model.journal import Stage
 from qkanc.model.one_row import OneRow
 from qkanc.model.prediction import Predictor
@@ -224,6 +225,16 @@ class Model:
         """Each set's metrics, from when the model was trained."""
         return dict(self.fitted.metrics)
 
+    @property
+    def history(self) -> tuple[BatchError, ...]:
+        """The error on each of the last batches before it was learnt, oldest first."""
+        return self.fitted.history.entries
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the model has statistics, so that its updates and merges are exact."""
+        return bool(self.fitted.statistics)
+
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.fitted)
@@ -389,6 +400,8 @@ class Model:
             task = update.task()
         for each in task.warnings:
             warn(RowsWarning(str(each)), stacklevel=2)
+        for advice in update.monitor.warnings:
+            warn(advice, stacklevel=2)
         given_now = None if file is None and source is None else spec
         return retrained(task, update.entries, test, solver, strategy, seed, threads, given_now)
 

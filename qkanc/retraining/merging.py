@@ -13,6 +13,7 @@ from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
 from qkanc.retraining.categories import add_categories, add_empties
+from qkanc.retraining.monitoring import merged_history
 from qkanc.retraining.updating import task_from
 from qkanc.training.screening import merged
 from qkanc.training.task import Task
@@ -48,7 +49,8 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
             _join(ledger, other, name, again, place)
     ledger.recentre()
     ledger.recipe = replace(ledger.recipe, has_updates=True)
-    return task_from(ledger, first, journal, Place(first_label))
+    history = merged_history([fitted for _, fitted in models])
+    return replace(task_from(ledger, first, journal, Place(first_label)), history=history)
 
 
 def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> None:

@@ -13,12 +13,14 @@ from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
 from qkanc.model.batches import CHECKSUM, Batch
 from qkanc.model.fitted import Fitted
+from qkanc.model.history import BatchError
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable
 from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
 from qkanc.retraining.adapting import adapt
+from qkanc.retraining.batch_errors import error_on_sums
 from qkanc.retraining.carrying import carried_points, with_shares
 from qkanc.retraining.categories import add_categories, add_empties, declared_categories
 from qkanc.retraining.intake import Intake
@@ -29,6 +31,7 @@ from qkanc.retraining.misfits import (
     refuse_far_rows,
     rows_warnings,
 )
+from qkanc.retraining.monitoring import Monitor
 from qkanc.retraining.recognising import (
     AGAIN,
     batches_in,
@@ -65,12 +68,13 @@ class Changes:
 
 @dataclass(frozen=True)
 class BatchChange:
-    """One batch that was added, removed or merged."""
+    """One batch that was added, removed or merged. Added training rows have an `error`."""
 
     action: str
     set: str
     label: str
     tally: Tally
+    error: BatchError | None = None
 
 
 @dataclass(eq=False)
@@ -84,6 +88,9 @@ class Update:
     entries: list[BatchChange] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.monitor = Monitor(self.fitted)
+
     def task(self) -> Task:
         fitted, changes, journal = self.fitted, self.changes, Journal()
         require_retrainable(fitted, self.place)
@@ -94,6 +101,7 @@ class Update:
         if changes.spec:
             adapt(ledger, changes.spec, check_scope(fitted.scope))
         ledger.decay(float(changes.decay))
+        self.monitor.decay(changes.decay)
         for name, _ in (*changes.remove, *changes.add):
             if name in (each.set for each in ledger.recipe.holdouts):
                 message = f"`{name}` is a holdout, so its rows come from the training rows"
@@ -117,7 +125,8 @@ class Update:
             )
         task = task_from(ledger, fitted, journal, self.place)
         scope = changes.spec.scope if changes.spec else fitted.scope
-        return replace(task, scope=scope, warnings=tuple(self.warnings))
+        history = self.monitor.finished(ledger.totals["train"].effective_rows)
+        return replace(task, scope=scope, warnings=tuple(self.warnings), history=history)
 
     def _intake(self, ledger: Ledger, name: str, given: Any) -> Intake:
         if isinstance(given, HoldoutSpec):
@@ -200,7 +209,10 @@ class Update:
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
-        self.entries.append(BatchChange("added", name, intake.place.file, batch.tally))
+        error = error_on_sums(self.fitted, ledger.network, batch) if name == "train" else None
+        if error and restored is None:
+            error = self.monitor.add(error, intake.place, batch.fingerprint)
+        self.entries.append(BatchChange("added", name, intake.place.file, batch.tally, error))
         self.warnings += rows_warnings(batch.tally, intake.place)
 
     def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
@@ -250,8 +262,13 @@ class Update:
         for intake in intakes:
             batch = intake.read(0)
             for each in batches_in(ledger.batches[name], intake, batch, self.changes.again):
-                removal = Removal(ledger, name, each, self.changes.again)
+                before, removal = (
+                    ledger.batches[name],
+                    Removal(ledger, name, each, self.changes.again),
+                )
                 tally = removal.make(batch if each is intake else each.read(0))
+                if name == "train":
+                    self.monitor.remove(before, ledger.batches[name], tally.rows)
                 self.entries.append(BatchChange("removed", name, each.place.file, tally))
                 self.warnings += removal.warnings
 

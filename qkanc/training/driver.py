@@ -185,6 +185,7 @@ class Driver:
             plan.objective.weights,
             self.statistics,
             outcome,
+            history=task.saved.history if task.saved else task.history,
         )
 
     def scored(self, fitted: Fitted) -> Fitted:

@@ -13,6 +13,7 @@ from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_retrainable
+from qkanc.model.history import History
 from qkanc.model.journal import Stage
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
@@ -48,6 +49,7 @@ class Task:
     warnings: tuple[Diagnostic, ...] = ()
     choice: Choice | None = None
     styles: tuple[Style, ...] = ()
+    history: History = field(default_factory=History)
 
     @property
     def is_fitted_by_members(self) -> bool:
