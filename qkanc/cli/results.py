@@ -17,6 +17,12 @@ from qkanc.report.results import result_json, show_result
 from qkanc.report.text import tell
 from qkanc.training.task import Task
 
+_ERROR_KEYS = ("error", "control", "accuracy", "drifted")
+_APPROXIMATE = (
+    "This retraining is approximate: the model has no statistics, so a fresh fit of all its rows "
+    "would differ."
+)
+
 
 def announce(task: Task) -> None:
     from qkanc.report.networks import network_table, retraining_line
@@ -70,21 +76,44 @@ def conclude_interrupted(model: Model, output: str, began: float, as_json: bool)
 
 def conclude_retraining(model: Model, output: str, began: float, as_json: bool) -> int:
     """As `conclude`, but first print a table of the batches added, removed or merged."""
-    changes = model.batches
-    if changes and not as_json:
-        from qkanc.report.terminal import show, table
-
-        rows = [(each.label, each.action, each.set, each.tally.rows) for each in changes]
-        lines = [line for each in changes for line in count_lines(vars(each.tally), each.label)]
-        show(
-            table("Batches", ["from", "action", "set", "rows"], rows), *lines, "" if lines else None
-        )
+    if not as_json:
+        _show_changes(model)
     batches = [
         {"action": each.action, "set": each.set, "source": each.label, **vars(each.tally)}
-        for each in changes
+        | {key: getattr(each.error, key, None) for key in _ERROR_KEYS}
+        for each in model.batches
     ]
-    status = conclude(model, output, began, as_json, more_json={"batches": batches})
+    more = {
+        "batches": batches,
+        "exact": model.is_exact,
+        "measure": model.fitted.recipe.loss.measure,
+        "history": [each._asdict() for each in model.history],
+    }
+    status = conclude(model, output, began, as_json, more_json=more)
     if status:  # rerunning the same command would decay or add twice
         again = f"to solve again, run `qkanc update {output}` without them"
         tell("note", f"the changes to the rows are saved: {again}")
     return status
+
+
+def _show_changes(model: Model) -> None:
+    from qkanc.report.terminal import show, table
+
+    changes, title = model.batches, "Batches"
+    names = {
+        "error": model.fitted.recipe.loss.measure,
+        "control": "control",
+        "accuracy": "accuracy",
+    }
+    keys = [key for key in names if any(getattr(c.error, key, None) is not None for c in changes)]
+    if keys:
+        title += " (errors are from before the update; the control predicts the old mean)"
+    rows = [
+        (c.label, c.action, c.set, c.tally.rows, *(getattr(c.error, key, None) for key in keys))
+        for c in changes
+    ]
+    header = ["from", "action", "set", "rows", *(names[key] for key in keys)]
+    lines = [line for each in changes for line in count_lines(vars(each.tally), each.label)]
+    if not model.is_exact:
+        lines.append(_APPROXIMATE)
+    show(table(title, header, rows) if rows else None, *lines, "" if lines else None)
