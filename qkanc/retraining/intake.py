@@ -15,7 +15,7 @@ from qkanc.model.ledger import Ledger, goes_by_position
 from qkanc.model.recipe import WildValues
 from qkanc.model.sets import counted_rows, hold_out, labelled_rows
 from qkanc.network.rows import target_columns
-from qkanc.retraining.hashing import Hasher
+from qkanc.model.hashing import Hasher
 from qkanc.statistics.cluster import Cluster, collect_on
 from qkanc.statistics.totals import Totals
 

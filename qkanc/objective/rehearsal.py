@@ -1,0 +1,62 @@
+"""The loss of an approximate update: new rows, beside made-up ones that stand in for the old.
+
+The made-up rows are labelled by the fit so far, so they give the old rows' curvature and no slope.
+The old rows' slope is known too: at that fit it balanced the regularisers'.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.losses import Loss
+from qkanc.network.network import Network
+from qkanc.objective.blocks import Block
+from qkanc.objective.mean_loss import TargetScale
+from qkanc.objective.row_loss import RowLoss
+from qkanc.objective.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """The fit so far: its control points, its loss, and the weights that it had.
+
+    Its rows now have this `share` of the weight. With the new ones there are `rows`, where there
+    were `old_rows`.
+    """
+
+    points: np.ndarray
+    loss: float
+    weights: Mapping[str, np.ndarray]
+    share: float
+    old_rows: float
+    rows: float
+
+
+class RehearsalLoss(RowLoss):
+    """`is_made_up` marks the rows that stand in for the old ones. `slope` is half their gradient."""
+
+    def __init__(
+        self,
+        network: Network,
+        sets: Sequence[tuple[float, Rows]],
+        per_row: Loss,
+        scale: TargetScale,
+        is_made_up: np.ndarray,
+        anchor: Anchor,
+    ) -> None:
+        super().__init__(network, sets, per_row, scale)
+        self.is_made_up, self.anchor = is_made_up, anchor
+        self.slope, self.constant = np.zeros(len(anchor.points)), 0.0
+
+    def _tilt(self, points: np.ndarray) -> float:
+        return self.constant + 2 * float(self.slope @ (points - self.anchor.points))
+
+    def value(self, points: np.ndarray) -> float:
+        return super().value(points) + self._tilt(points)
+
+    def _pass(
+        self, points: np.ndarray, block: Block | None
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        value, gradient, matrix = super()._pass(points, block)
+        return value + self._tilt(points), gradient + self.slope, matrix
