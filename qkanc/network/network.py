@@ -9,6 +9,7 @@ from qkanc.data import numerals
 from qkanc.data.notation import are_codes
 from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
+from qkanc.network.growth import Growth
 from qkanc.network.scaling import EMPTY, Scaling, shifted
 from qkanc.network.wiring import Edge, Wiring
 
@@ -34,6 +35,11 @@ class Input:
     has_empty: bool = False
     fence: tuple[float, float] = NO_FENCE
     shares: tuple[float, ...] = field(default=(), compare=False)
+    growth: Growth | None = None
+
+    @property
+    def first_domain(self) -> tuple[float, ...]:
+        return self.growth.origin[:2] if self.growth else (self.low, self.high)
 
     @property
     def size(self) -> int:

@@ -10,6 +10,7 @@ from qkanc.base.untrusted import expect, is_number
 from qkanc.curves import CURVES, Categories
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
+from qkanc.network.growth import growth_from_json, growth_to_json
 from qkanc.network.network import NO_FENCE, Channel, Input, Network, Target
 from qkanc.network.resolve import MOST_POINTS
 from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, Scaling
@@ -36,7 +37,10 @@ def network_to_json(network: Network) -> dict[str, Any]:
         return {"input": each.input, "scaling": each.scaling.kind, "parameters": parameters}
 
     return {
-        "inputs": [{**vars(each), "fence": numbers(each.fence)} for each in network.inputs],
+        "inputs": [
+            {**vars(each), "fence": numbers(each.fence), "growth": growth_to_json(each.growth)}
+            for each in network.inputs
+        ],
         "channels": [channel(each) for each in network.channels],
         "target": asdict(network.target),
         "widths": network.wiring.widths,
@@ -64,6 +68,7 @@ def _input(data: dict[str, Any]) -> Input:
     keys = data.keys() & {"fence", "shares"}  # format 1 has neither
     tuples: dict[str, Any] = {key: tuple(map(float, data[key])) for key in keys}
     tuples["categories"] = tuple(data["categories"])
+    tuples["growth"] = growth_from_json(data.get("growth"))
     return Input(**(data | tuples))
 
 
