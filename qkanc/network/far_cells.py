@@ -8,7 +8,8 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, Place
 from qkanc.data import NumberSummary, Selection, Survey, Table
-from qkanc.network.network import spell
+from qkanc.network.network import Network, spell
+from qkanc.network.scaling import Scaling, continued
 
 # A far cell is this many times as distant as the last usual one, or more if the tail is heavy: so
 # much more that the tail would leave such a gap once in exp(_SURPRISE) columns.
@@ -16,6 +17,9 @@ _LEAST_RATIO, _SURPRISE = 3.0, 10.0
 _FEWEST_ROWS = 12
 # Beyond these shares, far cells are a group of rows in their own right.
 _MOST_VARIED, _MOST_ALIKE = 0.02, 0.05
+# A constant has no width to judge later cells by, so its size stands in, or 1, times this.
+_WIDTH_OF_A_CONSTANT = 50
+_MOST_KEPT = 256
 
 
 @dataclass
@@ -136,3 +140,75 @@ def _without(summary: NumberSummary, sides: tuple[_Side, ...]) -> FarCells:
     (low, high), sample = ends, summary.sample
     usual = replace(summary, low=low, high=high, sample=sample[(sample >= low) & (sample <= high)])
     return FarCells(usual, (fence[0], fence[1]), sides)
+
+
+def usual_extents(network: Network, rows: Selection) -> dict[str, tuple[float, float]]:
+    """The ends that each number's domain needs to hold these rows, but for their far cells.
+
+    Only inputs that need wider ones are listed. Cells beyond a wide gap or the fence are far,
+    unless they are many and varied, as when a stream has jumped.
+    """
+    sides = [
+        _Beyond(column.name, channel.scaling, sign, column.fence[sign > 0])
+        for channel in network.channels
+        if (column := network.inputs[channel.input]).kind == "number" and not channel.marks_empty
+        for sign in (-1, 1)
+    ]
+    count, extents = 0, dict[str, tuple[float, float]]()
+    for table in rows.batches():
+        count += table.rows
+        for side in sides:
+            side.read(table)
+    for below, above in zip(sides[::2], sides[1::2], strict=True):
+        if (ends := (below.usual_end(count), above.usual_end(count))) != (below.end, above.end):
+            extents[below.name] = ends
+    return extents
+
+
+class _Beyond:
+    """The cells beyond one end of a domain, thinned out in a way that keeps their gaps."""
+
+    def __init__(self, name: str, scale: Scaling, sign: int, fence: float) -> None:
+        self.name, self._scale, self._sign, self._fence = name, scale, sign, fence
+        self.end = scale.parameters[1 + (sign > 0)]
+        self._cells: list[np.ndarray] = []
+        self._counts: list[np.ndarray] = []
+
+    def _reaches(self, cells: np.ndarray) -> np.ndarray:
+        """How many times as wide the domain would get, in its own units or else in t."""
+        _, low, high, _, slope = self._scale.parameters[:5]
+        distances = np.abs(cells - self.end)
+        if not slope:
+            return 1 + distances / (_WIDTH_OF_A_CONSTANT * max(abs(low), 1))
+        with np.errstate(over="ignore"):
+            in_t = np.abs(continued(self._scale, cells) - (self._sign > 0))
+            return 1 + np.maximum(distances / (high - low), in_t)
+
+    def read(self, table: Table) -> None:
+        column = np.asarray(table.columns[self.name])
+        cells = column[column > self.end if self._sign > 0 else column < self.end]
+        if not len(cells):
+            return
+        cells = np.sort(cells)[:: self._sign]
+        cells = cells[np.isfinite(reaches := self._reaches(cells))]
+        bands = np.floor(4 * np.log2(reaches[np.isfinite(reaches)]))
+        bands += 0.5 * (self._sign * cells >= self._sign * self._fence)
+        is_kept = (np.diff(bands, prepend=-1) != 0) | (np.diff(bands, append=-1) != 0)
+        is_kept[:: len(cells) // _MOST_KEPT + 1] = True
+        self._cells.append(cells[is_kept])
+        self._counts.append(np.diff(np.flatnonzero(is_kept), prepend=-1))
+
+    def usual_end(self, rows: int) -> float:
+        if not self._cells:
+            return self.end
+        cells, counts = (
+            np.concatenate([[self.end], *self._cells]),
+            np.concatenate([[0], *self._counts]),
+        )
+        order = np.argsort(self._sign * cells)
+        cells, counts = cells[order], counts[order]
+        reaches, is_fenced = self._reaches(cells), self._sign * cells >= self._sign * self._fence
+        gaps = 1 + np.flatnonzero((reaches[1:] > _LEAST_RATIO * reaches[:-1]) | np.diff(is_fenced))
+        groups = list(zip(np.split(cells, gaps), np.split(counts, gaps), strict=True))
+        real = [own for own, n in groups if n.sum() > _MOST_ALIKE * rows and len(set(own)) > 2]
+        return float((real[-1] if real else groups[0][0])[-1])

@@ -6,7 +6,7 @@ serves any table.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import inf, log
+from math import exp, inf, log
 
 import numpy as np
 
@@ -110,6 +110,54 @@ def ranked(plain: Scaling, sample: np.ndarray) -> Scaling:
         errors = np.abs(np.interp(values, values[knots], heights[knots]) - heights)
         knots = sorted({*knots, int(errors.argmax())})
     return _through(fill, values[knots], heights[knots])
+
+
+def continued(scale: Scaling, x: np.ndarray) -> np.ndarray:
+    """t for values at or beyond the domain's ends. A logarithm gives -inf where it has no value."""
+    _, low, high, *own = scale.parameters
+    if scale.kind == "log":
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(1 + (x - low) * own[1], 0)) * own[2]
+    below, above = _end_slopes(scale)
+    return np.where(x <= low, (x - low) * below, 1 + (x - high) * above)
+
+
+def value_at(scale: Scaling, t: float) -> float:
+    """The inverse of `continued`, for t outside (0, 1)."""
+    _, low, high, *own = scale.parameters
+    if t in (0, 1):
+        return high if t else low
+    if scale.kind == "log":
+        return _pole(scale) + exp(min(t / own[2], 700)) / own[1]
+    if scale.kind == "minmax":
+        return low + t * (high - low)
+    below, above = _end_slopes(scale)
+    return low + t / below if t < 0 else high + (t - 1) / above
+
+
+def stretched(scale: Scaling, start: float, stop: float) -> Scaling:
+    """The scale continued from t = `start` to `stop`, which become 0 and 1."""
+    fill, _, _, *own = scale.parameters
+    low, high = value_at(scale, start), value_at(scale, stop)
+    if scale.kind == "log":
+        return logarithmic(fill, low, high, low - _pole(scale))
+    if scale.kind == "minmax":
+        return minmax(fill, low, high)
+    starts, runs, slopes = np.reshape(own, (-1, 3))[np.flatnonzero(own[1::3])].T
+    heights = np.r_[start, np.cumsum(runs * slopes)[:-1], stop]
+    return _through(fill, np.r_[low, starts[1:], high], heights)
+
+
+def _pole(scale: Scaling) -> float:
+    """Where a logarithmic scale falls to -inf."""
+    low, _, _, per_unit = scale.parameters[1:5]
+    return 0.0 if low > 0 and per_unit == 1 / low else low - 1 / per_unit
+
+
+def _end_slopes(scale: Scaling) -> tuple[float, float]:
+    own = scale.parameters[3:]
+    slopes = [slope for slope in own[2::3] if slope] if scale.kind == "quantile" else own[1:]
+    return slopes[0], slopes[-1]
 
 
 def _through(fill: float, knots: np.ndarray, heights: np.ndarray) -> Scaling:

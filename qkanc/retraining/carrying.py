@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from qkanc.curves import Categories
+from qkanc.curves.stretching import extension
 from qkanc.model.fitted import Fitted
+from qkanc.network.growing import argument_maps
 from qkanc.network.network import Network
 from qkanc.statistics.features import Factor, Feature, Features, features_of
 from qkanc.statistics.sums import Statistics
@@ -77,19 +80,27 @@ def combinations(old: Network, new: Network) -> Any:
 def carried_points(fitted: Fitted, network: Network) -> np.ndarray:
     """A model's control points, for a grown network. New categories copy the `fill`'s."""
     old, wiring = fitted.network, network.wiring
-    if wiring.size == old.wiring.size:
+    maps = argument_maps(old, network)
+    if wiring.size == old.wiring.size and not maps:
         return fitted.points
     known = {
-        (edge.layer, edge.source, edge.target): fitted.points[places]
+        (edge.layer, edge.source, edge.target): (edge.curve, places)
         for edge, places in zip(old.wiring.edges, old.wiring.points, strict=True)
     }
-    points = np.zeros(wiring.size)
+    points, extended = np.zeros(wiring.size), cache(extension)
+    sources = [_old_channel(old, network, at) for at in range(len(network.channels))]
+    indices = [_old_indices(old, network, at) for at in range(len(network.channels))]
     for edge, places in zip(wiring.edges, wiring.points, strict=True):
-        source = edge.source if edge.layer else _old_channel(old, network, edge.source)
+        source = edge.source if edge.layer else sources[edge.source]
         if source is None:
             continue
-        own = known[edge.layer, source, edge.target]
-        if not edge.layer and (moves := _old_indices(old, network, edge.source)):
+        curve, was = known[edge.layer, source, edge.target]
+        own = fitted.points[was]
+        if not edge.layer and source in maps:
+            own = extended(curve, edge.curve, maps[source]) @ own
+            if edge.shape:
+                own = (np.maximum if edge.shape == "increasing" else np.minimum).accumulate(own)
+        elif not edge.layer and (moves := indices[edge.source]):
             fill = int(old.inputs[old.channels[source].input].fill)
             own = own[[fill if index is None else index for index in moves]]
         points[places] = own
