@@ -96,7 +96,7 @@ def merge(
         ]
         task = merged_task(named, again)
         batches = [
-            BatchChange("merged", "train", label, fitted.statistics["train"].tally)
+            BatchChange("merged", "train", label, fitted.counted["train"].tally)
             for label, fitted in named
         ]
         model = retrained(task, batches, test, solver, strategy, seed, threads)

@@ -46,7 +46,7 @@ class Course:
         """
         first, count = self.sheets[0], len(rows.weights)
         width = len(first) + len(self.units) + 1
-        cells = np.zeros(count * width + STRIP, np.float32)[: count * width].reshape(count, width)
+        cells = _room(count, width)
         channels = [sheet.node for sheet in first]
         stretches = np.array([stencil(sheet.curve)[1] for sheet in first])
         unit = rows.weights.mean() / np.sqrt(rows.weights).mean()
@@ -62,15 +62,27 @@ class Course:
         list(ordered_map(fill, range(0, count, _THREAD_ROWS)))
         return cells
 
+    @staticmethod
+    def copied(cells: np.ndarray) -> np.ndarray:
+        return np.add(cells, 0, out=_room(*cells.shape))
+
+
+def _room(count: int, width: int) -> np.ndarray:
+    return np.zeros(count * width + STRIP, np.float32)[: count * width].reshape(count, width)
+
 
 @dataclass(frozen=True)
 class Lesson:
-    """How one member is trained. `rows` is the number of different rows that it will meet."""
+    """How one member is trained. `rows` is the number of different rows that it will meet.
+
+    They and the style decide its steps, unless it has a `length`.
+    """
 
     style: Style
     nodes: range
     rows: float
     seed: int
+    length: int | None = None
 
     @property
     def batch(self) -> int:
@@ -78,6 +90,8 @@ class Lesson:
 
     @property
     def steps(self) -> int:
+        if self.length is not None:
+            return self.length
         rows = max(self.rows, tuning.FEWEST_EPOCH_ROWS)
         fading = min(tuning.MOST_EPOCH_ROWS / rows, 1) ** tuning.EPOCHS_FADING
         return int(max(self.style.epochs * fading, 1) * rows / self.batch)

@@ -137,7 +137,7 @@ class Ensemble:
         self, objective: Objective, styles: Sequence[Style], seed: int, spread: Spread | None = None
     ) -> None:
         wiring, loss = objective.wiring, objective.loss
-        self._objective, self._spread = objective, spread
+        self._objective, self._spread, self.styles = objective, spread, tuple(styles)
         self._stretches = loss.stretches()
         self._stretch = next(self._stretches)
         self._course = Course(wiring, loss, self._stretch[0])
@@ -146,7 +146,10 @@ class Ensemble:
             for k, own in enumerate(zip(styles, member_nodes(wiring), strict=True))
         ]
         # The longest go first, so that threads end together.
-        self._members = [Member(self._course, e) for e in sorted(lessons, key=lambda e: -e.steps)]
+        self._members = [self._member(e) for e in sorted(lessons, key=lambda e: -e.steps)]
+
+    def _member(self, lesson: Lesson) -> Member:
+        return Member(self._course, lesson)
 
     def train(self) -> None:
         """Train on each stretch of rows in turn. Only one is in memory at a time."""
@@ -165,6 +168,15 @@ class Ensemble:
                 if done < 1:
                     self._stretch = next(self._stretches)
 
+    def written(self) -> tuple[np.ndarray, np.ndarray]:
+        """The coordinates so far, and the terms that `Member.write` gives."""
+        wiring = self._objective.wiring
+        points, terms = np.zeros((2, wiring.size + 1))
+        for member in self._members:
+            member.write(self._course, points, terms, 1 / len(self._members))
+        bounds = Lattice.declared(wiring).bounds(wiring)
+        return np.clip(wiring.to_coordinates(points[:-1]), *bounds), terms[:-1]
+
     def fit(self) -> tuple[Objective, np.ndarray]:
         """The coordinates so far, and the objective with `auto` weights that suit them.
 
@@ -172,21 +184,14 @@ class Ensemble:
         whole. They keep a sampler's windows from undoing the regularisation.
         """
         objective, wiring = self._objective, self._objective.wiring
-        points, terms = np.zeros((2, wiring.size + 1))
-        for member in self._members:
-            member.write(self._course, points, terms, 1 / len(self._members))
-        points, groups = points[:-1], groups_of(wiring)[0]
-        held = np.bincount(groups[wiring.edge_of_point], terms[:-1]) / max(
-            len(objective.weights), 1
-        )
+        (coordinates, terms), groups = self.written(), groups_of(wiring)[0]
+        points = wiring.to_points(coordinates)
+        held = np.bincount(groups[wiring.edge_of_point], terms) / max(len(objective.weights), 1)
         held *= objective.loss.weight * objective.loss.variance
         weights, (low, high) = {}, np.multiply(tuning.WEIGHT_RANGE, objective.loss.weight)
         for kind in objective.weights:
             sizes = regulariser_of(kind, wiring).by_edge(points) * objective.units
             weights[kind] = np.clip(held / (np.bincount(groups, sizes) + 1e-300), low, high)[groups]
-        coordinates = np.clip(
-            wiring.to_coordinates(points), *Lattice.declared(wiring).bounds(wiring)
-        )
         return replace(objective, weights=weights), coordinates
 
 

@@ -8,6 +8,7 @@ from qkanc.fitting import tuning
 from qkanc.fitting.amplitudes import first_arrays
 from qkanc.fitting.course import Course, Lesson
 from qkanc.fitting.sheets import first_curves
+from qkanc.fitting.tuning import Resuming
 from qkanc.kernels.adam import MEMORY, MOMENTUM, adam_kernel
 from qkanc.kernels.batch_gradient import STRIP, Layout, gradient_kernel
 from qkanc.kernels.jit import address, aligned_zeros, function_address
@@ -36,6 +37,36 @@ class Member:
         sizes = [sheet.curve.size for sheets in layers for sheet in sheets]
         self._lines = np.cumsum([1, *sizes, *[0] * STRIP], dtype=np.int32)
         self._arrays = first_arrays(course, lesson, lanes, self._lines, self._random)
+
+    def resume(
+        self, course: Course, points: np.ndarray, share: float, rate: float, how: Resuming
+    ) -> None:
+        """Start from these control points, of which this member gives that `share` of the output.
+
+        A curve that is large already is held back less by the lasso.
+        """
+        arrays, depth, padded = self._arrays, len(course.sheets), np.append(points, 0)
+        for group, sheet in enumerate(chain.from_iterable(course.sheets), 1):
+            own, line = padded[self.lesson.places(sheet)], self._lines[group - 1]
+            unit, lanes = 0.5 / tuning.HIDDEN_REACH_IN_UNITS, own.shape[1]
+            if depth == 1:
+                own, unit = own / course.units, 1.0
+            elif sheet.layer == depth - 1:
+                height = np.outer(sheet.curve.constant, course.origins[sheet.node] / lanes)
+                own = (own / share - height) / course.units[sheet.node]
+                unit = tuning.HIDDEN_CURVE_SIZE / np.sqrt(lanes)
+            arrays.base[line : line + len(own), :lanes] = own
+            arrays.softness[group, :lanes] += own.var(axis=0) * (how.relevance / unit**2)
+        if depth == 1:
+            arrays.base[0, : len(course.units)] = -course.origins / course.units
+        arrays.amplitudes[:] = 0
+        arrays.habits[:] *= [rate, rate * how.decay, rate * how.lasso, 1]
+        arrays.habits[:, 3] = -np.inf  # a change may go against a shape, which is restored after
+        arrays.habits[arrays.bounds[1 + self._first_sheets] :, :3] *= how.hidden_rate
+        self._set_points()
+
+    def _set_points(self) -> None:
+        self._step(np.zeros((1, 1), np.float32), self._order, np.zeros((0, 4), np.float32))
 
     def train(
         self,
@@ -110,7 +141,7 @@ class Member:
         """
         arrays, depth = self._arrays, len(course.sheets)
         if not self._done:  # only the kernel sets the points
-            self._step(np.zeros((1, 1), np.float32), self._order, np.zeros((0, 4), np.float32))
+            self._set_points()
         found, lines = arrays.points.astype(float), iter(self._lines.tolist())
         rate, decay, lasso, _ = arrays.habits.T[:, :, None]
         shrinking = decay + lasso * arrays.pressure.repeat(np.diff(arrays.bounds), axis=0)

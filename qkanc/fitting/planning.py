@@ -41,6 +41,7 @@ class Plan:
     """What a solver starts from: the final objective and lattice, and first levels on it.
 
     If it `is_settled`, the lattice is so fine and so large that annealing is not worth its time.
+    `fit` has the coordinates of a new continuous fit, and `styles` those of its members.
     """
 
     objective: Objective
@@ -50,6 +51,8 @@ class Plan:
     relaxed_value: float | None
     journal: Journal
     is_settled: bool = False
+    fit: np.ndarray | None = None
+    styles: tuple[Style, ...] = ()
 
     @property
     def model(self) -> Candidate:
@@ -104,7 +107,8 @@ def plan_of_saved(objective: Objective, saved: Fitted, journal: Journal) -> Plan
     if any(term.kind == "edges" for term in saved.recipe.terms):
         objective, value = replace(objective, constant=outcome.value - value), outcome.value
     journal.record("saved model", value)
-    return Plan(objective, saved.lattice, saved.levels, value, outcome.relaxed, journal)
+    is_settled = bool(saved.memory and saved.memory.styles) and _is_fine(saved.lattice)
+    return Plan(objective, saved.lattice, saved.levels, value, outcome.relaxed, journal, is_settled)
 
 
 def plan_without_fit(
@@ -137,12 +141,17 @@ def plan_of_members(
     if not styles:
         tried = styles_for(loss, tuning.STYLES if wiring.depth > 1 else tuning.ONE_LAYER_STYLES)
         styles = Trial(wiring, loss, tried, seed).best(len(member_nodes(wiring)))[0]
-    ensemble = Ensemble(objective, styles, seed, spread)
+    return plan_of_ensemble(Ensemble(objective, styles, seed, spread), seed, journal)
+
+
+def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:
+    """Train the members, and round."""
     try:
         ensemble.train()
     except KeyboardInterrupt:
         journal.interrupted = True
     objective, coordinates = ensemble.fit()
+    wiring, loss = objective.wiring, objective.loss
     lattice = Lattice.declared(wiring)
     # A pass over a long table takes much of the fit's time, so a sample judges the rounding.
     rough = replace(objective, loss=loss.subsample(tuning.ROUNDING_ROWS))
@@ -161,7 +170,17 @@ def plan_of_members(
         relaxed_value += (whole := objective.value(lattice.values(levels))) - value
         value = whole
     journal.record("minibatches and rounding", value)
-    plan = Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled=is_fine)
+    plan = Plan(
+        objective,
+        lattice,
+        levels,
+        value,
+        relaxed_value,
+        journal,
+        is_fine,
+        coordinates,
+        ensemble.styles,
+    )
     return _with_learnt_ranges(plan, seed)
 
 
@@ -172,8 +191,12 @@ def make_plan(
     journal: Journal,
     start: np.ndarray | None = None,
     most_bits: int = tuning.MOST_BITS,
+    sweeps: int | None = None,
 ) -> Plan:
-    """Fit, prune and round, from `start` or random curves. Ctrl-C ends the fit, and rounds it."""
+    """Fit, prune and round, from `start` or random curves. Ctrl-C ends the fit, and rounds it.
+
+    With `sweeps`, the start is nearly right: it takes so many, and the weights stay as they are.
+    """
     wiring = objective.wiring
     # One layer has one best fit, so its automatic ranges need not depend on the seed.
     seed = seed if wiring.depth > 1 else 0
@@ -186,7 +209,10 @@ def make_plan(
     edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
     is_started = start is None and starts_by_minibatches(objective, tuned)
     try:
-        fit_continuously(fit, lattice, tuned, seed, is_fresh=start is None, is_started=is_started)
+        if sweeps is None:
+            fit_continuously(fit, lattice, tuned, seed, start is None, is_started)
+        else:
+            descend(fit, sweeps)
         if None in edge_weights:
             edge_weight += auto_edge_weight(fit)
         if edge_weight:
@@ -205,7 +231,8 @@ def make_plan(
     journal.record("continuous fit", relaxed_value)
 
     # Annealing finds next to nothing on the fine lattice of a large network.
-    is_settled = is_started and _is_fine(lattice)
+    is_large = is_started or (sweeps is not None and wiring.depth > 1)
+    is_settled, coordinates = is_large and _is_fine(lattice), fit.coordinates
     rounding = partial(_round_quickly if is_settled else round_fit, fit, relaxed_value)
     try:
         objective, lattice, levels, value = round_finely(
@@ -215,7 +242,7 @@ def make_plan(
         journal.interrupted = True
         lattice, levels, value = rounding(lattice)
     journal.record("rounding", value)
-    plan = Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled)
+    plan = Plan(objective, lattice, levels, value, relaxed_value, journal, is_settled, coordinates)
     return _with_learnt_ranges(plan, seed)
 
 

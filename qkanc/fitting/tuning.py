@@ -92,6 +92,35 @@ BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
 # A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
 FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 
+# ---- Approximate updates ----
+
+
+class Resuming(NamedTuple):
+    """How members go on from a fit, as multiples of what they did at first.
+
+    The `rate` falls with the new rows' share to the power `caution`, and the `epochs` to the power
+    `brevity`. `relevance` is how much a curve's size so far spares its change from the lasso.
+    """
+
+    rate: float
+    caution: float
+    epochs: float
+    brevity: float
+    fewest_steps: int
+    decay: float
+    lasso: float
+    relevance: float
+    hidden_rate: float
+
+
+RESUMING = Resuming(1.5, 0.5, 1.6, 0.5, 20, 1.0, 1.0, 3.0, 1.0)
+# Rows are made up for this share of the old ones, within these limits. More would also pin the
+# curves where the old rows did not.
+REHEARSED_SHARE, REHEARSED_ROWS = 1.0, (256, 4096)
+# Gauss-Newton goes all the way, so it needs enough of them for every point, up to so many cells.
+REHEARSED_ROWS_A_POINT, MOST_REHEARSED_CELLS = 6, 1 << 22
+RESUMED_LINEAR_SWEEPS, RESUMED_SWEEPS = 8, 2
+
 # ---- Starting points ----
 
 # Random slopes, in proportion to 1/√(curves that meet), that spread a hidden node over its curves'

@@ -5,20 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from qkanc.data import Selection
-from qkanc.data.table import Spread
 from qkanc.model.hashing import Hasher
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import Tally, count_unusual, target_columns, weight_column
-from qkanc.statistics.copies import firsts_among, originals
 from qkanc.statistics.cluster import Cluster, as_text, from_text
+from qkanc.statistics.copies import firsts_among, originals
 from qkanc.statistics.sums import Statistics, Sums, require_finite
 
 
 def counts_of(
-    cluster: Cluster | None, network: Network, recipe: Recipe, rows: Selection, are_new: bool
+    cluster: Cluster | None,
+    network: Network,
+    recipe: Recipe,
+    rows: Selection,
+    weight: str | None,
+    are_new: bool,
 ) -> Statistics:
     """As `collect_on`, with no feature but the constant. Only rows that `are_new` can be unusual."""
+    recipe = replace(recipe, weight=weight)
     if cluster:
         parts = cluster.map(_count_part, rows.parts(), as_text(network), recipe, are_new)
     else:

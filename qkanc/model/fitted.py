@@ -11,6 +11,7 @@ from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
 from qkanc.model.history import History
 from qkanc.model.journal import Stage
+from qkanc.model.memory import Memory
 from qkanc.model.recipe import Recipe
 from qkanc.network.averages import Averaged, with_averages
 from qkanc.network.lattice import Lattice
@@ -45,7 +46,10 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A trained model. `weights` has each regulariser's weight by edge, with `auto` resolved."""
+    """A trained model. `weights` has each regulariser's weight by edge, with `auto` resolved.
+
+    It is updated from its `statistics`, or if it can have none, from its `memory`.
+    """
 
     network: Network
     lattice: Lattice
@@ -57,6 +61,12 @@ class Fitted:
     outcome: Outcome
     metrics: Mapping[str, Metrics] = field(default_factory=dict)
     history: History = field(default_factory=History)
+    memory: Memory | None = None
+
+    @property
+    def counted(self) -> Mapping[str, Statistics]:
+        """The statistics that know the model's batches. Without any, it cannot be updated."""
+        return self.memory.counts if self.memory else self.statistics
 
     @cached_property
     def coordinates(self) -> np.ndarray:

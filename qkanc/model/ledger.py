@@ -8,7 +8,6 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import serial_blas
 from qkanc.model.batches import Batch, Batches
-from qkanc.model.choice import why_not_retrainable
 from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
@@ -39,11 +38,9 @@ class Account(Statistics):
 
 
 def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
-    if "train" not in fitted.statistics:
-        reason = why_not_retrainable(fitted.network, fitted.recipe, fitted.outcome.choice)
-        cause, change = reason or ("it was saved without statistics", "keep its curves")
-        message = f"this model cannot be retrained without its rows: {cause}"
-        raise InputError(message, place, f"{change}, and train it again")
+    if "train" not in fitted.counted:
+        message = "this model holds nothing of its rows: it was exported, or saved by qkanc 0.1.0"
+        raise InputError(message, place, "train it again, or update the model that it came from")
 
 
 def sets_fed_by(name: str, recipe: Recipe) -> list[str]:
@@ -56,10 +53,19 @@ def goes_by_position(name: str, recipe: Recipe) -> bool:
 
 
 class Ledger:
-    """A working copy of a model's totals, and of the batches of each set that is no holdout."""
+    """A working copy of a model's totals, and of the batches of each set that is no holdout.
 
-    def __init__(self, network: Network, recipe: Recipe, statistics: Mapping[str, Statistics]):
-        self.network, self.recipe = network, recipe
+    Unless it `is_exact`, the totals are of the targets alone.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        recipe: Recipe,
+        statistics: Mapping[str, Statistics],
+        is_exact: bool = True,
+    ) -> None:
+        self.network, self.recipe, self.is_exact = network, recipe, is_exact
         self.totals = {
             name: each.totals
             if isinstance(each, Account)
@@ -81,14 +87,14 @@ class Ledger:
 
     @staticmethod
     def of(fitted: Fitted) -> "Ledger":
-        return Ledger(fitted.network, fitted.recipe, fitted.statistics)
+        return Ledger(fitted.network, fitted.recipe, fitted.counted, not fitted.memory)
 
     @property
     def centres(self) -> np.ndarray:
         return self.totals["train"].centres
 
     def clear(self, name: str) -> None:
-        nothing = Statistics(np.zeros((side_of(self.network),) * 2), Tally(), 0)
+        nothing = Statistics(np.zeros((side_of(self.network, self.is_exact),) * 2), Tally(), 0)
         for fed in sets_fed_by(name, self.recipe):
             self.totals[fed] = Totals.of(nothing, self.centres)
         self.batches[name] = Batches.none(self.network.target.width)

@@ -58,14 +58,14 @@ def ledger_to_json(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray
 
 
 def ledger_from_json(
-    data: dict[str, Any], array: ArrayReader, network: Network, recipe: Recipe
+    data: dict[str, Any], array: ArrayReader, network: Network, recipe: Recipe, is_exact: bool
 ) -> dict[str, Statistics]:
     if not data:
         return {}
     held_out = sets_fed_by("train", recipe)[1:]
     needed = {"train", *held_out, *(term.set for term in recipe.errors)}
     expect(needed <= data.keys() <= set(SET_NAMES), "the statistics are not of its sets")
-    expect(not why_no_exact_statistics(network, recipe), "it cannot have statistics")
+    expect(not (is_exact and why_no_exact_statistics(network, recipe)), "it cannot have statistics")
     categories = {each.name: set(each.categories) for each in network.inputs}
     expect(
         all(set(late) < categories[name] for name, late in recipe.late_categories.items()),
@@ -73,7 +73,7 @@ def ledger_from_json(
     )
     return {
         name: Account.of(
-            _totals(name, data[name], array, network),
+            _totals(name, data[name], array, network, is_exact),
             None if name in held_out else _batches(name, data[name]["batches"], array, network),
         )
         for name in SET_NAMES
@@ -81,8 +81,10 @@ def ledger_from_json(
     }
 
 
-def _totals(name: str, data: dict[str, Any], array: ArrayReader, network: Network) -> Totals:
-    side, centres = side_of(network), np.array(network.target.centres, float)
+def _totals(
+    name: str, data: dict[str, Any], array: ArrayReader, network: Network, is_exact: bool
+) -> Totals:
+    side, centres = side_of(network, is_exact), np.array(network.target.centres, float)
     expect(data["terms"] in range(1, MOST_TERMS + 1), "the statistics have no terms")
     size = side * (side + 1) // 2
     terms = [array(f"statistics/{name}/{at}", np.float64, size) for at in range(data["terms"])]

@@ -43,10 +43,17 @@ def memory_from_json(
         expect(shares.min() >= 0 and np.allclose(sums, 1, 0.1), "a sketch does not add up")
         # A class's t is an index, which kernels trust.
         sizes = bins.sizes[bins.owners]
-        expect((moments >= -1e-9).all() and (moments[0] < sizes.repeat(sizes) - 0.5).all(), "a sketch")
+        expect(
+            (moments >= -1e-9).all() and (moments[0] < sizes.repeat(sizes) - 0.5).all(), "a sketch"
+        )
         sketches[name] = Sketch(shares, np.maximum(moments, 0))
     styles = tuple(map(tuple, data["styles"]))
-    expect(all(len(each) == _STYLE_FIELDS and type(each[2]) is int and each[2] > 0 for each in styles), "a style")
-    expect(all(is_number(x) and 0 <= x <= _MOST_IN_A_STYLE for own in styles for x in own), "a style")
+    expect(
+        all(len(each) == _STYLE_FIELDS and type(each[2]) is int and each[2] > 0 for each in styles),
+        "a style",
+    )
+    expect(
+        all(is_number(x) and 0 <= x <= _MOST_IN_A_STYLE for own in styles for x in own), "a style"
+    )
     offsets = array("offsets", np.float32, network.wiring.size)
     return Memory(counts, sketches, offsets, data["loss"], styles)

@@ -21,6 +21,7 @@ from qkanc.model.fitted import POSITIVE, Fitted, Outcome
 from qkanc.model.history import History
 from qkanc.model.journal import Stage
 from qkanc.model.ledger_json import ledger_from_json, ledger_to_json
+from qkanc.model.memory_json import memory_from_json, memory_to_json
 from qkanc.model.migration import FORMAT, migrated
 from qkanc.model.privacy import source_to_save
 from qkanc.model.recipe_json import recipe_from_json, recipe_to_json
@@ -63,6 +64,9 @@ def save(fitted: Fitted, path: PathLike) -> None:
         },
         "metrics": fitted.metrics,
     }
+    if fitted.memory:
+        description["memory"], more = memory_to_json(fitted.memory)
+        arrays |= more
     if fitted.history != History():
         description["history"] = fitted.history._asdict()
     arrays |= {
@@ -83,7 +87,9 @@ def write_members(members: Mapping[str, bytes], path: PathLike) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in {**members, "sha256": _digest(members)}.items():
             # The digits of large sums do not compress, and trying takes long.
-            is_dense = name.startswith("statistics/") and content[-4096:].count(0) < 1024
+            is_dense = (
+                name.startswith(("statistics/", "offsets")) and content[-4096:].count(0) < 1024
+            )
             method = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
 
@@ -141,6 +147,10 @@ def _read(
     metrics = {name: dict(each) for name, each in description["metrics"].items()}
     figures = (own for each in metrics.values() for key, own in each.items() if key != POSITIVE)
     expect(_are_figures(*figures), "a metric is no number")
+    is_exact, memory = "memory" not in description, None
+    statistics = ledger_from_json(description["statistics"], array, network, recipe, is_exact)
+    if not is_exact:
+        memory = memory_from_json(description["memory"], array, statistics, network, recipe)
     return Fitted(
         network,
         Lattice(low, step, top),
@@ -148,10 +158,11 @@ def _read(
         recipe,
         Scope.from_json(description["source"], builtins),
         weights,
-        ledger_from_json(description["statistics"], array, network, recipe),
+        statistics if is_exact else {},
         _outcome(description["outcome"]),
         metrics,
         History.from_json(description["history"]) if "history" in description else History(),
+        memory,
     )
 
 

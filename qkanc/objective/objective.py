@@ -67,6 +67,13 @@ class Objective:
             for kind, weights in self.weights.items()
         )
 
+    def pull(self, points: np.ndarray) -> np.ndarray:
+        """Half the gradient of the regularisers."""
+        gradient = np.zeros(len(points))
+        for kind, weights in self.weights.items():
+            regulariser_of(kind, self.wiring).add_gradient(gradient, points, weights * self.units)
+        return gradient
+
     def value(self, coordinates: np.ndarray) -> float:
         points = self.wiring.to_points(coordinates)
         value = self.loss.value(points) + self.regularisation(points)

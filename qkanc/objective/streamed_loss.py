@@ -159,12 +159,12 @@ class StreamedLoss(MeanLoss):
 
     def subsample(self, rows: int) -> RowLoss:
         if rows not in self._subsamples:
-            sets = [(weight, _sample(each, rows / self.rows)) for weight, each in self._sets]
+            sets = [(weight, sample_of(each, rows / self.rows)) for weight, each in self._sets]
             self._subsamples[rows] = RowLoss(self._network, sets, self.per_row, self.scale)
         return self._subsamples[rows]
 
 
-def _sample(rows: StreamedRows, share: float) -> Rows:
+def sample_of(rows: StreamedRows, share: float) -> Rows:
     wanted = max(share * rows.count, 1000)
     work = (_all,) if wanted > rows.count / 2 else (_draw, rows.weight / wanted, rows.moments)
     return Rows.joined(list(rows.map(*work)))

@@ -36,7 +36,7 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
         "solver": outcome.solver,
         "sampling": dict(outcome.usage) or None,
         "interrupted": outcome.interrupted,
-        "retrainable": bool(fitted.statistics),
+        "retrainable": bool(fitted.counted),
         "inputs": [each.name for each in fitted.network.inputs],
         "widths": fitted.network.widths,
         "choice": choice_json(outcome.choice, fitted.recipe.loss),

@@ -28,7 +28,7 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
     raise_all(list(_column_changes(ledger.network, spec.model)))
     ledger.network = rewired(ledger.network, spec.model)
-    recipe = _recipe(ledger.network, ledger.recipe, spec, old_spec)
+    recipe = _recipe(ledger, spec, old_spec)
     ledger.recipe = with_slopes_held(recipe, ledger.network, ledger.totals["train"].tally.rows)
 
 
@@ -105,15 +105,23 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
         raise InputError(message, curve.place, _NEEDS_ROWS)
 
 
-def _recipe(network: Network, saved: Recipe, spec: Spec, old_spec: Spec) -> Recipe:
+def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
+    network, saved = ledger.network, ledger.recipe
     new, is_default = recipe_of(spec), spec.has_default_objective
-    if is_default and saved.target_ranges:
+    if is_default and (saved.target_ranges or not ledger.is_exact):
         new = new.with_loss(saved.loss)
     has_new_ranges = is_default and spec.model and spec.model.has_ranges
     if (new.loss.takes_logarithms and not has_new_ranges) != network.target.is_logged:
         what = "the targets' logarithms" if network.target.is_logged else "the targets themselves"
         raise InputError(f"the model's statistics are of {what}", Place(spec.file), _NEEDS_ROWS)
-    if reason := why_no_exact_statistics(network, new):
+    if not ledger.is_exact:
+        if new.loss.name != saved.loss.name:
+            message = f"the model was fitted under `{saved.loss.name}`, and has no statistics"
+            raise InputError(message, spec.objective[0].place, _NEEDS_ROWS)
+        if missing := {each.set for each in new.errors} - {each.set for each in saved.errors}:
+            message = f"the model keeps nothing of its `{missing.pop()}` rows"
+            raise InputError(message, spec.objective[0].place, _NEEDS_ROWS)
+    elif reason := why_no_exact_statistics(network, new):
         raise InputError(f"this needs the rows: {reason[0]}", spec.objective[0].place, reason[1])
     if fold(new.weight or "") != fold(saved.weight or ""):
         weights = f"weighted by `{saved.weight}`" if saved.weight else "not weighted"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qkanc.data import Selection
 from qkanc.losses import RowOutputs
 from qkanc.model.batches import Batch
 from qkanc.model.fitted import Fitted
@@ -9,7 +10,9 @@ from qkanc.model.history import BatchError
 from qkanc.model.metrics import squared_errors
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network
+from qkanc.network.rows import target_columns, weight_column
 from qkanc.retraining.carrying import carried_points
+from qkanc.statistics.sums import target_moments
 
 # Below this share of the targets' squares, an error that comes from sums is only their rounding.
 _ROUNDING = 1e-13
@@ -28,22 +31,30 @@ def error_on_sums(fitted: Fitted, network: Network, batch: Batch) -> BatchError:
     return BatchError(batch.tally.rows, (error / width) ** 0.5, (control / width) ** 0.5)
 
 
-def error_on_rows(
-    fitted: Fitted, nodes: np.ndarray, targets: np.ndarray, weights: np.ndarray, means: np.ndarray
-) -> BatchError:
-    """From the model's output nodes and the targets as its loss takes them, both rows by nodes.
-
-    `means` are the means of those targets over the rows that the model has learnt.
-    """
-    loss, ones, mass = fitted.recipe.loss, np.ones(nodes.shape[1]), float(weights.sum())
-    constant = np.broadcast_to(loss.node_moments(means, ones)[0], nodes.shape)
-    error, control = (
-        max(loss.value(RowOutputs(each, targets, weights, ones)) / mass, 0.0)
-        ** (0.5 if loss.is_squared_error else 1)
-        for each in (nodes, constant)
+def error_on_rows(fitted: Fitted, network: Network, rows: Selection) -> BatchError:
+    """For a model without statistics. `rows` were selected for `network`."""
+    loss, predictor, weight = fitted.recipe.loss, Predictor(fitted), fitted.recipe.weight
+    means, ones = (
+        target_moments(fitted.network, fitted.counted["train"])[0],
+        np.ones(network.target.width),
     )
-    if not fitted.network.target.labels:
-        return BatchError(len(nodes), error, control)
-    truth = targets.argmax(axis=1) if len(ones) > 1 else targets[:, 0]
-    hits = Predictor(fitted).classes(nodes) == truth
-    return BatchError(len(nodes), error, control, float(weights @ hits) / mass)
+    count, sums = 0, np.zeros(4)
+    for table in rows.batches():
+        nodes, targets = (
+            predictor.outputs(table),
+            np.column_stack(target_columns(network.target, table)),
+        )
+        weights = weight_column(weight, table) if weight else np.ones(table.rows)
+        constant = np.broadcast_to(loss.node_moments(means, ones)[0], nodes.shape)
+        errors = (
+            loss.value(RowOutputs(each, targets, weights, ones)) for each in (nodes, constant)
+        )
+        truth = targets.argmax(axis=1) if len(ones) > 1 else targets[:, 0]
+        sums += [*errors, weights @ (predictor.classes(nodes) == truth), weights.sum()]
+        count += table.rows
+    error, control = (
+        np.maximum(sums[:2] / sums[3], 0) ** (0.5 if loss.is_squared_error else 1)
+    ).tolist()
+    return BatchError(
+        count, error, control, float(sums[2] / sums[3]) if network.target.labels else None
+    )

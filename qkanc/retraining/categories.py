@@ -68,7 +68,7 @@ def add_empties(ledger: Ledger, names: Collection[str]) -> str | None:
         return None
     if ledger.recipe.schema.as_format_1:
         return "the model began in format 1"
-    for name in _removable_sets(ledger):
+    for name in _removable_sets(ledger) if ledger.is_exact else ():
         if count := ledger.totals[name].tally.filled:
             return f"{count:,} of the model's `{name}` rows have cells that were filled"
     if not (cause := _why_not(ledger, network := with_inputs(old, inputs))):
@@ -77,8 +77,9 @@ def add_empties(ledger: Ledger, names: Collection[str]) -> str | None:
 
 
 def _carry(ledger: Ledger, network: Network) -> None:
-    matrix = combinations(ledger.network, network)
-    ledger.totals = {name: each.transformed(matrix) for name, each in ledger.totals.items()}
+    if ledger.is_exact:
+        matrix = combinations(ledger.network, network)
+        ledger.totals = {name: each.transformed(matrix) for name, each in ledger.totals.items()}
     # The shares are worked out anew from the final statistics. Until then they need only fit.
     inputs = (replace(e, shares=(0.0,) * e.size) if e.shares else e for e in network.inputs)
     ledger.network = replace(network, inputs=tuple(inputs))
@@ -92,6 +93,8 @@ def _removable_sets(ledger: Ledger) -> list[str]:
 def _why_not(ledger: Ledger, network: Network) -> str | None:
     if max(len(each.categories) for each in network.inputs) > MOST_CATEGORIES:
         return f"a class may have {MOST_CATEGORIES:,}"
+    if not ledger.is_exact:  # its old rows need not be told apart, since none can be removed
+        return None
     if features_of(network.wiring) is None:
         return f"with them, {why_no_statistics(network.wiring)[0]}"
     for name in _removable_sets(ledger):

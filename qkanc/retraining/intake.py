@@ -11,11 +11,12 @@ from qkanc.data import Kind, Selection, Source, Table
 from qkanc.data.rows import take
 from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
 from qkanc.model.batches import Batch
+from qkanc.model.counting import counts_of
+from qkanc.model.hashing import Hasher
 from qkanc.model.ledger import Ledger, goes_by_position
 from qkanc.model.recipe import WildValues
 from qkanc.model.sets import counted_rows, hold_out, labelled_rows
 from qkanc.network.rows import target_columns
-from qkanc.model.hashing import Hasher
 from qkanc.statistics.cluster import Cluster, collect_on
 from qkanc.statistics.totals import Totals
 
@@ -128,6 +129,10 @@ class Intake:
     def _sum(self, rows: Selection, centres: np.ndarray, cluster: Cluster | None) -> Totals:
         network, recipe = self._ledger.network, self._ledger.recipe
         network = replace(network, target=replace(network.target, centres=tuple(centres.tolist())))
+        if not self._ledger.is_exact:
+            return Totals.of(
+                counts_of(cluster, network, recipe, rows, recipe.weight, True), centres
+            )
         totals = Totals.of(collect_on(cluster, network, rows, recipe.weight), centres)
         if not recipe.late_categories:
             return totals

@@ -12,8 +12,10 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
+from qkanc.objective.rows import Rows
 from qkanc.retraining.categories import add_categories, add_empties
 from qkanc.retraining.monitoring import merged_history
+from qkanc.retraining.recollection import Recollection
 from qkanc.retraining.updating import task_from
 from qkanc.training.screening import merged
 from qkanc.training.task import Task
@@ -30,6 +32,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         require_retrainable(fitted, Place(label))
     (first_label, first), *others = models
     journal, ledger = Journal(), Ledger.of(first)
+    joined: list[tuple[Fitted, str]] = []
     for label, fitted in others:
         other, place = Ledger.of(fitted), Place(label)
         for one, two in (ledger, other), (other, ledger):
@@ -46,14 +49,24 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
             theirs = other.network.in_order([each.name for each in mine.inputs])
             ledger.network = replace(theirs, target=mine.target, wiring=mine.wiring)
         for name in other.batches:
-            _join(ledger, other, name, again, place)
+            if _join(ledger, other, name, again, place):
+                learnt = {term.set for term in ledger.recipe.errors}
+                joined += [
+                    (fitted, fed) for fed in sets_fed_by(name, ledger.recipe) if fed in learnt
+                ]
     ledger.recentre()
     ledger.recipe = replace(ledger.recipe, has_updates=True)
     history = merged_history([fitted for _, fitted in models])
-    return replace(task_from(ledger, first, journal, Place(first_label)), history=history)
+    new: dict[str, list[Rows]] = {}
+    for fitted, name in [] if ledger.is_exact else joined:
+        own, recollection = fitted.counted[name], Recollection(fitted, ledger.network)
+        rows, _ = recollection.rows(name, own.weight, own.effective_rows, own.fingerprint)
+        new.setdefault(name, []).append(rows)
+    return replace(task_from(ledger, first, journal, Place(first_label), new), history=history)
 
 
-def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> None:
+def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> bool:
+    """Add the other's rows of one set, and say so; or not, if the ledger has them all."""
     if name not in ledger.batches:
         ledger.clear(name)
     mine, theirs = (each.batches[name].marks[FINGERPRINT] for each in (ledger, other))
@@ -61,7 +74,7 @@ def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -
     if shared.any() and name != "train" and not again:
         # Sites that began from one model all hold its validation and test rows, which count once.
         if shared.all():
-            return
+            return False
         if np.isin(mine, theirs).all():
             ledger.clear(name)
             shared[:] = False
@@ -76,6 +89,7 @@ def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -
     for fed in sets_fed_by(name, ledger.recipe):
         ledger.totals[fed] = ledger.totals[fed].plus(other.totals[fed])
     ledger.batches[name] = ledger.batches[name].joined(other.batches[name])
+    return True
 
 
 def _has_filled_cells(ledger: Ledger) -> bool:
@@ -116,6 +130,12 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
     network, recipe = ledger.network, ledger.recipe
     yield "the outputs are", list(network.target.names)
     yield "the fit is of", "logarithms" if network.target.is_logged else "the targets themselves"
+    yield (
+        "its updates are",
+        "exact" if ledger.is_exact else f"approximate, under {recipe.loss.name}",
+    )
+    if not ledger.is_exact:
+        yield "the objective is of", sorted({str(term.set) for term in recipe.errors})
     yield "the classes are", list(network.target.labels)
     yield "the inputs are", [each.name for each in network.declared_inputs]
     for each in network.declared_inputs:

@@ -7,66 +7,19 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.data import Selection
-from qkanc.fitting import tuning
-from qkanc.fitting.tuning import Style
-from qkanc.kernels.stack import stack_of
-from qkanc.losses import RowOutputs
 from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Ledger
 from qkanc.model.memory import Memory
-from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
 from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import Anchor, RehearsalLoss
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.streamed_loss import MOST_CELLS_CACHED, cells_of
-from qkanc.retraining.carrying import carried_points, carried_sketch
+from qkanc.retraining.recollection import Recollection
 from qkanc.statistics.sketch import Bins, Sketch
-from qkanc.training.reading import loss_over, sketched, target_scale
+from qkanc.training.reading import loss_over, target_scale
+from qkanc.training.remembering import sketched
 from qkanc.training.task import Task
-
-
-class Recollection:
-    """One model's old rows, as far as its memory gives them, on a network that may have grown."""
-
-    def __init__(self, fitted: Fitted, network: Network) -> None:
-        assert fitted.memory
-        self._fitted, self._network, self._memory = fitted, network, fitted.memory
-        wiring = fitted.network.wiring
-        fit = wiring.to_coordinates(fitted.points + fitted.memory.offsets)
-        unrounded = Lattice(fit, fitted.lattice.step, fitted.lattice.top)
-        self.points = carried_points(replace(fitted, lattice=unrounded, levels=0 * fitted.levels), network)
-        self.bins = Bins(network)
-        self.sketches = {
-            name: carried_sketch(each, fitted.network, network)
-            for name, each in fitted.memory.sketches.items()
-        }
-
-    def rows(self, name: str, weight: float, rows: float, seed: int) -> tuple[Rows, float]:
-        """Made-up rows of this weight in all, for that many old ones, and the fit's loss on them."""
-        wiring, loss = self._network.wiring, self._fitted.recipe.loss
-        count = round(np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS))
-        if not self._memory.styles:
-            count = max(count, tuning.REHEARSED_ROWS_A_POINT * wiring.size // wiring.widths[-1])
-            count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)
-        channels = self.sketches[name].drawn(self.bins, count, derive(seed, "rehearsal", name))
-        nodes = stack_of(wiring).forward(channels.T, self.points)[-1]
-        targets = loss.predictions(nodes) if loss.gives_probabilities else nodes
-        weights = np.full(count, 1 / count)
-        value = loss.value(RowOutputs(nodes, targets, weights, np.ones(nodes.shape[1])))
-        return Rows(channels, targets, weights * weight), value
-
-    def weights(self) -> dict[str, np.ndarray]:
-        """The regularisers' weights. Curves that are new take their layer's median."""
-        old, new = self._fitted.network.wiring, self._network.wiring
-        if len(old.edges) == len(new.edges):
-            return dict(self._fitted.weights)
-        places = {tuple(ends): at for at, ends in enumerate(old.ends.T.tolist())}
-        found = np.array([places.get(tuple(ends), -1) for ends in new.ends.T.tolist()])
-        return {
-            kind: np.where(found < 0, np.median(own[old.ends[0] == 0]), own[found])
-            for kind, own in self._fitted.weights.items()
-        }
 
 
 def scaled(network: Network, rows: Selection, weight: str | None, count: int) -> Rows:
@@ -79,11 +32,16 @@ def scaled(network: Network, rows: Selection, weight: str | None, count: int) ->
     return Rows.joined(parts)
 
 
-def rehearsal_task(task: Task, fitted: Fitted, ledger: Ledger, new: Mapping[str, Sequence[Rows]]) -> Task:
+def rehearsal_task(
+    task: Task, fitted: Fitted, ledger: Ledger, new: Mapping[str, Sequence[Rows]]
+) -> Task:
     """The task, with a loss over the `new` rows and the model's old ones that the ledger holds."""
     assert fitted.memory
     network, recipe, memory = task.network, task.recipe, fitted.memory
-    old, seed = Recollection(fitted, network), derive(recipe.seed, ledger.totals["train"].fingerprint)
+    old, seed = (
+        Recollection(fitted, network),
+        derive(recipe.seed, ledger.totals["train"].fingerprint),
+    )
     sets, made_up, sketches, shares, entropy = {}, {}, {}, {}, 0.0
     for term in recipe.errors:
         name, totals = str(term.set), ledger.totals[str(term.set)]
@@ -92,7 +50,9 @@ def rehearsal_task(task: Task, fitted: Fitted, ledger: Ledger, new: Mapping[str,
         sketch = sketches[name] = old.sketches.get(name, Sketch.empty(old.bins))
         if parts:
             share = shares[name] = share if share > 1e-9 else 0.0
-            sketches[name] = sketched(sketch, old.bins, Rows.joined(parts), 1 - share, totals.effective_rows)
+            sketches[name] = sketched(
+                sketch, old.bins, Rows.joined(parts), 1 - share, totals.effective_rows
+            )
         count = sum(len(each.weights) for each in parts)
         if share:
             rows, value = old.rows(name, share * totals.weight, share * totals.effective_rows, seed)
@@ -105,13 +65,17 @@ def rehearsal_task(task: Task, fitted: Fitted, ledger: Ledger, new: Mapping[str,
         network=_with_shares(network, sketches.get("train"), old.bins),
         statistics={},
         memory=Memory(task.statistics, sketches, memory.offsets, memory.loss, memory.styles),
-        styles=tuple(Style(*each) for each in memory.styles),  # type: ignore[arg-type]
     )
     if not (share := shares.get("train", max(shares.values()))):  # all is forgotten
         return replace(task, start=None, loss=loss_over(network, recipe, sets))
     terms = [term for term in recipe.errors if term.weight]
     anchor = Anchor(
-        old.points, memory.loss, old.weights(), share, memory.counts["train"].effective_rows, train.effective_rows
+        old.points,
+        memory.loss,
+        old.weights(),
+        share,
+        memory.counts["train"].effective_rows,
+        train.effective_rows,
     )
     loss = RehearsalLoss(
         network,
@@ -131,6 +95,9 @@ def _with_shares(network: Network, sketch: Sketch | None, bins: Bins) -> Network
     if sketch is None or not any(each.shares for each in network.inputs):
         return network
     parts = np.split(sketch.shares.sum(axis=0, dtype=float), bins.starts[1:-1])
-    shares = {e.name: tuple((p / p.sum()).tolist()) for e, p in zip(network.declared_inputs, parts, strict=True)}
+    shares = {
+        e.name: tuple((p / p.sum()).tolist())
+        for e, p in zip(network.declared_inputs, parts, strict=True)
+    }
     inputs = (replace(e, shares=shares[e.name]) if e.shares else e for e in network.inputs)
     return replace(network, inputs=tuple(inputs))

@@ -1,6 +1,6 @@
 """Applies changes of rows to a trained model, giving a task that needs none of the old rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.data import Selection
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
@@ -16,11 +17,13 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.history import BatchError
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable
+from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
+from qkanc.objective.rows import Rows
 from qkanc.retraining.adapting import adapt
-from qkanc.retraining.batch_errors import error_on_sums
+from qkanc.retraining.batch_errors import error_on_rows, error_on_sums
 from qkanc.retraining.carrying import carried_points, with_shares
 from qkanc.retraining.categories import add_categories, add_empties, declared_categories
 from qkanc.retraining.intake import Intake
@@ -39,6 +42,7 @@ from qkanc.retraining.recognising import (
     held_rows,
     refuse_removed_rows,
 )
+from qkanc.retraining.rehearsing import rehearsal_task, scaled
 from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.totals import rounding_share
@@ -90,6 +94,7 @@ class Update:
 
     def __post_init__(self) -> None:
         self.monitor = Monitor(self.fitted)
+        self._unsummed: list[tuple[str, Selection, int]] = []  # an approximate update's new rows
 
     def task(self) -> Task:
         fitted, changes, journal = self.fitted, self.changes, Journal()
@@ -98,6 +103,15 @@ class Update:
             hint = "give a number from 0, which forgets every row, to 1, which forgets nothing"
             raise InputError(f"the decay is {changes.decay!r}", hint=hint)
         ledger = Ledger.of(fitted)
+        if changes.remove and not ledger.is_exact:
+            reason = why_no_exact_statistics(fitted.network, fitted.recipe)
+            raise InputError(
+                "rows can only be removed exactly, and this model has no statistics"
+                + (f": {reason[0]}" if reason else ""),
+                self.place,
+                "train it again on the rows that remain; `--decay` (`decay=`) fades all old rows, "
+                "but does not unlearn them",
+            )
         if changes.spec:
             adapt(ledger, changes.spec, check_scope(fitted.scope))
         ledger.decay(float(changes.decay))
@@ -123,7 +137,12 @@ class Update:
                 "remove whole batches, each with its rows in the order in which they were added, "
                 "or train again on the rows that remain",
             )
-        task = task_from(ledger, fitted, journal, self.place)
+        new: dict[str, list[Rows]] = {}
+        for name, rows, count in self._unsummed:
+            new.setdefault(name, []).append(
+                scaled(ledger.network, rows, ledger.recipe.weight, count)
+            )
+        task = task_from(ledger, fitted, journal, self.place, new)
         scope = changes.spec.scope if changes.spec else fitted.scope
         history = self.monitor.finished(ledger.totals["train"].effective_rows)
         return replace(task, scope=scope, warnings=tuple(self.warnings), history=history)
@@ -209,7 +228,15 @@ class Update:
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
-        error = error_on_sums(self.fitted, ledger.network, batch) if name == "train" else None
+        error = None
+        if name == "train" and ledger.is_exact:
+            error = error_on_sums(self.fitted, ledger.network, batch)
+        elif name == "train":
+            error = error_on_rows(self.fitted, ledger.network, intake.undivided())
+        if not ledger.is_exact:
+            learnt = {term.set for term in ledger.recipe.errors} & sets.keys()
+            counts = {fed: sets[fed].tally.rows for fed in sorted(map(str, learnt))}
+            self._unsummed += [(fed, intake.rows[fed], n) for fed, n in counts.items() if n]
         if error and restored is None:
             error = self.monitor.add(error, intake.place, batch.fingerprint)
         self.entries.append(BatchChange("added", name, intake.place.file, batch.tally, error))
@@ -278,14 +305,28 @@ def _learnt_sets(ledger: Ledger, name: str, batch: Batch) -> list[str]:
     return [each for each in batch.sets if each in learnt]
 
 
-def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | None) -> Task:
-    """A task with the ledger's statistics, which starts from this model's curves."""
+def task_from(
+    ledger: Ledger,
+    fitted: Fitted,
+    journal: Journal,
+    place: Place | None,
+    new: Mapping[str, Sequence[Rows]],
+) -> Task:
+    """A task with the ledger's statistics, which starts from this model's curves.
+
+    If they are not exact, it has a loss over the `new` rows and the model's memory instead.
+    """
     for name in (str(term.set) for term in ledger.recipe.errors):
         if name not in ledger.totals or not ledger.totals[name].tally.rows:
             option = "--add" if name == "train" else f"--add-{name}"
             message = f"the model would be left with no `{name}` rows"
             raise InputError(message, place, f"give some in the same update, with `{option}`")
     network, statistics = ledger.accounts()
+    if not ledger.is_exact:
+        task = Task(network, ledger.recipe, fitted.scope, statistics=statistics)
+        task = rehearsal_task(task, fitted, ledger, new)
+        journal.record("rehearsal", None)
+        return replace(task, stages=tuple(journal.stages))
     network = with_shares(network, statistics["train"])
     journal.record("new statistics", None)
     start = network.wiring.to_coordinates(carried_points(fitted, network))
@@ -298,6 +339,9 @@ def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | N
 def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
     """The task that a saved model solves: its statistics, on its own lattice and weights."""
     require_retrainable(fitted, place)
+    if fitted.memory:
+        task = task_from(Ledger.of(fitted), fitted, Journal(), place, {})
+        return replace(task, network=fitted.network, saved=fitted)
     return Task(
         fitted.network, fitted.recipe, fitted.scope, statistics=fitted.statistics, saved=fitted
     )

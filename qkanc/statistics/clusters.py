@@ -19,7 +19,9 @@ def assigned(points: np.ndarray, centres: np.ndarray, fresh: int) -> np.ndarray:
     """Each point's cluster: one of the `centres`, or one of up to `fresh` new ones after them."""
     count, old = len(points), len(centres)
     fresh = max(min(fresh, count // (2 * _FEWEST_ROWS)), int(not old))
-    homes, costs = _nearest(points, centres) if old else (np.zeros(count, int), np.full(count, np.inf))
+    homes, costs = (
+        _nearest(points, centres) if old else (np.zeros(count, int), np.full(count, np.inf))
+    )
     if not fresh:
         return homes
     # As in k-means++, a point that is far from all centres is likelier to start a cluster.

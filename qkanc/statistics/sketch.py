@@ -97,7 +97,9 @@ class Sketch:
 
     @staticmethod
     def empty(bins: Bins) -> "Sketch":
-        return Sketch(np.zeros((0, bins.starts[-1]), np.float32), np.zeros((2, bins.slot_starts[-1])))
+        return Sketch(
+            np.zeros((0, bins.starts[-1]), np.float32), np.zeros((2, bins.slot_starts[-1]))
+        )
 
     def with_rows(
         self, bins: Bins, channels: np.ndarray, weights: np.ndarray, share: float, rows: float
@@ -135,22 +137,25 @@ class Sketch:
         random, (means, variances) = np.random.default_rng(seed), self.moments
         ends = np.cumsum(self.shares[:, : bins.sizes[0]].sum(axis=1), dtype=float)
         ends = np.floor(np.append(0, ends / ends[-1]) * count + random.random()).astype(np.int64)
-        found, chances = np.empty((len(bins.sizes), count), np.int64), random.random((2, len(bins.sizes), count))
+        found, chances = (
+            np.empty((len(bins.sizes), count), np.int64),
+            random.random((2, len(bins.sizes), count)),
+        )
         shares = self.shares.astype(float)
         _draw(len(shares), len(found), ends, bins.starts, shares, chances[0], found)
         slots = bins.slots(found)
         t = means[slots] + np.sqrt(3 * variances)[slots] * (2 * chances[1] - 1)[bins.owners]
         return np.where(bins.is_whole[:, None], np.rint(t), np.clip(t, 0, 1))
 
-    def moved(self, old: Bins, new: Bins, sources: list[int], moments: np.ndarray) -> "Sketch":
+    def moved(self, old: Bins, new: Bins, moments: np.ndarray) -> "Sketch":
         """The sketch for a network that has grown.
 
         `moments` has the new channels' t in the old bins: 2, by channels, by as many bins as any
-        input has. `sources` has the old input's place for each new one.
+        input has.
         """
         within = np.arange(moments.shape[2])
-        is_real = within < old.sizes[sources, None]
-        before, after = old.starts[sources, None] + within * is_real, new.of(moments[0])
+        is_real = within < old.sizes[:, None]
+        before, after = old.starts[:-1, None] + within * is_real, new.of(moments[0])
         masses = self.shares.sum(axis=0, dtype=float)[before] * is_real
         shares = np.zeros((new.starts[-1], len(self.shares)), np.float32)
         np.add.at(shares, after[masses > 0], self.shares.T[before[masses > 0]])
@@ -159,7 +164,9 @@ class Sketch:
         return Sketch(np.ascontiguousarray(shares.T), pooled)
 
 
-def _pooled(slots: np.ndarray, weights: np.ndarray, moments: np.ndarray, count: int = 0) -> np.ndarray:
+def _pooled(
+    slots: np.ndarray, weights: np.ndarray, moments: np.ndarray, count: int = 0
+) -> np.ndarray:
     """The mean and variance in each slot, from those of its parts."""
     masses = np.bincount(slots, weights, count) + 1e-300
     means = np.bincount(slots, weights * moments[0], count) / masses

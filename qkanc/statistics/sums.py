@@ -192,9 +192,9 @@ def target_moments(network: Network, statistics: Statistics) -> tuple[np.ndarray
     return offsets + network.target.centres, np.maximum(variances, 0)
 
 
-def side_of(network: Network) -> int:
-    """How many rows and columns the network's statistics have."""
-    return len(features_of(network.wiring) or ()) + network.target.width
+def side_of(network: Network, has_features: bool = True) -> int:
+    """How many rows and columns the network's statistics have, or those of its targets alone."""
+    return (len(features_of(network.wiring) or ()) if has_features else 1) + network.target.width
 
 
 def require_finite(sums: np.ndarray) -> None:

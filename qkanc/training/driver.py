@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from qkanc.base import progress
 from qkanc.base.builtin import Builtin
@@ -19,18 +22,23 @@ from qkanc.fitting.planning import (
     promising,
 )
 from qkanc.fitting.precision import fewest_bits, most_bits_for_bqm
+from qkanc.fitting.resuming import plan_of_rehearsal
+from qkanc.fitting.tuning import Style
 from qkanc.lowering.exact import ExactBqm
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.fitted import Fitted, Outcome
 from qkanc.model.journal import Journal
+from qkanc.model.memory import Memory
 from qkanc.model.metrics import Metrics, needs_rows, score_rows, score_statistics
 from qkanc.network.network import Network
+from qkanc.objective.rehearsal import RehearsalLoss
 from qkanc.solvers.contract import Solver
 from qkanc.strategies.catalogue import strategy_for
 from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
 from qkanc.strategies.lattice import OnLattice
 from qkanc.training.reading import read_sets
+from qkanc.training.remembering import first_memory
 from qkanc.training.task import Task
 
 if TYPE_CHECKING:
@@ -47,10 +55,12 @@ class Driver:
         if not task.saved:  # a retraining chooses its bits anew, as a first training would
             task = replace(task, network=_before_bits(task.network))
         self.task, self._journal = task, Journal(list(task.stages))
-        self.statistics, self.loss = read_sets(task)
+        self.statistics, self._held, self.loss = read_sets(task)
         self._journal.record("statistics" if task.has_statistics else "reading rows", None)
         self.first_objective = first_objective(task.network.wiring, self.loss, task.recipe)
-        self._start = promising(self.first_objective, task.recipe, task.start)
+        self._start = (
+            None if task.memory else promising(self.first_objective, task.recipe, task.start)
+        )
         self._plan: Plan | None = None
         self._bqm_plan: Plan | None = None
         self._exact: ExactBqm | None = None
@@ -108,14 +118,23 @@ class Driver:
                 return self._plan
             if is_shared and task.saved:
                 plan = plan_of_saved(objective, task.saved, journal)
+            elif isinstance(objective.loss, RehearsalLoss):
+                plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None
-                plan = plan_of_members(objective, seed, journal, task.styles, spread)
+                plan = plan_of_members(objective, seed, journal, self._styles, spread)
             else:
                 plan = make_plan(objective, task.recipe, seed, journal, self._start)
         if is_shared and not plan.journal.interrupted:
             self._plan = plan
         return plan
+
+    @property
+    def _styles(self) -> tuple[Style, ...]:
+        """The members' styles, where they are known and members make the fit."""
+        task = self.task
+        kept = [Style._make(each) for each in task.memory.styles] if task.memory else task.styles
+        return tuple(kept) if task.is_fitted_by_members else ()
 
     def finished_plan(self, needs_fit: bool = True) -> Plan:
         """The shared plan. Raise KeyboardInterrupt if Ctrl-C cut its fit short."""
@@ -176,7 +195,7 @@ class Driver:
             journal.interrupted,
             task.choice,
         )
-        return Fitted(
+        fitted = Fitted(
             self.network_of(plan),
             plan.lattice,
             solution.levels,
@@ -187,6 +206,25 @@ class Driver:
             outcome,
             history=task.saved.history if task.saved else task.history,
         )
+        if task.has_statistics or not (task.sets or task.memory):
+            return fitted
+        if plan.fit is None:  # a saved model, whose continuous fit stands
+            assert task.saved and task.memory
+            points, memory = task.saved.points + task.memory.offsets, task.memory
+        else:
+            points, styles = (
+                plan.objective.wiring.to_points(plan.fit),
+                tuple(map(tuple, plan.styles)),
+            )
+            loss = (plan.relaxed_value or 0.0) - plan.objective.regularisation(points)
+            memory = replace(self._memory, loss=loss, styles=styles)
+        offsets = np.clip(points - fitted.points, -3e38, 3e38).astype(np.float32)
+        return replace(fitted, memory=replace(memory, offsets=offsets))
+
+    @cached_property
+    def _memory(self) -> Memory:
+        with serial_blas:
+            return self.task.memory or first_memory(self.task, self._held)
 
     def scored(self, fitted: Fitted) -> Fitted:
         """The model with its metrics added. After Ctrl-C, it is marked as interrupted instead."""

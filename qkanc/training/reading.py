@@ -24,11 +24,13 @@ Held = Statistics | Rows | StreamedRows
 _LOSSES: dict[type, Any] = {Statistics: StatisticsLoss, Rows: RowLoss, StreamedRows: StreamedLoss}
 
 
-def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
-    """Each set's statistics, if the model has any, and the loss.
+def read_sets(task: Task) -> tuple[dict[str, Statistics], dict[str, Held], MeanLoss]:
+    """Each set's statistics, if the model has any; the sets in the objective; and the loss.
 
     Sets that are only scored are read too, so that a bad cell is met before the training.
     """
+    if task.loss:
+        return {}, {}, task.loss
     statistics = dict(task.statistics)
     held: dict[str, Held] = {}
     trained_on = {term.set for term in task.recipe.errors}
@@ -43,7 +45,7 @@ def read_sets(task: Task) -> tuple[dict[str, Statistics], MeanLoss]:
             for table in rows.batches():
                 target_columns(task.network.target, table)
     held |= {name: each for name, each in statistics.items() if name in trained_on}
-    return statistics, loss_over(task.network, task.recipe, held)
+    return statistics, held, loss_over(task.network, task.recipe, held)
 
 
 def _held_rows(task: Task, name: str) -> Rows | StreamedRows:
@@ -75,10 +77,10 @@ def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> Mea
     first = sets[0][1]
     loss = next(loss for kind, loss in _LOSSES.items() if isinstance(first, kind))
     with serial_blas:
-        return loss(network, sets, recipe.loss, _target_scale(network, recipe, first))
+        return loss(network, sets, recipe.loss, target_scale(network, recipe, first))
 
 
-def _target_scale(network: Network, recipe: Recipe, rows: Held) -> TargetScale:
+def target_scale(network: Network, recipe: Recipe, rows: Held) -> TargetScale:
     moments = target_moments(network, rows) if isinstance(rows, Statistics) else rows.moments
     # Balance the outputs only if a weight is `auto`: explicit weights are taken as written.
     is_open = any(term.weight is None for term in recipe.terms)

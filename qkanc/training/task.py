@@ -15,8 +15,10 @@ from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_retrainable
 from qkanc.model.history import History
 from qkanc.model.journal import Stage
+from qkanc.model.memory import Memory
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
+from qkanc.objective.mean_loss import MeanLoss
 
 if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
@@ -29,7 +31,7 @@ class Task:
     """A network, an objective and rows. `driver.Driver` trains it.
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
-    retraining has `statistics` in their place, and may have coordinates to `start` from. With
+    retraining has `statistics` in their place, or else a `loss` and a `memory`, and may have coordinates to `start` from. With
     `saved`, the lattice and the `auto` weights are that model's, and nothing is fitted anew.
     `stages` records any work that went into making the task. If its layers were chosen, it has the
     `choice`, and the `styles` that were found best for its members.
@@ -50,14 +52,18 @@ class Task:
     choice: Choice | None = None
     styles: tuple[Style, ...] = ()
     history: History = field(default_factory=History)
+    loss: MeanLoss | None = None
+    memory: Memory | None = None
 
     @property
     def is_fitted_by_members(self) -> bool:
+        if self.memory and not self.memory.styles:  # its nodes were not fitted as members
+            return False
         return not self.has_statistics and suits_members(self.network.wiring, self.recipe)
 
     @property
     def has_statistics(self) -> bool:
-        return why_no_exact_statistics(self.network, self.recipe) is None
+        return not self.memory and why_no_exact_statistics(self.network, self.recipe) is None
 
     def why_no_bqm(self) -> tuple[str, str] | None:
         """Why there is no exact BQM, and how to fix that; None if there is one."""
@@ -69,7 +75,8 @@ class Task:
                 f"and the limit is {MOST_VARIABLES:,}",
                 "use fewer bits, nodes or degrees",
             )
-        return why_not_retrainable(self.network, self.recipe, self.choice)
+        reason = why_not_retrainable(self.network, self.recipe, self.choice)
+        return reason or (self.memory and ("it was trained without statistics", "train it again"))
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():

@@ -1,0 +1,76 @@
+"""The fit of an approximate update, which goes on from the fit so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qkanc.base.seeds import derive
+from qkanc.base.threads import ordered_map
+from qkanc.fitting import tuning
+from qkanc.fitting.course import Lesson
+from qkanc.fitting.ensemble import Ensemble
+from qkanc.fitting.member import Member
+from qkanc.fitting.planning import Plan, make_plan, plan_of_ensemble
+from qkanc.fitting.tuning import Style
+from qkanc.model.journal import Journal
+from qkanc.model.recipe import Recipe
+from qkanc.objective.objective import Objective
+from qkanc.objective.rehearsal import RehearsalLoss
+
+
+def plan_of_rehearsal(
+    objective: Objective, recipe: Recipe, seed: int, journal: Journal, styles: Sequence[Style]
+) -> Plan:
+    """Fit by members if there are `styles`, and else by Gauss-Newton; then round."""
+    loss, wiring = objective.loss, objective.wiring
+    assert isinstance(loss, RehearsalLoss)
+    anchor, tuned = loss.anchor, {term.kind for term in recipe.terms if term.weight is None}
+    # An `auto` weight stands for a prior belief, which counts for less as the rows grow.
+    fading = anchor.old_rows / anchor.rows
+    weights = {
+        kind: anchor.weights[kind] * fading if kind in tuned & anchor.weights.keys() else own
+        for kind, own in objective.weights.items()
+    }
+    objective = replace(objective, weights=weights)
+    if styles:
+        return plan_of_ensemble(_Resumed(objective, styles, seed), seed, journal)
+    sweeps = tuning.RESUMED_LINEAR_SWEEPS if wiring.depth == 1 else tuning.RESUMED_SWEEPS
+    start = wiring.to_coordinates(anchor.points)
+    return make_plan(objective, recipe, seed, journal, start, sweeps=sweeps)
+
+
+class _Resumed(Ensemble):
+    """Members that learn a change to their curves, which is shrunk as the curves were at first.
+
+    Each labels the made-up rows itself, so that the members stay as different as they were.
+    """
+
+    def _member(self, lesson: Lesson) -> Member:
+        loss = self._objective.loss
+        assert isinstance(loss, RehearsalLoss)
+        anchor, how = loss.anchor, tuning.RESUMING
+        news = 1 - anchor.share
+        visits = how.epochs * lesson.style.epochs * news**how.brevity * loss.rows
+        seed = derive(lesson.seed, round(anchor.rows))
+        steps = max(round(visits / lesson.batch), how.fewest_steps) if news else 0
+        member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))
+        rate = how.rate * news**how.caution
+        member.resume(self._course, anchor.points, 1 / len(self.styles), rate, how)
+        return member
+
+    def train(self) -> None:
+        loss, cells = self._objective.loss, self._course.cells(self._stretch[0])
+        assert isinstance(loss, RehearsalLoss)
+        made_up = np.flatnonzero(loss.is_made_up)
+
+        def train(member: Member) -> None:
+            nodes, own = member.nodes_at(cells, made_up), self._course.copied(cells)
+            labels = loss.per_row.predictions(nodes) if loss.per_row.gives_probabilities else nodes
+            own[made_up, -1 - nodes.shape[1] : -1] = labels
+            member.train(own)
+
+        list(ordered_map(train, self._members))
+
+    def fit(self) -> tuple[Objective, np.ndarray]:
+        return self._objective, self.written()[0]
