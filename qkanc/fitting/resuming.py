@@ -60,8 +60,10 @@ class _Resumed(Ensemble):
         return member
 
     def train(self) -> None:
-        loss, cells = self._objective.loss, self._course.cells(self._stretch[0])
+        loss, rows = self._objective.loss, self._stretch[0]
         assert isinstance(loss, RehearsalLoss)
+        weights = rows.weights * np.where(loss.is_made_up, tuning.RESUMING.trust, 1)
+        cells = self._course.cells(replace(rows, weights=weights))
         made_up = np.flatnonzero(loss.is_made_up)
 
         def train(member: Member) -> None:

@@ -111,9 +111,10 @@ class Resuming(NamedTuple):
     lasso: float
     relevance: float
     hidden_rate: float
+    trust: float
 
 
-RESUMING = Resuming(1.5, 0.5, 1.6, 0.5, 20, 1.0, 1.0, 3.0, 1.0)
+RESUMING = Resuming(1.5, 0.5, 1.6, 0.5, 20, 1.0, 1.0, 3.0, 1.0, 1.0)
 # Rows are made up for this share of the old ones, within these limits. More would also pin the
 # curves where the old rows did not.
 REHEARSED_SHARE, REHEARSED_ROWS = 1.0, (256, 4096)
