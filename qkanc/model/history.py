@@ -25,8 +25,9 @@ class History(NamedTuple):
     """The newest batches' errors, oldest first, with the batches' `fingerprints`.
 
     The test for drift looks at the last `watched` entries. The last `suspect` of those have given
-    it its `evidence`. The network was chosen for `first_rows` rows, and a fresh fit was last
-    considered at `checked_rows`. Both are 0 before the first update.
+    it its `evidence`. If they are compared with the rows held before them, `baseline` has the
+    logarithm of those rows' loss and their count. The network was chosen for `first_rows` rows, and
+    a fresh fit was last considered at `checked_rows`. Both are 0 before the first update.
     """
 
     entries: tuple[BatchError, ...] = ()
@@ -34,6 +35,7 @@ class History(NamedTuple):
     watched: int = 0
     suspect: int = 0
     evidence: float = 0.0
+    baseline: tuple[float, float] | None = None
     first_rows: int = 0
     checked_rows: int = 0
 
@@ -51,19 +53,22 @@ class History(NamedTuple):
             return self
         at = self.fingerprints.index(fingerprint)
         age = len(self.entries) - at
-        kept = self._replace(suspect=0, evidence=0.0) if age <= self.suspect else self
+        kept = self.without_evidence() if age <= self.suspect else self
         return kept._replace(
             entries=self.entries[:at] + self.entries[at + 1 :],
             fingerprints=self.fingerprints[:at] + self.fingerprints[at + 1 :],
             watched=self.watched - (age <= self.watched),
         )
 
+    def without_evidence(self) -> "History":
+        return self._replace(suspect=0, evidence=0.0, baseline=None)
+
     def emptied(self) -> "History":
         return History(first_rows=self.first_rows, checked_rows=self.checked_rows)
 
     def restarted(self) -> "History":
         """The same entries, which the test for drift no longer compares new batches with."""
-        return self._replace(watched=0, suspect=0, evidence=0.0)
+        return self.without_evidence()._replace(watched=0)
 
     @staticmethod
     def from_json(data: Any) -> "History":
@@ -74,6 +79,10 @@ class History(NamedTuple):
         expect(all(is_count(each, 2**64) for each in marks), "a hash of the history")
         is_nested = history.suspect <= history.watched <= len(entries) == len(marks) <= MOST_ENTRIES
         expect(is_nested and history.first_rows <= history.checked_rows, "the history does not fit")
+        if history.baseline is not None:
+            level, count = history.baseline
+            expect(is_number(level) and is_number(count) and count >= 1, "the history's baseline")
+            history = history._replace(baseline=(level, count))
         figures = [history.evidence]
         for rows, error, control, accuracy, drifted in entries:
             expect(is_count(rows) and rows and type(drifted) is bool, "an entry of the history")

@@ -6,17 +6,16 @@ for one row is estimated from the earlier batches, so heavy tails make the test 
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import log
+from math import exp, log
 from typing import NamedTuple
 
 # A smaller rise in the mean loss is not worth a word, however many rows prove it.
 _TOLERATED = log(1.2)
 # In standard deviations. A batch counts for at most _CLIP, so that no single one raises the alarm.
 _ALLOWANCE, _CLIP, THRESHOLD = 0.75, 3.75, 6.0
-MOST_COMPARED = 24
+_MANY_COMPARED, MOST_COMPARED = 8, 24
 # The variance for one row is 2 under Gaussian noise. A cautious guess counts as a few batches.
 _GUESSED_VARIANCE, _GUESS_COUNTS = 16.0, 3
-_TINY = 1e-300
 
 
 class Level(NamedTuple):
@@ -25,15 +24,16 @@ class Level(NamedTuple):
     log_loss: float
     rows: float
 
-    @staticmethod
-    def of(loss: float, rows: float) -> "Level":
-        return Level(log(max(loss, _TINY)), rows)
 
-
-def usual_level(earlier: Sequence[Level]) -> tuple[Level, float]:
-    """The batches' level together, and the variance for one row."""
-    rows = sum(count for _, count in earlier)
-    mean = sum(value * count for value, count in earlier) / rows
+def usual_level(earlier: Sequence[Level], suspect: Sequence[Level]) -> tuple[Level, float]:
+    """The level that a new batch is compared with, and the variance for one row."""
+    # Small batches miss a heavy tail that larger ones then show. So larger suspects count too,
+    # unless the earlier batches are so few that this would hide a real rise.
+    large = 2 * sum(count for _, count in earlier) / len(earlier)
+    is_safe = len(earlier) >= _MANY_COMPARED
+    pooled = [*earlier, *(each for each in suspect if is_safe and each.rows > large)]
+    rows, top = sum(count for _, count in pooled), max(pooled).log_loss
+    mean = top + log(sum(exp(value - top) * count for value, count in pooled) / rows)
     # Differences between neighbours measure the noise without the trend of a model that learns.
     squares = sum((a - b) ** 2 / (1 / m + 1 / n) for (a, m), (b, n) in pairwise(earlier))
     variance = (squares + _GUESS_COUNTS * _GUESSED_VARIANCE) / (len(earlier) - 1 + _GUESS_COUNTS)

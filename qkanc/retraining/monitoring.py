@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import exp, isfinite
+from math import exp, isfinite, log
 
 from qkanc.base.errors import Diagnostic, DriftWarning, Place, QkancWarning, RefitWarning
 from qkanc.language.checker import check_scope
@@ -17,6 +17,9 @@ from qkanc.statistics.totals import MANY_ROWS
 _GROWTH = 8
 # With fewer watched batches than this, new ones are compared with the rows held, where possible.
 _FEWEST_COMPARED = 3
+_TINY = 1e-150
+# Rows with no noise leave an error that comes from rounding, and varies by chance from fit to fit.
+_NEGLIGIBLE = 1e-2
 _WAYS_OUT = (
     "let old rows fade with `--decay` (`decay=`), keep a sliding window with `--remove`, "
     "or train again on recent rows"
@@ -51,7 +54,9 @@ class Monitor:
         # The error of a few rows would give away their targets.
         if found.rows < MANY_ROWS or not isfinite(found.error + found.control):
             return found
-        if not self._has_forgotten:
+        if self._has_forgotten or found.error < _NEGLIGIBLE * found.control:
+            self._history = self._history.without_evidence()
+        else:
             found = self._tested(found, place)
         error, control = (float(f"{each:.4g}") for each in (found.error, found.control))
         accuracy = found.accuracy and round(found.accuracy, 4)
@@ -78,18 +83,22 @@ class Monitor:
     def _tested(self, found: BatchError, place: Place | None) -> BatchError:
         history = self._history
         watched = history.entries[len(history.entries) - history.watched :]
-        earlier = watched[: history.watched - history.suspect][-drift.MOST_COMPARED :]
-        levels = [self._level(each) for each in earlier]
-        has_drifted = any(each.drifted for each in watched)
-        if len(levels) < _FEWEST_COMPARED and not has_drifted:
-            levels = _held_level(self._fitted) or levels
+        cleared = history.watched - history.suspect
+        levels = [self._level(each) for each in watched[:cleared][-drift.MOST_COMPARED :]]
+        baseline = history.baseline
+        is_early = len(levels) < _FEWEST_COMPARED and not any(each.drifted for each in watched)
+        if is_early and not history.suspect:  # or the rows held would include the suspect ones
+            baseline = _held_level(self._fitted)
+        levels = [drift.Level(*baseline)] if baseline else levels
         if not levels:
             return found
-        usual, variance = drift.usual_level(levels)
+        usual, variance = drift.usual_level(levels, list(map(self._level, watched[cleared:])))
         evidence = drift.evidence_after(history.evidence, self._level(found), usual, variance)
         if evidence < drift.THRESHOLD:
-            suspect = history.suspect + 1 if evidence else 0
-            self._history = history._replace(suspect=suspect, evidence=round(evidence, 2))
+            history = history._replace(
+                suspect=history.suspect + 1, evidence=round(evidence, 2), baseline=baseline
+            )
+            self._history = history if evidence else history.without_evidence()
             return found
         # From here on this batch's error is the usual one, so only a further rise is reported.
         self._history = history.restarted()
@@ -105,8 +114,7 @@ class Monitor:
         return found._replace(drifted=True)
 
     def _level(self, entry: BatchError) -> drift.Level:
-        level = drift.Level.of(entry.error, entry.rows)
-        return drift.Level(level.log_loss * self._power, entry.rows)
+        return drift.Level(self._power * log(max(entry.error, _TINY)), entry.rows)
 
 
 def merged_history(models: Sequence[Fitted]) -> History:
@@ -127,23 +135,23 @@ def _begun(fitted: Fitted) -> History:
     return fitted.history._replace(first_rows=rows, checked_rows=rows)
 
 
-def _held_level(fitted: Fitted) -> list[drift.Level]:
+def _held_level(fitted: Fitted) -> tuple[float, float] | None:
     """The loss to expect on new rows, from that on the rows held: Akaike's final prediction error.
 
     A model without statistics fits its rows too closely for that.
     """
     train, points = fitted.statistics.get("train"), fitted.network.wiring.size
     loss = fitted.metrics.get("train", {}).get(fitted.recipe.loss.name)
-    if not (train and loss and (rows := train.effective_rows) > 2 * points):
-        return []
-    return [drift.Level.of(loss * (rows + points) / (rows - points), rows - points)]
+    if not (train and loss and loss > 0 and (rows := train.effective_rows) > 2 * points):
+        return None
+    return round(log(loss * (rows + points) / (rows - points)), 3), round(rows - points)
 
 
 def _outgrown(fitted: Fitted, first_rows: int, rows: int) -> str | None:
     """What a fit of this many rows would choose differently, if anything."""
     model = check_scope(fitted.scope).model
     if not model.layers:
-        return "layers"
+        return None if defaults.is_wide(fitted.network.widths) else "layers"
     if model.layers[0].options.curve or any(rule.options.curve for rule in model.layers[0].rules):
         return None
     edges = len(fitted.network.wiring.edges)
