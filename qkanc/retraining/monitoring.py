@@ -150,7 +150,7 @@ def _held_level(fitted: Fitted) -> tuple[float, float] | None:
 def _outgrown(fitted: Fitted, first_rows: int, rows: int) -> str | None:
     """What a fit of this many rows would choose differently, if anything."""
     model = check_scope(fitted.scope).model
-    if not model.layers:
+    if not (model and model.layers):
         return None if defaults.is_wide(fitted.network.widths) else "layers"
     if model.layers[0].options.curve or any(rule.options.curve for rule in model.layers[0].rules):
         return None
