@@ -1,6 +1,6 @@
 """How well a model does on a set of rows."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", *OTHER_
 
 def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
     """Metrics from each output's mean squared error and variance, averaged over the outputs."""
-    figures: Metrics = {**dict.fromkeys(FIGURES), **asdict(tally)}
+    figures: Metrics = {**dict.fromkeys(FIGURES), **vars(tally)}
     if errors is not None and variances is not None:
         errors = np.maximum(errors, 0)  # a perfect fit can round to below zero
         mse = float(errors.mean())

@@ -1,7 +1,7 @@
 """A table's cells as the numbers that a network's kernels read."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Tally:
     far: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 def count_lines(counts: Mapping[str, Any], name: str = "") -> Iterator[str]:
