@@ -84,16 +84,16 @@ class Monitor:
         history = self._history
         watched = history.entries[len(history.entries) - history.watched :]
         cleared = history.watched - history.suspect
-        levels = [self._level(each) for each in watched[:cleared][-drift.MOST_COMPARED :]]
+        levels = self._levels(watched[:cleared][-drift.MOST_COMPARED :])
         baseline = history.baseline
         is_early = len(levels) < _FEWEST_COMPARED and not any(each.drifted for each in watched)
         if is_early and not history.suspect:  # or the rows held would include the suspect ones
             baseline = _held_level(self._fitted)
-        levels = [drift.Level(*baseline)] if baseline else levels
+        levels = [baseline] if baseline else levels
         if not levels:
             return found
-        usual, variance = drift.usual_level(levels, list(map(self._level, watched[cleared:])))
-        evidence = drift.evidence_after(history.evidence, self._level(found), usual, variance)
+        usual, variance = drift.usual_level(levels, self._levels(watched[cleared:]))
+        evidence = drift.evidence_after(history.evidence, self._levels([found])[0], usual, variance)
         if evidence < drift.THRESHOLD:
             history = history._replace(
                 suspect=history.suspect + 1, evidence=round(evidence, 2), baseline=baseline
@@ -105,7 +105,7 @@ class Monitor:
         if not any(isinstance(each, DriftWarning) for each in self.warnings):
             message = (
                 f"the stream has drifted: the {self._fitted.recipe.loss.measure} on new batches "
-                f"has risen from about {exp(usual.log_loss / self._power):.3g} to {found.error:.3g}"
+                f"has risen from about {exp(usual[0] / self._power):.3g} to {found.error:.3g}"
             )
             hint = _WAYS_OUT
             if not self._fitted.statistics:
@@ -113,8 +113,8 @@ class Monitor:
             self.warnings.append(DriftWarning(str(Diagnostic(message, place, hint))))
         return found._replace(drifted=True)
 
-    def _level(self, entry: BatchError) -> drift.Level:
-        return drift.Level(self._power * log(max(entry.error, _TINY)), entry.rows)
+    def _levels(self, entries: Sequence[BatchError]) -> list[drift.Level]:
+        return [(self._power * log(each.error + _TINY), each.rows) for each in entries]
 
 
 def merged_history(models: Sequence[Fitted]) -> History:
@@ -135,7 +135,7 @@ def _begun(fitted: Fitted) -> History:
     return fitted.history._replace(first_rows=rows, checked_rows=rows)
 
 
-def _held_level(fitted: Fitted) -> tuple[float, float] | None:
+def _held_level(fitted: Fitted) -> drift.Level | None:
     """The loss to expect on new rows, from that on the rows held: Akaike's final prediction error.
 
     A model without statistics fits its rows too closely for that.
