@@ -130,8 +130,7 @@ def merged_history(models: Sequence[Fitted]) -> History:
 def _begun(fitted: Fitted) -> History:
     if fitted.history.first_rows:
         return fitted.history
-    train = fitted.statistics.get("train")
-    rows = int(train.effective_rows if train else fitted.metrics.get("train", {}).get("rows") or 0)
+    rows = int(train.effective_rows) if (train := fitted.counted.get("train")) else 0
     return fitted.history._replace(first_rows=rows, checked_rows=rows)
 
 

@@ -10,10 +10,8 @@ import pytest
 
 import qkanc
 from qkanc.cli.main import main
-from qkanc.cli.results import conclude_retraining
 from qkanc.model.history import MOST_ENTRIES, BatchError
 from qkanc.model.model_file import write_members
-from qkanc.retraining.batch_errors import error_on_rows
 from qkanc.retraining.monitoring import Monitor
 from tests.retraining.support import batch, joined, picked, refused, source, trained
 from tests.support.tables import write_csv
@@ -63,11 +61,11 @@ def test_the_control_predicts_the_mean_of_the_old_rows(first):
 
 
 def test_the_error_of_rows_under_logloss():
-    text = source(FINE, outputs="label: class", objective="logloss(train)")
+    text = source(FINE, outputs="label: class", data="weight = w", objective="logloss(train)")
     model, new = trained(text, old := batch(0)), batch(1)
-    chances, shares = model.predict_proba(new), np.bincount(old["label"]) / 200
-    targets, weights = np.eye(3)[new["label"]], new["w"]
-    found = error_on_rows(model.fitted, np.log(chances), targets, weights, shares)
+    chances, shares = model.predict_proba(new), np.bincount(old["label"], old["w"])
+    shares, weights = shares / shares.sum(), new["w"]
+    found = model.update(new).batches[0].error
     own = chances[np.arange(200), new["label"]]
     assert found.error == pytest.approx(np.average(-np.log(own), weights=weights))
     assert found.control == pytest.approx(np.average(-np.log(shares[new["label"]]), None, weights))
@@ -178,8 +176,15 @@ def test_the_command_reports_errors_drift_and_exactness(first, tmp_path, monkeyp
     wanted = [error, report["batches"][0]["error"]]
     assert [each["error"] for each in report["history"]] == pytest.approx(wanted, rel=1e-3)
 
-    rough = qkanc.Model(replace(first.fitted, statistics={}))
-    conclude_retraining(rough, "model.qkm", 0.0, as_json=False)
+
+def test_a_model_without_statistics_says_that_it_is_approximate(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text = source(FINE, outputs="label: class", objective="logloss(train)")
+    trained(text, batch(0)).save("model.qkm")
+    for seed in 1, 2:
+        write_csv(tmp_path / f"{seed}.csv", batch(seed))
+    assert main(["update", "model.qkm", "--add", "1.csv"]) == 0
     assert "approximate" in capsys.readouterr().out
-    conclude_retraining(rough, "model.qkm", 0.0, as_json=True)
-    assert json.loads(capsys.readouterr().out)["exact"] is False
+    assert main(["update", "model.qkm", "--add", "2.csv", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["exact"], report["measure"], len(report["history"])) == (False, "logloss", 2)
