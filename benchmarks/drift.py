@@ -5,6 +5,8 @@ The real tables are read from the folder QKANC_DATA.
 
 import os
 import warnings
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ NOISES = {
     "Student's t, 3 degrees": lambda rng, count: rng.standard_t(3, count),
     "log-normal": lambda rng, count: rng.lognormal(size=count),
 }
+GROWTHS = 2, 4, 8, 16
 BIKE_INPUTS = ["hr", "workingday", "weathersit", "temp", "hum", "windspeed"]
 
 
@@ -72,15 +75,16 @@ def delay(shift, rows, seed):
     return next((each - 20 for each in alarms(first_model(draw(rng, 1000)), batches)), np.inf)
 
 
-def gain_of_fresh_fit(table, growth, seed, source):
-    """The test error of an updated model, over that of a fresh fit; nan if it has hidden nodes."""
+def gains_of_fresh_fit(table, seed, source):
+    """For each growth, whether the update is exact, and its test error over a fresh fit's."""
     table = table.sample(frac=1, random_state=seed)
     test, rows = table[: len(table) // 4], table[len(table) // 4 :][:3200]
-    first = len(rows) // growth
-    if not (model := first_model(rows[:first], source)).is_exact:
-        return np.nan
-    updated = model.update(rows[first:], clamp=True, again=True)
-    return updated.score(test)["rmse"] / first_model(rows, source).score(test)["rmse"]
+    fresh = first_model(rows, source).score(test)["rmse"]
+    for growth in GROWTHS:
+        model = first_model(rows[: len(rows) // growth], source)
+        for some in np.array_split(np.arange(len(rows) // growth, len(rows)), 4):
+            model = model.update(rows.iloc[some], clamp=True, again=True)
+        yield growth, model.is_exact, model.score(test)["rmse"] / fresh
 
 
 def real_tables():
@@ -93,10 +97,17 @@ def real_tables():
     )
 
 
-def mean_gain(growth, source):
-    gains = [gain_of_fresh_fit(each, growth, s, source) for each in real_tables() for s in range(2)]
-    logs = [np.log(each) for each in gains if not np.isnan(each)]
-    return f"{np.exp(np.mean(logs)):.3f} in {len(logs)} runs" if logs else "no run"
+def print_gains():
+    found = defaultdict(list)
+    for source, table, seed in product((ONE_LAYER, CHOSEN), real_tables(), range(2)):
+        for growth, is_exact, gain in gains_of_fresh_fit(table, seed, source):
+            found[growth, (source == CHOSEN) + (not is_exact)].append(gain)
+
+    def mean(gains):
+        return f"{np.exp(np.mean(np.log(gains))):.3f} in {len(gains)} runs" if gains else "no run"
+
+    header = ["growth", "default curves", "one layer was chosen", "hidden nodes were chosen"]
+    print_table(header, [(n, *(mean(found[n, kind]) for kind in range(3))) for n in GROWTHS])
 
 
 def main():
@@ -116,8 +127,7 @@ def main():
     print_table(["shift", "batches to the alarm: of 20 rows", "of 100", "of 1,000"], rows)
     first, *later = (rows for _, rows in table.groupby(months))
     print("Bike sharing, months after the first with an alarm:", alarms(first_model(first), later))
-    rows = [(n, mean_gain(n, ONE_LAYER), mean_gain(n, CHOSEN)) for n in (2, 4, 8, 16)]
-    print_table(["growth", "test error over a fresh fit's: default curves", "chosen layers"], rows)
+    print_gains()
 
 
 if __name__ == "__main__":
