@@ -14,7 +14,7 @@ from qkanc.retraining import drift
 from qkanc.statistics.totals import MANY_ROWS
 
 # A fresh fit is considered each time that the rows held have grown by this factor.
-_GROWTH = 8
+_GROWTH, _APPROXIMATE_GROWTH = 8, 2
 # With fewer watched batches than this, new ones are compared with the rows held, where possible.
 _FEWEST_COMPARED = 3
 _TINY = 1e-150
@@ -69,11 +69,12 @@ class Monitor:
     def finished(self, rows: float) -> History:
         """The new model's history. It holds this many `rows`, each counted as decay has left it."""
         history = self._history
-        if not history.first_rows or rows < _GROWTH * history.checked_rows:
+        growth = _GROWTH if self._fitted.statistics else _APPROXIMATE_GROWTH
+        if not history.first_rows or rows < growth * history.checked_rows:
             return history
         if outgrown := _outgrown(self._fitted, history.first_rows, int(rows)):
             message = (
-                f"a fresh fit would probably pay: the model's {outgrown} were chosen for "
+                f"a fresh fit would probably pay: {outgrown} for "
                 f"{history.first_rows:,} rows, and it now holds {int(rows):,}"
             )
             hint = "train again on all the rows, with `qkanc run --force`"
@@ -147,12 +148,14 @@ def _held_level(fitted: Fitted) -> drift.Level | None:
 
 
 def _outgrown(fitted: Fitted, first_rows: int, rows: int) -> str | None:
-    """What a fit of this many rows would choose differently, if anything."""
+    """What a fit of this many rows would do better, if anything."""
+    if not fitted.statistics:
+        return "the model's updates are approximate, its last full fit was"
     model = check_scope(fitted.scope).model
     if not (model and model.layers):
-        return None if defaults.is_wide(fitted.network.widths) else "layers"
+        return "the model's layers were chosen"
     if model.layers[0].options.curve or any(rule.options.curve for rule in model.layers[0].rules):
         return None
     edges = len(fitted.network.wiring.edges)
     is_finer = defaults.intervals(rows, edges) >= 1.5 * defaults.intervals(first_rows, edges)
-    return "curves" if is_finer else None
+    return "the model's curves were chosen" if is_finer else None

@@ -143,6 +143,13 @@ def test_a_fresh_fit_is_suggested_once_and_only_if_it_would_choose_anew(layers, 
     assert not followed(model, [batch(seed, 60) for seed in range(1, 9)], decay=0.5)[1]
 
 
+def test_without_statistics_a_fresh_fit_is_suggested_at_each_doubling():
+    model = trained(source(FINE, outputs="label: class", objective="logloss(train)"), batch(0))
+    said = followed(model, [batch(seed, 100) for seed in range(1, 8)])[1]
+    assert list(said) == [2, 6]
+    assert all(isinstance(each, qkanc.RefitWarning) for each in said.values())
+
+
 @pytest.mark.parametrize(
     "wrong",
     [{"watched": 2}, {"evidence": -1}, {"fingerprints": []}, {"entries": [[0, 1, 1, None, False]]}],
