@@ -114,10 +114,12 @@ class Resuming(NamedTuple):
     trust: float
 
 
-RESUMING = Resuming(1.5, 0.5, 1.6, 0.5, 20, 1.0, 1.0, 3.0, 1.0, 1.0)
+RESUMING = Resuming(0.5, 0.5, 1.2, 0.5, 20, 1.0, 1.0, 6.0, 1.5, 0.6)
 # Rows are made up for this share of the old ones, within these limits. More would also pin the
 # curves where the old rows did not.
-REHEARSED_SHARE, REHEARSED_ROWS = 1.0, (256, 4096)
+REHEARSED_SHARE, REHEARSED_ROWS = 3.0, (2048, 8192)
+# New rows with less than this share of the weight move the curves less, and need fewer.
+AMPLE_NEWS, FEWEST_REHEARSED = 0.1, 1024
 # Gauss-Newton goes all the way, so it needs enough of them for every point, up to so many cells.
 REHEARSED_ROWS_A_POINT, MOST_REHEARSED_CELLS = 6, 1 << 22
 RESUMED_LINEAR_SWEEPS, RESUMED_SWEEPS = 8, 2

@@ -60,7 +60,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
     new: dict[str, list[Rows]] = {}
     for fitted, name in [] if ledger.is_exact else joined:
         own, recollection = fitted.counted[name], Recollection(fitted, ledger.network)
-        rows, _ = recollection.rows(name, own.weight, own.effective_rows, own.fingerprint)
+        rows, _ = recollection.rows(name, own.weight, own.effective_rows, 1.0, own.fingerprint)
         new.setdefault(name, []).append(rows)
     return replace(task_from(ledger, first, journal, Place(first_label), new), history=history)
 

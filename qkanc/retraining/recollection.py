@@ -35,10 +35,16 @@ class Recollection:
             for name, each in fitted.memory.sketches.items()
         }
 
-    def rows(self, name: str, weight: float, rows: float, seed: int) -> tuple[Rows, float]:
-        """Made-up rows of this weight in all, for that many old ones, and the fit's loss on them."""
+    def rows(
+        self, name: str, weight: float, rows: float, news: float, seed: int
+    ) -> tuple[Rows, float]:
+        """Made-up rows of this weight in all, for that many old ones, and the fit's loss on them.
+
+        `news` is the share of the weight that other rows will have.
+        """
         wiring, loss = self._network.wiring, self._fitted.recipe.loss
-        count = round(np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS))
+        count = np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS)
+        count = round(max(count * min(news / tuning.AMPLE_NEWS, 1) ** 0.5, tuning.FEWEST_REHEARSED))
         if not self._memory.styles:
             count = max(count, tuning.REHEARSED_ROWS_A_POINT * wiring.size // wiring.widths[-1])
             count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)

@@ -55,7 +55,9 @@ def rehearsal_task(
             )
         count = sum(len(each.weights) for each in parts)
         if share:
-            rows, value = old.rows(name, share * totals.weight, share * totals.effective_rows, seed)
+            rows, value = old.rows(
+                name, share * totals.weight, share * totals.effective_rows, 1 - share, seed
+            )
             parts, entropy = [*parts, rows], entropy + (term.weight or 0) * share * value
         sets[name] = Rows.joined(parts)
         made_up[name] = np.arange(len(sets[name].weights)) >= count
