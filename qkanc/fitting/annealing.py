@@ -118,6 +118,8 @@ def _anneal_exactly(
         * min(1, (tuning.COARSE / size) ** 2)
         * (1 if wiring.depth > 1 else 0.25)
     )
+    if wiring.depth == 1 and size > tuning.COARSE and lattice.top.max() < tuning.FEW_LEVELS**2:
+        runs = max(runs, effort * tuning.ANNEALS)  # the rounding is far from the best
     # Temperatures follow the distance to the lower bound, so a first short round measures that.
     for share in (0.15, 0.85):
         values = monomials.values(levels)

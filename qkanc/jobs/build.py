@@ -63,7 +63,8 @@ def write_build(
     report = lowered.size() | {
         "exact": window is None,
         "objective": {"lower_bound": driver.loss.lower_bound},
-        "retrainable": task.has_statistics,
+        "retrainable": True,
+        "exact_updates": task.has_statistics,
     }
     if chip:
         report |= _fit_on_chip(driver, lowered, chip, is_job, topology)

@@ -22,7 +22,7 @@ def counts_of(
     weight: str | None,
     are_new: bool,
 ) -> Statistics:
-    """As `collect_on`, with no feature but the constant. Only rows that `are_new` can be unusual."""
+    """As `collect_on`, with no feature but the constant. Rows that `are_new` may be unusual."""
     recipe = replace(recipe, weight=weight)
     if cluster:
         parts = cluster.map(_count_part, rows.parts(), as_text(network), recipe, are_new)

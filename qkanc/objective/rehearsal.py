@@ -34,7 +34,7 @@ class Anchor:
 
 
 class RehearsalLoss(RowLoss):
-    """`is_made_up` marks the rows that stand in for the old ones. `slope` is half their gradient."""
+    """`is_made_up` marks the stand-ins for the old ones. `slope` is half their gradient."""
 
     def __init__(
         self,

@@ -234,8 +234,8 @@ class Update:
         elif name == "train":
             error = error_on_rows(self.fitted, ledger.network, intake.undivided())
         if not ledger.is_exact:
-            learnt = {term.set for term in ledger.recipe.errors} & sets.keys()
-            counts = {fed: sets[fed].tally.rows for fed in sorted(map(str, learnt))}
+            trained_on = {term.set for term in ledger.recipe.errors}
+            counts = {fed: own.tally.rows for fed, own in sets.items() if fed in trained_on}
             self._unsummed += [(fed, intake.rows[fed], n) for fed, n in counts.items() if n]
         if error and restored is None:
             error = self.monitor.add(error, intake.place, batch.fingerprint)

@@ -19,7 +19,6 @@ from qkanc.base.errors import InputError
 from qkanc.base.threads import using_threads
 from qkanc.language.notation import column_notation
 from qkanc.losses import LOSSES
-from qkanc.model.choice import Choice, why_not_retrainable
 from qkanc.sklearn.columns import Columns, checked_weights, input_columns, unused, weighted
 from qkanc.sklearn.source import (
     FEWEST_TELLING_ROWS,
@@ -33,7 +32,7 @@ from qkanc.training.task import Task
 
 # Where the rows cannot choose the layers, `auto` uses this hidden layer if there are enough rows
 # and the statistics stay small.
-_AUTO_HIDDEN, _RETRAINABLE_CURVE = [4], "bezier(2)"
+_AUTO_HIDDEN, _EXACT_CURVE = [4], "bezier(2)"
 _MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
 
 
@@ -106,7 +105,6 @@ class BaseKAN(BaseEstimator):
         rows = weighted(inputs | dict(zip(names, targets.T, strict=True)), weight, weights)
         options = {"solver": self.solver, "strategy": self.strategy, "seed": self._seed()}
         if is_update:
-            self._require_statistics(self.model_.fitted, self.model_.choice)
             self._update(rows, options)
             return self
         is_opening = is_partial and len(rows[weight]) < FEWEST_TELLING_ROWS
@@ -123,8 +121,6 @@ class BaseKAN(BaseEstimator):
         )
         with using_threads(self._threads):
             task = self._task(design, rows, is_partial)
-        if is_partial:
-            self._require_statistics(task)
         self.model_: Any = warned_problem(task, self._threads).solve(**options)
         return self
 
@@ -135,28 +131,20 @@ class BaseKAN(BaseEstimator):
             return task_of(spec, {"train": rows}, is_stream=is_partial)
 
         if not isinstance(self.hidden_layer_sizes, str) or self.hidden_layer_sizes != "auto":
-            curve = self.hidden_curve or (_RETRAINABLE_CURVE if is_partial else None)
+            curve = self.hidden_curve or (_EXACT_CURVE if is_partial else None)
             return task(hidden_widths(self.hidden_layer_sizes), curve)
-        # Only a declared layer can hold these options, and a stream's network must be retrainable.
+        # Only a declared layer can hold these options, and a stream's updates are best exact.
         if not (self.curve or self.hidden_curve or self.encoding or is_partial):
             return task(None, None)
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
         if self.hidden_curve or (not _has_statistics(self._loss_for(is_partial)) and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
         if is_filled and len(rows) - len(design.outputs) > 2 and self.strategy != "direct":
-            deep = task(_AUTO_HIDDEN, _RETRAINABLE_CURVE)
+            deep = task(_AUTO_HIDDEN, _EXACT_CURVE)
             features = features_of(deep.network.wiring)
             if features is not None and features.count() <= _MOST_AUTO_FEATURES:
                 return deep
         return task([], None)
-
-    @staticmethod
-    def _require_statistics(trained: Any, choice: Choice | None = None) -> None:
-        if reason := why_not_retrainable(trained.network, trained.recipe, choice):
-            hint = 'use `hidden_layer_sizes=()`, or `hidden_curve="bezier(2)"` with few inputs'
-            if choice and choice.nodes:
-                hint = "call `partial_fit` in place of `fit`, or give `hidden_layer_sizes=()`"
-            raise InputError(f"`partial_fit` cannot retrain this model: {reason[0]}", hint=hint)
 
     def _update(self, rows: Columns, options: dict[str, Any]) -> None:
         try:
@@ -172,11 +160,6 @@ class BaseKAN(BaseEstimator):
     def _loss_for(self, is_partial: bool) -> str:
         """The loss's name, with "auto" settled."""
         return "mse"
-
-    def _can_retrain(self) -> bool:
-        if hasattr(self, "model_") and not self.model_.fitted.recipe.loss.is_squared_error:
-            raise AttributeError('`partial_fit` can follow `fit` only with `loss="mse"`')
-        return _has_statistics(self._loss_for(is_partial=True))
 
     def _apply(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)

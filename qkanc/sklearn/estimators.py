@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -66,7 +65,7 @@ class KANRegressor(RegressorMixin, BaseKAN):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add these rows to those seen so far, and solve again. No row is kept.
 
-        It cannot follow a `fit` that chose hidden nodes: start with `partial_fit` instead.
+        After a `fit` that chose hidden nodes, the update is approximate.
         """
         return self._fit(X, y, sample_weight, is_partial=True)
 
@@ -91,8 +90,8 @@ class KANClassifier(ClassifierMixin, BaseKAN):
     Parameters
     ----------
     loss : "auto", "logloss" or "mse"
-        "logloss" gives better probabilities, but has no `partial_fit` and no exact BQM. "auto" is
-        "logloss", unless training starts with `partial_fit` or the strategy is "direct".
+        "logloss" gives better probabilities, but an approximate `partial_fit` and no exact BQM.
+        "auto" is "logloss", unless training starts with `partial_fit` or the strategy is "direct".
     """
 
     def __init__(
@@ -136,7 +135,6 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         self._forget()
         return self._fit(X, y, None, sample_weight, is_partial=False)
 
-    @available_if(BaseKAN._can_retrain)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add these rows to those seen so far, and solve again. No row is kept.
 

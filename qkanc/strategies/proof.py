@@ -84,7 +84,8 @@ class Proof(Strategy):
             plan = plan.at(model._replace(levels=found.levels, value=found.value))
             found = replace(found, nodes=spent)
             # A new proof takes about as long as the last, and must not be cut short.
-            if found.is_interrupted or not found.is_proven or spent > self.nodes // 4:
+            is_spent = spent > self.nodes // 4
+            if found.is_interrupted or is_spent or not (found.is_proven and plan.has_few_bits):
                 return plan, found
             try:
                 model = refit_ranges(plan.objective, plan.model)

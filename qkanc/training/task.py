@@ -31,10 +31,10 @@ class Task:
     """A network, an objective and rows. `driver.Driver` trains it.
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
-    retraining has `statistics` in their place, or else a `loss` and a `memory`, and may have coordinates to `start` from. With
-    `saved`, the lattice and the `auto` weights are that model's, and nothing is fitted anew.
-    `stages` records any work that went into making the task. If its layers were chosen, it has the
-    `choice`, and the `styles` that were found best for its members.
+    retraining has `statistics` in their place, or else a `loss` and a `memory`. It may have
+    coordinates to `start` from. With `saved`, the lattice and the `auto` weights are that model's,
+    and nothing is fitted anew. `stages` records any work that went into making the task. If its
+    layers were chosen, it has the `choice`, and the `styles` that were found best for its members.
     """
 
     network: Network
@@ -76,7 +76,9 @@ class Task:
                 "use fewer bits, nodes or degrees",
             )
         reason = why_not_retrainable(self.network, self.recipe, self.choice)
-        return reason or (self.memory and ("it was trained without statistics", "train it again"))
+        if self.memory and not reason:
+            return "it was trained without statistics", "train it again"
+        return reason
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():
