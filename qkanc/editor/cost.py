@@ -16,7 +16,8 @@ _NOTE = "An exact BQM adds auxiliary variables, and a QPU holds each variable in
 
 def resolved_cost(wiring: "Wiring", index: int) -> str:
     """The cost of a layer whose defaults have been chosen from the rows."""
-    kinds = Counter((edge.curve, edge.encoding) for edge in wiring.edges if edge.layer == index)
+    edges = [edge for edge in wiring.edges if edge.layer == index and not edge.is_off]
+    kinds = Counter((edge.curve, edge.encoding) for edge in edges)
     total = sum(count * _bits(*kind) for kind, count in kinds.items())
     lines = [f"- {counted(count, 'curve')}, {_each(*kind)}" for kind, count in kinds.items()]
     title = f"**{counted(total, 'qubit')}** of the model's {wiring.bit_count:,}"

@@ -13,7 +13,7 @@ from qkanc.language.modules import Module, misplaced
 from qkanc.language.problems import Reported, attempt, counted, each, quoted
 from qkanc.language.signatures import Type
 from qkanc.language.spec import ColumnSpec, EdgeOptions, EdgeRule, LayerSpec, ModelSpec
-from qkanc.language.vocabulary import LayerBlock
+from qkanc.language.vocabulary import LayerBlock, ModelBlock
 
 _WHOLE = Type("int")
 _WIDTH = Option("", low=1, high=limits.WIDTH)
@@ -22,9 +22,14 @@ _WIDTH = Option("", low=1, high=limits.WIDTH)
 def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -> ModelSpec:
     """Check a model. An error that leaves its layers and columns known does not stop the check."""
     problems, frame = evaluator.problems, Frame(module)
+    settings: list[syntax.Statement] = []
     for statement in section.body:
-        if not isinstance(statement, syntax.ColumnsStatement | syntax.LayerStatement):
+        if isinstance(statement, syntax.Setting) and statement.name.text == "budget":
+            settings.append(statement)
+        elif not isinstance(statement, syntax.ColumnsStatement | syntax.LayerStatement):
             misplaced(statement, "model", problems)
+    given = evaluator.settings(settings, "model", frame)
+    block = attempt(evaluator.build, ModelBlock, given, section.place)
     columns = check_columns(section.body, evaluator, frame)
     written = [each for each in section.body if isinstance(each, syntax.LayerStatement)]
     hidden = syntax.may_hide(section.body, "layer")
@@ -50,6 +55,7 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
         tuple(columns.outputs),
         tuple(sound),
         section.place,
+        block.budget if block else None,
     )
 
 

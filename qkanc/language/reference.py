@@ -12,7 +12,6 @@ KEYWORDS = {
     "import": "Brings in the `param`s, `def`s and named models of a library or of another file.",
     "param": "A value that `--set NAME=VALUE`, a sweep or the API can replace.",
     "def": "A name for any value, with arguments if it needs them.",
-    "model": "The columns and the layers of a network. Layers that are left out are chosen.",
     "minimize": "A weighted sum of terms. Left out, the rows choose a loss and its smoothing.",
     "inputs": "The input columns. `*` is every column that is not named in the model.",
     "outputs": "The columns to predict.",

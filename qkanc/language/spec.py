@@ -10,6 +10,7 @@ from qkanc.base.builtin import Builtin
 from qkanc.base.errors import Diagnostic, Located, Place
 from qkanc.curves import Curve
 from qkanc.encodings import Encoding
+from qkanc.language.budget import Budget
 from qkanc.language.sample import Sample
 from qkanc.language.scope import Scope
 from qkanc.losses import Loss
@@ -106,6 +107,7 @@ class ModelSpec:
     outputs: tuple[ColumnSpec, ...]
     layers: tuple[LayerSpec, ...]
     place: Place
+    budget: Located[Budget] | None = None
 
     def with_hidden(self, *nodes: int) -> "ModelSpec":
         """The model with plain layers in place of its own, and these counts of hidden nodes."""

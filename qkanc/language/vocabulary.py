@@ -11,6 +11,7 @@ from qkanc.base.errors import InputError, Located
 from qkanc.curves import CURVES, Curve
 from qkanc.encodings import ENCODINGS, Encoding
 from qkanc.language import limits
+from qkanc.language.budget import BUDGETS, Budget
 from qkanc.language.distributions import DISTRIBUTIONS
 from qkanc.language.functions import FUNCTIONS
 from qkanc.language.problems import quoted
@@ -131,6 +132,16 @@ class DataBlock(BlockDeclaration):
 
 
 @dataclass(frozen=True)
+class ModelBlock(BlockDeclaration):
+    """The columns and the layers of a network. Layers that are left out are chosen."""
+
+    name = "model"
+    budget: Located[Budget] | None = option(
+        None, doc="A limit on the model's size, within which its curves and bits are chosen."
+    )
+
+
+@dataclass(frozen=True)
 class LayerBlock(BlockDeclaration):
     """A layer of curves, one from each of its inputs to each of its nodes.
 
@@ -164,11 +175,12 @@ class SolveBlock(BlockDeclaration):
 
 
 OWN: tuple[type[Builtin], ...] = (
-    *(DataBlock, LayerBlock, SolveBlock),
+    *(DataBlock, ModelBlock, LayerBlock, SolveBlock),
     *(TableCall, HoldoutCall, SampleSize),
     *DISTRIBUTIONS,
     *CURVES,
     *ENCODINGS,
+    *BUDGETS,
     *LOSSES,
     *(Roughness, Ridge, Edges),
     *FUNCTIONS,

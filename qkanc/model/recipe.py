@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import InputError
 from qkanc.data import Category, Pick
+from qkanc.language.budget import Budget
 from qkanc.language.notation import notation
 from qkanc.language.spec import Spec
 from qkanc.losses import Loss
@@ -61,6 +62,7 @@ class Recipe:
     has_updates: bool = False  # whether its rows have changed since the first training
     wild_targets: WildValues = field(default_factory=dict, hash=False)
     target_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    budget: Budget | None = None
 
     @property
     def errors(self) -> list[Term]:
@@ -102,4 +104,5 @@ def recipe_of(spec: Spec, seed: int | None = None) -> Recipe:
         Penalty(solve.penalty.value, solve.penalty.times_largest) if solve.penalty else None,
         seed if seed is not None else solve.seed.value if solve.seed else 0,
         spec.data.weight.value if spec.data.weight else None,
+        budget=spec.model.budget.value if spec.model and spec.model.budget else None,
     )

@@ -26,6 +26,7 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         "strategy": recipe.strategy and notation(recipe.strategy),
         "penalty": recipe.penalty and asdict(recipe.penalty),
         "holdouts": [asdict(each) for each in recipe.holdouts],
+        "budget": recipe.budget and notation(recipe.budget),
     }
 
 
@@ -39,6 +40,9 @@ def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) ->
             "solver": evaluate_builtin(scope, data["solver"], "solver"),
             "strategy": evaluate_builtin(scope, data["strategy"], "strategy")
             if data["strategy"]
+            else None,
+            "budget": evaluate_builtin(scope, data["budget"], "budget")
+            if data.get("budget")
             else None,
             "penalty": Penalty(**data["penalty"]) if data["penalty"] else None,
             "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),

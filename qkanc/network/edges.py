@@ -7,7 +7,7 @@ from itertools import pairwise
 from qkanc.base.errors import Diagnostic, InputError, Located, raise_all, suggest
 from qkanc.data.options import fold
 from qkanc.language.spec import EdgeOptions, LayerSpec, ModelSpec
-from qkanc.network.network import Input, Target, spell
+from qkanc.network.network import Input, Network, Target, spell
 
 MOST_EDGES = 100_000
 
@@ -56,6 +56,18 @@ def edge_options(
     for before, after in pairwise(grid):
         _spread_shapes_onward(before, after)
     return grid
+
+
+def options_by_edge(network: Network, model: ModelSpec) -> list[EdgeOptions]:
+    """What a model with layers sets for each of its network's edges."""
+    declared = network.in_declared_order()
+    grid = edge_options(model, network.widths, declared.inputs, network.target)
+    found = []
+    for edge in network.wiring.edges:
+        channel = None if edge.layer else declared.channels[edge.source]
+        options = grid[edge.layer][channel.input if channel else edge.source][edge.target]
+        found.append(replace(options, shape=None) if channel and channel.marks_empty else options)
+    return found
 
 
 def _layer_options(

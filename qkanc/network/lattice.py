@@ -31,7 +31,9 @@ class Lattice:
         owners = wiring.edge_of_point * (not is_uniform)
         low, high, top = (each[owners] for each in (*spans, tops))
         step = (high - low) / top
-        return Lattice(np.where(wiring.is_rise, step * 0, low), step, top)
+        lattice = Lattice(np.where(wiring.is_rise, step * 0, low), step, top)
+        is_off = np.array([edge.is_off for edge in wiring.edges])
+        return lattice.without(is_off[wiring.edge_of_point]) if is_off.any() else lattice
 
     @property
     def high(self) -> np.ndarray:

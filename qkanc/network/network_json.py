@@ -35,15 +35,17 @@ def network_to_json(network: Network) -> dict[str, Any]:
         parameters = numbers(each.scaling.parameters)
         return {"input": each.input, "scaling": each.scaling.kind, "parameters": parameters}
 
+    def edge(each: Edge) -> dict[str, Any]:
+        # A budget's marks are written only where they are set.
+        own = {k: v for k, v in vars(each).items() if v or k not in ("is_budgeted", "is_off")}
+        return own | {"curve": builtin(each.curve), "encoding": builtin(each.encoding)}
+
     return {
         "inputs": [{**vars(each), "fence": numbers(each.fence)} for each in network.inputs],
         "channels": [channel(each) for each in network.channels],
         "target": asdict(network.target),
         "widths": network.wiring.widths,
-        "edges": [
-            {**vars(edge), "curve": builtin(edge.curve), "encoding": builtin(edge.encoding)}
-            for edge in network.wiring.edges
-        ],
+        "edges": [edge(each) for each in network.wiring.edges],
     }
 
 
@@ -146,6 +148,7 @@ def _verify(
         expect(edge.source in range(widths[edge.layer]), "an edge has no source")
         expect(edge.target in range(widths[edge.layer + 1]), "an edge has no target")
         expect(edge.shape in (None, *get_args(Shape)), "a shape is unknown")
+        expect(type(edge.is_off) is type(edge.is_budgeted) is bool, "`is_off` is no truth")
         size = 0
         if not edge.layer:
             column = inputs[channels[edge.source].input]

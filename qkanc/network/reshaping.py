@@ -1,6 +1,7 @@
 """A network whose first layer is made to follow a change in its inputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 
@@ -50,4 +51,4 @@ def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
 
 def _classes(edges: Sequence[Edge], source: int, size: int) -> list[Edge]:
     curve = Categories(size)
-    return [Edge(0, source, e.target, curve, e.encoding, None, e.chooses_bits) for e in edges]
+    return [replace(edge, source=source, curve=curve, shape=None) for edge in edges]

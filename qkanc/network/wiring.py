@@ -21,6 +21,7 @@ class Edge:
     """One curve. Layers and nodes count from 0; in the first layer the source is a channel.
 
     `chooses_bits` says that the model file gives no encoding, so the fit may take more bits.
+    If it `is_budgeted`, a budget chose them instead. If that gave it none it `is_off`, and is 0.
     """
 
     layer: int
@@ -30,6 +31,8 @@ class Edge:
     encoding: Encoding
     shape: Shape | None = None
     chooses_bits: bool = False
+    is_budgeted: bool = False
+    is_off: bool = False
 
     def __hash__(self) -> int:
         """By the ends alone, which tell a wiring's edges apart at a fraction of the cost."""
@@ -37,7 +40,7 @@ class Edge:
 
     @property
     def bit_count(self) -> int:
-        return self.curve.size * len(self.encoding.weights)
+        return 0 if self.is_off else self.curve.size * len(self.encoding.weights)
 
 
 class Run(NamedTuple):

@@ -10,7 +10,7 @@ from qkanc.network.network import Input, Network, spell
 from qkanc.network.wiring import Edge
 from qkanc.report.terminal import table
 
-_MOST_INPUTS_SHOWN = 40
+_MOST_INPUTS_SHOWN, _MOST_CURVES_SHOWN = 40, 80
 
 
 def _some(words: Iterable[str], most: int = 4) -> str:
@@ -22,6 +22,17 @@ def _domain(column: Input) -> str:
     if column.categories:
         return _some(map(spell, column.categories))
     return f"[{column.low:.6g}, {column.high:.6g}]"
+
+
+def _ends(network: Network, edge: Edge) -> str:
+    return " -> ".join(network.ends(edge))
+
+
+def _scales(network: Network, channels: list[int]) -> str:
+    column = network.inputs[network.channels[channels[0]].input]
+    if column.categories:
+        return "class" + ", empty" * column.has_empty
+    return _some(network.channels[at].scaling.kind for at in channels)
 
 
 def _curves(edges: list[Edge]) -> list[str]:
@@ -39,22 +50,29 @@ def size_words(edges: list[Edge]) -> str:
 def network_table(network: Network, in_use: list[Edge] | None = None) -> Table:
     """A table of each input's and layer's settings, with every default that was chosen."""
     wiring = network.wiring
-    edges = list(wiring.edges) if in_use is None else in_use
+    edges = [edge for edge in wiring.edges if not edge.is_off] if in_use is None else in_use
+    # Under a budget, the curves from one source differ, so each gets a row while they are few.
+    is_listed = len(edges) <= _MOST_CURVES_SHOWN and any(edge.is_budgeted for edge in edges)
+    is_listed &= wiring.widths[1:] != (1,)
     rows = []
     for index, column in enumerate(network.inputs[:_MOST_INPUTS_SHOWN]):
         channels = [k for k, channel in enumerate(network.channels) if channel.input == index]
-        scales = (
-            "class" + ", empty" * column.has_empty
-            if column.categories
-            else _some(network.channels[k].scaling.kind for k in channels)
-        )
         own = [edge for edge in edges if edge.layer == 0 and edge.source in channels]
-        rows.append([column.name, _domain(column), scales, *_curves(own)])
+        if is_listed and own:
+            rows += [
+                [_ends(network, e), _domain(column), _scales(network, [e.source]), *_curves([e])]
+                for e in own
+            ]
+        else:
+            rows.append([column.name, _domain(column), _scales(network, channels), *_curves(own)])
     if len(network.inputs) > _MOST_INPUTS_SHOWN:
         rows.append([f"… {len(network.inputs) - _MOST_INPUTS_SHOWN} more", "", "", "", ""])
     for layer in range(1, wiring.depth):
         own = [edge for edge in edges if edge.layer == layer]
-        rows.append([f"layer {layer + 1}", "", "", *_curves(own)])
+        if is_listed:
+            rows += [[_ends(network, edge), "", "", *_curves([edge])] for edge in own]
+        else:
+            rows.append([f"layer {layer + 1}", "", "", *_curves(own)])
     target = network.target
     outputs = _some(target.names) + (
         f" ({_some(map(spell, target.labels))})" if target.labels else ""

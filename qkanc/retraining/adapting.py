@@ -8,7 +8,9 @@ from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
-from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.model.spending import excess, trimmed
+from qkanc.network.edges import options_by_edge, resolve_widths
+from qkanc.network.menus import budgeted
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
 from qkanc.network.wiring import Edge, wire
@@ -25,6 +27,11 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     """Make the ledger follow `spec`. What was chosen from the rows, such as domains, is kept."""
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
+    budget, old = spec.model.budget, ledger.recipe.budget
+    if budget and budget.value != old:
+        message = f"the model's curves were chosen for {f'`{old}`' if old else 'no budget'}"
+        raise InputError(message, budget.place, _NEEDS_ROWS)
+    ledger.recipe = replace(ledger.recipe, budget=budget and old)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
     raise_all(list(_column_changes(ledger.network, spec.model)))
     ledger.network = rewired(ledger.network, spec.model)
@@ -72,18 +79,20 @@ def rewired(network: Network, model: ModelSpec) -> Network:
     if widths[1:] != wiring.widths[1:]:
         message = f"the model's widths are {[widths[0], *wiring.widths[1:]]}, not {list(widths)}"
         raise InputError(message, model.place, _NEEDS_ROWS)
-    declared = network.in_declared_order()
-    grid = edge_options(model, widths, declared.inputs, network.target)
     edges = []
-    for edge in wiring.edges:
-        source = edge.source if edge.layer else declared.channels[edge.source].input
-        options = grid[edge.layer][source][edge.target]
-        if not edge.layer and network.channels[edge.source].marks_empty:
-            options = replace(options, shape=None)
-        else:
+    for edge, options in zip(wiring.edges, options_by_edge(network, model), strict=True):
+        if edge.layer or not network.channels[edge.source].marks_empty:
             _require_same_curve(network, edge, options)
-        edges.append(edge_of(edge.layer, edge.source, edge.target, edge.curve, options))
-    return replace(network, wiring=wire(wiring.widths, tuple(edges)))
+        new = edge_of(edge.layer, edge.source, edge.target, edge.curve, options)
+        if model.budget:  # what it chose is kept, like all that was chosen from the rows
+            encoding = new.encoding if options.encoding else edge.encoding
+            new = replace(budgeted(new), encoding=encoding, is_off=edge.is_off)
+        edges.append(new)
+    budget = model.budget.value if model.budget else None
+    network = trimmed(replace(network, wiring=wire(wiring.widths, tuple(edges))), budget)
+    if model.budget and (cause := excess(network, budget)):
+        raise InputError(cause, model.budget.place, "declare fewer bits, or train again")
+    return network
 
 
 def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> None:

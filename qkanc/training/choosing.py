@@ -8,6 +8,7 @@ import numpy as np
 
 from qkanc.base import progress
 from qkanc.base.threads import serial_blas
+from qkanc.data import Selection
 from qkanc.fitting import tuning
 from qkanc.fitting.ensemble import Trial, folds_of, held_out_error, styles_for
 from qkanc.fitting.planning import first_objective, make_plan, plan_of_members
@@ -16,7 +17,7 @@ from qkanc.kernels.stack import stack_of
 from qkanc.model.choice import Choice
 from qkanc.model.journal import Journal
 from qkanc.model.recipe import Term
-from qkanc.network.defaults import MOST_WIDE_POINTS
+from qkanc.network.defaults import ENCODING, MOST_WIDE_POINTS
 from qkanc.network.edges import MOST_EDGES
 from qkanc.network.resolve import MOST_POINTS
 from qkanc.network.wiring import Wiring, wire
@@ -45,7 +46,7 @@ _EXACT = 1e-6
 
 def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     """The one-layer task, or that with a hidden layer of some nodes, with its `choice` noted."""
-    if plain.training_rows < _FEWEST_ROWS or len(plain.network.inputs) < 2 or not _room(plain):
+    if not allows_trial(plain) or not member_room(plain):
         return replace(plain, choice=Choice(0))
     journal = Journal()
     with serial_blas, progress.task("Choosing the network"):
@@ -54,6 +55,18 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     choice = contest.choice()
     task, styles = contest.task(choice.nodes), contest.styles.get(choice.nodes, ())
     return replace(task, choice=choice, styles=styles, stages=tuple(journal.stages))
+
+
+def allows_trial(plain: Task) -> bool:
+    """Whether the table could show that hidden nodes help."""
+    return plain.training_rows >= _FEWEST_ROWS and len(plain.network.inputs) > 1
+
+
+def training_loss(task: Task, sample: Selection) -> MeanLoss:
+    """The task's loss on some of its training rows alone."""
+    terms = (Term(task.recipe.loss.name, 1.0, "train"), *task.recipe.regularisers)
+    rows = scaled_rows(task.network, sample, task.weights["train"])
+    return loss_over(task.network, replace(task.recipe, terms=terms), {"train": rows})
 
 
 class _Contest:
@@ -91,15 +104,12 @@ class _Contest:
         return Choice(next((n for n in errors if errors[n] <= enough), 0), tuple(errors.items()))
 
     def _loss_of(self, nodes: int) -> MeanLoss:
-        task = self.task(nodes)
-        terms = (Term(task.recipe.loss.name, 1.0, "train"), *task.recipe.regularisers)
-        rows = scaled_rows(task.network, self._sample, task.weights["train"])
-        return loss_over(task.network, replace(task.recipe, terms=terms), {"train": rows})
+        return training_loss(self.task(nodes), self._sample)
 
     def _try_members(self) -> float:
         task = self.task(tuning.MEMBER_NODES)
         trial = Trial(task.network.wiring, self._loss, styles_for(self._loss), task.recipe.seed)
-        for members in 1, _room(self.task(0)):
+        for members in 1, member_room(self.task(0)):
             nodes = members * tuning.MEMBER_NODES
             self.styles[nodes], self._errors[nodes] = trial.best(members)
         return min(self._errors.values())
@@ -126,12 +136,14 @@ def _first_layer(wiring: Wiring) -> Wiring:
     return wire((wiring.widths[0], wiring.widths[-1]), tuple(edges))
 
 
-def _room(plain: Task) -> int:
-    """How many members fit within the limits on a network's size."""
+def member_room(plain: Task) -> int:
+    """How many members fit within the limits on a network's size, and any budget."""
     wiring, outputs = plain.network.wiring, plain.network.target.width
     curves = wiring.widths[0] + outputs
     points = wiring.size // outputs + curves * MOST_WIDE_POINTS
-    nodes = min(MOST_EDGES // curves, MOST_POINTS // points)
+    budget = plain.recipe.budget
+    most = min(MOST_POINTS, budget.limit // ENCODING.bits) if budget else MOST_POINTS
+    nodes = min(MOST_EDGES // curves, most // points)
     return min(nodes // tuning.MEMBER_NODES, _MOST_MEMBERS)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError, Place, suggest
-from qkanc.data import Selection, Source, Survey, find_column
+from qkanc.data import NumberSummary, Selection, Source, Survey, find_column
 from qkanc.data.table import Spread
 from qkanc.language.spec import HoldoutSpec, Spec, TableSpec
 from qkanc.language.syntax import SET_NAMES
@@ -118,7 +118,8 @@ def prepare(
         labelled = whole.select({output.name: columns.kinds[output.name]}, [output.name])
         labels = labelled.survey([output.name], spread)
         survey = replace(survey, columns={**survey.columns, **labels.columns})
-    is_direct = needs_exact_bqm(recipe.strategy)
+    is_for_chip = bool(recipe.budget and recipe.budget.needs_exact_bqm)
+    is_direct = needs_exact_bqm(recipe.strategy) or is_for_chip
     resolved = partial(resolve, columns=columns, survey=survey, exact=is_direct, training=training)
     network, notes = resolved(model if model.layers else model.with_hidden())
     network = network.in_order(whole.names)
@@ -163,7 +164,20 @@ def prepare(
         return task_of(replace(deep, target=network.target))
 
     task = task_of(network)
-    if not (model.layers or is_direct or is_stream):
+    chooses_layers = not (model.layers or is_direct or is_stream)
+    if model.budget:
+        from qkanc.training.budgeting import budgeted_task
+
+        # A declared domain may hold values that these rows do not show, so its scale stays.
+        samples = {
+            each.name: summary.sample
+            for each in columns.inputs
+            if not each.values and isinstance(summary := survey.columns[each.name], NumberSummary)
+        }
+        task = budgeted_task(
+            task, model, samples, with_nodes if chooses_layers else None, is_direct
+        )
+    elif chooses_layers:
         from qkanc.training.choosing import chosen_task  # checking a declared file needs no SciPy
 
         task = chosen_task(task, with_nodes)

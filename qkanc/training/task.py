@@ -28,10 +28,10 @@ class Task:
     """A network, an objective and rows. `driver.Driver` trains it.
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
-    retraining has `statistics` in their place, and may have coordinates to `start` from. With
-    `saved`, the lattice and the `auto` weights are that model's, and nothing is fitted anew.
-    `stages` records any work that went into making the task. If its layers were chosen, it has the
-    `choice`, and the `styles` that were found best for its members.
+    retraining has `statistics` in their place, and may have coordinates to `start` from, as a
+    budget leaves them too. With `saved`, the lattice and the `auto` weights are that model's, and
+    nothing is fitted anew. `stages` records any work that went into making the task. If its layers
+    were chosen, it has the `choice`, and the `styles` that were found best for its members.
     """
 
     network: Network
@@ -51,7 +51,10 @@ class Task:
 
     @property
     def is_fitted_by_members(self) -> bool:
-        return not self.has_statistics and suits_members(self.network.wiring, self.recipe)
+        wiring = self.network.wiring
+        if self.has_statistics or self.start is not None or not suits_members(wiring, self.recipe):
+            return False
+        return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
     @property
     def has_statistics(self) -> bool:
@@ -71,5 +74,7 @@ class Task:
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():
-            hint = f"use `strategy = stepwise`, or {reason[1]}"
+            is_for_chip = self.recipe.budget and self.recipe.budget.needs_exact_bqm
+            other = "a budget in `bits`" if is_for_chip else "`strategy = stepwise`"
+            hint = f"use {other}, or {reason[1]}"
             raise InputError(f"this model cannot be one BQM: {reason[0]}", place, hint)

@@ -1,0 +1,55 @@
+"""Budgets: limits on a model's size, within which each curve's points and bits are chosen."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from qkanc.base.builtin import Builtin, option
+
+
+@dataclass(frozen=True)
+class Budget(Builtin, ABC):
+    family = "budget"
+
+    # Whether the limit is on the exact BQM's variables, which include its auxiliaries.
+    needs_exact_bqm: ClassVar[bool] = False
+    unit: ClassVar[str] = "bits"
+    most_bits_a_point: ClassVar[int] = 16
+
+    @property
+    @abstractmethod
+    def limit(self) -> int:
+        """The most bits, or variables, that the model may have."""
+
+
+@dataclass(frozen=True)
+class Bits(Budget):
+    """At most this many bits in all the curves. Each gets the points and bits that it earns."""
+
+    name = "bits"
+
+    count: int = option(doc="the most bits of all the control points together", low=1, high=10**9)
+
+    @property
+    def limit(self) -> int:
+        return self.count
+
+
+@dataclass(frozen=True)
+class Chip(Budget):
+    """An exact BQM that embeds on a D-Wave chip with dead qubits, and suits its precision."""
+
+    name = "chip"
+    needs_exact_bqm = True
+    unit = "variables"
+    # Each bit of a point widens the range of the couplings by two bits, and a chip has about five.
+    most_bits_a_point = 2
+
+    topology: Literal["zephyr", "pegasus"] = option(doc="the chip's graph")
+
+    @property
+    def limit(self) -> int:
+        return {"zephyr": 64, "pegasus": 48}[self.topology]
+
+
+BUDGETS = Bits, Chip
