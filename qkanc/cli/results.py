@@ -12,6 +12,7 @@ from qkanc.model.choice import why_not_retrainable
 from qkanc.model.fitted import Metrics
 from qkanc.network.defaults import ENCODING
 from qkanc.network.rows import count_lines
+from qkanc.report.budget import budget_lines
 from qkanc.report.choice import choice_lines
 from qkanc.report.results import result_json, show_result
 from qkanc.report.text import tell
@@ -23,7 +24,8 @@ def announce(task: Task) -> None:
     from qkanc.report.terminal import show
 
     reason = why_not_retrainable(task.network, task.recipe, task.choice)
-    chosen = choice_lines(task.choice, task.recipe.loss)
+    chosen = budget_lines(task.network, task.recipe.budget)
+    chosen += choice_lines(task.choice, task.recipe.loss)
     show(network_table(task.network), *chosen, retraining_line(reason), "")
 
 
@@ -48,7 +50,9 @@ def conclude(
 
     edges = fitted.network.wiring.edges
     has_more_bits = any(edge.chooses_bits and edge.encoding != ENCODING for edge in edges)
-    if has_more_bits or len(fitted.curves) < len(edges):
+    is_pruned = len(fitted.curves) < sum(not edge.is_off for edge in edges)
+    # An update may have taken bits from some curves, to keep within the budget.
+    if has_more_bits or is_pruned or (fitted.recipe.budget and model.batches):
         show(network_table(fitted.network, [edge for edge, _ in fitted.curves]))
     if fitted.outcome.bqm:
         show(size_table("BQM", fitted.outcome.bqm))

@@ -101,7 +101,10 @@ class Arena:
 
     def fresh_task(self, seed: int) -> Task:
         """A new task on the arrays, with only their survey done."""
-        return task_of(self.spec, {name: source_of(t) for name, t in self.tables.items()}, seed)
+        task = task_of(self.spec, {name: source_of(t) for name, t in self.tables.items()}, seed)
+        if task.recipe.budget:  # like the layers, its curves are chosen once
+            return replace(task, network=self.task.network, start=self.task.start)
+        return task
 
     def fresh_problem(self, seed: int, **recipe: Any) -> Problem:
         """A new problem, with only the arrays read. `recipe` overrides fields of its recipe."""

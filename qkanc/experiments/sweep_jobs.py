@@ -72,7 +72,9 @@ def statistics_key(spec: Spec, seed: int | None) -> tuple[Any, ...]:
     kind = recipe.loss, needs_exact_bqm(recipe.strategy)
     may_be_logged = spec.has_default_objective and not spec.model.has_ranges
     shaping = layers or recipe.terms  # layers that are left out are chosen under the objective
-    return replace(spec.model, layers=()), shaping, rows, kind, may_be_logged
+    # A budget chooses the curves to suit the encodings and the objective.
+    model = (spec.model, recipe.terms) if spec.model.budget else replace(spec.model, layers=())
+    return model, shaping, rows, kind, may_be_logged
 
 
 @dataclass(frozen=True)

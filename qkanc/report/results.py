@@ -9,6 +9,7 @@ import numpy as np
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.metrics import OTHER_LOSSES
 from qkanc.network.rows import count_lines
+from qkanc.report.budget import budget_json
 from qkanc.report.choice import choice_json
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
         "inputs": [each.name for each in fitted.network.inputs],
         "widths": fitted.network.widths,
         "choice": choice_json(outcome.choice, fitted.recipe.loss),
+        "budget": budget_json(fitted.network, fitted.recipe.budget),
         "curves": list(curves) if len(fitted.curves) <= _MOST_CURVES_LISTED else None,
     }
 

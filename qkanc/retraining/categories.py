@@ -8,6 +8,7 @@ from qkanc.data import Category
 from qkanc.data.options import fold
 from qkanc.language.spec import Spec
 from qkanc.model.ledger import Ledger, sets_fed_by
+from qkanc.model.spending import excess, trimmed
 from qkanc.network.columns import MOST_CATEGORIES
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.reshaping import with_inputs
@@ -48,7 +49,7 @@ def add_categories(
             joined = _joined(each, added[each.name], late.get(each.name, ()))
             fill = float(joined.index(each.categories[int(each.fill)]))
             inputs[at] = replace(each, high=len(joined) - 1.0, fill=fill, categories=joined)
-    network = with_inputs(old, inputs)
+    network = trimmed(with_inputs(old, inputs), ledger.recipe.budget)
     if cause := _why_not(ledger, network):
         name = max(added, key=lambda each: len(added[each]))
         message = (
@@ -71,7 +72,8 @@ def add_empties(ledger: Ledger, names: Collection[str]) -> str | None:
     for name in _removable_sets(ledger):
         if count := ledger.totals[name].tally.filled:
             return f"{count:,} of the model's `{name}` rows have cells that were filled"
-    if not (cause := _why_not(ledger, network := with_inputs(old, inputs))):
+    network = trimmed(with_inputs(old, inputs), ledger.recipe.budget)
+    if not (cause := _why_not(ledger, network)):
         _carry(ledger, network)
     return cause
 
@@ -92,6 +94,8 @@ def _removable_sets(ledger: Ledger) -> list[str]:
 def _why_not(ledger: Ledger, network: Network) -> str | None:
     if max(len(each.categories) for each in network.inputs) > MOST_CATEGORIES:
         return f"a class may have {MOST_CATEGORIES:,}"
+    if cause := excess(network, ledger.recipe.budget):
+        return f"with them, {cause}"
     if features_of(network.wiring) is None:
         return f"with them, {why_no_statistics(network.wiring)[0]}"
     for name in _removable_sets(ledger):

@@ -42,7 +42,10 @@ def run(arguments: argparse.Namespace) -> int:
         problem = saved_problem(arguments.file, arguments.solver)
     made = build(problem, arguments.output, file.stem, arguments.emit, arguments.topology)
     if arguments.json:
-        options.print_json(made.report | made.paths)
+        from qkanc.report.budget import budget_json
+
+        budget = budget_json(made.network, problem.task.recipe.budget)
+        options.print_json(made.report | made.paths | ({"budget": budget} if budget else {}))
         return 0
     from qkanc.cli.results import announce
     from qkanc.report.networks import size_table
