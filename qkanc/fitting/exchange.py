@@ -16,7 +16,7 @@ from qkanc.network.menus import Form
 # Only this many other points are refitted for each curve: those that are most like it.
 _MOST_PARTNERS = 320
 # A deep network's linearisation holds only nearby, so a move costs this share of its square.
-DEEP_DAMPING = 0.15
+DEEP_DAMPING = 0.12
 # What a degree of freedom costs, as a share of the cost in Mallows's Cp. The priors cost the rest.
 FREEDOM, DEEP_FREEDOM = 0.7, 1.0
 

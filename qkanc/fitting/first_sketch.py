@@ -18,7 +18,7 @@ INPUT_POINTS, HIDDEN_POINTS, _LEVELS = 4, 5, 16
 # A step costs the cube of the points.
 MOST_FIRST_POINTS = 400
 # A hidden node is of no use with less than a few lines into it and a curve out of it.
-BITS_A_NODE = 14
+BITS_A_NODE = 20
 
 
 def first_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int) -> Sketch:

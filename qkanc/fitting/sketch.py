@@ -20,7 +20,7 @@ from qkanc.objective.rows import Rows
 
 _CACHED_CELLS, _NUDGE = 1 << 21, 1e-4
 # How far a curve is expected to rise: into a hidden node, and in deviations of an output.
-HIDDEN_RISE, OUTPUT_RISE = 0.6, 2.0
+HIDDEN_RISE, OUTPUT_RISE = 0.4, 2.0
 # Rounding costs this share of what it would if no other point made up for it.
 UNCOMPENSATED = 0.5
 # A class's errors have next to no curvature where the model is sure, and a step there is wild.

@@ -42,14 +42,15 @@ class Chip(Budget):
     name = "chip"
     needs_exact_bqm = True
     unit = "variables"
-    # Each bit of a point widens the range of the couplings by two bits, and a chip has about five.
-    most_bits_a_point = 2
+    # The couplings among these bits span a factor of 16, which is a chip's five bits with the sign.
+    most_bits_a_point = 3
 
     topology: Literal["zephyr", "pegasus"] = option(doc="the chip's graph")
 
     @property
     def limit(self) -> int:
-        return {"zephyr": 64, "pegasus": 48}[self.topology]
+        # Far more would embed, but in longer chains, and `qpu_sim` then finds worse models.
+        return {"zephyr": 32, "pegasus": 24}[self.topology]
 
 
 BUDGETS = Bits, Chip

@@ -28,9 +28,10 @@ _MOST_SKETCHED_POINTS = 1000
 # The rows times outputs that a sketch holds, and the fewest rows.
 _CELLS, _DEEP_CELLS, _FEWEST_SKETCHED_ROWS = 8192, 2048, 512
 # The multiples of the budget in each round. A deep network is thinned gently.
-ROUNDS, DEEP_ROUNDS = (1, 1, 1, 1), (2, 1.4, 1, 1)
-# The widest two of these hidden layers that the budget can feed are tried against one layer.
-NODES = 1, 2, 4, 8
+ROUNDS, DEEP_ROUNDS = (1, 1, 1, 1), (2, 1.5, 1.2, 1, 1)
+# The hidden layers that may be tried. One is skipped if a wider one is, and its nodes would have
+# more bits each than they can use.
+_NODES, _AMPLE_BITS_A_NODE = (1, 2, 3, 5, 8), 64
 # More nodes are taken only if they lower the held-out error by this share.
 _MARGIN = 0.02
 
@@ -71,7 +72,8 @@ def budgeted_task(
 def _node_counts(task: Task, bits: int) -> list[int]:
     channels, outputs = task.network.wiring.widths
     most = min(bits // (BITS_A_NODE * outputs), MOST_FIRST_POINTS // (2 * channels + 4 * outputs))
-    return [count for count in NODES if outputs <= count <= most][-2:] if allows_trial(task) else []
+    counts = [count for count in _NODES if outputs <= count <= most and allows_trial(task)]
+    return [count for count in counts if bits <= _AMPLE_BITS_A_NODE * count] or counts[-1:]
 
 
 def _choice(errors: Mapping[int, float]) -> Choice:
