@@ -31,7 +31,7 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     if budget and budget.value != old:
         message = f"the model's curves were chosen for {f'`{old}`' if old else 'no budget'}"
         raise InputError(message, budget.place, _NEEDS_ROWS)
-    ledger.recipe = replace(ledger.recipe, budget=budget and old)
+    ledger.recipe = replace(ledger.recipe, budget=old if budget else None)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
     raise_all(list(_column_changes(ledger.network, spec.model)))
     ledger.network = rewired(ledger.network, spec.model)

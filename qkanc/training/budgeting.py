@@ -28,7 +28,8 @@ _MOST_SKETCHED_POINTS = 1000
 # The rows times outputs that a sketch holds, and the fewest rows.
 _CELLS, _DEEP_CELLS, _FEWEST_SKETCHED_ROWS = 8192, 2048, 512
 # The multiples of the budget in each round. A deep network is thinned gently.
-ROUNDS, DEEP_ROUNDS = (1, 1, 1, 1), (2, 1.5, 1.2, 1, 1)
+_ROUNDS: tuple[float, ...] = 1, 1, 1, 1
+_DEEP_ROUNDS: tuple[float, ...] = 2, 1.5, 1.2, 1, 1
 # The hidden layers that may be tried. One is skipped if a wider one is, and its nodes would have
 # more bits each than they can use.
 _NODES, _AMPLE_BITS_A_NODE = (1, 2, 3, 5, 8), 64
@@ -153,7 +154,7 @@ class _Spender:
     def _allocated(self, rows: Rows) -> Allocation:
         """The allocation on these rows. A deep one that a trial left needs only its last rounds."""
         wiring, limit = self._menus.network.wiring, self._budget.limit
-        cells, rounds = (_CELLS, ROUNDS) if wiring.depth == 1 else (_DEEP_CELLS, DEEP_ROUNDS)
+        cells, rounds = (_CELLS, _ROUNDS) if wiring.depth == 1 else (_DEEP_CELLS, _DEEP_ROUNDS)
         count = max(cells // wiring.widths[-1], _FEWEST_SKETCHED_ROWS)
         if len(rows.weights) > 1.25 * count:
             rows = rows.drawn(rows.weight / count, rows.moments, seed=0)
