@@ -6,6 +6,7 @@ is then refitted on them all. `python -m benchmarks.budgets other` takes other t
 
 import sys
 import time
+import warnings
 from itertools import product
 
 import numpy as np
@@ -89,4 +90,5 @@ def main(is_other):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", qkanc.QkancWarning)  # most of the sweep rounds badly
     main(sys.argv[1:] == ["other"])

@@ -17,7 +17,7 @@ from qkanc.network.menus import Menus
 _LEAST_GAIN = 2e-5
 # One layer of up to this many edges tries every curve. Otherwise sizes halve or double at most.
 _FEW_EDGES = 24
-REFIT_STEPS = 8
+_REFIT_STEPS = 8
 _OFF = Offer(None, np.zeros(0), 0.0, 0)
 
 
@@ -97,7 +97,7 @@ class Allocation:
             exchange.close()
         if sketch.is_deep:
             self._drop_loose_ends(needed)
-            sketch.refit(REFIT_STEPS)
+            sketch.refit(_REFIT_STEPS)
 
     def _curves(self, index: int, bits: int) -> list[Curve]:
         sketch, form = self.sketch, self.sketch.forms[index]

@@ -16,9 +16,9 @@ from qkanc.network.menus import Form
 # Only this many other points are refitted for each curve: those that are most like it.
 _MOST_PARTNERS = 320
 # A deep network's linearisation holds only nearby, so a move costs this share of its square.
-DEEP_DAMPING = 0.12
+_DEEP_DAMPING = 0.12
 # What a degree of freedom costs, as a share of the cost in Mallows's Cp. The priors cost the rest.
-FREEDOM, DEEP_FREEDOM = 0.7, 1.0
+_FREEDOM, _DEEP_FREEDOM = 0.7, 1.0
 
 
 class Offer(NamedTuple):
@@ -47,8 +47,8 @@ class Exchange:
         self, sketch: Sketch, near: Linearisation, outputs: slice, noise: float, share: float
     ) -> None:
         self._sketch, self._near, self._outputs, self._noise = sketch, near, outputs, noise
-        self._damping = DEEP_DAMPING if sketch.is_deep else 0.0
-        self._freedom_cost = noise * (1 + share) * (DEEP_FREEDOM if sketch.is_deep else FREEDOM)
+        self._damping = _DEEP_DAMPING if sketch.is_deep else 0.0
+        self._freedom_cost = noise * (1 + share) * (_DEEP_FREEDOM if sketch.is_deep else _FREEDOM)
         self._residuals = near.residuals[outputs].flatten()
         reached = range(sketch.widths[-1])[outputs]
         self._nodes = [
@@ -137,7 +137,8 @@ class Exchange:
             hessian = alone - half @ half.swapaxes(1, 2)
             weights = np.trace(alone, axis1=1, axis2=2) / (size - 1 or 1)
             held = hessian + sketch.prior(index, curve, self._noise)
-            held += (1e-9 * weights[:, None, None] + 1e-300) * np.eye(size)
+            # A centred curve has no height, so any cost of one only makes the form definite.
+            held += weights[:, None, None] * ((1 + 1e-13) * np.eye(size) - spread_form(curve))
             freedoms = np.trace(np.linalg.solve(held, hessian), axis1=1, axis2=2)
             ridges = weights[:, None] * rounding_share(size, levels)
             held = (held + self._damping * alone)[:, None] + ridges[..., None, None] * spread_form(

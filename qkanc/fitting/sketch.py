@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from qkanc.curves import Categories, Curve
 from qkanc.curves.basis import basis_matrix
+from qkanc.fitting import tuning
 from qkanc.fitting.linear_algebra import factor, solve
 from qkanc.losses import Loss, RowOutputs
 from qkanc.network.menus import Form, Menus
@@ -20,7 +22,7 @@ from qkanc.objective.rows import Rows
 
 _CACHED_CELLS, _NUDGE = 1 << 21, 1e-4
 # How far a curve is expected to rise: into a hidden node, and in deviations of an output.
-HIDDEN_RISE, OUTPUT_RISE = 0.4, 2.0
+_HIDDEN_RISE, _OUTPUT_RISE = 0.4, 2.0
 # Rounding costs this share of what it would if no other point made up for it.
 UNCOMPENSATED = 0.5
 # A class's errors have next to no curvature where the model is sure, and a step there is wild.
@@ -44,13 +46,15 @@ def spread_form(curve: Curve) -> np.ndarray:
 
 
 def rounding_share(points: int, levels: np.ndarray | int) -> np.ndarray:
-    """The share of its points' variance that a curve loses to rounding, with a learnt range.
+    """The share of its points' variance that a curve loses to rounding.
 
-    The range fits two points exactly. For the others, a scale to choose is worth one more point.
+    A range fits two points exactly. If it is learnt, the search for its step gains more besides.
     """
     if points <= 2:
         return np.zeros(np.shape(levels))
-    return UNCOMPENSATED * 1.5 * np.asarray(levels, float) ** (-2 * (points - 1) / (points - 2))
+    levels = np.asarray(levels, float)
+    is_learnt = levels <= tuning.FINE_LEVELS
+    return UNCOMPENSATED * 1.5 * levels ** np.where(is_learnt, -2 * (points - 1) / (points - 2), -2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +171,7 @@ class Sketch:
         """The form that holds back a curve where few rows do."""
         edge = self.edges[index]
         is_last = edge.layer == len(self.widths) - 2
-        rise = OUTPUT_RISE**2 * self.scale.variances[edge.target] if is_last else HIDDEN_RISE**2
+        rise = _OUTPUT_RISE**2 * self.scale.variances[edge.target] if is_last else _HIDDEN_RISE**2
         return slope_form(curve) * (noise / rise)
 
     def rounding(self, index: int, form: Form, near: Linearisation) -> np.ndarray:
@@ -182,8 +186,6 @@ class Sketch:
 
     def refit(self, steps: int) -> None:
         """Levenberg-Marquardt steps on a deep network's loss, priors and predicted rounding."""
-        from scipy.linalg import block_diag
-
         used, damping, value = self.in_use, 1e-3, self.value()
         sizes = [form.curve.size for _, form in used] + list(self.widths[1:])
         cuts, free = np.cumsum(sizes)[:-1], np.zeros((sum(self.widths[1:]),) * 2)

@@ -14,8 +14,8 @@ from qkanc.network.edges import options_by_edge
 from qkanc.network.network import Channel, Network
 from qkanc.network.wiring import Edge, wire
 
-LINE = Bezier(1)
-_POLYNOMIALS = LINE, Bezier(2), Bezier(3)
+
+_POLYNOMIALS = Bezier(1), Bezier(2), Bezier(3)
 _CURVES = (
     *_POLYNOMIALS,
     *(BSpline(count, 1) for count in (2, 3, 4, 5, 6, 8, 12, 16, 24, 32)),

@@ -120,3 +120,10 @@ def test_any_place_in_any_half_written_file_has_an_answer():
             document, cursor = at_cursor(f"{text[:cut]}‸{text[cut + seed % 3 :]}")
             answers += bool(document.complete(*cursor)) + bool(document.hover(*cursor))
     assert answers > 200
+
+
+def test_a_budget_is_offered_and_explained():
+    assert "budget" in labels("model { outputs y; ‸ }")
+    assert {"bits", "chip"} <= labels("model { outputs y; budget = ‸ }")
+    assert {"zephyr", "pegasus"} <= labels("model { outputs y; budget = chip(‸) }")
+    assert "At most this many bits" in hover("model { outputs y; budget = bi‸ts(64) }")

@@ -13,7 +13,7 @@ from tests.support.command import Command
 from tests.support.oracle import outputs_of
 from tests.support.tables import write_csv
 
-pytestmark = pytest.mark.filterwarnings("ignore::qkanc.RowsWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::qkanc.RowsWarning", "ignore:rounding has cost")
 ONE = "layer * -> *"
 
 
