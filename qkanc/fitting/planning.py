@@ -207,6 +207,10 @@ def make_plan(
     # Annealing finds next to nothing on the fine lattice of a large network.
     is_settled = is_started and _is_fine(lattice)
     rounding = partial(_round_quickly if is_settled else round_fit, fit, relaxed_value)
+    if start is not None and wiring.depth > 1 and any(edge.is_budgeted for edge in wiring.edges):
+        # A budget's start allows for rounding, and the fit may have moved to where it costs more.
+        unfitted = start_fit(objective, np.clip(start, fit.low, fit.high), (fit.low, fit.high))
+        rounding = partial(_round_best, (fit, unfitted), relaxed_value)
     try:
         objective, lattice, levels, value = round_finely(
             objective, relaxed_value, lattice, rounding, most_bits
@@ -238,6 +242,12 @@ def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
 
 def _is_fine(lattice: Lattice) -> bool:
     return bool(lattice.top.min() >= tuning.FINE_LEVELS)
+
+
+def _round_best(
+    fits: Sequence[FitState], relaxed: float, lattice: Lattice
+) -> tuple[Lattice, np.ndarray, float]:
+    return lowest(*(Candidate(*round_fit(fit, relaxed, lattice)) for fit in fits))
 
 
 def _round_quickly(
