@@ -87,10 +87,8 @@ class Exchange:
         return ((basis - means[:, None])[:, None] * adjoint).reshape(len(basis), -1), means
 
     def _penalty_of(self, index: int, form: Form) -> np.ndarray:
-        sketch = self._sketch
-        return sketch.prior(index, form.curve, self._noise) + sketch.rounding(
-            index, form, self._near
-        )
+        prior = self._sketch.prior(index, form.curve, self._noise)
+        return prior + self._sketch.rounding(index, form, self._near)
 
     def _shift_heights(self, sign: int) -> None:
         sketch = self._sketch
@@ -111,15 +109,12 @@ class Exchange:
         is_own = self._owners == index
         old = self._points[is_own] @ self._jacobian[is_own]
         left, partners = self._residuals + old, np.flatnonzero(~is_own)
-        bases = [
-            sketch.basis(sketch.edges[index].layer, at, c) for c in curves for at in menu.sources
-        ]
+        bases = [sketch.basis(menu.edge.layer, at, c) for c in curves for at in menu.sources]
         columns = self._centred(index, np.vstack(bases))[0]
         if len(partners) > _MOST_PARTNERS:
             likeness = np.square(self._jacobian @ columns[: curves[0].size].T).sum(axis=1)
-            likeness = np.where(
-                self._owners < 0, np.inf, likeness / (self._gram.diagonal() + 1e-300)
-            )
+            likeness /= self._gram.diagonal() + 1e-300
+            likeness[self._owners < 0] = np.inf  # the heights
             partners = partners[np.argsort(-likeness[partners])[:_MOST_PARTNERS]]
         theirs, gram = self._jacobian[partners], restricted(self._gram, partners)
         damping = (self._damping + 1e-10) * gram.diagonal() + 1e-300
@@ -129,27 +124,36 @@ class Exchange:
         crossed = np.vstack([columns @ theirs.T, pull])
         halves = solve_triangular(triangle, crossed.T, trans="T", check_finite=False).T
         pulls = columns @ (left + self._damping * old) - halves[:-1] @ halves[-1]
-        (bits, levels), start = _depths(menu.encodings), 0
+        start = 0
         for curve in curves:
-            own, size = slice(start, start := start + len(menu.sources) * curve.size), curve.size
-            block = columns[own].reshape(-1, size, len(left))
-            half, alone = halves[own].reshape(len(block), size, -1), block @ block.swapaxes(1, 2)
-            hessian = alone - half @ half.swapaxes(1, 2)
-            weights = np.trace(alone, axis1=1, axis2=2) / (size - 1 or 1)
-            held = hessian + sketch.prior(index, curve, self._noise)
-            # A centred curve has no height, so any cost of one only makes the form definite.
-            held += weights[:, None, None] * ((1 + 1e-13) * np.eye(size) - spread_form(curve))
-            freedoms = np.trace(np.linalg.solve(held, hessian), axis1=1, axis2=2)
-            ridges = weights[:, None] * rounding_share(size, levels)
-            held = (held + self._damping * alone)[:, None] + ridges[..., None, None] * spread_form(
-                curve
-            )
-            right = pulls[own].reshape(len(block), 1, size, 1)
-            points = np.linalg.solve(held, right)
-            changes = self._freedom_cost * freedoms[:, None] - (points * right).sum(axis=(2, 3))
-            for at, best in enumerate(changes.argmin(axis=0).tolist()):
-                form = Form(menu.sources[best], curve, menu.encodings[at])
-                yield Offer(form, points[best, at, :, 0], changes.item(best, at), size * bits[at])
+            own = slice(start, start := start + len(menu.sources) * curve.size)
+            shape = len(menu.sources), curve.size, -1
+            parts = (each[own].reshape(shape) for each in (columns, halves, pulls))
+            yield from self._best_scales(index, curve, *parts)
+
+    def _best_scales(
+        self, index: int, curve: Curve, columns: np.ndarray, halves: np.ndarray, pulls: np.ndarray
+    ) -> Iterator[Offer]:
+        """For each encoding, the curve on its best scale. The arrays are by scale and by point.
+
+        `halves` is the part of the Jacobian's `columns` that the partners can do as well.
+        """
+        menu, size, spread = self._sketch.menus.each[index], curve.size, spread_form(curve)
+        bits, levels = _depths(menu.encodings)
+        alone = columns @ columns.swapaxes(1, 2)
+        hessian = alone - halves @ halves.swapaxes(1, 2)
+        weights = np.trace(alone, axis1=1, axis2=2) / (size - 1 or 1)
+        held = hessian + self._sketch.prior(index, curve, self._noise)
+        # A centred curve has no height, so any cost of one only makes the form definite.
+        held += weights[:, None, None] * ((1 + 1e-13) * np.eye(size) - spread)
+        freedoms = np.trace(np.linalg.solve(held, hessian), axis1=1, axis2=2)
+        ridges = np.outer(weights, rounding_share(size, levels))[..., None, None] * spread
+        points = np.linalg.solve((held + self._damping * alone)[:, None] + ridges, pulls[:, None])
+        gains = (points * pulls[:, None]).sum(axis=(2, 3))
+        changes = self._freedom_cost * freedoms[:, None] - gains
+        for at, best in enumerate(changes.argmin(axis=0).tolist()):
+            form = Form(menu.sources[best], curve, menu.encodings[at])
+            yield Offer(form, points[best, at, :, 0], changes.item(best, at), size * bits[at])
 
     def accept(self, offer: Offer) -> None:
         """Give the open edge this form, and refit its partners."""

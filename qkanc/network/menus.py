@@ -14,7 +14,6 @@ from qkanc.network.edges import options_by_edge
 from qkanc.network.network import Channel, Network
 from qkanc.network.wiring import Edge, wire
 
-
 _POLYNOMIALS = Bezier(1), Bezier(2), Bezier(3)
 _CURVES = (
     *_POLYNOMIALS,
