@@ -13,9 +13,12 @@ from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_retrainable
+from qkanc.model.history import History
 from qkanc.model.journal import Stage
+from qkanc.model.memory import Memory
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
+from qkanc.objective.mean_loss import MeanLoss
 
 if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
@@ -28,10 +31,11 @@ class Task:
     """A network, an objective and rows. `driver.Driver` trains it.
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
-    retraining has `statistics` in their place, and may have coordinates to `start` from, as a
-    budget leaves them too. With `saved`, the lattice and the `auto` weights are that model's, and
-    nothing is fitted anew. `stages` records any work that went into making the task. If its layers
-    were chosen, it has the `choice`, and the `styles` that were found best for its members.
+    retraining has `statistics` in their place, or else a `loss` and a `memory`. It may have
+    coordinates to `start` from, as may a task under a budget. With `saved`, the lattice and the
+    `auto` weights are that model's, and nothing is fitted anew. `stages` records any work that went
+    into making the task. If its layers were chosen, it has the `choice`, and the `styles` that were
+    found best for its members.
     """
 
     network: Network
@@ -48,17 +52,22 @@ class Task:
     warnings: tuple[Diagnostic, ...] = ()
     choice: Choice | None = None
     styles: tuple[Style, ...] = ()
+    history: History = field(default_factory=History)
+    loss: MeanLoss | None = None
+    memory: Memory | None = None
 
     @property
     def is_fitted_by_members(self) -> bool:
+        if self.memory and not self.memory.styles:  # its nodes were not fitted as members
+            return False
         wiring = self.network.wiring
-        if self.has_statistics or self.start is not None or not suits_members(wiring, self.recipe):
+        if self.has_statistics or not suits_members(wiring, self.recipe):
             return False
         return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
     @property
     def has_statistics(self) -> bool:
-        return why_no_exact_statistics(self.network, self.recipe) is None
+        return not self.memory and why_no_exact_statistics(self.network, self.recipe) is None
 
     def why_no_bqm(self) -> tuple[str, str] | None:
         """Why there is no exact BQM, and how to fix that; None if there is one."""
@@ -70,7 +79,8 @@ class Task:
                 f"and the limit is {MOST_VARIABLES:,}",
                 "use fewer bits, nodes or degrees",
             )
-        return why_not_retrainable(self.network, self.recipe, self.choice)
+        reason = why_not_retrainable(self.network, self.recipe, self.choice)
+        return reason or (self.memory and ("it was trained without statistics", "train it again"))
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():
