@@ -55,5 +55,6 @@ def why_not_retrainable(
         return reason
     change = f"declare `{Choice(0).layers}`"
     if is_squared:
-        return f"{choice.nodes} hidden nodes were chosen", change
+        nodes = f"{choice.nodes} hidden nodes were" if choice.nodes > 1 else "a hidden node was"
+        return f"{nodes} chosen", change
     return reason[0], f"{change} and `minimize mse(train) + auto * roughness`"

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from qkanc.language.problems import counted
 from qkanc.losses import Loss
 from qkanc.model.choice import Choice
 
 
 def _name(nodes: int) -> str:
-    return f"{nodes} hidden nodes" if nodes else "one layer"
+    return counted(nodes, "hidden node") if nodes else "one layer"
 
 
 def _figure(value: float) -> str:

@@ -215,3 +215,11 @@ def test_the_commands_print_the_choice(tmp_path, monkeypatch, capfd):
     small, large = swept["points"]
     assert small["bits"] == 2 < large["bits"] <= 36
     assert large["error"] < 0.2 * small["error"]
+
+
+def test_a_deep_model_keeps_its_curves_through_an_approximate_update():
+    model = compiled("budget = bits(48); layer * -> 2; layer 2 -> 1").solve()
+    later = model.update(add=table(1))
+    assert later.fitted.network.wiring.edges == model.fitted.network.wiring.edges
+    assert bits_in(later) <= 48
+    assert rmse(later, table(3)) < 1.3 * rmse(model, table(3))
