@@ -32,9 +32,10 @@ class Task:
 
     A first training has `sets` of rows, each with its column of `weights` if it has one. A
     retraining has `statistics` in their place, or else a `loss` and a `memory`. It may have
-    coordinates to `start` from. With `saved`, the lattice and the `auto` weights are that model's,
-    and nothing is fitted anew. `stages` records any work that went into making the task. If its
-    layers were chosen, it has the `choice`, and the `styles` that were found best for its members.
+    coordinates to `start` from, as may a task under a budget. With `saved`, the lattice and the
+    `auto` weights are that model's, and nothing is fitted anew. `stages` records any work that went
+    into making the task. If its layers were chosen, it has the `choice`, and the `styles` that were
+    found best for its members.
     """
 
     network: Network
@@ -59,7 +60,10 @@ class Task:
     def is_fitted_by_members(self) -> bool:
         if self.memory and not self.memory.styles:  # its nodes were not fitted as members
             return False
-        return not self.has_statistics and suits_members(self.network.wiring, self.recipe)
+        wiring = self.network.wiring
+        if self.has_statistics or not suits_members(wiring, self.recipe):
+            return False
+        return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
     @property
     def has_statistics(self) -> bool:
@@ -76,11 +80,11 @@ class Task:
                 "use fewer bits, nodes or degrees",
             )
         reason = why_not_retrainable(self.network, self.recipe, self.choice)
-        if self.memory and not reason:
-            return "it was trained without statistics", "train it again"
-        return reason
+        return reason or (self.memory and ("it was trained without statistics", "train it again"))
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():
-            hint = f"use `strategy = stepwise`, or {reason[1]}"
+            is_for_chip = self.recipe.budget and self.recipe.budget.needs_exact_bqm
+            other = "a budget in `bits`" if is_for_chip else "`strategy = stepwise`"
+            hint = f"use {other}, or {reason[1]}"
             raise InputError(f"this model cannot be one BQM: {reason[0]}", place, hint)
