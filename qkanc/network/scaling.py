@@ -148,6 +148,11 @@ def stretched(scale: Scaling, start: float, stop: float) -> Scaling:
     return _through(fill, np.r_[low, starts[1:], high], heights)
 
 
+def is_from_rows(scale: Scaling) -> bool:
+    """Whether the scale depends on the rows that it was fitted to, and not on its domain alone."""
+    return scale.kind == "quantile" or (scale.kind == "log" and _pole(scale) != 0)
+
+
 def _pole(scale: Scaling) -> float:
     """Where a logarithmic scale falls to -inf."""
     low, _, _, per_unit = scale.parameters[1:5]

@@ -1,6 +1,6 @@
 """Carries statistics and control points over to a network that has grown."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from qkanc.curves import Categories
-from qkanc.curves.stretching import extension
+from qkanc.curves import Categories, Curve
+from qkanc.curves.basis import basis_matrix
+from qkanc.curves.stretching import Affine, extension, restriction
 from qkanc.model.fitted import Fitted
 from qkanc.network.growing import argument_maps
 from qkanc.network.network import Network
-from qkanc.statistics.features import Factor, Feature, Features, features_of
+from qkanc.statistics.features import Chebyshev, Factor, Feature, Features, features_of
 from qkanc.statistics.sums import Statistics
 
-# A sum of features, with how often each counts.
-_Sum = Mapping[Feature, int]
+# A sum of features, with their coefficients.
+_Sum = Mapping[Feature, float]
 # A smaller share of the rows is what rounding left of rows that were removed.
 _LEAST_SHARE = 1e-12
 
@@ -46,16 +47,52 @@ def _as_features(factor: Factor, features: Features, places: Mapping[Feature, in
     return {(): 1} | {((base, at),): -1 for at in others}
 
 
-def combinations(old: Network, new: Network) -> Any:
-    """The sparse matrix that makes the new features and targets from the old, on old rows."""
-    from scipy.sparse import block_diag, dok_array, identity
+def _product(first: Feature, second: Feature, features: Features) -> _Sum:
+    """Two features' product. The second has one factor at most."""
+    for base, k in second:
+        if isinstance(features.bases[base][1], Chebyshev) and base in (own := dict(first)):
+            rest, j = tuple(each for each in first if each[0] != base), own[base]
+            lower = ((base, abs(j - k) - 1),) if j != k else ()
+            return {(*rest, (base, j + k + 1)): 0.5, rest + lower: 0.5}
+    return {first + second: 1}
 
-    before, after = features_of(old.wiring), features_of(new.wiring)
-    assert before is not None
-    assert after is not None
+
+def _expanded(factors: Mapping[Factor, _Sum], old: Network, new: Network) -> Any:
+    """The sparse matrix that makes the new features and targets, given each factor's old terms."""
+    from scipy.sparse import block_diag, coo_array, identity
+
+    before, after = _features(old), _features(new)
+    places = {feature: at for at, feature in enumerate(before.products)}
+    sums: dict[Feature, _Sum] = {(): {(): 1}}
+    for feature in after.products[1:]:
+        terms: dict[Feature, float] = defaultdict(float)
+        for term, times in sums[feature[:-1]].items():
+            for part, share in factors[feature[-1]].items():
+                for product, weight in _product(term, part, before).items():
+                    terms[tuple(sorted(product))] += times * share * weight
+        sums[feature] = terms
+    entries = (
+        (times, row, places[term])
+        for row, own in enumerate(sums.values())
+        for term, times in own.items()
+    )
+    values, *indices = zip(*entries, strict=True)
+    matrix = coo_array((np.array(values, float), indices), (len(after), len(before)))
+    return block_diag([matrix, identity(old.target.width)], "csr")
+
+
+def _features(network: Network) -> Features:
+    features = features_of(network.wiring)
+    assert features is not None
+    return features
+
+
+def combinations(old: Network, new: Network) -> Any:
+    """The matrix that makes the features of new categories and empty cells, on old rows."""
+    before = _features(old)
     places = {feature: at for at, feature in enumerate(before.products)}
     factors: dict[Factor, _Sum] = {}
-    for base, (channel, curve) in enumerate(after.bases):
+    for base, (channel, curve) in enumerate(_features(new).bases):
         source, moves = _old_channel(old, new, channel), _old_indices(old, new, channel)
         if source is None:  # every old row is full
             factors |= {(base, 0): {(): 1}, (base, 1): {}}
@@ -64,17 +101,45 @@ def combinations(old: Network, new: Network) -> Any:
         own = before.bases.index((source, was))
         for k, index in enumerate(moves or range(curve.size)):
             factors[base, k] = {} if index is None else _as_features((own, index), before, places)
-    matrix = dok_array((len(after), len(before)))
-    for row, feature in enumerate(after.products):
-        terms: Counter[Feature] = Counter({(): 1})
-        for factor in feature:
-            terms, so_far = Counter(), terms
-            for term, times in so_far.items():
-                for part, sign in factors[factor].items():
-                    terms[tuple(sorted(term + part))] += times * sign
-        for term, times in terms.items():
-            matrix[row, places[term]] = times
-    return block_diag([matrix, identity(old.target.width)], "csr")
+    return _expanded(factors, old, new)
+
+
+def stretched_combinations(old: Network, new: Network) -> Any:
+    """The matrix that makes the features of wider domains, on old rows."""
+    before, maps = _features(old), argument_maps(old, new)
+    places = {feature: at for at, feature in enumerate(before.products)}
+    polynomials = {c: at for at, (c, own) in enumerate(before.bases) if isinstance(own, Chebyshev)}
+    pairs = zip(old.wiring.edges, new.wiring.edges, strict=True)
+    earlier = {(edge.source, edge.curve): was.curve for was, edge in pairs if not edge.layer}
+    factors: dict[Factor, _Sum] = {}
+    for base, (channel, curve) in enumerate(_features(new).bases):
+        was = earlier.get((channel, curve), curve) if channel in maps else curve
+        if was.polynomial_degree or isinstance(was, Chebyshev):
+            own, degree = polynomials[channel], was.polynomial_degree or was.size
+            olds: list[_Sum] = [{(): 1}, *({((own, k),): 1} for k in range(degree))]
+            matrix = _in_chebyshev(curve, maps.get(channel), degree)
+        else:
+            own = before.bases.index((channel, was))
+            olds = [_as_features((own, k), before, places) for k in range(was.size)]
+            matrix = restriction(was, curve, maps[channel]) if channel in maps else np.eye(was.size)
+        for k, row in enumerate(matrix):
+            terms = factors[base, k] = defaultdict(float)
+            for index in np.flatnonzero(row).tolist():
+                for term, times in olds[index].items():
+                    terms[term] += times * float(row[index])
+    return _expanded(factors, old, new)
+
+
+def _in_chebyshev(curve: Curve, affine: Affine | None, degree: int) -> np.ndarray:
+    """Each function of a curve as T₀ … Tₙ of the old domain, on which it is one polynomial."""
+    if affine is None:
+        return np.eye(degree, degree + 1, 1)
+    x = np.polynomial.chebyshev.chebpts1(degree + 1)
+    values = basis_matrix(curve, affine.offset + affine.slope * (x + 1) / 2)
+    matrix = values.T @ np.polynomial.chebyshev.chebvander(x, degree) * (2 / len(x))
+    matrix[:, 0] /= 2
+    # Rounding must not give a function terms above its degree, which products have no room for.
+    return np.tril(matrix, 1) if isinstance(curve, Chebyshev) else matrix
 
 
 def carried_points(fitted: Fitted, network: Network) -> np.ndarray:

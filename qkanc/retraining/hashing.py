@@ -1,6 +1,6 @@
 """The hashes of single rows. Those of a batch add up to its fingerprint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zlib import crc32
 
 import numpy as np
@@ -15,7 +15,7 @@ from qkanc.network.scaling import shifted
 
 @dataclass(frozen=True)
 class Hasher:
-    """Hashes rows so that a row keeps its hash when the model gains categories.
+    """Hashes rows so that a row keeps its hash when the model gains categories or its fences move.
 
     A category is hashed by its index at the first compile, or by its text if it came later.
     """
@@ -23,12 +23,19 @@ class Hasher:
     network: Network
     recipe: Recipe
 
+    @property
+    def is_as_kernels(self) -> bool:
+        """Whether the kernels that sum the rows give them these hashes too."""
+        moved = (each.growth and each.growth.fence != each.fence for each in self.network.inputs)
+        return not (self.recipe.late_categories or any(moved))
+
     def fingerprint(self, rows: Selection) -> int:
         return sum(int(self.hashes(table).sum()) for table in rows.batches()) % 2**64
 
     def hashes(self, table: Table) -> np.ndarray:
         network, weight = self.network, self.recipe.weight
-        columns = channel_columns(network, table)
+        inputs = (replace(e, fence=e.growth.fence) if e.growth else e for e in network.inputs)
+        columns = channel_columns(replace(network, inputs=tuple(inputs)), table)
         for at, channel in enumerate(network.channels):
             if (codes := self._lasting_codes(network.inputs[channel.input])) is not None:
                 columns[at] = codes[np.nan_to_num(columns[at], nan=-1).astype(int)]

@@ -13,6 +13,7 @@ from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
 from qkanc.retraining.categories import add_categories, add_empties
+from qkanc.retraining.domains import growth_notes, share_domains
 from qkanc.retraining.updating import task_from
 from qkanc.training.screening import merged
 from qkanc.training.task import Task
@@ -34,6 +35,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         for one, two in (ledger, other), (other, ledger):
             # Where that fails, the models differ, and are refused below.
             add_empties(one, [each.name for each in two.network.inputs if each.has_empty])
+        share_domains(ledger, other)
         for difference in _differences(ledger, other):
             message = f"this model cannot be merged with {first_label}: {difference}"
             raise InputError(message, place, _ONE_START)
@@ -48,7 +50,8 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
             _join(ledger, other, name, again, place)
     ledger.recentre()
     ledger.recipe = replace(ledger.recipe, has_updates=True)
-    return task_from(ledger, first, journal, Place(first_label))
+    notes = tuple(growth_notes(first.network, ledger, Place(first_label)))
+    return replace(task_from(ledger, first, journal, Place(first_label)), warnings=notes)
 
 
 def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> None:
@@ -127,6 +130,7 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
         )
         yield f"an empty `{each.name}`", "has its own value" if each.has_empty else "is filled"
         yield f"`{each.name}` is empty outside", list(each.fence)
+        yield f"`{each.name}` was at first empty outside", list((each.growth or each).fence)
     yield (
         "the scales are",
         [

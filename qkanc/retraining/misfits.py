@@ -1,7 +1,6 @@
 """New rows that do not fit the model's domains or categories."""
 
 from collections.abc import Iterator
-from math import expm1
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from qkanc.data import Category, CategorySummary, Text
 from qkanc.model.ledger import Ledger
 from qkanc.network.network import Network, spell
 from qkanc.network.rows import UNKNOWN, Tally, category_codes, codes_of_values, count_lines
-from qkanc.network.scaling import Scaling
+from qkanc.network.scaling import value_at
 from qkanc.retraining.intake import Intake
 from qkanc.statistics.totals import Totals
 
@@ -18,6 +17,10 @@ from qkanc.statistics.totals import Totals
 _FAR = 0.1
 # The share of the weight that clamped rows may have.
 _MOST_CLAMPED = 0.05
+_WHY_CLAMPED = (
+    "a domain does not grow for a few far cells or one far value, for `gaussian`, `base = silu` or "
+    "`fourier` with no period, or past the limits"
+)
 
 
 def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
@@ -26,7 +29,7 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
             f"{tally.clamped:,} of {tally.rows:,} rows lie outside the model's domains, and "
             "were clamped to them",
             place,
-            "domains are fixed at the first compile; declare wider ones there: `x in [0, 9]`",
+            f"{_WHY_CLAMPED}, or under `--clamp`; if the cells are right, declare wider domains",
         )
     yield from (Diagnostic(line, place) for line in count_lines({"far": tally.far}))
     if tally.unknown_level:
@@ -94,7 +97,7 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
         is_far = np.zeros(table.rows, bool)
         for at, channel in enumerate(channels):
             column = np.asarray(table.columns[network.inputs[channel.input].name])
-            least, greatest = _reach(channel.scaling)
+            least, greatest = (value_at(channel.scaling, t) for t in (-_FAR, 1 + _FAR))
             is_far |= (own := (column < least) | (column > greatest))
             by_channel[at] += weights[own].sum()
         count, mass = count + int(is_far.sum()), mass + weights[is_far].sum()
@@ -105,18 +108,6 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
             f"`{worst.name}` in [{worst.low:.6g}, {worst.high:.6g}]; clamping would bend the "
             "curves' ends",
             intake.place,
-            f"train again with a wider domain, `inputs *, {worst.name} in [LOW, HIGH]`, or allow "
-            "it with `--clamp` (`clamp=True`)",
+            f"{_WHY_CLAMPED}. Correct the cells; train again with a wider domain, `inputs *, "
+            f"{worst.name} in [LOW, HIGH]`; or allow it with `--clamp` (`clamp=True`)",
         )
-
-
-def _reach(scaling: Scaling) -> tuple[float, float]:
-    """The bounds beyond which a value is far outside the domain, by extending the scale."""
-    _, low, high, *own = scaling.parameters
-    if scaling.kind == "log":
-        least, greatest = (low + expm1(min(t / own[2], 700)) / own[1] for t in (-_FAR, 1 + _FAR))
-        return least, greatest
-    if scaling.kind == "quantile":
-        slopes = [slope for slope in own[2::3] if slope]
-        return low - _FAR / slopes[0], high + _FAR / slopes[-1]
-    return low - _FAR * (high - low), high + _FAR * (high - low)

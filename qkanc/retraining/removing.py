@@ -16,6 +16,7 @@ from qkanc.model.batches import CHECKSUM, FIRST_ROW, MOST_GONE, ROWS, Batch, Bat
 from qkanc.model.ledger import Ledger
 from qkanc.model.parts import Parts, hashes_in, without_rows
 from qkanc.network.rows import Tally
+from qkanc.retraining.domains import clamped_sets, doubtful_place
 from qkanc.retraining.intake import Intake
 from qkanc.retraining.recognising import AGAIN
 from qkanc.statistics.totals import MANY_ROWS, rounding_share
@@ -49,6 +50,29 @@ class Removal:
 
     def make(self, batch: Batch) -> Tally:
         """Remove the rows, and return their tally. `batch` is the intake's `read(0)`."""
+        ledger, name = self._ledger, self._name
+        tally = self._remove(self._clamped_as_it_came(batch) if self._batches.clampings else batch)
+        if ledger.batches[name].clampings and not clamped_sets(ledger, name):
+            ledger.batches[name] = replace(ledger.batches[name], clampings=())
+        return tally
+
+    def _clamped_as_it_came(self, batch: Batch) -> Batch:
+        """The rows within the bounds that their batch had, or raise if those are unknown."""
+        found = self._batches.holds(batch.fingerprint, batch.tally.rows) or slice(None)
+        for each in self._batches.clampings if found.stop else ():
+            if each.start <= found.start and found.stop <= each.stop:
+                self._intake = self._intake.under(each.applied(self._ledger.network))
+                return self._intake.read(0)
+        if place := doubtful_place(self._ledger, self._name, self._intake, found):
+            raise InputError(
+                "this row lies beyond a domain that has since grown, and may or may not have been "
+                "clamped to it",
+                place,
+                "remove the whole of its batch, by itself, and add the rows that should stay",
+            )
+        return batch
+
+    def _remove(self, batch: Batch) -> Tally:
         batches = self._batches
         if found := batches.find(batch.fingerprint, batch.tally.rows):
             batch = self._as_it_came(batch, found)

@@ -1,0 +1,224 @@
+"""Grows a trained model's domains for the rows that it is given, and keeps its statistics exact."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from math import isclose
+
+import numpy as np
+
+from qkanc.base.errors import Diagnostic, Located, Place
+from qkanc.curves import BSpline, Curve, Fourier
+from qkanc.data.options import fold
+from qkanc.language.notation import column_notation, notation
+from qkanc.language.spec import ColumnSpec, EdgeOptions, EdgeRule, ModelSpec
+from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
+from qkanc.model.clampings import Clamping, bounds_of
+from qkanc.model.ledger import Ledger, sets_fed_by
+from qkanc.network import scaling
+from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.network.far_cells import usual_extents
+from qkanc.network.growing import Grower, open_inputs
+from qkanc.network.growth import Growth
+from qkanc.network.network import Input, Network
+from qkanc.retraining.carrying import stretched_combinations
+from qkanc.retraining.intake import Intake
+from qkanc.statistics.features import features_of
+
+# A note declares every number if there are no more than this, and otherwise those that grew.
+_MOST_DECLARED = 20
+# Knots that rounding moves by less than this share of an interval are within the totals' own doubt.
+_STEADY = 1e-14
+
+
+def grow_domains(ledger: Ledger, intake: Intake, model: ModelSpec | None) -> bool:
+    """Widen the domains for these rows where that is exact, and say if any grew."""
+    network = ledger.network
+    if not (extents := usual_extents(network, intake.undivided())):
+        return False
+    grower = _grower(ledger, open_inputs(network, model) if model else ())
+    return _carry(ledger, grower.covering(extents))
+
+
+def share_domains(first: Ledger, other: Ledger) -> None:
+    """Give two models that began alike the domains that hold both of theirs."""
+    for one, two in (first, other), (other, first), (first, other):  # either may join intervals
+        if any(each.growth for each in two.network.inputs):
+            _carry(one, _grower(one).meeting(two.network))
+
+
+def _grower(ledger: Ledger, open_names: Collection[str] = ()) -> Grower:
+    old = ledger.network.wiring
+
+    def fits(network: Network) -> bool:
+        """Whether the model keeps its statistics, and its exact BQM."""
+        if features_of(network.wiring) is None:
+            return False
+        return not bqm_variables(old) <= MOST_VARIABLES < bqm_variables(network.wiring)
+
+    return Grower(ledger.network, open_names, fits=fits)
+
+
+def _carry(ledger: Ledger, network: Network) -> bool:
+    if (old := ledger.network) is network:
+        return False
+    matrix, drift = stretched_combinations(old, network), _drift(network)
+    for name, totals in ledger.totals.items():
+        carried = totals.transformed(matrix)
+        ledger.totals[name] = carried.doubted(drift) if drift > _STEADY else carried
+    for name in ledger.batches:
+        _record_clamping(ledger, name)
+    ledger.network = network
+    return True
+
+
+def _drift(network: Network) -> float:
+    """How far rounding has moved the knots, in cells. It shows on narrow domains far from 0."""
+    drifts = [0.0]
+    for channel in network.channels:
+        if (growth := network.inputs[channel.input].growth) and channel.scaling.kind == "minmax":
+            low, high = channel.scaling.parameters[1:3]
+            first, last = growth.origin[:2]
+            cell = growth.position(1) * (1 if growth.was_constant else last - first)
+            drifts += [(low - first) / cell - growth.start, (high - first) / cell - growth.stop]
+    return max(map(abs, drifts))
+
+
+def clamped_sets(ledger: Ledger, name: str) -> tuple[str, ...]:
+    """The sets fed by `name` that hold a clamped or a far cell."""
+    tallies = {fed: ledger.totals[fed].tally for fed in sets_fed_by(name, ledger.recipe)}
+    return tuple(fed for fed, tally in tallies.items() if tally.clamped or tally.far)
+
+
+def _record_clamping(ledger: Ledger, name: str) -> None:
+    """Note the present bounds for each batch that has none yet, so that it can leave as it came."""
+    if not (sets := clamped_sets(ledger, name)):
+        return
+    batches, bounds = ledger.batches[name], bounds_of(ledger.network)
+    ends = [0, *sorted(end for c in batches.clampings for end in (c.start, c.stop)), len(batches)]
+    gaps = zip(ends[::2], ends[1::2], strict=True)
+    new = (Clamping(start, stop, sets, bounds) for start, stop in gaps if start < stop)
+    ledger.batches[name] = replace(batches, clampings=(*batches.clampings, *new))
+
+
+def doubtful_place(ledger: Ledger, name: str, intake: Intake, among: slice) -> Place | None:
+    """The first of these rows whose sums depend on which of some batches it came in."""
+    present = bounds_of(ledger.network)
+
+    def admitted(cells: np.ndarray, bounds: tuple[float, ...]) -> np.ndarray:
+        below, low, high, above = bounds
+        return np.where((below < cells) & (cells < above), np.clip(cells, low, high), np.inf)
+
+    start, stop, _ = among.indices(len(ledger.batches[name]))
+    clampings = [c for c in ledger.batches[name].clampings if c.start < stop and start < c.stop]
+    for fed, rows in intake.rows.items():
+        earlier = {pair for c in clampings if fed in c.sets for pair in c.bounds.items()}
+        for table in rows.batches() if earlier else ():
+            for column, bounds in sorted(earlier):
+                cells = np.asarray(table.columns[column])
+                differs = admitted(cells, bounds) != admitted(cells, present[column])
+                for row in np.flatnonzero(differs)[:1]:
+                    return table.locate(row)
+    return None
+
+
+def _curves_by_input(network: Network) -> dict[int, dict[int, Curve]]:
+    """For each number, its curve to each node."""
+    found: dict[int, dict[int, Curve]] = {}
+    for edge in network.wiring.edges:
+        if edge.layer:
+            break
+        channel = network.channels[edge.source]
+        if network.inputs[channel.input].kind == "number" and not channel.marks_empty:
+            found.setdefault(channel.input, {})[edge.target] = edge.curve
+    return found
+
+
+def growth_notes(old: Network, ledger: Ledger, place: Place | None) -> Iterator[Diagnostic]:
+    """A note on the domains that have grown, with what declares the model as it now is."""
+    before = {each.name: each for each in old.inputs}
+    grown = [e for e in ledger.network.inputs if e.growth and e.growth != before[e.name].growth]
+    if not grown:
+        return
+    network = ledger.network.in_declared_order()
+    changes = (f"`{e.name}` from {_span(before[e.name])} to {_span(e)}" for e in grown)
+    message = f"domains have grown, whether declared or not: {', '.join(changes)}"
+    if any(each.clampings for each in ledger.batches.values()):
+        message += "; cells that were clamped or taken as empty before stay so"
+    curves = _curves_by_input(network)
+    shown = [at for at in curves if len(curves) <= _MOST_DECLARED or network.inputs[at].growth]
+    columns, rules, fitted = [], [], []
+    for at in shown:
+        column, name = network.inputs[at], column_notation(network.inputs[at].name)
+        scales = [c.scaling for c in network.channels if c.input == at and not c.marks_empty]
+        # A constant can have no domain declared, and needs none.
+        columns += [f"{name} in {notation([column.low, column.high])}"] * (column.low < column.high)
+        usual = Counter(curves[at].values()).most_common(1)[0][0]
+        scale = f"; scale = {scales[0].kind}" * (len(scales) == 1)
+        rules.append(f"edge {name} -> * {{ curve = {notation(usual)}{scale} }}")
+        rules += [
+            f"edge {name} -> {node + 1} {{ curve = {notation(curve)} }}"
+            for node, curve in curves[at].items()
+            if curve != usual
+        ]
+        fitted += [f"`{column.name}`"] * any(map(scaling.is_from_rows, scales))
+    hint = (
+        f"`--clamp` (`clamp=True`) keeps them. To declare this model afresh, give its inputs "
+        f"`{', '.join(columns)}` and its first layer `{'; '.join(rules)}`"
+    )
+    if fitted:
+        hint += f"; the scale of {', '.join(fitted)} would be fitted to the rows again"
+    yield Diagnostic(message, place, hint)
+
+
+def _span(column: Input) -> str:
+    return f"[{column.low:.6g}, {column.high:.6g}]"
+
+
+def as_grown(model: ModelSpec, saved: ModelSpec | None, network: Network) -> ModelSpec:
+    """The model file, with the present domains and curves in place of those that they grew from.
+
+    `saved` is the file that the network has followed so far.
+    """
+    grown = {fold(each.name): each for each in network.inputs if each.growth}
+    if not grown or saved is None:
+        return model
+
+    def widened(column: ColumnSpec) -> ColumnSpec:
+        if (own := grown.get(fold(column.name))) and column.kind != "class" and column.values:
+            ends = [end for end in column.values if not isinstance(end, str)]
+            first, last = own.first_domain
+            if len(ends) == 2 and own.low <= ends[0] <= first and last <= ends[1] <= own.high:
+                return replace(column, values=None)
+        return column
+
+    network = network.in_declared_order()
+    model, saved = (each.with_layers_of(network.wiring.widths) for each in (model, saved))
+    widths = resolve_widths(model, network.inputs, network.target)
+    if list(widths) != network.widths:
+        return model
+    new, old = (edge_options(e, widths, network.inputs, network.target)[0] for e in (model, saved))
+    rules, place = [], model.place
+    for at, curves in _curves_by_input(network).items():
+        if growth := network.inputs[at].growth:
+            for node, curve in curves.items():
+                own, was = new[at][node].curve, old[at][node].curve
+                is_past = own and (own == was or _is_first(own.value, curve, growth))
+                options = EdgeOptions(
+                    curve=Located(curve, place) if is_past else None,
+                    scale=Located("minmax", place) if growth.was_constant else None,
+                )
+                ends = (Located(at + 1, place),), (Located(node + 1, place),)
+                rules.append(EdgeRule(*ends, options, place))
+    first = replace(model.layers[0], rules=(*model.layers[0].rules, *rules))
+    inputs = tuple(map(widened, model.inputs))
+    return replace(model, inputs=inputs, layers=(first, *model.layers[1:]))
+
+
+def _is_first(declared: Curve, curve: Curve, growth: Growth) -> bool:
+    """Whether `curve` was the declared one before its domain grew."""
+    if isinstance(curve, BSpline):
+        return declared == replace(curve, intervals=curve.intervals // growth.count * growth.cells)
+    if isinstance(curve, Fourier) and isinstance(declared, Fourier) and curve.size == declared.size:
+        return isclose(declared.period or 0, (curve.period or 0) * growth.position(growth.count))
+    return False
