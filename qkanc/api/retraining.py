@@ -2,11 +2,12 @@
 
 import os
 from contextlib import nullcontext
+from warnings import warn
 
 from qkanc.api.arguments import Data, Params, Scheduler, SolverLike, StrategyLike
 from qkanc.api.guards import check_model_output
 from qkanc.api.models import Model, load, retrained
-from qkanc.base.errors import InputError
+from qkanc.base.errors import InputError, RowsWarning
 from qkanc.base.files import PathLike
 from qkanc.base.locks import locked
 from qkanc.retraining.merging import merged_task
@@ -95,6 +96,8 @@ def merge(
             for number, each in enumerate(models, 1)
         ]
         task = merged_task(named, again)
+        for note in task.warnings:
+            warn(RowsWarning(str(note)), stacklevel=2)
         batches = [
             BatchChange("merged", "train", label, fitted.statistics["train"].tally)
             for label, fitted in named

@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
+from qkanc.model.clampings import Clamping
 from qkanc.model.parts import (
     Part,
     Parts,
@@ -83,6 +84,7 @@ class Batches:
     parts: Parts = ()
     seen: int = 0
     gone: np.ndarray | None = field(default_factory=lambda: np.empty(0, np.uint64))
+    clampings: tuple[Clamping, ...] = ()
 
     @staticmethod
     def none(outputs: int) -> "Batches":
@@ -198,6 +200,7 @@ class Batches:
             np.delete(each, found, axis=1) for each in (self.marks, self.shares, self.centres)
         )
         parts = tuple(part.without_batches(found) for part in parts)
+        clampings = (each.without_batches(found) for each in self.clampings)
         removed = np.hstack([self.removed, self.marks[: ROWS + 1, found]])
         return replace(
             self,
@@ -207,6 +210,7 @@ class Batches:
             removed=removed,
             parts=parts,
             gone=gone,
+            clampings=tuple(each for each in clampings if each.start < each.stop),
         )
 
     def decayed(self, factor: float) -> "Batches":
@@ -229,4 +233,5 @@ class Batches:
             (*self.parts, *theirs),
             self.seen + other.seen,
             gone if gone is not None and len(gone) <= MOST_GONE else None,
+            (*self.clampings, *(each.after(count) for each in other.clampings)),
         )

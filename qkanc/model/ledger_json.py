@@ -9,6 +9,7 @@ import numpy as np
 from qkanc.base.untrusted import expect, is_count, is_number
 from qkanc.language.syntax import SET_NAMES
 from qkanc.model.batches import MARKS, Batches
+from qkanc.model.clampings import Clamping
 from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Account, Ledger, sets_fed_by
 from qkanc.model.parts import Part, Parts, hashes_in
@@ -45,6 +46,7 @@ def ledger_to_json(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray
                 "gone": None if batches.gone is None else len(batches.gone),
                 "parts": len(batches.parts),
                 "seen": batches.seen,
+                "clampings": [each.to_json() for each in batches.clampings],
             }
             for key in ("marks", "shares", "centres", "removed"):
                 arrays[f"batches/{name}/{key}"] = getattr(batches, key)
@@ -113,6 +115,7 @@ def _batches(name: str, data: dict[str, Any], array: ArrayReader, network: Netwo
         _parts(name, data["parts"], count, array) if data.get("parts") else (),
         seen,
         array(f"batches/{name}/gone", np.uint64, data["gone"]) if data["gone"] else gone,
+        tuple(Clamping.from_json(each, count, network) for each in data.get("clampings", ())),
     )
 
 

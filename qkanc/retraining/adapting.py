@@ -13,6 +13,7 @@ from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
 from qkanc.network.wiring import Edge, wire
 from qkanc.retraining.categories import add_categories, declared_categories
+from qkanc.retraining.domains import as_grown
 from qkanc.training.preparation import with_slopes_held
 
 _NEEDS_ROWS = (
@@ -26,8 +27,9 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
-    raise_all(list(_column_changes(ledger.network, spec.model)))
-    ledger.network = rewired(ledger.network, spec.model)
+    model = as_grown(spec.model, old_spec.model, ledger.network)
+    raise_all(list(_column_changes(ledger.network, model)))
+    ledger.network = rewired(ledger.network, model)
     recipe = _recipe(ledger.network, ledger.recipe, spec, old_spec)
     ledger.recipe = with_slopes_held(recipe, ledger.network, ledger.totals["train"].tally.rows)
 

@@ -1,6 +1,7 @@
 """Reads the rows of an update: divides them by the model's holdouts, and sums them."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from qkanc.model.batches import Batch
 from qkanc.model.ledger import Ledger, goes_by_position
 from qkanc.model.recipe import WildValues
 from qkanc.model.sets import counted_rows, hold_out, labelled_rows
+from qkanc.network.network import Network
 from qkanc.network.rows import target_columns
 from qkanc.retraining.hashing import Hasher
 from qkanc.statistics.cluster import Cluster, collect_on
@@ -101,6 +103,11 @@ class Intake:
     def of_rows(self, start: int, stop: int = 2**62) -> "Intake":
         return Intake(self._ledger, self._name, RowRange(self.source, start, stop), self._cluster)
 
+    def under(self, network: Network) -> "Intake":
+        """The same rows, as another network reads them."""
+        (ledger := copy(self._ledger)).network = network
+        return Intake(ledger, self._name, self.source, self._cluster)
+
     @property
     def path(self) -> str:
         """The first file that the rows come from, or "" if they are in memory."""
@@ -129,9 +136,9 @@ class Intake:
         network, recipe = self._ledger.network, self._ledger.recipe
         network = replace(network, target=replace(network.target, centres=tuple(centres.tolist())))
         totals = Totals.of(collect_on(cluster, network, rows, recipe.weight), centres)
-        if not recipe.late_categories:
+        if self._hasher.is_as_kernels:
             return totals
-        # The kernels hash category indices, which late categories have shifted, so hash again.
+        # The kernels hash by the present categories and fences, so hash again.
         work = self._hasher.fingerprint
         fingerprint = sum(cluster.map(work, rows.parts())) if cluster else work(rows)
         return replace(totals, fingerprint=fingerprint % 2**64)

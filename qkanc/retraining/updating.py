@@ -21,6 +21,7 @@ from qkanc.network.rows import Tally
 from qkanc.retraining.adapting import adapt
 from qkanc.retraining.carrying import carried_points, with_shares
 from qkanc.retraining.categories import add_categories, add_empties, declared_categories
+from qkanc.retraining.domains import doubtful_place, grow_domains, growth_notes
 from qkanc.retraining.intake import Intake
 from qkanc.retraining.misfits import (
     new_categories,
@@ -115,6 +116,7 @@ class Update:
                 "remove whole batches, each with its rows in the order in which they were added, "
                 "or train again on the rows that remain",
             )
+        self.warnings += growth_notes(fitted.network, ledger, self.place)
         task = task_from(ledger, fitted, journal, self.place)
         scope = changes.spec.scope if changes.spec else fitted.scope
         return replace(task, scope=scope, warnings=tuple(self.warnings))
@@ -184,16 +186,20 @@ class Update:
         return held
 
     def _add_batch(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> None:
-        batches = ledger.batches[name]
-        if not self.changes.clamp:
+        if (batch.tally.clamped or batch.tally.far) and not self.changes.clamp:
+            spec = self.changes.spec or check_scope(self.fitted.scope)
+            if grow_domains(ledger, intake, spec.model):
+                batch = intake.read(ledger.batches[name].seen)
             for learnt in _learnt_sets(ledger, name, batch):
                 refuse_far_rows(ledger, learnt, intake, batch.sets[learnt])
+        batches = ledger.batches[name]
         was_batch, hashes = batches.was_removed(batch.fingerprint), np.empty(0, np.uint64)
         if was_batch or batch.tally.rows <= sum(part.rows for part in batches.parts):
             hashes = np.concatenate([own for *_, own in intake.hashed_tables()])
         if was_batch and batches.gone is not None:
             batches = replace(batches, gone=np.setdiff1d(batches.gone, hashes))
-        if (restored := batches.with_part_undone(batch, hashes.tolist())) is None:
+        restored = batches.with_part_undone(batch, hashes.tolist())
+        if restored is None or doubtful_place(ledger, name, intake, slice(None)):
             ledger.batches[name], sets = batches.with_added(batch), batch.sets
         else:  # these sums' rounding error will remain when their old batch is removed
             ledger.batches[name], sets = restored, intake.read(0, ledger.centres).sets
