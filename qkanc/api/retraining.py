@@ -99,7 +99,7 @@ def merge(
         for note in task.warnings:
             warn(RowsWarning(str(note)), stacklevel=2)
         batches = [
-            BatchChange("merged", "train", label, fitted.statistics["train"].tally)
+            BatchChange("merged", "train", label, fitted.counted["train"].tally)
             for label, fitted in named
         ]
         model = retrained(task, batches, test, solver, strategy, seed, threads)

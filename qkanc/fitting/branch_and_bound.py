@@ -17,7 +17,7 @@ from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
 
 _VISITS_A_BOX = 400_000
 _FIRST_STEPS, _LATER_STEPS = 40, 6  # of Newton's method: for the whole box, and from a parent's
-_ORDERING_HEAT = 0.25  # as a share of the gap
+_ORDERING_HEAT = 0.5  # as a share of the gap
 
 
 @dataclass
@@ -30,9 +30,10 @@ class Budget:
 
     @property
     def left(self) -> int:
-        return max(self.limit - self.spent, 0)
+        return self.limit - self.spent
 
     def spend(self, nodes: int) -> None:
+        nodes = min(nodes, self.left)
         self.spent += nodes
         self.advance(nodes)
 

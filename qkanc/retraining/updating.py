@@ -1,6 +1,6 @@
 """Applies changes of rows to a trained model, giving a task that needs none of the old rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
+from qkanc.data import Selection
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
 from qkanc.model.batches import CHECKSUM, Batch
 from qkanc.model.fitted import Fitted
+from qkanc.model.history import BatchError
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable
+from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
+from qkanc.objective.rows import Rows
 from qkanc.retraining.adapting import adapt
+from qkanc.retraining.batch_errors import error_on_rows, error_on_sums
 from qkanc.retraining.carrying import carried_points, with_shares
 from qkanc.retraining.categories import add_categories, add_empties, declared_categories
 from qkanc.retraining.domains import doubtful_place, grow_domains, growth_notes
@@ -30,6 +35,7 @@ from qkanc.retraining.misfits import (
     refuse_far_rows,
     rows_warnings,
 )
+from qkanc.retraining.monitoring import Monitor
 from qkanc.retraining.recognising import (
     AGAIN,
     batches_in,
@@ -37,6 +43,7 @@ from qkanc.retraining.recognising import (
     held_rows,
     refuse_removed_rows,
 )
+from qkanc.retraining.rehearsing import rehearsal_task, scaled
 from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.totals import rounding_share
@@ -66,12 +73,13 @@ class Changes:
 
 @dataclass(frozen=True)
 class BatchChange:
-    """One batch that was added, removed or merged."""
+    """One batch that was added, removed or merged. Added training rows have an `error`."""
 
     action: str
     set: str
     label: str
     tally: Tally
+    error: BatchError | None = None
 
 
 @dataclass(eq=False)
@@ -85,6 +93,10 @@ class Update:
     entries: list[BatchChange] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.monitor = Monitor(self.fitted)
+        self._unsummed: list[tuple[str, Selection, int]] = []  # an approximate update's new rows
+
     def task(self) -> Task:
         fitted, changes, journal = self.fitted, self.changes, Journal()
         require_retrainable(fitted, self.place)
@@ -92,9 +104,19 @@ class Update:
             hint = "give a number from 0, which forgets every row, to 1, which forgets nothing"
             raise InputError(f"the decay is {changes.decay!r}", hint=hint)
         ledger = Ledger.of(fitted)
+        if changes.remove and not ledger.is_exact:
+            reason = why_no_exact_statistics(fitted.network, fitted.recipe)
+            raise InputError(
+                "rows can only be removed exactly, and this model has no statistics"
+                + (f": {reason[0]}" if reason else ""),
+                self.place,
+                "train it again on the rows that remain; `--decay` (`decay=`) fades all old rows, "
+                "but does not unlearn them",
+            )
         if changes.spec:
             adapt(ledger, changes.spec, check_scope(fitted.scope))
         ledger.decay(float(changes.decay))
+        self.monitor.decay(changes.decay)
         for name, _ in (*changes.remove, *changes.add):
             if name in (each.set for each in ledger.recipe.holdouts):
                 message = f"`{name}` is a holdout, so its rows come from the training rows"
@@ -117,9 +139,15 @@ class Update:
                 "or train again on the rows that remain",
             )
         self.warnings += growth_notes(fitted.network, ledger, self.place)
-        task = task_from(ledger, fitted, journal, self.place)
+        new: dict[str, list[Rows]] = {}
+        for name, rows, count in self._unsummed:
+            new.setdefault(name, []).append(
+                scaled(ledger.network, rows, ledger.recipe.weight, count)
+            )
+        task = task_from(ledger, fitted, journal, self.place, new)
         scope = changes.spec.scope if changes.spec else fitted.scope
-        return replace(task, scope=scope, warnings=tuple(self.warnings))
+        history = self.monitor.finished(ledger.totals["train"].effective_rows)
+        return replace(task, scope=scope, warnings=tuple(self.warnings), history=history)
 
     def _intake(self, ledger: Ledger, name: str, given: Any) -> Intake:
         if isinstance(given, HoldoutSpec):
@@ -206,7 +234,18 @@ class Update:
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
-        self.entries.append(BatchChange("added", name, intake.place.file, batch.tally))
+        error = None
+        if name == "train" and ledger.is_exact:
+            error = error_on_sums(self.fitted, ledger.network, batch)
+        elif name == "train":
+            error = error_on_rows(self.fitted, ledger.network, intake.undivided())
+        if not ledger.is_exact:
+            learnt = {term.set for term in ledger.recipe.errors} & sets.keys()
+            counts = {fed: sets[fed].tally.rows for fed in sorted(map(str, learnt))}
+            self._unsummed += [(fed, intake.rows[fed], n) for fed, n in counts.items() if n]
+        if error and restored is None:
+            error = self.monitor.add(error, intake.place, batch.fingerprint)
+        self.entries.append(BatchChange("added", name, intake.place.file, batch.tally, error))
         self.warnings += rows_warnings(batch.tally, intake.place)
 
     def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
@@ -256,8 +295,13 @@ class Update:
         for intake in intakes:
             batch = intake.read(0)
             for each in batches_in(ledger.batches[name], intake, batch, self.changes.again):
-                removal = Removal(ledger, name, each, self.changes.again)
+                before, removal = (
+                    ledger.batches[name],
+                    Removal(ledger, name, each, self.changes.again),
+                )
                 tally = removal.make(batch if each is intake else each.read(0))
+                if name == "train":
+                    self.monitor.remove(before, ledger.batches[name], tally.rows)
                 self.entries.append(BatchChange("removed", name, each.place.file, tally))
                 self.warnings += removal.warnings
 
@@ -267,14 +311,28 @@ def _learnt_sets(ledger: Ledger, name: str, batch: Batch) -> list[str]:
     return [each for each in batch.sets if each in learnt]
 
 
-def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | None) -> Task:
-    """A task with the ledger's statistics, which starts from this model's curves."""
+def task_from(
+    ledger: Ledger,
+    fitted: Fitted,
+    journal: Journal,
+    place: Place | None,
+    new: Mapping[str, Sequence[Rows]],
+) -> Task:
+    """A task with the ledger's statistics, which starts from this model's curves.
+
+    If they are not exact, it has a loss over the `new` rows and the model's memory instead.
+    """
     for name in (str(term.set) for term in ledger.recipe.errors):
         if name not in ledger.totals or not ledger.totals[name].tally.rows:
             option = "--add" if name == "train" else f"--add-{name}"
             message = f"the model would be left with no `{name}` rows"
             raise InputError(message, place, f"give some in the same update, with `{option}`")
     network, statistics = ledger.accounts()
+    if not ledger.is_exact:
+        task = Task(network, ledger.recipe, fitted.scope, statistics=statistics)
+        task = rehearsal_task(task, fitted, ledger, new)
+        journal.record("rehearsal", None)
+        return replace(task, stages=tuple(journal.stages))
     network = with_shares(network, statistics["train"])
     journal.record("new statistics", None)
     start = network.wiring.to_coordinates(carried_points(fitted, network))
@@ -287,6 +345,9 @@ def task_from(ledger: Ledger, fitted: Fitted, journal: Journal, place: Place | N
 def standing_task(fitted: Fitted, place: Place | None = None) -> Task:
     """The task that a saved model solves: its statistics, on its own lattice and weights."""
     require_retrainable(fitted, place)
+    if fitted.memory:
+        task = task_from(Ledger.of(fitted), fitted, Journal(), place, {})
+        return replace(task, network=fitted.network, saved=fitted)
     return Task(
         fitted.network, fitted.recipe, fitted.scope, statistics=fitted.statistics, saved=fitted
     )
