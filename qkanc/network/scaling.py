@@ -150,7 +150,9 @@ def stretched(scale: Scaling, start: float, stop: float) -> Scaling:
 
 def is_from_rows(scale: Scaling) -> bool:
     """Whether the scale depends on the rows that it was fitted to, and not on its domain alone."""
-    return scale.kind == "quantile" or (scale.kind == "log" and _pole(scale) != 0)
+    if scale.kind == "quantile":
+        return np.count_nonzero(scale.parameters[4::3]) > 1
+    return scale.kind == "log" and _pole(scale) != 0
 
 
 def _pole(scale: Scaling) -> float:

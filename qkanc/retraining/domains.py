@@ -23,6 +23,7 @@ from qkanc.network.growth import Growth
 from qkanc.network.network import Input, Network
 from qkanc.retraining.carrying import stretched_combinations
 from qkanc.retraining.intake import Intake
+from qkanc.retraining.misfits import FAR
 from qkanc.statistics.features import features_of
 
 # A note declares every number if there are no more than this, and otherwise those that grew.
@@ -32,12 +33,32 @@ _STEADY = 1e-14
 
 
 def grow_domains(ledger: Ledger, intake: Intake, model: ModelSpec | None) -> bool:
-    """Widen the domains for these rows where that is exact, and say if any grew."""
+    """Widen the domains for these rows where that is exact, and say if any grew.
+
+    A model without statistics has no exactness to keep, so it clamps rows that are not far.
+    """
     network = ledger.network
     if not (extents := usual_extents(network, intake.undivided())):
         return False
     grower = _grower(ledger, open_inputs(network, model) if model else ())
-    return _carry(ledger, grower.covering(extents))
+    return _carry(ledger, grower.covering(extents, 0.0 if ledger.is_exact else FAR))
+
+
+def grow_to_declared(ledger: Ledger, model: ModelSpec) -> None:
+    """Widen the domains that a changed model file declares wider."""
+    declared = {fold(each.name): _ends(each) for each in model.inputs}
+    extents = {
+        each.name: ends
+        for each in ledger.network.inputs
+        if (ends := declared.get(fold(each.name))) and (ends[0] < each.low or each.high < ends[1])
+    }
+    if extents:
+        _carry(ledger, _grower(ledger, open_inputs(ledger.network, model)).covering(extents))
+
+
+def _ends(column: ColumnSpec) -> tuple[float, float] | None:
+    ends = [end for end in column.values or () if not isinstance(end, str)]
+    return (ends[0], ends[1]) if len(ends) == 2 and column.kind in (None, "number") else None
 
 
 def share_domains(first: Ledger, other: Ledger) -> None:
@@ -49,6 +70,8 @@ def share_domains(first: Ledger, other: Ledger) -> None:
 
 def _grower(ledger: Ledger, open_names: Collection[str] = ()) -> Grower:
     old = ledger.network.wiring
+    if not ledger.is_exact:
+        return Grower(ledger.network, open_names)
 
     def fits(network: Network) -> bool:
         """Whether the model keeps its statistics, and its exact BQM."""
@@ -62,12 +85,13 @@ def _grower(ledger: Ledger, open_names: Collection[str] = ()) -> Grower:
 def _carry(ledger: Ledger, network: Network) -> bool:
     if (old := ledger.network) is network:
         return False
-    matrix, drift = stretched_combinations(old, network), _drift(network)
-    for name, totals in ledger.totals.items():
-        carried = totals.transformed(matrix)
-        ledger.totals[name] = carried.doubted(drift) if drift > _STEADY else carried
-    for name in ledger.batches:
-        _record_clamping(ledger, name)
+    if ledger.is_exact:
+        matrix, drift = stretched_combinations(old, network), _drift(network)
+        for name, totals in ledger.totals.items():
+            carried = totals.transformed(matrix)
+            ledger.totals[name] = carried.doubted(drift) if drift > _STEADY else carried
+        for name in ledger.batches:
+            _record_clamping(ledger, name)
     ledger.network = network
     return True
 
@@ -145,30 +169,40 @@ def growth_notes(old: Network, ledger: Ledger, place: Place | None) -> Iterator[
     message = f"domains have grown, whether declared or not: {', '.join(changes)}"
     if any(each.clampings for each in ledger.batches.values()):
         message += "; cells that were clamped or taken as empty before stay so"
-    curves = _curves_by_input(network)
-    shown = [at for at in curves if len(curves) <= _MOST_DECLARED or network.inputs[at].growth]
-    columns, rules, fitted = [], [], []
-    for at in shown:
+    yield Diagnostic(
+        message, place, f"`--clamp` (`clamp=True`) keeps them. {_declaration(network)}"
+    )
+
+
+def _declaration(network: Network) -> str:
+    """What a model file must say of the numbers to have this network."""
+    curves, columns, exceptions, fitted = _curves_by_input(network), [], [], []
+    alike: dict[str, list[str]] = {}
+    for at, own in curves.items():
         column, name = network.inputs[at], column_notation(network.inputs[at].name)
+        if len(curves) > _MOST_DECLARED and not column.growth:
+            continue
+        if column.low < column.high:  # a constant can have no domain declared, and needs none
+            columns.append(f"{name} in {notation([column.low, column.high])}")
         scales = [c.scaling for c in network.channels if c.input == at and not c.marks_empty]
-        # A constant can have no domain declared, and needs none.
-        columns += [f"{name} in {notation([column.low, column.high])}"] * (column.low < column.high)
-        usual = Counter(curves[at].values()).most_common(1)[0][0]
-        scale = f"; scale = {scales[0].kind}" * (len(scales) == 1)
-        rules.append(f"edge {name} -> * {{ curve = {notation(usual)}{scale} }}")
-        rules += [
+        usual = Counter(own.values()).most_common(1)[0][0]
+        scale = f"; scale = {scales[0].kind}" if len(scales) == 1 else ""
+        alike.setdefault(f"curve = {notation(usual)}{scale}", []).append(name)
+        exceptions += [
             f"edge {name} -> {node + 1} {{ curve = {notation(curve)} }}"
-            for node, curve in curves[at].items()
+            for node, curve in own.items()
             if curve != usual
         ]
-        fitted += [f"`{column.name}`"] * any(map(scaling.is_from_rows, scales))
-    hint = (
-        f"`--clamp` (`clamp=True`) keeps them. To declare this model afresh, give its inputs "
-        f"`{', '.join(columns)}` and its first layer `{'; '.join(rules)}`"
+        if any(map(scaling.is_from_rows, scales)):
+            fitted.append(f"`{column.name}`")
+    rules = [f"edge {', '.join(names)} -> * {{ {options} }}" for options, names in alike.items()]
+    text = (
+        f"To declare this model afresh, give its inputs `{', '.join(columns)}` and its first layer "
+        f"`{'; '.join(rules + exceptions)}`"
     )
     if fitted:
-        hint += f"; the scale of {', '.join(fitted)} would be fitted to the rows again"
-    yield Diagnostic(message, place, hint)
+        text += f"; the scale of {', '.join(fitted)} would be fitted to the rows again"
+    return text
 
 
 def _span(column: Input) -> str:
@@ -185,10 +219,9 @@ def as_grown(model: ModelSpec, saved: ModelSpec | None, network: Network) -> Mod
         return model
 
     def widened(column: ColumnSpec) -> ColumnSpec:
-        if (own := grown.get(fold(column.name))) and column.kind != "class" and column.values:
-            ends = [end for end in column.values if not isinstance(end, str)]
+        if (own := grown.get(fold(column.name))) and (ends := _ends(column)):
             first, last = own.first_domain
-            if len(ends) == 2 and own.low <= ends[0] <= first and last <= ends[1] <= own.high:
+            if own.low <= ends[0] <= first and last <= ends[1] <= own.high:
                 return replace(column, values=None)
         return column
 

@@ -14,7 +14,7 @@ from qkanc.retraining.intake import Intake
 from qkanc.statistics.totals import Totals
 
 # A row is far outside a domain if its scaled value is more than this beyond [0, 1].
-_FAR = 0.1
+FAR = 0.1
 # The share of the weight that clamped rows may have.
 _MOST_CLAMPED = 0.05
 _WHY_CLAMPED = (
@@ -29,7 +29,7 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
             f"{tally.clamped:,} of {tally.rows:,} rows lie outside the model's domains, and "
             "were clamped to them",
             place,
-            f"{_WHY_CLAMPED}, or under `--clamp`; if the cells are right, declare wider domains",
+            f"{_WHY_CLAMPED}; nor under `--clamp`, or by a little in a model without statistics",
         )
     yield from (Diagnostic(line, place) for line in count_lines({"far": tally.far}))
     if tally.unknown_level:
@@ -97,7 +97,7 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
         is_far = np.zeros(table.rows, bool)
         for at, channel in enumerate(channels):
             column = np.asarray(table.columns[network.inputs[channel.input].name])
-            least, greatest = (value_at(channel.scaling, t) for t in (-_FAR, 1 + _FAR))
+            least, greatest = (value_at(channel.scaling, t) for t in (-FAR, 1 + FAR))
             is_far |= (own := (column < least) | (column > greatest))
             by_channel[at] += weights[own].sum()
         count, mass = count + int(is_far.sum()), mass + weights[is_far].sum()
@@ -108,6 +108,7 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
             f"`{worst.name}` in [{worst.low:.6g}, {worst.high:.6g}]; clamping would bend the "
             "curves' ends",
             intake.place,
-            f"{_WHY_CLAMPED}. Correct the cells; train again with a wider domain, `inputs *, "
-            f"{worst.name} in [LOW, HIGH]`; or allow it with `--clamp` (`clamp=True`)",
+            f"{_WHY_CLAMPED}. Correct the cells; declare `inputs *, {worst.name} in [LOW, HIGH]` "
+            "and give that file with `--file`, or train again; or allow it with `--clamp` "
+            "(`clamp=True`)",
         )

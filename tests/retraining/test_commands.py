@@ -88,7 +88,7 @@ def test_a_refusal_changes_nothing(words, message, capsys):
 
 def test_clamped_rows_are_reported(capsys):
     write_csv(Path("wide.csv"), batch(5, 4) | {"a": [0.5, 1.01, 1.02, 0.5]})
-    assert main(["update", "model.qkm", "--add", "wide.csv", "--json"]) == 0
+    assert main(["update", "model.qkm", "--add", "wide.csv", "--clamp", "--json"]) == 0
     out, err = capsys.readouterr()
     assert "2 of 4 rows lie outside" in err
     assert json.loads(out)["batches"][0]["clamped"] == 2

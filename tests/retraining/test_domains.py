@@ -69,8 +69,8 @@ class Stream:
     def update(self, *rows, **options):
         self.apply(lambda: self.model.update(*rows, **options))
 
-    def assert_fresh(self, *batches, **sets):
-        assert_as_fresh(self.model, self.text, joined(*batches), **sets)
+    def assert_fresh(self, *batches, tolerance=1e-9):
+        assert_as_fresh(self.model, self.text, joined(*batches), tolerance)
 
 
 def assert_sums(model, rows):
@@ -223,9 +223,25 @@ def test_files_from_before_a_growth_still_apply():
     for text in middle, stream.first, stream.text:
         stream.update(source=text)
         stream.assert_fresh(moved(0), moved(1, 1, 1), moved(2, 1, 2))
-    for old, new in ("bspline(4)", "bspline(5)"), ("b in [0, 1]", "b in [0, 9]"):
+    for old, new in ("bspline(4)", "bspline(5)"), ("b in [0, 1]", "b in [0.5, 9]"):
         with refused("train again"):
             stream.update(source=stream.first.replace(old, new))
+
+
+def test_a_wider_declared_domain_admits_one_far_value():
+    stream, jump = Stream(SPLINE, moved(0)), moved(1) | {"b": np.full(60, 7.0)}
+    with refused("60 rows lie far outside.*--file"):
+        stream.update(jump)
+    stream.update(jump, source=stream.first.replace("b in [0, 1]", "b in [0, 7]"))
+    stream.assert_fresh(moved(0), jump)
+
+
+def test_many_small_growths_leave_a_polynomial_exact():
+    batches = [moved(at, b=at / 10, count=20) for at in range(60)]
+    stream = Stream(FIRST_LAYERS["bezier"].replace("(7)", "(12)"), batches[0])
+    for rows in batches[1:]:
+        stream.update(rows)
+    stream.assert_fresh(*batches, tolerance=1e-11)
 
 
 def test_growth_stays_within_the_limit_of_features():
@@ -243,4 +259,18 @@ def test_a_grown_model_is_exported_and_explained():
     formula = model.formula()
     cells = {symbol: rows[symbol.name][0] for symbol in formula.free_symbols}
     assert float(formula.subs(cells)) == pytest.approx(model.predict(rows)[0])
-    assert len(model.explain().importances) == 2
+    assert len(model.explanation().importances) == 2
+
+
+def test_a_model_without_statistics_follows_a_trend():
+    def day(at):
+        rows = moved(at, b=at / 2, count=300)
+        return rows | {"y": np.sin(2 * rows["b"]) + rows["a"]}
+
+    text = "model { inputs a, b; outputs y; layer * -> 2; layer 2 -> 1 }"
+    grown = clamped = trained(text, day(0))
+    for at in 1, 2, 3:
+        grown, clamped = grown.update(day(at)), clamped.update(day(at), clamp=True)
+    rows = joined(*map(day, range(4)))
+    errors = [np.std(each.predict(rows) - rows["y"]) for each in (grown, clamped)]
+    assert errors[0] < errors[1] / 3

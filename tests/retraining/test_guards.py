@@ -129,9 +129,9 @@ def test_of_a_table_that_has_grown_only_the_new_rows_are_added(data):
 
 
 def test_rows_outside_the_domains_are_counted_or_refused(model):
-    near, far = (batch(3) | {"b": batch(3)["b"] + shift} for shift in (0.05, 3))
+    near, far = batch(3) | {"b": batch(3)["b"] + 0.05}, batch(3) | {"b": np.full(200, 9.0)}
     with pytest.warns(qkanc.RowsWarning, match=f"{(near['b'] > 1).sum()} of 200 rows"):
-        model.update(near)
+        model.update(near, clamp=True)
     with refused(r"200 rows lie far outside.*`b` in \[0, 1\]"):
         model.update(far)
     with pytest.warns(qkanc.RowsWarning, match="200 of 200"):
@@ -141,15 +141,15 @@ def test_rows_outside_the_domains_are_counted_or_refused(model):
 
 def test_far_rows_count_by_their_weight():
     model, rows = trained(source(data="weight = w"), batch(0)), batch(1, 100)
-    rows["b"][:2], rows["w"][:2] = 3, 500
+    rows["b"][:2], rows["w"][:2] = 9, 500
     with refused("2 rows lie far outside"):
         model.update(rows)
-    rows["b"][:50], rows["w"][:50] = 3, 1e-3
+    rows["b"][:50], rows["w"][:50] = 9, 1e-3
     assert model.update(rows).fitted.statistics["train"].tally.clamped == 50
 
 
 def test_far_is_measured_on_the_scale():
-    layer = "layer * -> 1 { curve = bezier(3); scale = log }"
+    layer = "layer * -> 1 { curve = gaussian(4); scale = log }"
     model = trained(source(layer, "a in [1, 10000]"), batch(0) | {"a": np.geomspace(1, 1e4, 200)})
     assert model.update(batch(1) | {"a": 15_000.0}).fitted.statistics["train"].tally.clamped == 200
     for value in 0.1, -5.0, 30_000.0:
@@ -159,9 +159,9 @@ def test_far_is_measured_on_the_scale():
 
 def test_far_rows_do_not_creep_in_by_small_batches(model):
     for seed in range(10, 13):
-        model = model.update(batch(seed, 10) | {"b": 3.0})
+        model = model.update(batch(seed, 10) | {"b": 9.0})
     with refused("10 rows lie far outside"):
-        model.update(batch(13, 10) | {"b": 3.0})
+        model.update(batch(13, 10) | {"b": 9.0})
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_a_model_without_statistics_is_told_how_to_get_some(text, words):
 
 
 OTHER_MODELS = {
-    "`b` has the domain": source(inputs=WITH_CLASS.replace("b in [0, 1]", "b in [0, 2]")),
+    "`b` has the domain": source(inputs=WITH_CLASS.replace("b in [0, 1]", "b in [0.5, 2]")),
     "`kind` has the categories": source(inputs=WITH_CLASS.replace("red", "pink")),
     "the curve a -> y is bspline": source("spline", WITH_CLASS),
     "the inputs are": source(),
