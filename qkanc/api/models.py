@@ -374,7 +374,7 @@ class Model:
 
         `add_validation` and `remove_validation` change the validation rows, and `validation`
         replaces them. The new model is scored on `test`. `params`, `file` or `source` change bits,
-        ranges and objective weights. `clamp` accepts rows far outside the domains, and `again`
+        ranges and objective weights. `clamp` keeps the domains from growing, and `again`
         accepts rows that were already added or removed. The other options are those of `compile`.
         """
         from qkanc.retraining.updating import Changes, Update

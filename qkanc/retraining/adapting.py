@@ -13,7 +13,7 @@ from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
 from qkanc.network.wiring import Edge, wire
 from qkanc.retraining.categories import add_categories, declared_categories
-from qkanc.retraining.domains import as_grown
+from qkanc.retraining.domains import as_grown, grow_to_declared
 from qkanc.training.preparation import with_slopes_held
 
 _NEEDS_ROWS = (
@@ -27,6 +27,7 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
     if spec.model is None:
         raise InputError("this file has no model to train", Place(spec.file), _NEEDS_ROWS)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
+    grow_to_declared(ledger, spec.model)
     model = as_grown(spec.model, old_spec.model, ledger.network)
     raise_all(list(_column_changes(ledger.network, model)))
     ledger.network = rewired(ledger.network, model)

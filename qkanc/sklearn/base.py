@@ -166,7 +166,7 @@ class BaseKAN(BaseEstimator):
         except InputError as error:
             if "inputs *" not in error.diagnostics[0].hint:  # advice that suits only a model file
                 raise
-            hint = "the first batch fixes the domains: give `domains`, or `clamp=True`"
+            hint = "correct the cells, or give wider `domains` from the start, or `clamp=True`"
             raise InputError(error.diagnostics[0].message, hint=hint) from None
 
     def _loss_for(self, is_partial: bool) -> str:

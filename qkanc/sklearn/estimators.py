@@ -44,7 +44,7 @@ class KANRegressor(RegressorMixin, BaseKAN):
     domains : (low, high), dict or None
         The range of every number, or each named input's range or categories. None: from the rows.
     clamp : bool
-        Whether `partial_fit` takes rows far outside the domains, or refuses them.
+        Whether `partial_fit` clamps rows to the domains, in place of growing those.
     solver, strategy : str or None
         As in a model file, such as "neal(reads = 200)". The solver may be any dimod sampler.
     random_state : int, RandomState or None

@@ -108,7 +108,7 @@ def test_small_batches_need_no_domains_and_far_rows_are_refused():
         model.partial_fit(x[start : start + 20], y[start : start + 20])
     assert model.score(*frame(seed=1)) > 0.99
     with pytest.raises(ValueError, match="`domains`"):
-        model.partial_fit(x.assign(y=x.y + 9), y)
+        model.partial_fit(x.assign(y=999.0), y)
 
 
 def test_logloss_and_a_search_over_parameters():

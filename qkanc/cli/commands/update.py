@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     words = "take encodings, shapes, the objective and `solve` from this model file"
     parser.add_argument("--file", metavar="FILE", help=words)
     options.add_params(parser)
-    words = "accept rows that lie far outside the domains"
+    words = "clamp rows to the domains, and grow none"
     parser.add_argument("--clamp", action="store_true", help=words)
     words = "accept rows that seem to count twice, or never to have been added"
     parser.add_argument("--again", action="store_true", help=words)
