@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.untrusted import expect, is_number
-from qkanc.curves import CURVES, Categories
+from qkanc.curves import CURVES, BSpline, Categories
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
 from qkanc.network.growth import growth_from_json, growth_to_json
@@ -138,6 +138,8 @@ def _verify(
         expect(
             (column.kind == "class") == bool(column.categories), "an input's categories do not fit"
         )
+        if growth := column.growth:
+            expect(column.kind == "number" and len(growth.origin) == len(own) + 2, "a first scale")
         if column.categories:
             expect(column.fill in range(len(column.categories)), "a class has no default category")
             expect(scaling == column.indexing, "a class is scaled")
@@ -155,6 +157,8 @@ def _verify(
         if not edge.layer:
             column = inputs[channels[edge.source].input]
             size = 2 if channels[edge.source].marks_empty else column.size * bool(column.categories)
+            if column.growth and isinstance(edge.curve, BSpline):
+                expect(edge.curve.intervals % column.growth.count == 0, "a curve is off its grid")
         is_class = isinstance(edge.curve, Categories)
         expect(is_class == bool(size), "a curve does not fit its input")
         expect(not is_class or edge.curve.size == size, "a curve does not fit its categories")
