@@ -274,3 +274,12 @@ def test_a_model_without_statistics_follows_a_trend():
     rows = joined(*map(day, range(4)))
     errors = [np.std(each.predict(rows) - rows["y"]) for each in (grown, clamped)]
     assert errors[0] < errors[1] / 3
+
+
+@pytest.mark.parametrize("curve", ["bspline(4)", "bezier(3)"])
+def test_a_shape_holds_on_the_wider_domain(curve):
+    layer = f"layer * -> * {{ curve = {curve}; edge b -> * {{ shape = increasing }} }}"
+    model = trained(source(layer, INPUTS), moved(0)).update(moved(1, 1, 1.5))
+    heights = model.predict({"a": np.ones(50), "b": np.linspace(0, 2.5, 50)})
+    assert np.diff(heights).min() > -1e-12
+    assert heights[-1] > heights[0]
