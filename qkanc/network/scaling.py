@@ -151,7 +151,7 @@ def stretched(scale: Scaling, start: float, stop: float) -> Scaling:
 def is_from_rows(scale: Scaling) -> bool:
     """Whether the scale depends on the rows that it was fitted to, and not on its domain alone."""
     if scale.kind == "quantile":
-        return np.count_nonzero(scale.parameters[4::3]) > 1
+        return sum(map(bool, scale.parameters[4::3])) > 1
     return scale.kind == "log" and _pole(scale) != 0
 
 

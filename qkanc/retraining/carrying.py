@@ -116,7 +116,8 @@ def stretched_combinations(old: Network, new: Network) -> Any:
         was = earlier.get((channel, curve), curve) if channel in maps else curve
         if was.polynomial_degree or isinstance(was, Chebyshev):
             own, degree = polynomials[channel], was.polynomial_degree or was.size
-            olds: list[_Sum] = [{(): 1}, *({((own, k),): 1} for k in range(degree))]
+            olds: list[_Sum] = [{(): 1}]
+            olds += [_as_features((own, k), before, places) for k in range(degree)]
             matrix = _in_chebyshev(curve, maps.get(channel), degree)
         else:
             own = before.bases.index((channel, was))
