@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import exp, isfinite
+from math import exp, isfinite, log
 
 from qkanc.base.errors import Diagnostic, DriftWarning, Place, QkancWarning, RefitWarning
 from qkanc.language.checker import check_scope
@@ -14,9 +14,12 @@ from qkanc.retraining import drift
 from qkanc.statistics.totals import MANY_ROWS
 
 # A fresh fit is considered each time that the rows held have grown by this factor.
-_GROWTH = 8
+_GROWTH, _APPROXIMATE_GROWTH = 8, 2
 # With fewer watched batches than this, new ones are compared with the rows held, where possible.
 _FEWEST_COMPARED = 3
+_TINY = 1e-150
+# Rows with no noise leave an error that comes from rounding, and varies by chance from fit to fit.
+_NEGLIGIBLE = 1e-2
 _WAYS_OUT = (
     "let old rows fade with `--decay` (`decay=`), keep a sliding window with `--remove`, "
     "or train again on recent rows"
@@ -51,7 +54,9 @@ class Monitor:
         # The error of a few rows would give away their targets.
         if found.rows < MANY_ROWS or not isfinite(found.error + found.control):
             return found
-        if not self._has_forgotten:
+        if self._has_forgotten or found.error < _NEGLIGIBLE * found.control:
+            self._history = self._history.without_evidence()
+        else:
             found = self._tested(found, place)
         error, control = (float(f"{each:.4g}") for each in (found.error, found.control))
         accuracy = found.accuracy and round(found.accuracy, 4)
@@ -64,11 +69,12 @@ class Monitor:
     def finished(self, rows: float) -> History:
         """The new model's history. It holds this many `rows`, each counted as decay has left it."""
         history = self._history
-        if not history.first_rows or rows < _GROWTH * history.checked_rows:
+        growth = _GROWTH if self._fitted.statistics else _APPROXIMATE_GROWTH
+        if not history.first_rows or rows < growth * history.checked_rows:
             return history
         if outgrown := _outgrown(self._fitted, history.first_rows, int(rows)):
             message = (
-                f"a fresh fit would probably pay: the model's {outgrown} were chosen for "
+                f"a fresh fit would probably pay: {outgrown} for "
                 f"{history.first_rows:,} rows, and it now holds {int(rows):,}"
             )
             hint = "train again on all the rows, with `qkanc run --force`"
@@ -78,25 +84,29 @@ class Monitor:
     def _tested(self, found: BatchError, place: Place | None) -> BatchError:
         history = self._history
         watched = history.entries[len(history.entries) - history.watched :]
-        earlier = watched[: history.watched - history.suspect][-drift.MOST_COMPARED :]
-        levels = [self._level(each) for each in earlier]
-        has_drifted = any(each.drifted for each in watched)
-        if len(levels) < _FEWEST_COMPARED and not has_drifted:
-            levels = _held_level(self._fitted) or levels
+        cleared = history.watched - history.suspect
+        levels = self._levels(watched[:cleared][-drift.MOST_COMPARED :])
+        baseline = history.baseline
+        is_early = len(levels) < _FEWEST_COMPARED and not any(each.drifted for each in watched)
+        if is_early and not history.suspect:  # or the rows held would include the suspect ones
+            baseline = _held_level(self._fitted)
+        levels = [baseline] if baseline else levels
         if not levels:
             return found
-        usual, variance = drift.usual_level(levels)
-        evidence = drift.evidence_after(history.evidence, self._level(found), usual, variance)
+        usual, variance = drift.usual_level(levels, self._levels(watched[cleared:]))
+        evidence = drift.evidence_after(history.evidence, self._levels([found])[0], usual, variance)
         if evidence < drift.THRESHOLD:
-            suspect = history.suspect + 1 if evidence else 0
-            self._history = history._replace(suspect=suspect, evidence=round(evidence, 2))
+            history = history._replace(
+                suspect=history.suspect + 1, evidence=round(evidence, 2), baseline=baseline
+            )
+            self._history = history if evidence else history.without_evidence()
             return found
         # From here on this batch's error is the usual one, so only a further rise is reported.
         self._history = history.restarted()
         if not any(isinstance(each, DriftWarning) for each in self.warnings):
             message = (
                 f"the stream has drifted: the {self._fitted.recipe.loss.measure} on new batches "
-                f"has risen from about {exp(usual.log_loss / self._power):.3g} to {found.error:.3g}"
+                f"has risen from about {exp(usual[0] / self._power):.3g} to {found.error:.3g}"
             )
             hint = _WAYS_OUT
             if not self._fitted.statistics:
@@ -104,9 +114,8 @@ class Monitor:
             self.warnings.append(DriftWarning(str(Diagnostic(message, place, hint))))
         return found._replace(drifted=True)
 
-    def _level(self, entry: BatchError) -> drift.Level:
-        level = drift.Level.of(entry.error, entry.rows)
-        return drift.Level(level.log_loss * self._power, entry.rows)
+    def _levels(self, entries: Sequence[BatchError]) -> list[drift.Level]:
+        return [(self._power * log(each.error + _TINY), each.rows) for each in entries]
 
 
 def merged_history(models: Sequence[Fitted]) -> History:
@@ -122,30 +131,31 @@ def merged_history(models: Sequence[Fitted]) -> History:
 def _begun(fitted: Fitted) -> History:
     if fitted.history.first_rows:
         return fitted.history
-    train = fitted.statistics.get("train")
-    rows = int(train.effective_rows if train else fitted.metrics.get("train", {}).get("rows") or 0)
+    rows = int(train.effective_rows) if (train := fitted.counted.get("train")) else 0
     return fitted.history._replace(first_rows=rows, checked_rows=rows)
 
 
-def _held_level(fitted: Fitted) -> list[drift.Level]:
+def _held_level(fitted: Fitted) -> drift.Level | None:
     """The loss to expect on new rows, from that on the rows held: Akaike's final prediction error.
 
     A model without statistics fits its rows too closely for that.
     """
     train, points = fitted.statistics.get("train"), fitted.network.wiring.size
     loss = fitted.metrics.get("train", {}).get(fitted.recipe.loss.name)
-    if not (train and loss and (rows := train.effective_rows) > 2 * points):
-        return []
-    return [drift.Level.of(loss * (rows + points) / (rows - points), rows - points)]
+    if not (train and loss and loss > 0 and (rows := train.effective_rows) > 2 * points):
+        return None
+    return round(log(loss * (rows + points) / (rows - points)), 3), round(rows - points)
 
 
 def _outgrown(fitted: Fitted, first_rows: int, rows: int) -> str | None:
-    """What a fit of this many rows would choose differently, if anything."""
+    """What a fit of this many rows would do better, if anything."""
+    if not fitted.statistics:
+        return "the model's updates are approximate, its last full fit was"
     model = check_scope(fitted.scope).model
-    if not model.layers:
-        return "layers"
+    if not (model and model.layers):
+        return "the model's layers were chosen"
     if model.layers[0].options.curve or any(rule.options.curve for rule in model.layers[0].rules):
         return None
     edges = len(fitted.network.wiring.edges)
     is_finer = defaults.intervals(rows, edges) >= 1.5 * defaults.intervals(first_rows, edges)
-    return "curves" if is_finer else None
+    return "the model's curves were chosen" if is_finer else None
