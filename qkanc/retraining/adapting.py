@@ -15,6 +15,7 @@ from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
 from qkanc.network.wiring import Edge, wire
 from qkanc.retraining.categories import add_categories, declared_categories
+from qkanc.retraining.domains import as_grown, grow_to_declared
 from qkanc.training.preparation import with_slopes_held
 
 _NEEDS_ROWS = (
@@ -33,8 +34,10 @@ def adapt(ledger: Ledger, spec: Spec, old_spec: Spec) -> None:
         raise InputError(message, budget.place, _NEEDS_ROWS)
     ledger.recipe = replace(ledger.recipe, budget=old if budget else None)
     add_categories(ledger, declared_categories(spec, ledger.network), spec.model.place)
-    raise_all(list(_column_changes(ledger.network, spec.model)))
-    ledger.network = rewired(ledger.network, spec.model)
+    grow_to_declared(ledger, spec.model)
+    model = as_grown(spec.model, old_spec.model, ledger.network)
+    raise_all(list(_column_changes(ledger.network, model)))
+    ledger.network = rewired(ledger.network, model)
     recipe = _recipe(ledger, spec, old_spec)
     ledger.recipe = with_slopes_held(recipe, ledger.network, ledger.totals["train"].tally.rows)
 

@@ -14,6 +14,7 @@ from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
 from qkanc.objective.rows import Rows
 from qkanc.retraining.categories import add_categories, add_empties
+from qkanc.retraining.domains import growth_notes, share_domains
 from qkanc.retraining.monitoring import merged_history
 from qkanc.retraining.recollection import Recollection
 from qkanc.retraining.updating import task_from
@@ -38,6 +39,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         for one, two in (ledger, other), (other, ledger):
             # Where that fails, the models differ, and are refused below.
             add_empties(one, [each.name for each in two.network.inputs if each.has_empty])
+        share_domains(ledger, other)
         for difference in _differences(ledger, other):
             message = f"this model cannot be merged with {first_label}: {difference}"
             raise InputError(message, place, _ONE_START)
@@ -62,7 +64,9 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         own, recollection = fitted.counted[name], Recollection(fitted, ledger.network)
         rows, _ = recollection.rows(name, own.weight, own.effective_rows, 1.0, own.fingerprint)
         new.setdefault(name, []).append(rows)
-    return replace(task_from(ledger, first, journal, Place(first_label), new), history=history)
+    task = task_from(ledger, first, journal, Place(first_label), new)
+    notes = tuple(growth_notes(first.network, ledger, Place(first_label)))
+    return replace(task, history=history, warnings=notes)
 
 
 def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> bool:
@@ -149,6 +153,7 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
         )
         yield f"an empty `{each.name}`", "has its own value" if each.has_empty else "is filled"
         yield f"`{each.name}` is empty outside", list(each.fence)
+        yield f"`{each.name}` was at first empty outside", list((each.growth or each).fence)
     yield (
         "the scales are",
         [
