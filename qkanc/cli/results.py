@@ -8,7 +8,7 @@ from time import perf_counter
 from qkanc.api.models import Model
 from qkanc.base.errors import Interrupted
 from qkanc.cli.options import print_json
-from qkanc.model.choice import why_not_retrainable
+from qkanc.model.choice import why_not_exact
 from qkanc.model.fitted import Metrics
 from qkanc.network.defaults import ENCODING
 from qkanc.network.rows import count_lines
@@ -29,7 +29,7 @@ def announce(task: Task) -> None:
     from qkanc.report.networks import network_table, retraining_line
     from qkanc.report.terminal import show
 
-    reason = why_not_retrainable(task.network, task.recipe, task.choice)
+    reason = why_not_exact(task.network, task.recipe, task.choice)
     chosen = budget_lines(task.network, task.recipe.budget)
     chosen += choice_lines(task.choice, task.recipe.loss)
     show(network_table(task.network), *chosen, retraining_line(reason), "")

@@ -18,7 +18,7 @@ from qkanc.experiments.arena import Arena, Goal, quickest, source_of
 from qkanc.experiments.comparison import DEFAULT, Comparison
 from qkanc.experiments.trials import Method
 from qkanc.language.sample import Sample
-from qkanc.model.choice import why_not_retrainable
+from qkanc.model.choice import why_not_exact
 from qkanc.model.sets import open_set
 from qkanc.solvers.contract import Solver
 from qkanc.solvers.dwave.declarations import Remote
@@ -40,7 +40,7 @@ class Round:
 def retraining(comparison: Comparison) -> dict[str, Any] | None:
     """Run the experiment on the first seed, or add a note on why it cannot run and return None."""
     arena = comparison.arena
-    if reason := why_not_retrainable(arena.task.network, arena.task.recipe, arena.task.choice):
+    if reason := why_not_exact(arena.task.network, arena.task.recipe, arena.task.choice):
         comparison.notes.append(f"retraining is not compared: {reason[0]}")
         return None
     if arena.tables["train"].rows < 2 * (_SHARE + BATCHES):

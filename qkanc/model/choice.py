@@ -46,7 +46,7 @@ class Choice(NamedTuple):
         return Choice(nodes, errors)
 
 
-def why_not_retrainable(
+def why_not_exact(
     network: Network, recipe: Recipe, choice: Choice | None
 ) -> tuple[str, str] | None:
     """`why_no_exact_statistics`, with a way out that suits a model whose layers were chosen."""

@@ -96,7 +96,8 @@ def size_table(title: str, size: Mapping[str, Any]) -> Table:
 
 def retraining_line(reason: tuple[str, str] | None) -> str:
     if reason is None:
-        return "The saved model can be retrained without its rows."
+        return "The saved model can be retrained exactly, without its rows."
     return (
-        f"The saved model cannot be retrained without its rows: {reason[0]}. For that, {reason[1]}."
+        f"The saved model can be retrained without its rows, but only approximately: {reason[0]}. "
+        f"For exact updates and removal, {reason[1]}."
     )

@@ -23,13 +23,13 @@ _Sum = Mapping[Feature, float]
 _LEAST_SHARE = 1e-12
 
 
-def _old_channel(old: Network, new: Network, at: int) -> int | None:
+def old_channel(old: Network, new: Network, at: int) -> int | None:
     if not new.channels[at].marks_empty:
         return at
     return old.channels.index(new.channels[at]) if new.channels[at] in old.channels else None
 
 
-def _old_indices(old: Network, new: Network, channel: int) -> list[int | None] | None:
+def old_indices(old: Network, new: Network, channel: int) -> list[int | None] | None:
     """For each index of a class its index in the old model, if it had one. None for a number."""
     before, after = (each.inputs[new.channels[channel].input] for each in (old, new))
     if not after.categories:
@@ -93,7 +93,7 @@ def combinations(old: Network, new: Network) -> Any:
     places = {feature: at for at, feature in enumerate(before.products)}
     factors: dict[Factor, _Sum] = {}
     for base, (channel, curve) in enumerate(_features(new).bases):
-        source, moves = _old_channel(old, new, channel), _old_indices(old, new, channel)
+        source, moves = old_channel(old, new, channel), old_indices(old, new, channel)
         if source is None:  # every old row is full
             factors |= {(base, 0): {(): 1}, (base, 1): {}}
             continue
@@ -154,8 +154,8 @@ def carried_points(fitted: Fitted, network: Network) -> np.ndarray:
         for edge, places in zip(old.wiring.edges, old.wiring.points, strict=True)
     }
     points, extended = np.zeros(wiring.size), cache(extension)
-    sources = [_old_channel(old, network, at) for at in range(len(network.channels))]
-    indices = [_old_indices(old, network, at) for at in range(len(network.channels))]
+    sources = [old_channel(old, network, at) for at in range(len(network.channels))]
+    indices = [old_indices(old, network, at) for at in range(len(network.channels))]
     for edge, places in zip(wiring.edges, wiring.points, strict=True):
         source = edge.source if edge.layer else sources[edge.source]
         if source is None:

@@ -15,6 +15,7 @@ from qkanc.language.spec import ColumnSpec, EdgeOptions, EdgeRule, ModelSpec
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.clampings import Clamping, bounds_of
 from qkanc.model.ledger import Ledger, sets_fed_by
+from qkanc.model.spending import excess
 from qkanc.network import scaling
 from qkanc.network.edges import edge_options, resolve_widths
 from qkanc.network.far_cells import usual_extents
@@ -69,17 +70,19 @@ def share_domains(first: Ledger, other: Ledger) -> None:
 
 
 def _grower(ledger: Ledger, open_names: Collection[str] = ()) -> Grower:
-    old = ledger.network.wiring
-    if not ledger.is_exact:
-        return Grower(ledger.network, open_names)
+    old, budget = ledger.network.wiring, ledger.recipe.budget
 
     def fits(network: Network) -> bool:
-        """Whether the model keeps its statistics, and its exact BQM."""
+        """Whether the model keeps its budget, its statistics and its exact BQM."""
+        if excess(network, budget):
+            return False
+        if not ledger.is_exact:
+            return True
         if features_of(network.wiring) is None:
             return False
         return not bqm_variables(old) <= MOST_VARIABLES < bqm_variables(network.wiring)
 
-    return Grower(ledger.network, open_names, fits=fits)
+    return Grower(ledger.network, open_names, budget is not None, fits)
 
 
 def _carry(ledger: Ledger, network: Network) -> bool:

@@ -13,7 +13,7 @@ from qkanc.network.growing import argument_maps
 from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network
 from qkanc.objective.rows import Rows
-from qkanc.retraining.carrying import _old_channel, _old_indices, carried_points
+from qkanc.retraining.carrying import carried_points, old_channel, old_indices
 from qkanc.statistics.sketch import Bins, Sketch
 
 
@@ -74,14 +74,14 @@ def _carried(sketch: Sketch, old: Network, new: Network, bins: Bins) -> Sketch:
     before, maps = Bins(old), argument_maps(old, new)
     moments = np.zeros((2, len(new.channels), before.sizes.max()))
     for channel, own in enumerate(moments.swapaxes(0, 1)):
-        if (source := _old_channel(old, new, channel)) is None:
+        if (source := old_channel(old, new, channel)) is None:
             continue  # no old cell was empty
         found = sketch.moments[:, slice(*before.slot_starts[source : source + 2])]
         own[:, : found.shape[1]] = found
         if source in maps:
             own *= [[maps[source].slope], [maps[source].slope ** 2]]
             own[0] += maps[source].offset
-        for index, was in enumerate(_old_indices(old, new, channel) or ()):
+        for index, was in enumerate(old_indices(old, new, channel) or ()):
             if was is not None:
                 own[0, was] = index
     return sketch.moved(before, bins, moments)

@@ -12,7 +12,7 @@ from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
-from qkanc.model.choice import Choice, why_not_retrainable
+from qkanc.model.choice import Choice, why_not_exact
 from qkanc.model.history import History
 from qkanc.model.journal import Stage
 from qkanc.model.memory import Memory
@@ -79,8 +79,10 @@ class Task:
                 f"and the limit is {MOST_VARIABLES:,}",
                 "use fewer bits, nodes or degrees",
             )
-        reason = why_not_retrainable(self.network, self.recipe, self.choice)
-        return reason or (self.memory and ("it was trained without statistics", "train it again"))
+        reason = why_not_exact(self.network, self.recipe, self.choice)
+        if self.memory and not reason:
+            return "it was trained without statistics", "train it again"
+        return reason
 
     def require_bqm(self, place: Place | None = None) -> None:
         if reason := self.why_no_bqm():
