@@ -60,9 +60,19 @@ def paper():
                 model, usage, own = solved(problem, solver)
                 test = problem.metrics(model)["test"]
                 score, ratio = test["accuracy"] or test["r2"], model.objective.value / optimum
-                yield name, solver, score, ratio, usage["jobs"], usage["charged_seconds"], own
+                control = usage["control"] / optimum
+                yield (
+                    name,
+                    solver,
+                    score,
+                    ratio,
+                    control,
+                    usage["jobs"],
+                    usage["charged_seconds"],
+                    own,
+                )
 
-    header = ["task", "solver", "accuracy or R²", "objective over the optimum", "jobs"]
+    header = ["task", "solver", "accuracy or R²", "objective over the optimum", "control", "jobs"]
     print_table([*header, "seconds charged", "own ms a job"], rows())
 
 
@@ -71,14 +81,20 @@ def noisy():
         runs = [solved(problem, f"qpu(jobs = {jobs})", RANDOM, seed) for seed in range(seeds)]
         errors = [problem.metrics(model)["test"][figure] for model, _, _ in runs]
         own = float(np.median([run[2] for run in runs]))
-        return name, jobs, seeds, figure, float(np.median(errors)), max(errors), own
+        flips = (
+            problem.solve(f"random(jobs = {jobs})", strategy=RANDOM, seed=s) for s in range(seeds)
+        )
+        control = float(np.median([problem.metrics(model)["test"][figure] for model in flips]))
+        return name, jobs, seeds, figure, float(np.median(errors)), max(errors), control, own
 
     def rows():
         yield row("reg3, 4 bits", qkanc.compile(source=FOUR_BIT_REG3), 40, 10, "mse")
         table = tables_folder() / "concrete.csv"
         yield row("concrete, [8,3,1]", qkanc.compile(source=CONCRETE, train=table), 60, 5, "rmse")
 
-    print_table(["model", "jobs", "seeds", "test", "median", "worst", "own ms a job"], rows())
+    print_table(
+        ["model", "jobs", "seeds", "test", "median", "worst", "control", "own ms a job"], rows()
+    )
 
 
 def embedding():
@@ -120,7 +136,10 @@ def plot():
             for solver in (f"qpu_sim({effort}, noise = {noise})" for noise in noises)
         ]
         low, middle, high = np.quantile(errors, [0, 0.5, 1], axis=1)
-        axes.plot(noises, middle, "o-", label=name)
+        (line,) = axes.plot(noises, middle, "o-", label=name)
+        flips = [problem.solve(f"random({effort})", strategy=strategy, seed=s) for s in range(5)]
+        control = np.median([problem.metrics(model)["test"]["mse"] for model in flips])
+        axes.axhline(control, color=line.get_color(), linestyle="--", linewidth=1)
         axes.fill_between(noises, low, high, alpha=0.15)
     best = problem.metrics(problem.solve("lattice(10)"))["test"]
     for level, words in [
@@ -131,7 +150,7 @@ def plot():
         axes.annotate(words, (0.3, level), (0, -11), textcoords="offset points", ha="center")
     axes.set(yscale="log", ylim=(5e-4, None), ylabel="test MSE: median and range of 5 seeds")
     axes.set_xlabel("noise on each bias, where couplings span ±1")
-    axes.set_title("reg3b on a simulated Zephyr chip, 300 reads for each method")
+    axes.set_title("reg3b on a simulated Zephyr chip, 300 reads each. Dashed: coin flips")
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     PICTURE.parent.mkdir(exist_ok=True)
     figure.savefig(PICTURE, dpi=110)

@@ -132,7 +132,7 @@ class _Writer:
         yield from self._inputs()
         yield from self._output()
         yield "\n# `qkanc run` prints the layers that it chooses. To fix them, declare them here:"
-        yield "# layer * -> *  # a sum of curves: under `mse`, it retrains and has an exact BQM"
+        yield "# layer * -> *  # a sum of curves: under `mse`, its updates and its BQM are exact"
         yield "# layer * -> 8; layer 8 -> *  # hidden nodes let the inputs act together"
         yield "}\n\n# The training rows decide the objective. To have one as it is written:"
         error = "logloss" if self.screening.has_classes else "mse"

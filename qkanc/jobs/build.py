@@ -64,7 +64,6 @@ def write_build(
         "exact": window is None,
         "objective": {"lower_bound": driver.loss.lower_bound},
         "retrainable": True,
-        "exact_updates": task.has_statistics,
     }
     if chip:
         report |= _fit_on_chip(driver, lowered, chip, is_job, topology)

@@ -39,8 +39,10 @@ class Account(Statistics):
 
 def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
     if "train" not in fitted.counted:
-        message = "this model holds nothing of its rows: it was exported, or saved by qkanc 0.1.0"
-        raise InputError(message, place, "train it again, or update the model that it came from")
+        message = "this model cannot be retrained: it was saved with nothing of its rows"
+        raise InputError(
+            message, place, "train it again, or update the model that it was exported from"
+        )
 
 
 def sets_fed_by(name: str, recipe: Recipe) -> list[str]:

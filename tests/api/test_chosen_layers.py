@@ -80,7 +80,6 @@ def test_each_command_tells_the_choice(command, model):
     layers, (nodes, error) = model.choice.layers, model.choice.smaller
     assert "declare `layer * -> *`" in command("run")
     assert layers in command.out
-    assert "declare `layer * -> *`" in command("update", "model.qkm", status=2)
     for words in ["check"], ["compile"], ["explain", "model.qkm", "rows.csv", "-o", "page.html"]:
         assert layers in command(*words)
         assert len(command.out) < 8000
@@ -107,13 +106,13 @@ def test_the_pasted_layers_give_the_same_network(model):
     assert pasted.fitted.network.wiring.edges == model.fitted.network.wiring.edges
 
 
-def test_the_way_out_makes_a_classifier_retrainable(command):
+def test_the_way_out_makes_a_classifiers_updates_exact(command):
     product_rows().eval("y = y > 0").to_csv("rows.csv", index=False)
     Path("model.qkan").write_text("model { outputs y: class }")
     layer, objective = "layer * -> *", "minimize mse(train) + auto * roughness"
     assert f"declare `{layer}` and `{objective}`" in command("run", "--train", "rows.csv")
     Path("model.qkan").write_text(f"model {{ outputs y: class; {layer} }}\n{objective}")
-    assert command.json("run", "--train", "rows.csv")["retrainable"]
+    assert "retrained exactly" in command("run", "--train", "rows.csv")
 
 
 def test_init_leaves_the_layers_out_and_shows_how_to_declare_them(command):
@@ -204,6 +203,5 @@ def test_estimators_choose_in_fit_but_not_in_a_stream(is_class):
     stream = type(estimator)().partial_fit(x[:300], y[:300]).partial_fit(x[300:], y[300:])
     assert stream.model_.choice is None
     assert estimator.fit(x, y).model_.choice.nodes
-    with pytest.raises(ValueError, match="`partial_fit` in place of `fit`"):
-        estimator.partial_fit(x, y)
+    assert stream.model_.is_exact and not estimator.partial_fit(x, y).model_.is_exact
     assert estimator.set_params(encoding="binary(6)").fit(x, y).model_.choice is None

@@ -90,7 +90,7 @@ def test_a_model_with_no_exact_bqm_gives_its_first_window(command):
     assert "first window" in command(
         "compile", "deep.qkan", "--train", "rows.csv", "--emit", "llvm"
     )
-    assert "cannot be retrained" in command.out
+    assert "only approximately" in command.out
     assert Path("build/deep.window.bqm").is_file()
 
 

@@ -167,15 +167,14 @@ def test_far_rows_do_not_creep_in_by_small_batches(model):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("model { inputs a; outputs y; layer * -> 2; layer 2 -> 1 }", r"curve = bezier\(2\)"),
-        ("model { inputs a; outputs label; layer * -> * }; minimize logloss(train)", "`mse`"),
+        ("model { inputs a; outputs y; layer * -> 2; layer 2 -> 1 }", "not Bézier"),
+        ("model { inputs a; outputs label; layer * -> * }; minimize logloss(train)", "`logloss`"),
     ],
 )
-def test_a_model_without_statistics_is_told_how_to_get_some(text, words):
-    model = trained(text, batch(0, 60))
-    for action in lambda: model.update(batch(1)), lambda: qkanc.merge(model, model), model.problem:
-        with refused(f"cannot be retrained.*{words}"):
-            action()
+def test_a_model_without_statistics_refuses_removal_with_the_way_out(text, words):
+    model = trained(text, batch(0, 60)).update(batch(1))
+    with refused(f"can only be removed exactly.*{words}(.|\n)*train it again"):
+        model.update(remove=batch(1))
 
 
 OTHER_MODELS = {

@@ -117,7 +117,7 @@ def test_logloss_and_a_search_over_parameters():
     search = GridSearchCV(model, {"curve": ["bezier(1)", "bezier(3)"]}, cv=2).fit(x, y)
     assert search.best_params_ == {"curve": "bezier(3)"}
     assert search.best_score_ > 0.95
-    assert not hasattr(model, "partial_fit")
+    assert model.partial_fit(x[:40], y[:40]).partial_fit(x[40:], y[40:]).score(x, y) > 0.95
 
 
 def test_it_is_the_compilers_own_model():
