@@ -49,7 +49,9 @@ def descend(
             turns = [Turn(block, observe, weigh and block is blocks[-1]) for block in blocks]
             gain = stepper.sweep(fit, turns)
             advance(1)
-            settled = not reweigh or (fit.evidence is not None and fit.evidence.change < 0.2)
+            settled = not reweigh or (
+                fit.evidence is not None and fit.evidence.change < tuning.SETTLED_WEIGHTS
+            )
             # With one layer a step all but solves the problem, so only the weights can move it.
             solved = reweigh and len(blocks) == wiring.depth == 1 and gain < 0.01
             calm = calm + 1 if settled and (gain <= tolerance or solved) else 0

@@ -1,6 +1,6 @@
 """The classical groundwork for any solver: weights, curves in use, ranges, and a first model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -34,6 +34,7 @@ from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import regulariser_of
+from qkanc.objective.rehearsal import RehearsalLoss
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,8 @@ def promising(objective: Objective, recipe: Recipe, start: np.ndarray | None) ->
 def plan_of_saved(objective: Objective, saved: Fitted, journal: Journal) -> Plan:
     """The plan of a trained model: its own lattice, weights and levels, with no new fit."""
     objective = replace(objective, weights=saved.weights)
+    if isinstance(objective.loss, RehearsalLoss):
+        objective = objective.loss.tilted(objective)
     value, outcome = objective.value(saved.coordinates), saved.outcome
     if any(term.kind == "edges" for term in saved.recipe.terms):
         objective, value = replace(objective, constant=outcome.value - value), outcome.value
@@ -191,11 +194,11 @@ def make_plan(
     journal: Journal,
     start: np.ndarray | None = None,
     most_bits: int = tuning.MOST_BITS,
-    sweeps: int | None = None,
+    resume: Callable[[FitState], None] | None = None,
 ) -> Plan:
     """Fit, prune and round, from `start` or random curves. Ctrl-C ends the fit, and rounds it.
 
-    With `sweeps`, the start is nearly right: it takes so many, and the weights stay as they are.
+    `resume` takes the place of the usual fit, where the start is nearly right.
     """
     wiring = objective.wiring
     # One layer has one best fit, so its automatic ranges need not depend on the seed.
@@ -209,10 +212,11 @@ def make_plan(
     edge_weight = sum(filter(None, edge_weights)) * objective.loss.variance
     is_started = start is None and starts_by_minibatches(objective, tuned)
     try:
-        if sweeps is None:
-            fit_continuously(fit, lattice, tuned, seed, start is None, is_started)
+        if resume:
+            resume(fit)
+            objective = fit.objective
         else:
-            descend(fit, sweeps)
+            fit_continuously(fit, lattice, tuned, seed, start is None, is_started)
         if None in edge_weights:
             edge_weight += auto_edge_weight(fit)
         if edge_weight:
@@ -231,7 +235,7 @@ def make_plan(
     journal.record("continuous fit", relaxed_value)
 
     # Annealing finds next to nothing on the fine lattice of a large network.
-    is_large = is_started or (sweeps is not None and wiring.depth > 1)
+    is_large = is_started or (resume is not None and wiring.depth > 1)
     is_settled, coordinates = is_large and _is_fine(lattice), fit.coordinates
     rounding = partial(_round_quickly if is_settled else round_fit, fit, relaxed_value)
     if start is not None and wiring.depth > 1 and any(edge.is_budgeted for edge in wiring.edges):

@@ -9,12 +9,16 @@ from qkanc.base.seeds import derive
 from qkanc.base.threads import ordered_map
 from qkanc.fitting import tuning
 from qkanc.fitting.course import Lesson
+from qkanc.fitting.descent import descend
 from qkanc.fitting.ensemble import Ensemble
+from qkanc.fitting.evidence import Evidence
 from qkanc.fitting.member import Member
 from qkanc.fitting.planning import Plan, make_plan, plan_of_ensemble
+from qkanc.fitting.state import FitState
 from qkanc.fitting.tuning import Style
 from qkanc.model.journal import Journal
 from qkanc.model.recipe import Recipe
+from qkanc.objective.blocks import blocks_of
 from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import RehearsalLoss
 
@@ -32,12 +36,27 @@ def plan_of_rehearsal(
         kind: anchor.weights[kind] * fading if kind in tuned & anchor.weights.keys() else own
         for kind, own in objective.weights.items()
     }
-    objective = replace(objective, weights=weights)
+    objective = loss.tilted(replace(objective, weights=weights))
     if styles:
         return plan_of_ensemble(_Resumed(objective, styles, seed), seed, journal)
-    sweeps = tuning.RESUMED_LINEAR_SWEEPS if wiring.depth == 1 else tuning.RESUMED_SWEEPS
-    start = wiring.to_coordinates(anchor.points)
-    return make_plan(objective, recipe, seed, journal, start, sweeps=sweeps)
+
+    def resume(fit: FitState) -> None:
+        sweeps, rounds = tuning.RESUMED_LINEAR if wiring.depth == 1 else tuning.RESUMED_DEEP
+        descend(fit, sweeps)
+        if anchor.share == 1 or not (kinds := tuned & weights.keys()):
+            return
+        # The new rows may show an effect where the old ones showed none.
+        fit.evidence, blocks = Evidence(wiring, kinds, ~is_off), blocks_of(wiring)
+        for _ in range(rounds):
+            for block in blocks:
+                fit.quadratic_model(block, observe=True, reweigh=block is blocks[-1])
+            fit.objective = loss.tilted(fit.objective)
+            descend(fit, sweeps)
+            if fit.evidence.change < tuning.SETTLED_WEIGHTS:
+                break
+
+    start, is_off = wiring.to_coordinates(anchor.points), np.array([e.is_off for e in wiring.edges])
+    return make_plan(objective, recipe, seed, journal, start, resume=resume)
 
 
 class _Resumed(Ensemble):
@@ -51,7 +70,7 @@ class _Resumed(Ensemble):
         assert isinstance(loss, RehearsalLoss)
         anchor, how = loss.anchor, tuning.RESUMING
         news = 1 - anchor.share
-        visits = how.epochs * lesson.style.epochs * news**how.brevity * loss.rows
+        visits = how.epochs * lesson.style.epochs * news**how.brevity * len(loss.is_made_up)
         seed = derive(lesson.seed, round(anchor.rows))
         steps = max(round(visits / lesson.batch), how.fewest_steps) if news else 0
         member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))

@@ -114,7 +114,7 @@ class Resuming(NamedTuple):
     trust: float
 
 
-RESUMING = Resuming(0.6, 0.6, 1.2, 0.5, 20, 1.0, 1.0, 6.0, 1.5, 0.6)
+RESUMING = Resuming(0.6, 0.6, 1.2, 0.5, 20, 1.5, 2.5, 6.0, 1.5, 0.6)
 # Rows are made up for this share of the old ones, within these limits. More would also pin the
 # curves where the old rows did not.
 REHEARSED_SHARE, REHEARSED_ROWS = 3.0, (2048, 8192)
@@ -122,7 +122,8 @@ REHEARSED_SHARE, REHEARSED_ROWS = 3.0, (2048, 8192)
 AMPLE_NEWS, FEWEST_REHEARSED = 0.1, 1024
 # Gauss-Newton goes all the way, so it needs enough of them for every point, up to so many cells.
 REHEARSED_ROWS_A_POINT, MOST_REHEARSED_CELLS = 6, 1 << 22
-RESUMED_LINEAR_SWEEPS, RESUMED_SWEEPS = 8, 2
+# The sweeps between two updates of the `auto` weights, and the most such updates.
+RESUMED_LINEAR, RESUMED_DEEP = (3, 6), (1, 1)
 
 # ---- Starting points ----
 
@@ -181,6 +182,8 @@ ROWS_GROWTH = 6
 
 # With fewer rows than this for each input, a low first weight would let the fit pass through all.
 FEWEST_ROWS_AN_INPUT = 4
+# Weights have settled once they change by less than this logarithm.
+SETTLED_WEIGHTS = 0.2
 # Below this range a weight has no effect, and above it the curves are flat.
 WEIGHT_RANGE = 1e-13, 1e3
 # The factor by which a weight may change at once. A deep fit has not converged when its weights

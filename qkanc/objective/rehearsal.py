@@ -5,7 +5,8 @@ The old rows' slope is known too: at that fit it balanced the regularisers'.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from qkanc.losses import Loss
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import TargetScale
+from qkanc.objective.objective import Objective
 from qkanc.objective.row_loss import RowLoss
 from qkanc.objective.rows import Rows
 
@@ -44,16 +46,37 @@ class RehearsalLoss(RowLoss):
         scale: TargetScale,
         is_made_up: np.ndarray,
         anchor: Anchor,
+        constant: float,
     ) -> None:
         super().__init__(network, sets, per_row, scale)
-        self.is_made_up, self.anchor = is_made_up, anchor
-        self.slope, self.constant = np.zeros(len(anchor.points)), 0.0
+        self.is_made_up, self.anchor, self.rows = is_made_up, anchor, max(round(anchor.rows), 1)
+        self.slope, self.constant = np.zeros(len(anchor.points)), constant
+
+    def tilted(self, objective: Objective) -> Objective:
+        """The objective on this loss, with as much of the old rows' slope as its weights can hold.
+
+        More would push a curve without end wherever no made-up row holds it.
+        """
+        weights = {
+            kind: np.minimum(own * self.anchor.share, objective.weights[kind])
+            for kind, own in self.anchor.weights.items()
+            if kind in objective.weights
+        }
+        loss = copy(self)
+        loss.slope, loss._subsamples = (
+            -replace(objective, weights=weights).pull(self.anchor.points),
+            {},
+        )
+        return replace(objective, loss=loss)
 
     def _tilt(self, points: np.ndarray) -> float:
         return self.constant + 2 * float(self.slope @ (points - self.anchor.points))
 
     def value(self, points: np.ndarray) -> float:
         return super().value(points) + self._tilt(points)
+
+    def largest_residuals(self, points: np.ndarray, block: Block) -> None:
+        """Made-up rows have none, and would make the others' seem large."""
 
     def _pass(
         self, points: np.ndarray, block: Block | None

@@ -49,7 +49,8 @@ class RowLoss(MeanLoss):
         yield self._rows, 1.0
 
     def _blocks(self) -> list[slice]:
-        return [slice(start, start + _BLOCK_ROWS) for start in range(0, self.rows, _BLOCK_ROWS)]
+        starts = range(0, len(self._rows.weights), _BLOCK_ROWS)
+        return [slice(start, start + _BLOCK_ROWS) for start in starts]
 
     def _with_targets(self, nodes: np.ndarray, rows: slice) -> RowOutputs:
         own = self._rows
@@ -126,7 +127,7 @@ class RowLoss(MeanLoss):
         return self._error(outputs.nodes, rows), gradient, matrix
 
     def subsample(self, rows: int) -> "RowLoss":
-        if self.rows <= 1.5 * rows:
+        if len(self._rows.weights) <= 1.5 * rows:
             return self
         if rows not in self._subsamples:
             drawn = self._rows.drawn(self.weight / rows, self._rows.moments, seed=0)

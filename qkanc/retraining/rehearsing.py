@@ -11,7 +11,6 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Ledger
 from qkanc.model.memory import Memory
 from qkanc.network.network import Network
-from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import Anchor, RehearsalLoss
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.streamed_loss import MOST_CELLS_CACHED, cells_of
@@ -69,7 +68,7 @@ def rehearsal_task(
         memory=Memory(task.statistics, sketches, memory.offsets, memory.loss, memory.styles),
     )
     if not (share := shares.get("train", max(shares.values()))):  # all is forgotten
-        return replace(task, start=None, loss=loss_over(network, recipe, sets))
+        return replace(task, loss=loss_over(network, recipe, sets))
     terms = [term for term in recipe.errors if term.weight]
     anchor = Anchor(
         old.points,
@@ -86,10 +85,9 @@ def rehearsal_task(
         target_scale(network, recipe, train),
         np.concatenate([made_up[str(term.set)] for term in terms]),
         anchor,
+        share * memory.loss - entropy,
     )
-    loss.slope = -share * Objective(network.wiring, loss, anchor.weights).pull(anchor.points)
-    loss.constant = share * memory.loss - entropy
-    return replace(task, start=network.wiring.to_coordinates(old.points), loss=loss)
+    return replace(task, loss=loss)
 
 
 def _with_shares(network: Network, sketch: Sketch | None, bins: Bins) -> Network:
