@@ -114,7 +114,7 @@ class Resuming(NamedTuple):
     trust: float
 
 
-RESUMING = Resuming(0.6, 0.6, 1.2, 0.5, 20, 1.5, 2.5, 6.0, 1.5, 0.6)
+RESUMING = Resuming(0.7, 0.6, 1.1, 0.5, 20, 2.0, 2.5, 6.0, 1.5, 0.6)
 # Rows are made up for this share of the old ones, within these limits. More would also pin the
 # curves where the old rows did not.
 REHEARSED_SHARE, REHEARSED_ROWS = 3.0, (2048, 8192)
