@@ -30,7 +30,7 @@ def fit(rows, is_class=False, layers=""):
 
 def error(found, y):
     if found.ndim > 1:
-        return -np.log(found[np.arange(len(y)), y]).mean()
+        return -np.log(np.maximum(found[np.arange(len(y)), y], 1e-15)).mean()
     return np.sqrt(np.mean((found - np.asarray(y)) ** 2))
 
 

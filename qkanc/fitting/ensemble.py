@@ -20,7 +20,6 @@ from qkanc.fitting.evidence import groups_of
 from qkanc.fitting.member import Member
 from qkanc.fitting.tuning import Style
 from qkanc.losses import RowOutputs
-from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
@@ -174,8 +173,9 @@ class Ensemble:
         points, terms = np.zeros((2, wiring.size + 1))
         for member in self._members:
             member.write(self._course, points, terms, 1 / len(self._members))
-        bounds = Lattice.declared(wiring).bounds(wiring)
-        return np.clip(wiring.to_coordinates(points[:-1]), *bounds), terms[:-1]
+        coordinates = wiring.to_coordinates(points[:-1])
+        np.maximum(coordinates, 0, out=coordinates, where=wiring.is_rise)
+        return coordinates, terms[:-1]
 
     def fit(self) -> tuple[Objective, np.ndarray]:
         """The coordinates so far, and the objective with `auto` weights that suit them.

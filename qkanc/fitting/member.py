@@ -56,7 +56,9 @@ class Member:
                 own = (own / share - height) / course.units[sheet.node]
                 unit = tuning.HIDDEN_CURVE_SIZE / np.sqrt(lanes)
             arrays.base[line : line + len(own), :lanes] = own
-            arrays.softness[group, :lanes] += own.var(axis=0) * (how.relevance / unit**2)
+            own -= own.sum(axis=0) / len(own)
+            sizes = np.einsum("ij,ij->j", own, own) / len(own)
+            arrays.softness[group, :lanes] += sizes * (how.relevance / unit**2)
         if depth == 1:
             arrays.base[0, : len(course.units)] = -course.origins / course.units
         arrays.amplitudes[:] = 0

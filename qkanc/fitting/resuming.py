@@ -72,7 +72,7 @@ class _Resumed(Ensemble):
         news = 1 - anchor.share
         visits = how.epochs * lesson.style.epochs * news**how.brevity * len(loss.is_made_up)
         seed = derive(lesson.seed, round(anchor.rows))
-        steps = max(round(visits / lesson.batch), how.fewest_steps) if news else 0
+        steps = round(max(visits, how.fewest_visits) / lesson.batch) if news else 0
         member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))
         rate = how.rate * news**how.caution
         member.resume(self._course, anchor.points, 1 / len(self.styles), rate, how)

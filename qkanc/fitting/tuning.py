@@ -100,28 +100,28 @@ class Resuming(NamedTuple):
 
     The `rate` falls with the new rows' share to the power `caution`, and the `epochs` to the power
     `brevity`. `relevance` is how much a curve's size so far spares its change from the lasso.
+    Made-up rows get `trust` times their weight, since they also pin the curves where no row did.
     """
 
-    rate: float
-    caution: float
-    epochs: float
-    brevity: float
-    fewest_steps: int
-    decay: float
-    lasso: float
-    relevance: float
-    hidden_rate: float
-    trust: float
+    rate: float = 0.65
+    caution: float = 0.65
+    epochs: float = 0.52
+    brevity: float = 0.5
+    fewest_visits: int = 4096
+    decay: float = 2.0
+    lasso: float = 2.5
+    relevance: float = 6.0
+    hidden_rate: float = 2.0
+    trust: float = 0.35
 
 
-RESUMING = Resuming(0.7, 0.6, 1.1, 0.5, 20, 2.0, 2.5, 6.0, 1.5, 0.6)
-# Rows are made up for this share of the old ones, within these limits. More would also pin the
-# curves where the old rows did not.
-REHEARSED_SHARE, REHEARSED_ROWS = 3.0, (2048, 8192)
-# New rows with less than this share of the weight move the curves less, and need fewer.
-AMPLE_NEWS, FEWEST_REHEARSED = 0.1, 1024
-# Gauss-Newton goes all the way, so it needs enough of them for every point, up to so many cells.
-REHEARSED_ROWS_A_POINT, MOST_REHEARSED_CELLS = 6, 1 << 22
+# Searched on streams that were cut from the training rows of `benchmarks.suite`, and on two more.
+RESUMING = Resuming()
+# Members get this many made-up rows for each old one, within these limits. New rows with less than
+# the ample share of the weight move the curves less, and need fewer in proportion.
+REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 12, (2048, 24_576), 0.12, 1024
+# Gauss-Newton goes all the way, so it needs enough of them for every point.
+REHEARSED_ROWS_A_POINT, FEWEST_FOR_GAUSS_NEWTON, MOST_REHEARSED_CELLS = 6, 4096, 1 << 22
 # The sweeps between two updates of the `auto` weights, and the most such updates.
 RESUMED_LINEAR, RESUMED_DEEP = (3, 6), (1, 1)
 

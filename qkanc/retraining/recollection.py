@@ -43,11 +43,13 @@ class Recollection:
         `news` is the share of the weight that other rows will have.
         """
         wiring, loss = self._network.wiring, self._fitted.recipe.loss
-        count = np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS)
-        count = round(max(count * min(news / tuning.AMPLE_NEWS, 1) ** 0.5, tuning.FEWEST_REHEARSED))
-        if not self._memory.styles:
-            count = max(count, tuning.REHEARSED_ROWS_A_POINT * wiring.size // wiring.widths[-1])
-            count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)
+        if self._memory.styles:
+            ample = np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS)
+            count = round(max(ample * min(news / tuning.AMPLE_NEWS, 1), tuning.FEWEST_REHEARSED))
+        else:
+            needed = tuning.REHEARSED_ROWS_A_POINT * wiring.size // wiring.widths[-1]
+            count = max(needed, tuning.FEWEST_FOR_GAUSS_NEWTON)
+        count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)
         channels = self.sketches[name].drawn(self.bins, count, derive(seed, "rehearsal", name))
         nodes = stack_of(wiring).forward(channels.T, self.points)[-1]
         targets = loss.predictions(nodes) if loss.gives_probabilities else nodes
