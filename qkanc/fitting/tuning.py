@@ -105,21 +105,25 @@ class Resuming(NamedTuple):
 
     rate: float = 0.65
     caution: float = 0.65
-    epochs: float = 0.52
+    epochs: float = 0.6
     brevity: float = 0.5
     fewest_visits: int = 4096
     decay: float = 2.0
     lasso: float = 2.5
     relevance: float = 6.0
     hidden_rate: float = 2.0
-    trust: float = 0.35
+    trust: float = 0.65
+    wariness: float = 0.5
+    least_trust: float = 0.2
 
 
 # Searched on streams that were cut from the training rows of `benchmarks.suite`, and on two more.
 RESUMING = Resuming()
+# The new rows on which the fit's error is taken, and the count at which that is half believed.
+TRUST_ROWS, TRUST_DOUBT = 512, 20
 # Members get this many made-up rows for each old one, within these limits. New rows with less than
 # the ample share of the weight move the curves less, and need fewer in proportion.
-REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 12, (2048, 24_576), 0.12, 1024
+REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 10, (2048, 16_384), 0.12, 1024
 # Gauss-Newton goes all the way, so it needs enough of them for every point.
 REHEARSED_ROWS_A_POINT, FEWEST_FOR_GAUSS_NEWTON, MOST_REHEARSED_CELLS = 6, 4096, 1 << 22
 # The sweeps between two updates of the `auto` weights, and the most such updates.
