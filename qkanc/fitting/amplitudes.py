@@ -26,7 +26,10 @@ def first_arrays(
     for own, sheet in zip(live[1:], sheets, strict=True):
         is_used = lesson.places(sheet)[0] >= 0
         own[: len(is_used)] = is_used
-    rate, decay, lasso, spread, middle, floor = habits
+    rate, decay, lasso, spread, pace, shrinking, middle, floor = habits
+    if lesson.length is not None:  # it learns a change, from none, and may go against a shape
+        rate, decay, lasso = rate * pace, decay * pace * shrinking, lasso * pace * shrinking
+        spread, middle, floor = 0 * spread, 0 * middle, np.full(len(floor), -np.inf)
     # More rows need less shrinking.
     scarcity, sizes = tuning.USUAL_ROWS / lesson.rows, np.diff(bounds)
     decay, lasso = (
@@ -38,7 +41,7 @@ def first_arrays(
     moved, noise = spread > 0, random.standard_normal((np.count_nonzero(spread), lanes))
     amplitudes[moved] = np.where(floor[moved, None] < 0, noise, abs(noise)) * spread[moved, None]
     amplitudes += middle[:, None]
-    if len(course.sheets) == 1:
+    if len(course.sheets) == 1 and lesson.length is None:
         amplitudes[0, : len(course.first_nodes)] = course.first_nodes
     amplitudes *= live.repeat(sizes, axis=0)
     return Arrays(

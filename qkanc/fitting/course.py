@@ -75,7 +75,7 @@ def _room(count: int, width: int) -> np.ndarray:
 class Lesson:
     """How one member is trained. `rows` is the number of different rows that it will meet.
 
-    They and the style decide its steps, unless it has a `length`.
+    They and the style decide its steps, unless it goes on from a fit for a given `length`.
     """
 
     style: Style

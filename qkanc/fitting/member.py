@@ -61,10 +61,7 @@ class Member:
             arrays.softness[group, :lanes] += sizes * (how.relevance / unit**2)
         if depth == 1:
             arrays.base[0, : len(course.units)] = -course.origins / course.units
-        arrays.amplitudes[:] = 0
         arrays.habits[:] *= [rate, rate * how.decay, rate * how.lasso, 1]
-        arrays.habits[:, 3] = -np.inf  # a change may go against a shape, which is restored after
-        arrays.habits[arrays.bounds[1 + self._first_sheets] :, :3] *= how.hidden_rate
         self._set_points()
 
     def _set_points(self) -> None:

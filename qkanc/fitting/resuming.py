@@ -16,14 +16,11 @@ from qkanc.fitting.member import Member
 from qkanc.fitting.planning import Plan, make_plan, plan_of_ensemble
 from qkanc.fitting.state import FitState
 from qkanc.fitting.tuning import Style
-from qkanc.kernels.stack import stack_of
-from qkanc.losses import RowOutputs
 from qkanc.model.journal import Journal
 from qkanc.model.recipe import Recipe
 from qkanc.objective.blocks import blocks_of
 from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import RehearsalLoss
-from qkanc.objective.rows import Rows
 
 
 def plan_of_rehearsal(
@@ -84,7 +81,7 @@ class _Resumed(Ensemble):
     def train(self) -> None:
         loss, rows = self._objective.loss, self._stretch[0]
         assert isinstance(loss, RehearsalLoss)
-        weights = rows.weights * np.where(loss.is_made_up, self._trust(loss, rows), 1)
+        weights = rows.weights * np.where(loss.is_made_up, tuning.RESUMING.trust, 1)
         cells = self._course.cells(replace(rows, weights=weights))
         made_up = np.flatnonzero(loss.is_made_up)
 
@@ -95,26 +92,6 @@ class _Resumed(Ensemble):
             member.train(own)
 
         list(ordered_map(train, self._members))
-
-    def _trust(self, loss: RehearsalLoss, rows: Rows) -> float:
-        """The share of their weight that made-up rows keep.
-
-        A fit that follows its rows closely is less sure between them, which is where the made-up
-        ones lie. As in generalised cross-validation, the ratio of its two errors tells how much.
-        """
-        how, anchor = tuning.RESUMING, loss.anchor
-        new = rows.at(np.flatnonzero(~loss.is_made_up)[: tuning.TRUST_ROWS])
-        if not (count := len(new.weights)) or anchor.loss <= 0:
-            return how.trust
-        nodes = stack_of(self._objective.wiring).forward(new.channels.T, anchor.points)[-1]
-        weights = new.weights / new.weight
-        if loss.per_row.is_squared_error:  # a shift of all the targets says nothing of that
-            nodes += weights @ (new.targets - nodes)
-        error = loss.weight * loss.per_row.value(
-            RowOutputs(nodes, new.targets, weights, loss.scale.importance)
-        )
-        ratio = (anchor.loss / max(error, anchor.loss)) ** (count / (count + tuning.TRUST_DOUBT))
-        return max(how.trust * ratio**how.wariness, how.least_trust)
 
     def fit(self) -> tuple[Objective, np.ndarray]:
         return self._objective, self.written()[0]

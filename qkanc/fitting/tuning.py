@@ -6,15 +6,20 @@ from typing import NamedTuple
 
 
 class Habit(NamedTuple):
-    """How Adam treats a kind of pattern: its relative rate, decay, lasso, and random start."""
+    """How Adam treats a kind of pattern: its relative rate, decay, lasso, and random start.
+
+    In an update all three are multiplied by `later_pace`, and the last two by `later_shrinking`.
+    """
 
     rate: float
     decay: float = 0.0
     lasso: float = 0.0
     spread: float = 0.0
+    later_pace: float = 1.0
+    later_shrinking: float = 1.0
 
     def scaled(self, pace: float, start: float) -> "Habit":
-        return Habit(self.rate * pace, self.decay, self.lasso, self.spread * start)
+        return self._replace(rate=self.rate * pace, spread=self.spread * start)
 
 
 class Style(NamedTuple):
@@ -67,12 +72,12 @@ ROUNDING_ROWS = 16_384
 MOST_POINTS_TIMES_OUTPUTS, MOST_POINTS_IN_BLOCKS = 20_000, 5000
 
 # The patterns of an input's curves. The finer ones are shrunk harder.
-LINE, COARSE_CURVE = Habit(0.5, 0.14, 1.0, 0.22), Habit(1.9, 0.7, 0.8, 0.44)
-FINE_CURVE, CATEGORY = Habit(1.0, 2.0, 1.6), Habit(1.0, 0.54, 1.0, 0.25)
+LINE, COARSE_CURVE = Habit(0.5, 0.14, 1.0, 0.22, 0.55), Habit(1.9, 0.7, 0.8, 0.44, 0.7)
+FINE_CURVE, CATEGORY = Habit(1.0, 2.0, 1.6, 0, 0.9, 0.5), Habit(1.0, 0.54, 1.0, 0.25, 1.5)
 # Those of a hidden node's curves, and the heights. Hidden nodes start at different heights, so
 # that they bend at different places.
-VALLEY, BENDS = Habit(1.4, 0.2, 0.1, 0.12), Habit(1.0, 0.9)
-HEIGHT, HIDDEN_HEIGHT = Habit(1.0), Habit(1.0, spread=1.0)
+VALLEY, BENDS = Habit(1.4, 0.2, 0.1, 0.12, 2.0, 0.4), Habit(1.0, 0.9, 0, 0, 2.0, 0.4)
+HEIGHT, HIDDEN_HEIGHT = Habit(1.0, later_pace=2.0), Habit(1.0, spread=1.0)
 # In the amplitudes' units: half of a hidden curve's domain, and the size of all the hidden curves.
 HIDDEN_REACH_IN_UNITS, HIDDEN_CURVE_SIZE = 3.0, 1.4
 # A straight line is scaled to its input's spread, but one that is rarely off 0 would get too steep.
@@ -105,22 +110,17 @@ class Resuming(NamedTuple):
 
     rate: float = 0.65
     caution: float = 0.65
-    epochs: float = 0.6
+    epochs: float = 0.75
     brevity: float = 0.5
     fewest_visits: int = 4096
     decay: float = 2.0
-    lasso: float = 2.5
+    lasso: float = 4.0
     relevance: float = 6.0
-    hidden_rate: float = 2.0
-    trust: float = 0.65
-    wariness: float = 0.5
-    least_trust: float = 0.2
+    trust: float = 0.35
 
 
 # Searched on streams that were cut from the training rows of `benchmarks.suite`, and on two more.
 RESUMING = Resuming()
-# The new rows on which the fit's error is taken, and the count at which that is half believed.
-TRUST_ROWS, TRUST_DOUBT = 512, 20
 # Members get this many made-up rows for each old one, within these limits. New rows with less than
 # the ample share of the weight move the curves less, and need fewer in proportion.
 REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 10, (2048, 16_384), 0.12, 1024
