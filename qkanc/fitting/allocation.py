@@ -15,8 +15,10 @@ from qkanc.network.menus import Menus
 
 # A bit that gains less than this share of the loss is left unspent.
 _LEAST_GAIN = 2e-5
-# One layer of up to this many edges tries every curve. Otherwise sizes halve or double at most.
-_FEW_EDGES = 24
+# In a round, a curve's points grow or shrink by at most this factor.
+_GROWTH, _DEEP_GROWTH = 2, 1.5
+# But one layer of a few edges tries every curve of up to so many points, and finer ones after them.
+_FEW_EDGES, _FINE_POINTS = 24, 33
 _REFIT_STEPS = 8
 _OFF = Offer(None, np.zeros(0), 0.0, 0)
 
@@ -50,26 +52,32 @@ def bits_of(menus: Menus, edges: Iterable[int]) -> int:
 
 
 class Allocation:
-    """Rounds of sharing out bits. `share` is the part of the training rows that the sketch has."""
+    """Rounds of sharing out bits. The sketch has some of the `training_rows`."""
 
-    def __init__(self, sketch: Sketch) -> None:
-        self.sketch, self.share = sketch, 1.0
+    def __init__(self, sketch: Sketch, training_rows: int) -> None:
+        self.sketch, self._training_rows = sketch, training_rows
         self._offers: list[list[Offer]] = [[] for _ in sketch.edges]
 
-    def round(self, bits: int) -> None:
-        """Choose every edge's form anew, within `bits`, which must cover the needed edges."""
+    def round(self, bits: int, rescales: bool = True) -> None:
+        """Choose every edge's form anew, within `bits`, which must cover the needed edges.
+
+        Unless it `rescales`, a curve in use keeps its scale.
+        """
         sketch, menus = self.sketch, self.sketch.menus
         value = sketch.value()
         near, noise, price = sketch.linearised(), sketch.noise(value), _LEAST_GAIN * value
         reaches = [slice(node, node + 1) for node in range(sketch.widths[-1])]
         reaches = [slice(None)] if sketch.is_deep else reaches
-        exchanges = [Exchange(sketch, near, each, noise, self.share) for each in reaches]
+        share = min(len(sketch.rows.weights) / self._training_rows, 1)
+        exchanges = [Exchange(sketch, near, each, noise, share) for each in reaches]
         # Later layers go first, so that a node that is given up frees the bits of its inputs.
         turns = [(own, index) for own in exchanges for index in own.edges]
         turns.sort(key=lambda turn: -sketch.edges[turn[1]].layer)
 
         def ask(exchange: Exchange, index: int) -> list[Offer]:
-            self._offers[index] = list(exchange.offers(index, self._curves(index, bits)))
+            form = sketch.forms[index]
+            sources = [form.source] if form and not rescales else menus.each[index].sources
+            self._offers[index] = list(exchange.offers(index, self._curves(index, bits), sources))
             return self._offers[index]
 
         for exchange, index in turns:
@@ -102,10 +110,11 @@ class Allocation:
     def _curves(self, index: int, bits: int) -> list[Curve]:
         sketch, form = self.sketch, self.sketch.forms[index]
         first, *others = sketch.menus.each[index].curves
+        size, growth = form.curve.size if form else 1, _DEEP_GROWTH if sketch.is_deep else _GROWTH
+        least, most = size / growth, growth * size + 1
         if not sketch.is_deep and len(sketch.edges) <= _FEW_EDGES:
-            return [first, *(curve for curve in others if curve.size <= bits)]
-        size = form.curve.size if form else 1
-        return [first, *(curve for curve in others if size / 2 <= curve.size <= 2 * size + 1)]
+            least, most = 0, max(_FINE_POINTS, growth * most * (size > _FINE_POINTS / 2))
+        return [first, *(curve for curve in others if least <= curve.size <= min(most, bits))]
 
     def _drop_loose_ends(self, needed: set[int]) -> None:
         """Switch off the curves from a node that nothing feeds, and into one that feeds nothing."""

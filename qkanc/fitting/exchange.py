@@ -103,13 +103,15 @@ class Exchange:
         is_dead = not self._near.adjoints[edge.layer][edge.target, self._outputs].any()
         return is_dead and not self._sketch.forms[index]
 
-    def offers(self, index: int, curves: Sequence[Curve]) -> Iterator[Offer]:
-        """Open an edge: each of these curves, on each scale and in each encoding of its menu."""
+    def offers(
+        self, index: int, curves: Sequence[Curve], sources: Sequence[int]
+    ) -> Iterator[Offer]:
+        """Open an edge, and offer each form of these that is better than all the cheaper ones."""
         sketch, menu = self._sketch, self._sketch.menus.each[index]
         is_own = self._owners == index
         old = self._points[is_own] @ self._jacobian[is_own]
         left, partners = self._residuals + old, np.flatnonzero(~is_own)
-        bases = [sketch.basis(menu.edge.layer, at, c) for c in curves for at in menu.sources]
+        bases = [sketch.basis(menu.edge.layer, at, c) for c in curves for at in sources]
         columns = self._centred(index, np.vstack(bases))[0]
         if len(partners) > _MOST_PARTNERS:
             likeness = np.square(self._jacobian @ columns[: curves[0].size].T).sum(axis=1)
@@ -124,22 +126,33 @@ class Exchange:
         crossed = np.vstack([columns @ theirs.T, pull])
         halves = solve_triangular(triangle, crossed.T, trans="T", check_finite=False).T
         pulls = columns @ (left + self._damping * old) - halves[:-1] @ halves[-1]
-        start = 0
+        start, found = 0, []
         for curve in curves:
-            own = slice(start, start := start + len(menu.sources) * curve.size)
-            shape = len(menu.sources), curve.size, -1
+            own = slice(start, start := start + len(sources) * curve.size)
+            shape = len(sources), curve.size, -1
             parts = (each[own].reshape(shape) for each in (columns, halves, pulls))
-            yield from self._best_scales(index, curve, *parts)
+            found.append(self._fits(index, curve, *parts))
+        changes = np.array([each for each, _ in found])
+        least = changes.min(axis=1).ravel()
+        bits = np.outer([curve.size for curve in curves], _depths(menu.encodings)[0]).ravel()
+        order = np.lexsort((least, bits))
+        is_best = least[order] < np.minimum.accumulate(np.append(np.inf, least[order]))[:-1]
+        is_best[0] = True
+        for place in order[is_best].tolist():
+            at, depth = divmod(place, len(menu.encodings))
+            scale = int(changes[at, :, depth].argmin())
+            form = Form(sources[scale], curves[at], menu.encodings[depth])
+            yield Offer(form, found[at][1][scale, depth], least.item(place), bits.item(place))
 
-    def _best_scales(
+    def _fits(
         self, index: int, curve: Curve, columns: np.ndarray, halves: np.ndarray, pulls: np.ndarray
-    ) -> Iterator[Offer]:
-        """For each encoding, the curve on its best scale. The arrays are by scale and by point.
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The curve's changes and points, by scale and encoding, from arrays by scale and point.
 
         `halves` is the part of the Jacobian's `columns` that the partners can do as well.
         """
         menu, size, spread = self._sketch.menus.each[index], curve.size, spread_form(curve)
-        bits, levels = _depths(menu.encodings)
+        levels = _depths(menu.encodings)[1]
         alone = columns @ columns.swapaxes(1, 2)
         hessian = alone - halves @ halves.swapaxes(1, 2)
         weights = np.trace(alone, axis1=1, axis2=2) / (size - 1 or 1)
@@ -147,13 +160,11 @@ class Exchange:
         # A centred curve has no height, so any cost of one only makes the form definite.
         held += weights[:, None, None] * ((1 + 1e-13) * np.eye(size) - spread)
         freedoms = np.trace(np.linalg.solve(held, hessian), axis1=1, axis2=2)
-        ridges = np.outer(weights, rounding_share(size, levels))[..., None, None] * spread
+        shares = self._sketch.uncompensated * rounding_share(size, levels)
+        ridges = np.outer(weights, shares)[..., None, None] * spread
         points = np.linalg.solve((held + self._damping * alone)[:, None] + ridges, pulls[:, None])
         gains = (points * pulls[:, None]).sum(axis=(2, 3))
-        changes = self._freedom_cost * freedoms[:, None] - gains
-        for at, best in enumerate(changes.argmin(axis=0).tolist()):
-            form = Form(menu.sources[best], curve, menu.encodings[at])
-            yield Offer(form, points[best, at, :, 0], changes.item(best, at), size * bits[at])
+        return self._freedom_cost * freedoms[:, None] - gains, points[..., 0]
 
     def accept(self, offer: Offer) -> None:
         """Give the open edge this form, and refit its partners."""

@@ -1,22 +1,29 @@
 """Where a deep network's allocation begins: the best of some short fits with small curves."""
 
+from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from qkanc.base.seeds import derive
-from qkanc.fitting.sketch import Sketch, spread_form
+from qkanc.fitting import tuning
+from qkanc.fitting.ensemble import Ensemble, member_nodes, styles_for
+from qkanc.fitting.sketch import Sketch
 from qkanc.fitting.starts import random_start
+from qkanc.fitting.suitability import takes_minibatches
 from qkanc.network.lattice import Lattice
 from qkanc.network.menus import Form, Menu, Menus
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import is_polyline
+from qkanc.objective.row_loss import RowLoss
 from qkanc.objective.rows import Rows
 
-_STARTS, _START_STEPS, _FIRST_STEPS = 3, 6, 15
+_STARTS, _START_STEPS, _FIRST_STEPS = 3, 4, 4
 # The points of an input's first curves and of a hidden node's, and their levels.
-_INPUT_POINTS, _HIDDEN_POINTS, _LEVELS = 4, 5, 16
+_INPUT_POINTS, _HIDDEN_POINTS, _LEVELS = 5, 7, 16
 # A step costs the cube of the points.
-MOST_FIRST_POINTS = 400
+MOST_FIRST_POINTS = 480
 # A hidden node is of no use with less than a few lines into it and a curve out of it.
 BITS_A_NODE = 20
 
@@ -27,20 +34,30 @@ def first_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int)
         return Sketch(menus, rows, loss.per_row, loss.scale)
     forms = _first_forms(menus, bits)
     network, order = menus.network_of(forms)
-    wiring, sketches = network.wiring, []
+    read = rows.channels[[menus.network.channels.index(each) for each in network.channels]]
+    own = RowLoss(network, [(1.0, replace(rows, channels=read))], loss.per_row, loss.scale)
+    objective, sketches = Objective(network.wiring, own), []
     for attempt in range(_STARTS):
         sketches.append(sketch := Sketch(menus, rows, loss.per_row, loss.scale))
-        own_seed = derive(seed, "sketch", attempt)
-        points = wiring.to_points(
-            random_start(Objective(wiring, loss), Lattice.declared(wiring), own_seed)
-        )
+        points = network.wiring.to_points(_start(objective, derive(seed, "sketch", attempt)))
         sketch.forms = list(forms)
-        for edge, places, index in zip(wiring.edges, wiring.points, order, strict=True):
-            sketch.points[index] = spread_form(edge.curve) @ points[places]
+        for places, index in zip(network.wiring.points, order, strict=True):
+            sketch.points[index] = points[places]
         sketch.refit(_START_STEPS)
     best = min(sketches, key=Sketch.value)
     best.refit(_FIRST_STEPS)
     return best
+
+
+def _start(objective: Objective, seed: int) -> np.ndarray:
+    """A fit by minibatches, which finds better nodes than random curves lead to."""
+    wiring = objective.wiring
+    if not takes_minibatches(wiring) or any(edge.is_off for edge in wiring.edges):
+        return random_start(objective, Lattice.declared(wiring), seed)
+    styles = styles_for(objective.loss, [tuning.START_STYLE] * len(member_nodes(wiring)))
+    ensemble = Ensemble(objective, styles, seed)
+    ensemble.train()
+    return ensemble.written()[0]
 
 
 def _first_forms(menus: Menus, bits: int) -> list[Form | None]:
@@ -59,7 +76,7 @@ def _first_forms(menus: Menus, bits: int) -> list[Form | None]:
         return Form(first.source, [first.curve, *curves][-1], [first.encoding, *encodings][-1])
 
     widest = min(max(wiring.widths[1:-1]), max(bits // BITS_A_NODE, 2))
-    for nodes, points in product(range(widest, 0, -1), (_INPUT_POINTS, 2)):
+    for nodes, points in product(range(widest, 0, -1), range(_INPUT_POINTS, 1, -1)):
         forms = [form(menu, nodes, points) for menu in menus.each]
         if sum(each.curve.size for each in forms if each) <= MOST_FIRST_POINTS:
             break

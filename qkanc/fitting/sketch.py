@@ -22,9 +22,11 @@ from qkanc.objective.rows import Rows
 
 _CACHED_CELLS, _NUDGE = 1 << 21, 1e-4
 # How far a curve is expected to rise: into a hidden node, and in deviations of an output.
-_HIDDEN_RISE, _OUTPUT_RISE = 0.4, 2.0
+_HIDDEN_RISE, _OUTPUT_RISE = 0.2, 2.0
 # Rounding costs this share of what it would if no other point made up for it.
 UNCOMPENSATED = 0.5
+# A deep network has more ways to make up for it, and this share of that is left.
+_DEEP_UNCOMPENSATED = 0.4
 # A class's errors have next to no curvature where the model is sure, and a step there is wild.
 _LEAST_CURVATURE = 0.05
 
@@ -79,7 +81,10 @@ class Sketch:
         self.edges, self.widths = menus.network.wiring.edges, menus.network.wiring.widths
         self.forms: list[Form | None] = [None] * len(self.edges)
         self.points = [np.zeros(0)] * len(self.edges)
-        self.heights = [*(np.full(width, 0.5) for width in self.widths[1:-1]), scale.means.copy()]
+        self.heights = [np.zeros(width) for width in self.widths[1:]]
+        if not self.is_deep:
+            self.heights[0] += scale.means
+        self.uncompensated = _DEEP_UNCOMPENSATED if self.is_deep else 1
         self.take(rows)
 
     def take(self, rows: Rows) -> None:
@@ -165,7 +170,7 @@ class Sketch:
         variance = (basis**2 @ weights).sum() - np.square(basis @ weights).sum() / (
             weights.sum() + 1e-300
         )
-        return max(float(variance), 0) / (len(basis) - 1 or 1)
+        return self.uncompensated * max(float(variance), 0) / (len(basis) - 1 or 1)
 
     def prior(self, index: int, curve: Curve, noise: float) -> np.ndarray:
         """The form that holds back a curve where few rows do."""

@@ -17,7 +17,7 @@ from qkanc.network.wiring import Edge, wire
 _POLYNOMIALS = Bezier(1), Bezier(2), Bezier(3)
 _CURVES = (
     *_POLYNOMIALS,
-    *(BSpline(count, 1) for count in (2, 3, 4, 5, 6, 8, 12, 16, 24, 32)),
+    *(BSpline(count, 1) for count in (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128)),
     *(BSpline(count, 2) for count in (2, 3, 4, 6, 8)),
     *(BSpline(count) for count in (4, 8, 16)),
 )

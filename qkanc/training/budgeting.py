@@ -1,12 +1,14 @@
 """Spending a budget: the curves, bits and scales that the file leaves out, and the layers too."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from math import isqrt
 
 import numpy as np
 
 from qkanc.base import progress
 from qkanc.base.errors import InputError
+from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
 from qkanc.fitting.allocation import Allocation, bits_of, needed_edges
 from qkanc.fitting.ensemble import folds_of
@@ -27,13 +29,15 @@ from qkanc.training.task import Task
 _MOST_SKETCHED_POINTS = 1000
 # The rows times outputs that a sketch holds, and the fewest rows.
 _CELLS, _DEEP_CELLS, _FEWEST_SKETCHED_ROWS = 8192, 2048, 512
-# The multiples of the budget in each round. A deep network is thinned gently.
-_ROUNDS: tuple[float, ...] = 1, 1, 1, 1
-_DEEP_ROUNDS: tuple[float, ...] = 2, 1.5, 1.2, 1, 1
-# The hidden layers that may be tried. One is skipped if a wider one is, and its nodes would have
-# more bits each than they can use.
-_NODES, _AMPLE_BITS_A_NODE = (1, 2, 3, 5, 8), 64
-# More nodes are taken only if they lower the held-out error by this share.
+# One layer's rounds. A deep network is thinned gently, through these multiples of the budget, and
+# ends with some rounds at the budget itself, on more rows.
+_THINNING, _LAST_ROUNDS, _LAST_CELLS = (2, 1.5, 1.2, 1), 2, 4096
+# The best hidden layer has about the square root of the bits over this for its nodes.
+_BITS_A_SQUARED_NODE, _MOST_NODES = 5, 16
+# A held-out fold is cut into groups, whose scatter gives the standard error of a gain. Hidden nodes
+# must gain this many standard errors, and folds are added until the gain is so far from that.
+_GROUPS, _NEEDED, _CLEAR = 10, 1.0, 2.0
+# They must also take this share off the loss.
 _MARGIN = 0.02
 
 
@@ -58,31 +62,38 @@ def budgeted_task(
         return replace(ample, network=replace(ample.network, wiring=wiring))
     journal, choice = Journal(), None
     with serial_blas, progress.task("Spending the budget"):
-        spenders = {0: _Spender(task, model.with_layers_of(task.network.widths), samples, exact)}
-        if with_nodes and (counts := _node_counts(task, limit)):
-            for count in counts:
-                spenders[count] = _Spender(
-                    with_nodes(count), model.with_hidden(count), samples, exact
-                )
-            choice = _choice({nodes: each.held_out_error() for nodes, each in spenders.items()})
-        task = spenders[choice.nodes if choice else 0].task()
+        spender = _Spender(task, model.with_layers_of(task.network.widths), samples, exact)
+        if with_nodes and (nodes := _node_count(task, limit)):
+            deep = _Spender(with_nodes(nodes), model.with_hidden(nodes), samples, exact)
+            choice = _choice(spender, deep, nodes)
+            spender = deep if choice.nodes else spender
+        task = spender.task()
     journal.record("spending the budget", None)
     return replace(task, choice=choice, stages=tuple(journal.stages))
 
 
-def _node_counts(task: Task, bits: int) -> list[int]:
+def _node_count(task: Task, bits: int) -> int:
+    """The hidden nodes that are worth a trial, or 0."""
     channels, outputs = task.network.wiring.widths
     most = min(bits // (BITS_A_NODE * outputs), MOST_FIRST_POINTS // (2 * channels + 4 * outputs))
-    counts = [count for count in _NODES if outputs <= count <= most and allows_trial(task)]
-    return [count for count in counts if bits <= _AMPLE_BITS_A_NODE * count] or counts[-1:]
+    nodes = min(max(isqrt(bits // _BITS_A_SQUARED_NODE), outputs), most, _MOST_NODES)
+    return nodes if nodes >= outputs and allows_trial(task) else 0
 
 
-def _choice(errors: Mapping[int, float]) -> Choice:
-    tried = {nodes: error for nodes, error in errors.items() if error < np.inf}
-    enough = min(tried.values(), default=0) * (1 + _MARGIN)
-    return Choice(
-        next((nodes for nodes in tried if tried[nodes] <= enough), 0), tuple(tried.items())
-    )
+def _choice(plain: "_Spender", deep: "_Spender", nodes: int) -> Choice:
+    """The hidden nodes, if their gain on held-out rows is more than chance."""
+    losses = np.zeros((2, 0))
+    for fold in zip(plain.held_out_losses(), deep.held_out_losses(), strict=True):
+        losses = np.hstack([losses, fold])
+        if not np.isfinite(losses).all():
+            return Choice(0)
+        gains = losses[0] - losses[1]
+        error = gains.std(ddof=1) / np.sqrt(len(gains))
+        lead = gains.mean() - max(_NEEDED * error, _MARGIN * losses[0].mean())
+        if abs(lead) >= _CLEAR * error:
+            break
+    errors = losses.mean(axis=1) ** (0.5 if plain.is_squared_error else 1)
+    return Choice(nodes if lead > 0 else 0, tuple(zip((0, nodes), errors.tolist(), strict=True)))
 
 
 class _Spender:
@@ -100,7 +111,8 @@ class _Spender:
         sample = task.sets["train"].sample(_CELLS / task.training_rows, spread)
         self._loss = training_loss(replace(task, network=self._menus.network), sample)
         ((self._rows, _),) = self._loss.stretches()
-        self._allocation: Allocation | None = None
+        self.is_squared_error = self._loss.per_row.is_squared_error
+        self._tried: list[Allocation] = []
 
     def _fewest_bits(self) -> int:
         """The bits of the smallest model that the file allows. Raise if it exceeds the budget."""
@@ -121,18 +133,30 @@ class _Spender:
         )
         raise InputError(message, self._place, ", or ".join(ways))
 
-    def held_out_error(self) -> float:
-        """The error on a fold that took no part in the choice, with the predicted rounding."""
-        trained, held = folds_of(len(self._rows.weights), self._task.recipe.seed)[0]
-        sketch = self._allocated(self._rows.at(trained)).sketch
-        rounding = sketch.rounding_cost()
-        sketch.take(self._rows.at(held))
-        return (sketch.value() + rounding) ** (0.5 if sketch.loss.is_squared_error else 1)
+    def held_out_losses(self) -> Iterator[list[float]]:
+        """For each fold, the losses on groups of rows that took no part, with the rounding."""
+        rows, folds = self._rows, folds_of(len(self._rows.weights), self._task.recipe.seed)
+        for trained, held in folds[: 1 + len(folds) // 2]:
+            self._tried.append(allocation := self._allocated(rows.at(trained)))
+            sketch, losses = allocation.sketch, []
+            rounding, usual = sketch.rounding_cost(), rows.weights[held].sum() / _GROUPS
+            for group in (held[first::_GROUPS] for first in range(_GROUPS)):
+                if weight := rows.weights[group].sum():
+                    sketch.take(rows.at(group))
+                losses.append((sketch.value() + rounding) * weight / usual)
+            yield losses
 
     def task(self) -> Task:
         """The task with its chosen network, and a deep one with the sketch as its start."""
-        allocation = self._allocated(self._rows)
-        sketch, bits = allocation.sketch, self._budget.limit
+        tried, bits = self._tried or [self._allocated(self._rows)], self._budget.limit
+        for each in tried:
+            each.sketch.take(
+                self._drawn(self._rows, _LAST_CELLS if each.sketch.is_deep else _CELLS)
+            )
+        allocation = min(tried, key=lambda each: each.sketch.value() + each.sketch.rounding_cost())
+        sketch = allocation.sketch
+        for _ in range(_LAST_ROUNDS):
+            allocation.round(bits, rescales=not sketch.is_deep)
         network, order = self._menus.network_of(sketch.forms)
         while self._has_too_many_variables(network) and bits > self._least:
             bits = max(min(bits, network.wiring.bit_count) * 4 // 5, self._least)
@@ -152,19 +176,18 @@ class _Spender:
         return self._exact and bqm_variables(network.wiring) > most
 
     def _allocated(self, rows: Rows) -> Allocation:
-        """The allocation on these rows. A deep one that a trial left needs only its last rounds."""
-        wiring, limit = self._menus.network.wiring, self._budget.limit
-        cells, rounds = (_CELLS, _ROUNDS) if wiring.depth == 1 else (_DEEP_CELLS, _DEEP_ROUNDS)
-        count = max(cells // wiring.widths[-1], _FEWEST_SKETCHED_ROWS)
-        if len(rows.weights) > 1.25 * count:
-            rows = rows.drawn(rows.weight / count, rows.moments, seed=0)
-        if self._allocation and wiring.depth > 1:
-            self._allocation.sketch.take(rows)
-            rounds = rounds[-2:]
-        else:
-            sketch = first_sketch(self._menus, rows, self._loss, limit, self._task.recipe.seed)
-            self._allocation = Allocation(sketch)
-        self._allocation.share = min(len(rows.weights) / self._task.training_rows, 1)
-        for times in rounds:
-            self._allocation.round(int(times * limit))
-        return self._allocation
+        """A new allocation on these rows, but for its last rounds."""
+        limit, seed = self._budget.limit, derive(self._task.recipe.seed, len(self._tried))
+        is_deep = self._menus.network.wiring.depth > 1
+        rows = self._drawn(rows, _DEEP_CELLS if is_deep else _CELLS)
+        sketch = first_sketch(self._menus, rows, self._loss, limit, seed)
+        allocation = Allocation(sketch, self._task.training_rows)
+        for turn, times in enumerate(_THINNING if is_deep else (1, 1)):
+            allocation.round(int(times * limit), rescales=turn < 2)
+        return allocation
+
+    def _drawn(self, rows: Rows, cells: int) -> Rows:
+        """About as many of these rows as fill so many cells."""
+        count = max(cells // self._menus.network.wiring.widths[-1], _FEWEST_SKETCHED_ROWS)
+        is_long = len(rows.weights) > 1.25 * count
+        return rows.drawn(rows.weight / count, rows.moments, seed=0) if is_long else rows
