@@ -37,12 +37,12 @@ class Bits(Budget):
 
 @dataclass(frozen=True)
 class Chip(Budget):
-    """An exact BQM that embeds on a D-Wave chip with dead qubits, and suits its precision."""
+    """An exact BQM that embeds on a D-Wave chip with dead qubits, with few bits a point."""
 
     name = "chip"
     needs_exact_bqm = True
     unit = "variables"
-    # The couplings among these bits span a factor of 16, which is a chip's five bits with the sign.
+    # The couplings among one point's bits span a factor of 16, which is a chip's five bits with the sign.
     most_bits_a_point = 3
 
     topology: Literal["zephyr", "pegasus"] = option(doc="the chip's graph")

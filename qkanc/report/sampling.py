@@ -76,6 +76,11 @@ def fit_table(fit: Mapping[str, Any]) -> Table:
             f"{fit['precision_bits']:.1f} bits, where a chip holds about {fit['device_bits']}; "
             f"{fit['below_noise']:.0%} of the couplers are lost in its noise"
         )
+        if bits := fit["sufficient_bits"]:
+            precision = (
+                f"{bits} bits to keep the optimum within 5%, and {fit['precision_bits']:.1f} for "
+                f"the smallest coupler, where a chip holds about {fit['device_bits']}"
+            )
         rows += [
             ("physical qubits", fit["physical_qubits"]),
             ("longest chain", fit["longest_chain"]),

@@ -7,11 +7,14 @@ import dimod
 import numpy as np
 
 from qkanc.solvers.dwave.declarations import Annealing
-from qkanc.solvers.dwave.device import model_device
+from qkanc.solvers.dwave.device import Device, model_device
 from qkanc.solvers.dwave.embedding import Embedder
 from qkanc.solvers.dwave.physical import Placement, lay_out
 
 DEVICE_BITS = 5  # about the precision of a bias on a D-Wave chip, given its control errors
+# Rounded biases are good enough if their optimum adds at most this share to the objective.
+TOLERANCE = 0.05
+_MOST_BITS, _READS = 16, 64
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,48 @@ def topology_fit(
     )
 
 
+def sufficient_bits(bqm: dimod.BinaryQuadraticModel, device: Device, best: float) -> int | None:
+    """The fewest bits, with the sign, to which the biases round with the optimum still near `best`.
+
+    Simulated annealing finds each optimum, so this is None if even the finest is beyond it.
+    """
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    spins = bqm.change_vartype(dimod.SPIN, inplace=False)
+    h, (rows, columns, j), _, labels = spins.to_numpy_vectors(return_labels=True)
+    shrunk = h * (device.j_range[1] / device.h_range[1])
+    largest, enough = np.abs(np.append(shrunk, j)).max(initial=0.0), None
+    for bits in range(_MOST_BITS, 1, -1) if largest else ():
+        step = largest / (2 ** (bits - 1) - 1)
+        rounded = dimod.BinaryQuadraticModel.from_numpy_vectors(
+            np.round(h / step),
+            (rows, columns, np.round(j / step)),
+            0,
+            dimod.SPIN,
+            variable_order=labels,
+        )
+        optima = SimulatedAnnealingSampler().sample(rounded, num_reads=_READS, seed=0).lowest()
+        if spins.energies(optima).mean() > best + TOLERANCE * abs(best):
+            break
+        enough = bits
+    return enough
+
+
 def topology_report(
-    bqm: dimod.BinaryQuadraticModel, topology: str, chip: Annealing, window_variables: int
+    bqm: dimod.BinaryQuadraticModel,
+    topology: str,
+    chip: Annealing,
+    window_variables: int,
+    best: float | None = None,
 ) -> dict[str, Any]:
-    """How the BQM embeds, and how the stepwise strategy's windows would."""
-    tiles = Embedder(model_device(topology)).windows(window_variables, chip.side_by_side)
+    """How the BQM embeds, and how stepwise windows would. `best` is its lowest known energy."""
+    device = model_device(topology)
+    tiles = Embedder(device).windows(window_variables, chip.side_by_side)
     windows = {
         "variables": len(tiles[0]),
         "side_by_side": len(tiles),
         "longest_chain": max(len(chain) for tile in tiles for chain in tile),
     }
     fit = asdict(topology_fit(bqm, topology, chip.chain_strength))
-    return fit | {"device_bits": DEVICE_BITS, "windows": windows}
+    bits = sufficient_bits(bqm, device, best) if fit["fits"] and best is not None else None
+    return fit | {"sufficient_bits": bits, "device_bits": DEVICE_BITS, "windows": windows}
