@@ -101,7 +101,8 @@ def _fit_on_chip(
     if topology:
         plan = driver.finished_plan()
         size = min(whole_window(plan.lattice), chip_window(chip.window, plan.has_few_bits))
-        fit = topology_report(lowered.bqm, topology, chip, size)
+        best = None if isinstance(lowered, WindowBqm) else plan.value
+        fit = topology_report(lowered.bqm, topology, chip, size, best)
         return {"topology": fit} | ({"fits_chip": bool(fit["fits"])} if is_job else {})
     if not is_job:
         return {}
