@@ -1,7 +1,8 @@
 """`budget = bits(N)` beside the best uniform curve and encoding of that size. One thread.
 
 Every fifth row is a test row. The uniform network is chosen on a fifth of the training rows, and
-is then refitted on them all. `python -m benchmarks.budgets other` takes other tables and test rows.
+is then refitted on them all. `python -m benchmarks.budgets other` takes other tables and test rows,
+and `limit` tells how low one layer's error goes with no budget.
 """
 
 import sys
@@ -65,6 +66,13 @@ def uniform_errors(train, test, budget):
     return [error(min(bodies, key=found.get), train, test) for bodies in (plain, plain + deep)]
 
 
+def limit(name):
+    """The least test error of some flexible single layers. Picking by it flatters them."""
+    forms = product((8, 32, 128, 400), ("minmax", "quantile"))
+    options = ["", *(f"curve = bspline({n}, degree = 1); scale = {scale}" for n, scale in forms)]
+    return name, min(error(f"layer * -> 1 {{ {each} }}", *split(name, 4)) for each in options)
+
+
 def main(is_other):
     names, held = ([*TABLES, *OTHER_TABLES], 1) if is_other else (list(TABLES), 4)
     ratios = {budget: [] for budget in BUDGETS}
@@ -91,4 +99,7 @@ def main(is_other):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", qkanc.QkancWarning)  # most of the sweep rounds badly
-    main(sys.argv[1:] == ["other"])
+    if sys.argv[1:] == ["limit"]:
+        print_table(["test RMSE", "one layer, no budget"], map(limit, TABLES))
+    else:
+        main(sys.argv[1:] == ["other"])

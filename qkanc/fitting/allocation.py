@@ -18,7 +18,7 @@ _LEAST_GAIN = 2e-5
 # In a round, a curve's points grow or shrink by at most this factor.
 _GROWTH, _DEEP_GROWTH = 2, 1.5
 # But one layer of a few edges tries every curve of up to so many points, and finer ones after them.
-_FEW_EDGES, _FINE_POINTS = 24, 33
+_FEW_EDGES, _FINE_POINTS, _ROWS_A_FINE_POINT = 24, 33, 20
 _REFIT_STEPS = 8
 _OFF = Offer(None, np.zeros(0), 0.0, 0)
 
@@ -113,7 +113,8 @@ class Allocation:
         size, growth = form.curve.size if form else 1, _DEEP_GROWTH if sketch.is_deep else _GROWTH
         least, most = size / growth, growth * size + 1
         if not sketch.is_deep and len(sketch.edges) <= _FEW_EDGES:
-            least, most = 0, max(_FINE_POINTS, growth * most * (size > _FINE_POINTS / 2))
+            finer = min(growth * most, self._training_rows / _ROWS_A_FINE_POINT)
+            least, most = 0, max(_FINE_POINTS, finer * (size > _FINE_POINTS / 2))
         return [first, *(curve for curve in others if least <= curve.size <= min(most, bits))]
 
     def _drop_loose_ends(self, needed: set[int]) -> None:

@@ -13,6 +13,8 @@ from qkanc.fitting.starts import random_start
 from qkanc.fitting.suitability import takes_minibatches
 from qkanc.network.lattice import Lattice
 from qkanc.network.menus import Form, Menu, Menus
+from qkanc.network.network import Network
+from qkanc.network.wiring import wire
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import is_polyline
@@ -33,20 +35,36 @@ def first_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int)
     if menus.network.wiring.depth == 1:
         return Sketch(menus, rows, loss.per_row, loss.scale)
     forms = _first_forms(menus, bits)
-    network, order = menus.network_of(forms)
+    network, order = _without_idle_nodes(*menus.network_of(forms))
     read = rows.channels[[menus.network.channels.index(each) for each in network.channels]]
     own = RowLoss(network, [(1.0, replace(rows, channels=read))], loss.per_row, loss.scale)
-    objective, sketches = Objective(network.wiring, own), []
+    wiring, sketches = network.wiring, []
     for attempt in range(_STARTS):
         sketches.append(sketch := Sketch(menus, rows, loss.per_row, loss.scale))
-        points = network.wiring.to_points(_start(objective, derive(seed, "sketch", attempt)))
+        points = wiring.to_points(_start(Objective(wiring, own), derive(seed, "sketch", attempt)))
         sketch.forms = list(forms)
-        for places, index in zip(network.wiring.points, order, strict=True):
+        for places, index in zip(wiring.points, order, strict=True):
             sketch.points[index] = points[places]
         sketch.refit(_START_STEPS)
     best = min(sketches, key=Sketch.value)
     best.refit(_FIRST_STEPS)
     return best
+
+
+def _without_idle_nodes(network: Network, order: list[int]) -> tuple[Network, list[int]]:
+    """The network less the last nodes of each hidden layer, if all their curves are off."""
+    wiring = network.wiring
+    widths = [wiring.widths[0], *[1] * (wiring.depth - 1), wiring.widths[-1]]
+    for edge in wiring.edges:
+        if not edge.is_off:
+            widths[edge.layer] = max(widths[edge.layer], edge.source + 1)
+            widths[edge.layer + 1] = max(widths[edge.layer + 1], edge.target + 1)
+    kept = {
+        index: edge
+        for index, edge in zip(order, wiring.edges, strict=True)
+        if edge.source < widths[edge.layer] and edge.target < widths[edge.layer + 1]
+    }
+    return replace(network, wiring=wire(tuple(widths), tuple(kept.values()))), list(kept)
 
 
 def _start(objective: Objective, seed: int) -> np.ndarray:

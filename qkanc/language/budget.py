@@ -42,7 +42,7 @@ class Chip(Budget):
     name = "chip"
     needs_exact_bqm = True
     unit = "variables"
-    # The couplings among one point's bits span a factor of 16, which is a chip's five bits with the sign.
+    # The couplings among one point's bits span a factor of 16: a chip's five bits, with the sign.
     most_bits_a_point = 3
 
     topology: Literal["zephyr", "pegasus"] = option(doc="the chip's graph")

@@ -29,16 +29,16 @@ from qkanc.training.task import Task
 _MOST_SKETCHED_POINTS = 1000
 # The rows times outputs that a sketch holds, and the fewest rows.
 _CELLS, _DEEP_CELLS, _FEWEST_SKETCHED_ROWS = 8192, 2048, 512
-# One layer's rounds. A deep network is thinned gently, through these multiples of the budget, and
-# ends with some rounds at the budget itself, on more rows.
+# A deep network is thinned gently, through these multiples of the budget. Any network ends with
+# some rounds at the budget itself, and a deep one has more cells in those.
 _THINNING, _LAST_ROUNDS, _LAST_CELLS = (2, 1.5, 1.2, 1), 2, 4096
-# The best hidden layer has about the square root of the bits over this for its nodes.
-_BITS_A_SQUARED_NODE, _MOST_NODES = 5, 16
+# Nodes and their curves share the bits, so the best width grows as the square root of the budget.
+_BITS_A_SQUARED_NODE, _MOST_NODES = 7, 16
 # A held-out fold is cut into groups, whose scatter gives the standard error of a gain. Hidden nodes
 # must gain this many standard errors, and folds are added until the gain is so far from that.
-_GROUPS, _NEEDED, _CLEAR = 10, 1.0, 2.0
-# They must also take this share off the loss.
-_MARGIN = 0.02
+_GROUPS, _NEEDED, _CLEAR = 10, 1.5, 2.0
+# They must also take the first share off the loss. The second needs no more folds.
+_MARGIN, _DECISIVE = 0.02, 0.7
 
 
 def budgeted_task(
@@ -90,7 +90,9 @@ def _choice(plain: "_Spender", deep: "_Spender", nodes: int) -> Choice:
         gains = losses[0] - losses[1]
         error = gains.std(ddof=1) / np.sqrt(len(gains))
         lead = gains.mean() - max(_NEEDED * error, _MARGIN * losses[0].mean())
-        if abs(lead) >= _CLEAR * error:
+        if abs(lead) >= _CLEAR * error or (
+            lead > 0 and gains.mean() > _DECISIVE * losses[0].mean()
+        ):
             break
     errors = losses.mean(axis=1) ** (0.5 if plain.is_squared_error else 1)
     return Choice(nodes if lead > 0 else 0, tuple(zip((0, nodes), errors.tolist(), strict=True)))

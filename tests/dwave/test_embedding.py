@@ -7,7 +7,7 @@ from dwave.embedding import embed_bqm, verify_embedding
 from qkanc.solvers.dwave import embedding
 from qkanc.solvers.dwave.device import model_device
 from qkanc.solvers.dwave.embedding import Embedder
-from qkanc.solvers.dwave.fit import topology_fit
+from qkanc.solvers.dwave.fit import sufficient_bits, topology_fit
 from qkanc.solvers.dwave.physical import Placement, lay_out, read_back
 from tests.solvers.problems import dense
 
@@ -98,3 +98,24 @@ def test_the_fit_tells_qubits_chains_and_precision():
     even.set_quadratic(0, 1, 2.0**-12)
     assert topology_fit(even, "zephyr").precision_bits >= 13 > fit.precision_bits
     assert not topology_fit(dense(185), "zephyr").fits
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sufficient_bits_are_the_fewest_that_keep_the_optimum(seed):
+    """Least squares in ten spins, whose rounded versions are solved by enumeration."""
+    random, solver = np.random.default_rng(seed), dimod.ExactSolver()
+    columns = random.normal(size=(30, 10)) + 3 * random.normal(size=(30, 1))
+    target = columns @ random.choice([-1, 1], 10) + random.normal(size=30)
+    gram, device = columns.T @ columns, model_device("zephyr")
+    h, j = -2 * target @ columns, 2 * np.triu(gram, 1)
+    bqm = dimod.BinaryQuadraticModel(h, j, target @ target + np.trace(gram), "SPIN")
+    best = solver.sample(bqm).first.energy
+
+    def excess(bits):
+        step = max(np.abs(h).max() / device.h_range[1], np.abs(j).max()) / (2 ** (bits - 1) - 1)
+        rounded = dimod.BinaryQuadraticModel(np.round(h / step), np.round(j / step), 0, "SPIN")
+        return bqm.energies(solver.sample(rounded).lowest()).mean() / best - 1
+
+    bits = sufficient_bits(bqm, device, best)
+    assert excess(bits) <= 0.05 < excess(bits - 1)
+    assert sufficient_bits(bqm, device, best / 2) is None

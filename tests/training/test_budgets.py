@@ -138,6 +138,21 @@ def test_hidden_nodes_are_chosen_where_inputs_act_together(tmp_path):
     assert qkanc.load(tmp_path / "deep.qkm").predict(product_of(0)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_chance_does_not_choose_hidden_nodes_for_a_short_noisy_sum(seed):
+    rows = table(seed, 80)
+    rows["y"] = rows["wave"] + 2 * rows["line"] + 0.5 * np.random.default_rng(9).normal(size=80)
+    choice = compiled("budget = bits(40)", rows).task.choice
+    assert (choice.nodes, len(choice.errors)) == (0, 2)
+
+
+def test_a_layer_too_wide_for_its_budget_keeps_the_nodes_that_it_can_feed():
+    train, test = (rows | {"y": rows["y"] + 1000} for rows in (table(0), table(1)))
+    model = compiled("budget = bits(64); layer * -> 40; layer 40 -> 1", train).solve()
+    assert bits_in(model) <= 64
+    assert rmse(model, test) < 0.15
+
+
 def test_classes_empty_cells_weights_and_several_outputs():
     rows = with_kinds(table())
     rows["line"][::7] = np.nan
