@@ -9,14 +9,21 @@ from qkanc.base.seeds import derive
 from qkanc.base.threads import ordered_map
 from qkanc.fitting import tuning
 from qkanc.fitting.course import Lesson
+from qkanc.fitting.descent import descend
 from qkanc.fitting.ensemble import Ensemble
+from qkanc.fitting.evidence import Evidence
 from qkanc.fitting.member import Member
 from qkanc.fitting.planning import Plan, make_plan, plan_of_ensemble
+from qkanc.fitting.state import FitState
 from qkanc.fitting.tuning import Style
+from qkanc.kernels.stack import stack_of
+from qkanc.losses import RowOutputs
 from qkanc.model.journal import Journal
 from qkanc.model.recipe import Recipe
+from qkanc.objective.blocks import blocks_of
 from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import RehearsalLoss
+from qkanc.objective.rows import Rows
 
 
 def plan_of_rehearsal(
@@ -32,12 +39,27 @@ def plan_of_rehearsal(
         kind: anchor.weights[kind] * fading if kind in tuned & anchor.weights.keys() else own
         for kind, own in objective.weights.items()
     }
-    objective = replace(objective, weights=weights)
+    objective = loss.tilted(replace(objective, weights=weights))
     if styles:
         return plan_of_ensemble(_Resumed(objective, styles, seed), seed, journal)
-    sweeps = tuning.RESUMED_LINEAR_SWEEPS if wiring.depth == 1 else tuning.RESUMED_SWEEPS
-    start = wiring.to_coordinates(anchor.points)
-    return make_plan(objective, recipe, seed, journal, start, sweeps=sweeps)
+
+    def resume(fit: FitState) -> None:
+        sweeps, rounds = tuning.RESUMED_LINEAR if wiring.depth == 1 else tuning.RESUMED_DEEP
+        descend(fit, sweeps)
+        if anchor.share == 1 or not (kinds := tuned & weights.keys()):
+            return
+        # The new rows may show an effect where the old ones showed none.
+        fit.evidence, blocks = Evidence(wiring, kinds, ~is_off), blocks_of(wiring)
+        for _ in range(rounds):
+            for block in blocks:
+                fit.quadratic_model(block, observe=True, reweigh=block is blocks[-1])
+            fit.objective = loss.tilted(fit.objective)
+            descend(fit, sweeps)
+            if fit.evidence.change < tuning.SETTLED_WEIGHTS:
+                break
+
+    start, is_off = wiring.to_coordinates(anchor.points), np.array([e.is_off for e in wiring.edges])
+    return make_plan(objective, recipe, seed, journal, start, resume=resume)
 
 
 class _Resumed(Ensemble):
@@ -51,9 +73,9 @@ class _Resumed(Ensemble):
         assert isinstance(loss, RehearsalLoss)
         anchor, how = loss.anchor, tuning.RESUMING
         news = 1 - anchor.share
-        visits = how.epochs * lesson.style.epochs * news**how.brevity * loss.rows
+        visits = how.epochs * lesson.style.epochs * news**how.brevity * len(loss.is_made_up)
         seed = derive(lesson.seed, round(anchor.rows))
-        steps = max(round(visits / lesson.batch), how.fewest_steps) if news else 0
+        steps = round(max(visits, how.fewest_visits) / lesson.batch) if news else 0
         member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))
         rate = how.rate * news**how.caution
         member.resume(self._course, anchor.points, 1 / len(self.styles), rate, how)
@@ -62,7 +84,7 @@ class _Resumed(Ensemble):
     def train(self) -> None:
         loss, rows = self._objective.loss, self._stretch[0]
         assert isinstance(loss, RehearsalLoss)
-        weights = rows.weights * np.where(loss.is_made_up, tuning.RESUMING.trust, 1)
+        weights = rows.weights * np.where(loss.is_made_up, self._trust(loss, rows), 1)
         cells = self._course.cells(replace(rows, weights=weights))
         made_up = np.flatnonzero(loss.is_made_up)
 
@@ -73,6 +95,26 @@ class _Resumed(Ensemble):
             member.train(own)
 
         list(ordered_map(train, self._members))
+
+    def _trust(self, loss: RehearsalLoss, rows: Rows) -> float:
+        """The share of their weight that made-up rows keep.
+
+        A fit that follows its rows closely is less sure between them, which is where the made-up
+        ones lie. As in generalised cross-validation, the ratio of its two errors tells how much.
+        """
+        how, anchor = tuning.RESUMING, loss.anchor
+        new = rows.at(np.flatnonzero(~loss.is_made_up)[: tuning.TRUST_ROWS])
+        if not (count := len(new.weights)) or anchor.loss <= 0:
+            return how.trust
+        nodes = stack_of(self._objective.wiring).forward(new.channels.T, anchor.points)[-1]
+        weights = new.weights / new.weight
+        if loss.per_row.is_squared_error:  # a shift of all the targets says nothing of that
+            nodes += weights @ (new.targets - nodes)
+        error = loss.weight * loss.per_row.value(
+            RowOutputs(nodes, new.targets, weights, loss.scale.importance)
+        )
+        ratio = (anchor.loss / max(error, anchor.loss)) ** (count / (count + tuning.TRUST_DOUBT))
+        return max(how.trust * ratio**how.wariness, how.least_trust)
 
     def fit(self) -> tuple[Objective, np.ndarray]:
         return self._objective, self.written()[0]
