@@ -36,13 +36,15 @@ _STEADY = 1e-14
 def grow_domains(ledger: Ledger, intake: Intake, model: ModelSpec | None) -> bool:
     """Widen the domains for these rows where that is exact, and say if any grew.
 
-    A model without statistics has no exactness to keep, so it clamps rows that are not far.
+    A model without statistics has no exactness to keep, so it clamps rows that are not far. So does
+    one with a budget, whose splines must join intervals to grow.
     """
     network = ledger.network
     if not (extents := usual_extents(network, intake.undivided())):
         return False
     grower = _grower(ledger, open_inputs(network, model) if model else ())
-    return _carry(ledger, grower.covering(extents, 0.0 if ledger.is_exact else FAR))
+    slack = 0.0 if ledger.is_exact and not ledger.recipe.budget else FAR
+    return _carry(ledger, grower.covering(extents, slack))
 
 
 def grow_to_declared(ledger: Ledger, model: ModelSpec) -> None:
