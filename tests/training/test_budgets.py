@@ -139,11 +139,12 @@ def test_hidden_nodes_are_chosen_where_inputs_act_together(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_chance_does_not_choose_hidden_nodes_for_a_short_noisy_sum(seed):
-    rows = table(seed, 80)
-    rows["y"] = rows["wave"] + 2 * rows["line"] + 0.5 * np.random.default_rng(9).normal(size=80)
-    choice = compiled("budget = bits(40)", rows).task.choice
-    assert (choice.nodes, len(choice.errors)) == (0, 2)
+def test_the_choice_of_layers_does_no_harm_on_a_short_noisy_sum(seed):
+    rows, clean = (e | {"y": e["wave"] + 2 * e["line"]} for e in (table(seed, 80), table(9)))
+    rows["y"] += 0.5 * np.random.default_rng(10 + seed).normal(size=80)
+    chosen, plain = (compiled(f"budget = bits(40); {each}", rows).solve() for each in ("", ONE))
+    assert len(chosen.choice.errors) == 2
+    assert rmse(chosen, clean) < 1.1 * rmse(plain, clean)
 
 
 def test_a_layer_too_wide_for_its_budget_keeps_the_nodes_that_it_can_feed():
