@@ -68,9 +68,10 @@ def uniform_errors(train, test, budget):
 
 def limit(name):
     """The least test error of some flexible single layers. Picking by it flatters them."""
-    forms = product((8, 32, 128, 400), ("minmax", "quantile"))
+    train, test = split(name, 4)
+    forms = product([8, 32, 128] + [400] * (len(train) > 4000), ("minmax", "quantile"))
     options = ["", *(f"curve = bspline({n}, degree = 1); scale = {scale}" for n, scale in forms)]
-    return name, min(error(f"layer * -> 1 {{ {each} }}", *split(name, 4)) for each in options)
+    return name, min(error(f"layer * -> 1 {{ {each} }}", train, test) for each in options)
 
 
 def main(is_other):

@@ -36,7 +36,7 @@ _THINNING, _LAST_ROUNDS, _LAST_CELLS = (2, 1.5, 1.2, 1), 2, 4096
 _BITS_A_SQUARED_NODE, _MOST_NODES = 7, 16
 # A held-out fold is cut into groups, whose scatter gives the standard error of a gain. Hidden nodes
 # must gain this many standard errors, and folds are added until the gain is so far from that.
-_GROUPS, _NEEDED, _CLEAR = 10, 1.5, 2.0
+_GROUPS, _NEEDED, _CLEAR = 10, 1.0, 2.0
 # They must also take the first share off the loss. The second needs no more folds.
 _MARGIN, _DECISIVE = 0.02, 0.7
 
