@@ -138,6 +138,22 @@ def test_hidden_nodes_are_chosen_where_inputs_act_together(tmp_path):
     assert qkanc.load(tmp_path / "deep.qkm").predict(product_of(0)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_choice_of_layers_does_no_harm_on_a_short_noisy_sum(seed):
+    rows, clean = (e | {"y": e["wave"] + 2 * e["line"]} for e in (table(seed, 80), table(9)))
+    rows["y"] += 0.5 * np.random.default_rng(10 + seed).normal(size=80)
+    chosen, plain = (compiled(f"budget = bits(40); {each}", rows).solve() for each in ("", ONE))
+    assert len(chosen.choice.errors) == 2
+    assert rmse(chosen, clean) < 1.1 * rmse(plain, clean)
+
+
+def test_a_layer_too_wide_for_its_budget_keeps_the_nodes_that_it_can_feed():
+    train, test = (rows | {"y": rows["y"] + 1000} for rows in (table(0), table(1)))
+    model = compiled("budget = bits(64); layer * -> 40; layer 40 -> 1", train).solve()
+    assert bits_in(model) <= 64
+    assert rmse(model, test) < 0.15
+
+
 def test_classes_empty_cells_weights_and_several_outputs():
     rows = with_kinds(table())
     rows["line"][::7] = np.nan
