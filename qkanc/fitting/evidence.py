@@ -8,6 +8,7 @@ from scipy.linalg.lapack import dtrtri, strtri
 
 from qkanc.fitting import tuning
 from qkanc.fitting.linear_algebra import factor, restricted
+from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import MeanLoss, QuadraticModel
@@ -28,6 +29,37 @@ def first_weight(wiring: Wiring, loss: MeanLoss) -> float:
         return 1e-5 * loss.weight
     is_crowded = loss.rows < tuning.FEWEST_ROWS_AN_INPUT * wiring.widths[0]
     return (1e-4 if is_crowded else 1e-7) * loss.weight
+
+
+def bearable_weights(
+    objective: Objective, coordinates: np.ndarray, lattice: Lattice, tuned: Collection[str]
+) -> Objective | None:
+    """The objective with `auto` weights capped where few levels need that; None if nowhere.
+
+    Few levels cannot draw a straight line, so under the weight that suits one they would be flat.
+    A weight stands if the roughness of the rounding errors would cost no more than the noise does.
+    """
+    wiring, loss = objective.wiring, objective.loss
+    if not tuned or not (is_coarse := (lattice.top > 0) & (lattice.top < tuning.FINE_LEVELS)).any():
+        return None
+    points, firsts = wiring.to_points(coordinates), [own[0] for own in wiring.points]
+    low, high = wiring.extents(points)
+    steps = np.where(
+        lattice.is_open[firsts],
+        (high - low) / np.maximum(lattice.top[firsts], 1),
+        lattice.step[firsts],
+    )
+    unseen = loss.noise(loss.value(points), 0) / (objective.units * steps**2 / 12 + 1e-300)
+    least = tuning.BEARABLE if loss.per_row.is_squared_error else tuning.BEARABLE_LIKELIHOOD
+    room = np.where(is_coarse[firsts], np.maximum(unseen, least * loss.weight), np.inf)
+    weights = dict(objective.weights)
+    for kind in tuned:
+        traces = np.array([np.square(root).sum() for root in regulariser_of(kind, wiring).roots])
+        weights[kind] = np.where(
+            weights[kind] * traces > room, room / np.maximum(traces, 1e-9), weights[kind]
+        )
+    is_same = all((weights[kind] == objective.weights[kind]).all() for kind in tuned)
+    return None if is_same else replace(objective, weights=weights)
 
 
 def groups_of(wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:

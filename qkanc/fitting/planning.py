@@ -15,7 +15,7 @@ from qkanc.fitting.candidates import Candidate, lowest, scored
 from qkanc.fitting.continuous import fit_continuously
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
-from qkanc.fitting.evidence import first_weight
+from qkanc.fitting.evidence import bearable_weights, first_weight
 from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
@@ -143,7 +143,8 @@ def plan_of_members(
     wiring, loss = objective.wiring, objective.loss
     if not styles:
         tried = styles_for(loss, tuning.STYLES if wiring.depth > 1 else tuning.ONE_LAYER_STYLES)
-        styles = Trial(wiring, loss, tried, seed).best(len(member_nodes(wiring)))[0]
+        count, can_try = len(member_nodes(wiring)), loss.rows >= tuning.FOLDS
+        styles = Trial(wiring, loss, tried, seed).best(count)[0] if can_try else tried[:1] * count
     return plan_of_ensemble(Ensemble(objective, styles, seed, spread), seed, journal)
 
 
@@ -214,9 +215,13 @@ def make_plan(
     try:
         if resume:
             resume(fit)
-            objective = fit.objective
         else:
             fit_continuously(fit, lattice, tuned, seed, start is None, is_started)
+        if capped := bearable_weights(fit.objective, fit.coordinates, lattice, tuned):
+            fit.objective = (
+                capped.loss.tilted(capped) if isinstance(capped.loss, RehearsalLoss) else capped
+            )
+            descend(fit, tuning.GAUSS_NEWTON_SETTLING)
         if None in edge_weights:
             edge_weight += auto_edge_weight(fit)
         if edge_weight:
@@ -230,7 +235,8 @@ def make_plan(
     fit.low, fit.high = lattice.bounds(wiring)
     fit.coordinates = np.clip(fit.coordinates, fit.low, fit.high)
     constant = edge_weight * int(lattice.edges_in_use(wiring).sum())
-    objective = fit.objective = replace(fit.objective, loss=objective.loss, constant=constant)
+    loss = fit.objective.loss if resume else objective.loss  # Ctrl-C may have left a subsample
+    objective = fit.objective = replace(fit.objective, loss=loss, constant=constant)
     relaxed_value = objective.value(fit.coordinates)
     journal.record("continuous fit", relaxed_value)
 

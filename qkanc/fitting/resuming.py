@@ -31,7 +31,8 @@ def plan_of_rehearsal(
     assert isinstance(loss, RehearsalLoss)
     anchor, tuned = loss.anchor, {term.kind for term in recipe.terms if term.weight is None}
     # An `auto` weight stands for a prior belief, which counts for less as the rows grow.
-    fading = anchor.old_rows / anchor.rows
+    # Members never shrink the old curves again, so theirs only fade.
+    fading = anchor.share if styles else anchor.old_rows / anchor.rows
     weights = {
         kind: anchor.weights[kind] * fading if kind in tuned & anchor.weights.keys() else own
         for kind, own in objective.weights.items()
@@ -74,7 +75,7 @@ class _Resumed(Ensemble):
         seed = derive(lesson.seed, round(anchor.rows))
         steps = round(max(visits, how.fewest_visits) / lesson.batch) if news else 0
         member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))
-        rate = how.rate * news**how.caution
+        rate = how.rate * (news or 1) ** how.caution
         member.resume(self._course, anchor.points, 1 / len(self.styles), rate, how)
         return member
 

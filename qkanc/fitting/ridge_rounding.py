@@ -38,11 +38,13 @@ def round_fit(
         return chosen, levels, objective.value(chosen.values(levels))
 
     best = chosen, levels, value = rounded(copy(fit))
+    # Separable classes have huge log odds, where the loss has no curvature to guide the rounding.
+    suspect = chosen.values(levels) if objective.loss.per_row.is_squared_error else fit.coordinates
     tolerated = tuning.TOLERATED_SHALLOW if wiring.depth == 1 else tuning.TOLERATED_DEEP
     if (
         lattice.is_open.any()
         and value > tolerated * relaxed_value
-        and _has_huge_points(objective, chosen.values(levels))
+        and _has_huge_points(objective, suspect)
     ):
         best = min(best, *map(rounded, _under_ridges(fit, lattice)), key=lambda each: each[2])
     return best

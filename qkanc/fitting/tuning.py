@@ -110,21 +110,21 @@ class Resuming(NamedTuple):
 
     rate: float = 0.65
     caution: float = 0.65
-    epochs: float = 0.75
+    epochs: float = 0.7
     brevity: float = 0.5
     fewest_visits: int = 4096
-    decay: float = 2.0
-    lasso: float = 4.0
+    decay: float = 2.5
+    lasso: float = 6.0
     relevance: float = 6.0
-    trust: float = 0.35
+    trust: float = 0.7
 
 
 # Searched on streams that were cut from the training rows of `benchmarks.suite`, and on two more.
 RESUMING = Resuming()
 # Members get this many made-up rows for each old one, within these limits. New rows with less than
 # the ample share of the weight move the curves less, and need fewer in proportion.
-REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 10, (2048, 16_384), 0.12, 1024
-# Gauss-Newton goes all the way, so it needs enough of them for every point.
+REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 4, (2048, 10_000), 0.12, 1024
+# Gauss-Newton goes all the way, so it needs enough of them for every point, or for every row.
 REHEARSED_ROWS_A_POINT, FEWEST_FOR_GAUSS_NEWTON, MOST_REHEARSED_CELLS = 6, 4096, 1 << 22
 # The sweeps between two updates of the `auto` weights, and the most such updates.
 RESUMED_LINEAR, RESUMED_DEEP = (3, 6), (1, 1)
@@ -188,6 +188,9 @@ ROWS_GROWTH = 6
 FEWEST_ROWS_AN_INPUT = 4
 # Weights have settled once they change by less than this logarithm.
 SETTLED_WEIGHTS = 0.2
+# On a curve of few levels, a weight may always make rounding errors cost this many times their
+# square. A likelihood has less curvature to set against that.
+BEARABLE, BEARABLE_LIKELIHOOD = 1.0, 0.01
 # Below this range a weight has no effect, and above it the curves are flat.
 WEIGHT_RANGE = 1e-13, 1e3
 # The factor by which a weight may change at once. A deep fit has not converged when its weights

@@ -130,6 +130,14 @@ def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
         if new.loss.name != saved.loss.name:
             message = f"the model was fitted under `{saved.loss.name}`, and has no statistics"
             raise InputError(message, spec.objective[0].place, _NEEDS_ROWS)
+        for kind in {each.kind for each in saved.regularisers}:
+            before, after = ([t.weight for t in r.terms if t.kind == kind] for r in (saved, new))
+            is_raised = None not in before + after and sum(filter(None, after)) >= sum(
+                filter(None, before)
+            )
+            if before != after and not is_raised:
+                message = f"without statistics, a `{kind}` weight can only be a number that rises"
+                raise InputError(message, spec.objective[0].place, "train again with `qkanc run`")
         if missing := {each.set for each in new.errors} - {each.set for each in saved.errors}:
             message = f"the model keeps nothing of its `{missing.pop()}` rows"
             raise InputError(message, spec.objective[0].place, _NEEDS_ROWS)

@@ -12,6 +12,7 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.journal import Journal
 from qkanc.model.ledger import Ledger, require_retrainable, sets_fed_by
 from qkanc.network.network import Input, spell
+from qkanc.objective.rehearsal import RehearsalLoss
 from qkanc.objective.rows import Rows
 from qkanc.retraining.categories import add_categories, add_empties
 from qkanc.retraining.domains import growth_notes, share_domains
@@ -59,12 +60,16 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
     ledger.recentre()
     ledger.recipe = replace(ledger.recipe, has_updates=True)
     history = merged_history([fitted for _, fitted in models])
-    new: dict[str, list[Rows]] = {}
+    new, noise = dict[str, list[Rows]](), 0.0
     for fitted, name in [] if ledger.is_exact else joined:
         own, recollection = fitted.counted[name], Recollection(fitted, ledger.network)
-        rows, _ = recollection.rows(name, own.weight, own.effective_rows, 1.0, own.fingerprint)
+        rows, value = recollection.rows(name, own.weight, own.effective_rows, 1.0, own.fingerprint)
         new.setdefault(name, []).append(rows)
+        if name == "train" and fitted.memory:  # made-up rows lack the real ones' noise
+            noise += (fitted.memory.loss - value) * own.weight / ledger.totals[name].weight
     task = task_from(ledger, first, journal, Place(first_label), new)
+    if isinstance(task.loss, RehearsalLoss):
+        task.loss.constant += noise
     notes = tuple(growth_notes(first.network, ledger, Place(first_label)))
     return replace(task, history=history, warnings=notes)
 

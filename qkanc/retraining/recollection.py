@@ -47,7 +47,9 @@ class Recollection:
             ample = np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS)
             count = round(max(ample * min(news / tuning.AMPLE_NEWS, 1), tuning.FEWEST_REHEARSED))
         else:
-            needed = tuning.REHEARSED_ROWS_A_POINT * wiring.size // wiring.widths[-1]
+            needed = round(
+                tuning.REHEARSED_ROWS_A_POINT * min(wiring.size / wiring.widths[-1], rows)
+            )
             count = max(needed, tuning.FEWEST_FOR_GAUSS_NEWTON)
         count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)
         channels = self.sketches[name].drawn(self.bins, count, derive(seed, "rehearsal", name))

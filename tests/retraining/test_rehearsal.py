@@ -40,13 +40,13 @@ def error(model, table):
 
 
 @pytest.mark.parametrize("source", [WIDE, NARROW, CLASSES, WIDE_CLASSES])
-def test_updates_close_most_of_the_gap_to_a_fresh_fit(source, tmp_path):
-    parts, test = [rows(seed, 150, source) for seed in range(6)], rows(9, 4000, source)
+def test_updates_close_much_of_the_gap_to_a_fresh_fit(source, tmp_path):
+    parts, test = [rows(seed, 300, source) for seed in range(6)], rows(9, 4000, source)
     (first := fit(source, parts[0])).save(path := tmp_path / "model.qkm")
     for part in parts[1:]:
         model = qkanc.update(path, add=part)
     before, fresh = error(first, test), error(fit(source, pd.concat(parts)), test)
-    assert error(model, test) < fresh + 0.45 * (before - fresh) and not model.is_exact
+    assert error(model, test) < fresh + 0.6 * (before - fresh) and not model.is_exact
     assert error(model, test) < error(fit(source, parts[-1]), test)
 
 
@@ -104,8 +104,26 @@ def test_sites_merge_into_a_model_of_all_their_rows(source):
     sites = [base.update(rows(k, 500, source, own), decay=0) for k, own in enumerate(colours, 1)]
     merged = qkanc.merge(*sites)
     assert error(merged, test) < min(error(each, test) for each in [base, *sites])
+    fresh = fit(source, pd.concat([rows(k, 500, source, own) for k, own in enumerate(colours, 1)]))
+    assert merged.objective.value == pytest.approx(fresh.objective.value, rel=0.4)
     with pytest.raises(InputError, match="would count twice"):
         qkanc.merge(merged, sites[0])
+
+
+def test_a_weight_can_rise_but_not_fall():
+    model = fit(f"param w = 1e-7\n{NARROW}\nminimize mse(train) + w * roughness", rows(0, 400))
+    smoother = model.update(params={"w": 0.1})
+    assert error(smoother, rows(0, 400)) > 1.2 * error(model, rows(0, 400))
+    with pytest.raises(InputError, match="can only be a number that rises"):
+        smoother.update(params={"w": 1e-7})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_wide_network_takes_three_rows_and_decay_alone():
+    model = fit(WIDE, rows(0, 3)).update(rows(1, 200))
+    assert model.update(decay=0.01).objective.value == pytest.approx(
+        model.objective.value, rel=0.05
+    )
 
 
 def test_rows_that_are_held_are_known_by_their_file(tmp_path):

@@ -99,6 +99,19 @@ def test_few_bits_keep_most_of_a_signal(layers):
     assert model.metrics["train"]["r2"] > 0.75
 
 
+@pytest.mark.parametrize(("bits", "least"), [(1, 0.75), (2, 0.93), (3, 0.97), (6, 0.99)])
+@pytest.mark.parametrize("is_class", [False, True])
+def test_a_straight_line_is_not_smoothed_into_a_constant(bits, least, is_class):
+    table = rows(inputs="abc")
+    line = table["a"] + table["b"] + 0.001 * (table["y"] - 50)
+    table["y"] = line > 1 if is_class else line
+    source = (
+        f"model {{ outputs y{': class' * is_class}; layer * -> 1 {{ encoding = binary({bits}) }} }}"
+    )
+    found = qkanc.compile(source=source, train=table).solve().score(table)
+    assert found["accuracy" if is_class else "r2"] > least
+
+
 def test_one_bit_tells_classes_apart():
     table = rows()
     table["y"] = table["y"] > np.median(table["y"])
