@@ -124,6 +124,8 @@ RESUMING = Resuming()
 # Members get this many made-up rows for each old one, within these limits. New rows with less than
 # the ample share of the weight move the curves less, and need fewer in proportion.
 REHEARSED_SHARE, REHEARSED_ROWS, AMPLE_NEWS, FEWEST_REHEARSED = 4, (2048, 10_000), 0.12, 1024
+# In a merge they are all that a model is known by.
+MERGED_ROWS = 16_384
 # Gauss-Newton goes all the way, so it needs enough of them for every point, or for every row.
 REHEARSED_ROWS_A_POINT, FEWEST_FOR_GAUSS_NEWTON, MOST_REHEARSED_CELLS = 6, 4096, 1 << 22
 # The sweeps between two updates of the `auto` weights, and the most such updates.

@@ -13,7 +13,7 @@ import numpy as np
 from qkanc.losses import Loss
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
-from qkanc.objective.mean_loss import TargetScale
+from qkanc.objective.mean_loss import Residuals, TargetScale
 from qkanc.objective.objective import Objective
 from qkanc.objective.row_loss import RowLoss
 from qkanc.objective.rows import Rows
@@ -24,7 +24,7 @@ class Anchor:
     """The fit so far: its control points, its loss, and the weights that it had.
 
     Its rows now have this `share` of the weight. With the new ones there are `rows`, where there
-    were `old_rows`.
+    were `old_rows`. With no share, it is forgotten, and the fit begins anew.
     """
 
     points: np.ndarray
@@ -49,7 +49,8 @@ class RehearsalLoss(RowLoss):
         constant: float,
     ) -> None:
         super().__init__(network, sets, per_row, scale)
-        self.is_made_up, self.anchor, self.rows = is_made_up, anchor, max(round(anchor.rows), 1)
+        self.is_made_up, self.anchor = is_made_up, anchor
+        self.rows = max(round(anchor.rows), 1) if anchor.share else self.rows
         self.slope, self.constant = np.zeros(len(anchor.points)), constant
 
     def tilted(self, objective: Objective) -> Objective:
@@ -75,8 +76,9 @@ class RehearsalLoss(RowLoss):
     def value(self, points: np.ndarray) -> float:
         return super().value(points) + self._tilt(points)
 
-    def largest_residuals(self, points: np.ndarray, block: Block) -> None:
+    def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
         """Made-up rows have none, and would make the others' seem large."""
+        return None if self.anchor.share else super().largest_residuals(points, block)
 
     def _pass(
         self, points: np.ndarray, block: Block | None

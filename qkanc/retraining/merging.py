@@ -60,6 +60,9 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
     ledger.recentre()
     ledger.recipe = replace(ledger.recipe, has_updates=True)
     history = merged_history([fitted for _, fitted in models])
+    if first.memory and first.memory.styles:
+        # Members that were fitted apart have nothing in common, so new ones learn from all.
+        joined += [(first, name) for name in sorted({name for _, name in joined})]
     new, noise = dict[str, list[Rows]](), 0.0
     for fitted, name in [] if ledger.is_exact else joined:
         own, recollection = fitted.counted[name], Recollection(fitted, ledger.network)

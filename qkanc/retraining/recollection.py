@@ -40,10 +40,12 @@ class Recollection:
     ) -> tuple[Rows, float]:
         """Made-up rows of this weight in all, for that many old ones, and the fit's loss on them.
 
-        `news` is the share of the weight that other rows will have.
+        `news` is the share of the weight that other rows will have, or 1 in a merge.
         """
         wiring, loss = self._network.wiring, self._fitted.recipe.loss
-        if self._memory.styles:
+        if news == 1:
+            count = tuning.MERGED_ROWS
+        elif self._memory.styles:
             ample = np.clip(rows * tuning.REHEARSED_SHARE, *tuning.REHEARSED_ROWS)
             count = round(max(ample * min(news / tuning.AMPLE_NEWS, 1), tuning.FEWEST_REHEARSED))
         else:

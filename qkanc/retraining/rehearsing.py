@@ -16,7 +16,7 @@ from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.streamed_loss import MOST_CELLS_CACHED, cells_of
 from qkanc.retraining.recollection import Recollection
 from qkanc.statistics.sketch import Bins, Sketch
-from qkanc.training.reading import loss_over, target_scale
+from qkanc.training.reading import target_scale
 from qkanc.training.remembering import sketched
 from qkanc.training.task import Task
 
@@ -67,8 +67,7 @@ def rehearsal_task(
         statistics={},
         memory=Memory(task.statistics, sketches, memory.offsets, memory.loss, memory.styles),
     )
-    if not (share := shares.get("train", max(shares.values()))):  # all is forgotten
-        return replace(task, loss=loss_over(network, recipe, sets))
+    share = shares.get("train", max(shares.values()))
     terms = [term for term in recipe.errors if term.weight]
     anchor = Anchor(
         old.points,

@@ -118,7 +118,7 @@ class Driver:
                 return self._plan
             if is_shared and task.saved:
                 plan = plan_of_saved(objective, task.saved, journal)
-            elif isinstance(objective.loss, RehearsalLoss):
+            elif isinstance(objective.loss, RehearsalLoss) and objective.loss.anchor.share:
                 plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None
