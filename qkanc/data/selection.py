@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -165,7 +166,11 @@ class Resident:
         return self._checked
 
     def unchecked(self) -> "Resident | None":
-        if self._checked is not None or len(self.files) > 1 or exceptions(self._required):
+        return self._trusted if self._checked is None else None
+
+    @cached_property
+    def _trusted(self) -> "Resident | None":
+        if len(self.files) > 1 or exceptions(self._required):
             return None
         if (table := self._read()).rows < _WORTH_TRUSTING:
             return None

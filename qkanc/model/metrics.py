@@ -1,7 +1,7 @@
 """How well a model does on a set of rows."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network, spell
 from qkanc.network.rows import Tally, target_columns, weight_column
+from qkanc.network.wiring import Wiring
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
 from qkanc.statistics.sums import Statistics, target_moments
@@ -49,17 +50,24 @@ def squared_errors(
     network: Network, points: np.ndarray, matrix: np.ndarray, centres: np.ndarray
 ) -> np.ndarray:
     """Each output's mean squared error, from a Gram matrix whose targets have these centres."""
+    with serial_blas:
+        misses = _misses(network.wiring, points.tobytes(), tuple(centres.tolist()), len(matrix))
+        return np.sum(misses * (matrix @ misses), axis=0) / matrix[0, 0]
+
+
+@lru_cache(maxsize=2)  # a model is scored on each set, and again on the next batch
+def _misses(wiring: Wiring, points: bytes, centres: tuple[float, ...], side: int) -> np.ndarray:
+    """Each output's error, as a combination of the features and the targets."""
     from qkanc.statistics.interpolation import interpolation_of  # scoring rows needs no scipy
 
-    features = features_of(network.wiring)
+    features = features_of(wiring)
     assert features is not None
-    interpolation, width = interpolation_of(features), network.target.width
-    with serial_blas:
-        outputs = stack_of(network.wiring).forward(interpolation.nodes, points)[-1]
-        misses = np.zeros((len(matrix), width))
-        misses[interpolation.kept] = interpolation.coefficients(outputs - centres)
-        misses[-width:] = -np.eye(width)
-        return np.sum(misses * (matrix @ misses), axis=0) / matrix[0, 0]
+    interpolation, width = interpolation_of(features), len(centres)
+    outputs = stack_of(wiring).forward(interpolation.nodes, np.frombuffer(points).copy())[-1]
+    misses = np.zeros((side, width))
+    misses[interpolation.kept] = interpolation.coefficients(outputs - centres)
+    misses[-width:] = -np.eye(width)
+    return misses
 
 
 def score_statistics(fitted: Fitted, statistics: Statistics) -> Metrics:

@@ -10,6 +10,7 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.data import Kind, Selection, Source, Table
 from qkanc.data.rows import take
+from qkanc.data.selection import LARGEST
 from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
 from qkanc.model.batches import Batch
 from qkanc.model.counting import counts_of
@@ -153,11 +154,15 @@ class Intake:
         centres, target = self._ledger.centres.copy(), self._ledger.network.target
         if target.labels:
             return centres
-        table = next((table for rows in self.rows.values() for table in rows.batches()), None)
+        # The sums check every cell, so a look at a few need not.
+        trusted = (
+            (not target.is_logged and rows.unchecked()) or rows for rows in self.rows.values()
+        )
+        table = next((table for rows in trusted for table in rows.batches()), None)
         for output in range(target.width if table else 0):
             assert table
             first = np.sort(target_columns(target, table)[output][:_ROWS_LOOKED_AT])
             low, middle, high = (first[len(first) * quarter // 4] for quarter in (1, 2, 3))
-            if abs(middle - centres[output]) > 2 * (high - low):
+            if np.abs(first).max() < LARGEST and abs(middle - centres[output]) > 2 * (high - low):
                 centres[output] = middle
         return centres

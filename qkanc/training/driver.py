@@ -58,9 +58,6 @@ class Driver:
         self.statistics, self._held, self.loss = read_sets(task)
         self._journal.record("statistics" if task.has_statistics else "reading rows", None)
         self.first_objective = first_objective(task.network.wiring, self.loss, task.recipe)
-        self._start = (
-            None if task.memory else promising(self.first_objective, task.recipe, task.start)
-        )
         self._plan: Plan | None = None
         self._bqm_plan: Plan | None = None
         self._exact: ExactBqm | None = None
@@ -112,7 +109,7 @@ class Driver:
         is_shared = seed == task.recipe.seed
         with serial_blas:
             skips = task.has_statistics and not needs_fit
-            if skips and (plan := plan_without_fit(objective, task.recipe, journal, self._start)):
+            if skips and (plan := plan_without_fit(objective, task.recipe, journal, task.start)):
                 return plan
             if is_shared and self._plan:
                 return self._plan
@@ -128,6 +125,10 @@ class Driver:
         if is_shared and not plan.journal.interrupted:
             self._plan = plan
         return plan
+
+    @property
+    def _start(self) -> np.ndarray | None:
+        return promising(self.first_objective, self.task.recipe, self.task.start)
 
     @property
     def _styles(self) -> tuple[Style, ...]:
