@@ -7,6 +7,7 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.fitting import tuning
+from qkanc.fitting.candidates import Candidate
 from qkanc.fitting.monotone import ceilings, hold_shapes
 from qkanc.lowering.expansion import Expansion, expand_in_levels, quadratic_form
 from qkanc.lowering.size import level_monomials
@@ -37,11 +38,10 @@ def is_coarse(wiring: Wiring) -> bool:
 
 
 def anneal_levels(
-    objective: Objective, lattice: Lattice, levels: np.ndarray, effort: float, seed: int
+    objective: Objective, start: Candidate, effort: float, seed: int
 ) -> tuple[np.ndarray, float]:
-    """Anneal from `levels`. Return the best levels, which are no worse, and their objective."""
-    wiring = objective.wiring
-    value = objective.value(lattice.values(levels))
+    """Anneal from `start`. Return the best levels, which are no worse, and their objective."""
+    wiring, (lattice, levels, value) = objective.wiring, start
     exact = anneals_exactly(objective)
     for turn, block in enumerate([None] if exact else blocks_of(wiring)):
         if not effort or not lattice.top.any():

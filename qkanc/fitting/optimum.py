@@ -63,7 +63,11 @@ def prove_optimum(
     with progress.task("Branch and bound", nodes) as advance:
         proof, is_interrupted = _Proof(objective, lattice, levels, Budget(nodes, advance)), False
         try:
-            proof.offer(anneal_levels(objective, lattice, proof.best.levels, 1.0, seed)[0])
+            proof.offer(
+                anneal_levels(objective, scored(objective, lattice, proof.best.levels), 1.0, seed)[
+                    0
+                ]
+            )
             proof.run()
         except KeyboardInterrupt:
             is_interrupted = True

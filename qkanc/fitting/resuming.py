@@ -74,7 +74,10 @@ class _Resumed(Ensemble):
         visits = how.epochs * lesson.style.epochs * news**how.brevity * len(loss.is_made_up)
         seed = derive(lesson.seed, round(anchor.rows))
         steps = round(max(visits, how.fewest_visits) / lesson.batch) if news else 0
-        member = Member(self._course, replace(lesson, rows=anchor.rows, seed=seed, length=steps))
+        # Decay means that the curves may have to move, so it must not shrink their change harder.
+        member = Member(
+            self._course, replace(lesson, rows=anchor.undecayed_rows, seed=seed, length=steps)
+        )
         rate = how.rate * (news or 1) ** how.caution
         member.resume(self._course, anchor.points, 1 / len(self.styles), rate, how)
         return member

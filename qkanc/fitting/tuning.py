@@ -113,8 +113,8 @@ class Resuming(NamedTuple):
     epochs: float = 0.7
     brevity: float = 0.5
     fewest_visits: int = 4096
-    decay: float = 2.5
-    lasso: float = 6.0
+    decay: float = 2.0
+    lasso: float = 4.0
     relevance: float = 6.0
     trust: float = 0.7
 

@@ -33,6 +33,7 @@ class Anchor:
     share: float
     old_rows: float
     rows: float
+    undecayed_rows: float
 
 
 class RehearsalLoss(RowLoss):

@@ -76,6 +76,7 @@ def rehearsal_task(
         share,
         memory.counts["train"].effective_rows,
         train.effective_rows,
+        max(train.tally.rows - ledger.totals["train"].copies, 1),
     )
     loss = RehearsalLoss(
         network,

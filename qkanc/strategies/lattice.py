@@ -31,20 +31,18 @@ class OnLattice(Strategy):
     def solve(self, request: Request, connection: Connection | None) -> Solution:
         from qkanc.fitting.alternation import alternate
         from qkanc.fitting.annealing import anneal_levels
+        from qkanc.fitting.candidates import Candidate
 
-        plan = request.plan
-        journal, levels = plan.journal.continued(), plan.levels
-        if plan.is_settled:
-            return Solution(plan, levels, str(request.solver), journal)
+        plan, journal = request.plan, request.plan.journal.continued()
         try:
-            if self.effort > 1 and plan.has_few_bits:  # the plan's ranges have had the usual effort
+            # The plan's ranges have had the usual effort.
+            if self.effort > 1 and plan.has_few_bits:
                 plan = plan.at(alternate(plan.objective, plan.model, self.effort - 1, request.seed))
-                levels = plan.levels
-            with progress.task("Annealing on levels"):
-                levels, value = anneal_levels(
-                    plan.objective, plan.lattice, levels, self.effort, request.seed
-                )
-            journal.record("annealing on levels", value)
+            if not plan.is_settled:
+                with progress.task("Annealing on levels"):
+                    found = anneal_levels(plan.objective, plan.model, self.effort, request.seed)
+                plan = plan.at(Candidate(plan.lattice, *found))
+                journal.record("annealing on levels", plan.value)
         except KeyboardInterrupt:
             journal.interrupted = True
-        return Solution(plan, levels, str(request.solver), journal)
+        return Solution(plan, plan.levels, str(request.solver), journal)

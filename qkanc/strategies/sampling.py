@@ -206,7 +206,7 @@ def yardsticks(plan: Plan, seed: int) -> tuple[float, float]:
     objective, lattice, continuous = plan.objective, plan.lattice, plan.relaxed_value
     if plan.is_settled and continuous is not None:
         return continuous, plan.value
-    levels, on_lattice = anneal_levels(objective, lattice, plan.levels, 1.0, seed)
+    levels, on_lattice = anneal_levels(objective, plan.model, 1.0, seed)
     if continuous is None or on_lattice < continuous:  # no fit, or a worse local minimum
         bounds = Lattice.declared(objective.wiring).bounds(objective.wiring)
         fit = start_fit(objective, lattice.values(levels), bounds)

@@ -173,11 +173,11 @@ def test_updates_are_screened_and_removal_stays_exact(tmp_path):
     trained(first).save(tmp_path / "m.qkm")
     model = qkanc.load(tmp_path / "m.qkm")
     with pytest.warns(qkanc.QkancWarning, match="row 4: `y` is -5000"):
-        both = model.update(add=second)
+        both = model.update(add=second, clamp=True)
     assert both.fitted.statistics["train"].tally.rows == 797
     assert both.fitted.recipe.loss.nonnegative
     np.testing.assert_array_equal(sums(both.update(remove=second)), sums(model))
-    alone = model.update(decay=0, add=second)
+    alone = model.update(decay=0, add=second, clamp=True)
     np.testing.assert_array_equal(sums(both.update(remove=first)), sums(alone))
     merged = qkanc.merge(model, alone)
     np.testing.assert_array_equal(sums(merged.update(remove=second)), sums(model))
@@ -276,7 +276,7 @@ def test_classes_get_the_squared_error_where_only_that_works():
     assert qkanc.compile(source=source(output="y: class"), train=table, strategy="direct").bqm
     X, y = table[["a", "b"]], table["y"]
     assert KANClassifier(()).partial_fit(X, y).partial_fit(X, y).score(X, y) > 0.9
-    assert not hasattr(KANClassifier(()).fit(X, y), "partial_fit")
+    assert not KANClassifier(()).fit(X, y).partial_fit(X, y).model_.is_exact
 
 
 def test_init_leaves_the_objective_to_the_rows(tmp_path, capsys):
