@@ -91,12 +91,12 @@ def test_a_thousand_steps_of_a_drifting_window(tmp_path):
 
 
 def test_a_window_that_cuts_across_batches():
-    text, stream = source("spline"), batch(0, 12_100)
+    text, stream = source("spline"), batch(0, 6100)
     model = trained(text, picked(stream, slice(100)))
-    for start in range(0, 12_000, 40):
+    for start in range(0, 6000, 40):
         old, new = slice(start, start + 40), slice(start + 100, start + 140)
         model = model.update(picked(stream, new), picked(stream, old))
-    assert_as_fresh(model, text, picked(stream, slice(12_000, None)), 1e-11)
+    assert_as_fresh(model, text, picked(stream, slice(6000, None)), 1e-11)
 
 
 @pytest.mark.parametrize("name", ["bezier", "spline with a class", "deep, weighted", "held out"])

@@ -36,7 +36,7 @@ def brute_force(objective, lattice):
 
 def unaided(monkeypatch, visits):
     """Take away the annealing, which would find these optima alone, and split boxes early."""
-    monkeypatch.setattr(optimum, "anneal_levels", lambda _, lattice, levels, *rest: (levels, 0))
+    monkeypatch.setattr(optimum, "anneal_levels", lambda _, start, *rest: (start.levels, 0))
     monkeypatch.setattr(branch_and_bound, "_VISITS_A_BOX", visits)
 
 
