@@ -10,8 +10,7 @@ from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import Tally, count_unusual, target_columns, weight_column
 from qkanc.statistics.cluster import Cluster, as_text, from_text
-from qkanc.statistics.copies import firsts_among, originals
-from qkanc.statistics.sums import Statistics, Sums, require_finite
+from qkanc.statistics.sums import Statistics, Sums, statistics_with
 
 
 def counts_of(
@@ -31,11 +30,7 @@ def counts_of(
         parts = (_count(each, network, recipe, are_new) for each in by_file)
     sums = sum(parts, Sums(np.zeros((1 + network.target.width,) * 2)))
     assert sums.total is not None
-    require_finite(sums.total)
-    places = originals(rows, network.target.names, recipe.weight)
-    copies = 0 if places is None else len(places) - len(firsts_among(places))
-    fingerprint = sums.fingerprint % 2**64
-    return Statistics(sums.total, sums.tally, fingerprint, by_file=sums.by_file, copies=copies)
+    return statistics_with(sums.total, network, rows, weight, sums)
 
 
 def _count_part(rows: Selection, network: str, recipe: Recipe, are_new: bool) -> Sums:

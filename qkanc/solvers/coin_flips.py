@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from qkanc.base.builtin import option
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import Connection, Purpose, Sampler, WindowPlan
+from qkanc.solvers.contract import Connection, Observer, Purpose, Sampler, WindowPlan
 from qkanc.solvers.dwave.declarations import WINDOW_DOC, Annealing
 from qkanc.solvers.inprocess import InProcess
 
@@ -55,22 +55,14 @@ class Random(Sampler):
         )
 
 
-class Watched(Connection):
+class Watched(Observer):
     """A connection that notes what it was asked and how many reads it gave, for `Control`."""
 
     def __init__(self, inner: Connection) -> None:
-        self._inner = inner
+        super().__init__(inner)
         self.plans: list[WindowPlan] = []
         self.refusals: list[str | None] = []
         self.reads: list[int] = []  # for one BQM of each job
-
-    @property
-    def label(self) -> str:
-        return self._inner.label
-
-    @property
-    def jobs_left(self) -> int:
-        return self._inner.jobs_left
 
     def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         self.plans.append(self._inner.plan_windows(wanted_variables, few_bits))
@@ -86,9 +78,6 @@ class Watched(Connection):
         answers = self._inner.sample(bqms, seed, purpose)
         self.reads.append(max(int(each.record.num_occurrences.sum()) for each in answers))
         return answers
-
-    def usage(self) -> dict[str, object]:
-        return self._inner.usage()
 
 
 class Control(Connection):

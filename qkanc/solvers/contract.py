@@ -76,6 +76,24 @@ class Connection(ABC):
         """Figures for the report, ready for JSON: at least `jobs`."""
 
 
+class Observer(Connection, ABC):
+    """A connection that passes its calls on to another, whose name and budget it has."""
+
+    def __init__(self, inner: Connection) -> None:
+        self._inner = inner
+
+    @property
+    def label(self) -> str:
+        return self._inner.label
+
+    @property
+    def jobs_left(self) -> int:
+        return self._inner.jobs_left
+
+    def usage(self) -> dict[str, object]:
+        return self._inner.usage()
+
+
 @dataclass(frozen=True)
 class Solver(Builtin, ABC):
     """A value of `solver` in a model file."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.base.files import PathLike
-from qkanc.solvers.contract import Connection, Purpose, Sampler, Solver, WindowPlan
+from qkanc.solvers.contract import Connection, Observer, Purpose, Sampler, Solver, WindowPlan
 
 if TYPE_CHECKING:
     import dimod
@@ -88,9 +88,10 @@ class Replayed(Sampler):
             yield _Player(self.path, iter(file))
 
 
-class _Recorder(Connection):
+class _Recorder(Observer):
     def __init__(self, inner: Connection, file: TextIO) -> None:
-        self._inner, self._file = inner, file
+        super().__init__(inner)
+        self._file = file
         self._write(format=FORMAT, version=VERSION, label=inner.label)
 
     def _write(self, **fields: Any) -> None:
@@ -103,14 +104,6 @@ class _Recorder(Connection):
             raise QkancError(
                 f"cannot add to this recording: {error.strerror}", Place(str(self._file.name))
             ) from None
-
-    @property
-    def label(self) -> str:
-        return self._inner.label
-
-    @property
-    def jobs_left(self) -> int:
-        return self._inner.jobs_left
 
     def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         plan = self._inner.plan_windows(wanted_variables, few_bits)
@@ -137,9 +130,6 @@ class _Recorder(Connection):
             samples=[answer.to_serializable() for answer in bare],
         )
         return answers
-
-    def usage(self) -> dict[str, object]:
-        return self._inner.usage()
 
 
 class _Player(Connection):

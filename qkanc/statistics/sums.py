@@ -177,6 +177,13 @@ def statistics_from(
     else:
         with serial_blas:
             matrix = gram_kernel_of(network, weight is not None).gram(sums.total + sums.lost)
+    return statistics_with(matrix, network, rows, weight, sums)
+
+
+def statistics_with(
+    matrix: np.ndarray, network: Network, rows: Selection, weight: str | None, sums: Sums
+) -> Statistics:
+    """The statistics that have this Gram matrix, and the counts and hashes of `sums`."""
     require_finite(matrix)
     places = originals(rows, network.target.names, weight)
     copies = 0 if places is None else len(places) - len(firsts_among(places))
