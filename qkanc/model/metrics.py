@@ -10,6 +10,7 @@ from qkanc.base.threads import serial_blas
 from qkanc.data import Selection
 from qkanc.kernels.stack import stack_of
 from qkanc.losses import LOSSES, RowOutputs
+from qkanc.model.class_metrics import CLASS_FIGURES, ClassSums, class_sums
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network, spell
@@ -19,9 +20,9 @@ from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
 from qkanc.statistics.sums import Statistics, target_moments
 
-# These losses are reported only for models trained on them. The squared error always is.
+# These losses are reported for models trained on them, and `logloss` for any model of classes.
 OTHER_LOSSES = tuple(loss.name for loss in LOSSES if loss.name != "mse")
-FIGURES = ("mse", "rmse", "r2", "accuracy", "precision", "recall", "f1", *OTHER_LOSSES)
+FIGURES = ("mse", "rmse", "r2", *CLASS_FIGURES, *OTHER_LOSSES)
 
 
 def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
@@ -89,15 +90,15 @@ class _Scores(NamedTuple):
     errors: np.ndarray
     means: np.ndarray
     spreads: np.ndarray
-    confusion: np.ndarray
+    classes: ClassSums | None
     loss: float
 
 
 def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
     target, predictor = fitted.network.target, Predictor(fitted)
     loss, classes = fitted.recipe.loss, len(target.labels)
-    nothing, confusion, own = np.zeros(target.width), np.zeros(classes**2), 0.0
-    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, confusion, 0.0)
+    nothing, sums, own = np.zeros(target.width), None, 0.0
+    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, None, 0.0)
     for table in filter(lambda each: each.rows, rows.batches()):
         outputs, tally = predictor.counted_outputs(table)
         wanted = np.column_stack(target_columns(replace(target, is_logged=False), table))
@@ -107,15 +108,15 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
         means = wanted[0] + weights @ (wanted - wanted[0]) / (mass or 1)
         if classes:
             truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
-            pairs = truth * classes + predictor.classes(outputs)
-            confusion = blank.confusion + np.bincount(pairs, weights, classes**2)
+            predicted, chances = predictor.classes(outputs), predictor.probabilities(outputs)
+            sums = class_sums(truth, predicted, chances, weights if weight else None)
         if target.is_logged and wanted.min() <= 0:
             own = np.nan
         elif loss.name in OTHER_LOSSES:
             seen = np.log(wanted) if target.is_logged else wanted
             own = loss.value(RowOutputs(outputs, seen, weights, np.ones(target.width)))
         spreads = weights @ (wanted - means) ** 2
-        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, confusion, own))
+        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, sums, own))
     return _pooled(total, blank._replace(tally=Tally(skipped=rows.skipped)))
 
 
@@ -127,7 +128,7 @@ def _pooled(a: _Scores, b: _Scores) -> _Scores:
         a.errors + b.errors,
         a.means + share * gap,
         a.spreads + b.spreads + a.mass * share * gap**2,
-        a.confusion + b.confusion,
+        a.classes.pooled(b.classes) if a.classes and b.classes else a.classes or b.classes,
         a.loss + b.loss,
     )
 
@@ -143,30 +144,10 @@ def score_rows(
     if not scores.mass > 0:
         return _figures(scores.tally, None, None)
     figures = _figures(scores.tally, scores.errors / scores.mass, scores.spreads / scores.mass)
-    if classes := len(fitted.network.target.labels):
-        figures |= _class_figures(scores.confusion.reshape(classes, classes))
-    if classes == 2:
+    if scores.classes:
+        figures |= scores.classes.figures()
+    if len(fitted.network.target.labels) == 2:
         figures[POSITIVE] = spell(fitted.network.target.labels[1])
     if fitted.recipe.loss.name in OTHER_LOSSES and not np.isnan(scores.loss):
         figures[fitted.recipe.loss.name] = scores.loss / scores.mass
     return figures
-
-
-def _class_figures(confusion: np.ndarray) -> Metrics:
-    """Accuracy, precision, recall and F1, from a confusion matrix.
-
-    With two classes, the last three are for the second class. With more, they are averaged over the
-    classes that are present or predicted.
-    """
-    hits, present, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    counted = [1] if len(hits) == 2 else np.flatnonzero(present + predicted)
-
-    def mean_share(whole: np.ndarray) -> float:
-        return float(np.mean((hits / np.where(whole > 0, whole, 1))[counted]))
-
-    return {
-        "accuracy": float(hits.sum() / confusion.sum()),
-        "precision": mean_share(predicted),
-        "recall": mean_share(present),
-        "f1": mean_share((present + predicted) / 2),
-    }

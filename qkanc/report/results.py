@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qkanc.model.class_metrics import CLASS_FIGURES
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.metrics import OTHER_LOSSES
 from qkanc.network.rows import count_lines
@@ -49,11 +50,7 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
 def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
-    keys = (
-        ["accuracy", "precision", "recall", "f1", *OTHER_LOSSES, "mse"]
-        if classes
-        else [*OTHER_LOSSES, "rmse", "mse", "r2"]
-    )
+    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else [*OTHER_LOSSES, "rmse", "mse", "r2"]
     keys = [
         "rows",
         *(key for key in keys if any(each.get(key) is not None for each in metrics.values())),
