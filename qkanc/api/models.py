@@ -56,6 +56,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.model.contributions import Contributions
     from qkanc.report.explanation import Explanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
@@ -276,6 +277,28 @@ class Model:
         """Each row's probability of each class, in the order of `classes`."""
         self.require_classes()
         return self.predictor.probabilities(self._outputs(data))
+
+    @cached_property
+    def contributor(self) -> "Contributions":
+        from qkanc.model.contributions import Contributions
+
+        return Contributions(self.fitted)
+
+    @property
+    def baseline(self) -> float | np.ndarray:
+        """The output, on the link's scale, with every input at its mean effect in training."""
+        nodes = self.contributor.baseline
+        return float(nodes[0]) if len(nodes) == 1 else nodes.copy()
+
+    def contributions(self, data: Data) -> np.ndarray:
+        """Rows by inputs. With `baseline`, each row adds up to its prediction on the link's scale.
+
+        They are exact for one layer, and otherwise Shapley values. With several outputs, or more
+        than two classes, there is a third axis for those.
+        """
+        parts = [self.contributor.of(each) for each in self.input_rows(data).batches()]
+        found = np.concatenate([np.empty((0, len(self.inputs), np.size(self.baseline))), *parts])
+        return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_classes(self) -> None:
         if self.classes is None:

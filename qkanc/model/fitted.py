@@ -48,7 +48,8 @@ class Outcome:
 class Fitted:
     """A trained model. `weights` has each regulariser's weight by edge, with `auto` resolved.
 
-    It is updated from its `statistics`, or if it can have none, from its `memory`.
+    It is updated from its `statistics`, or if it can have none, from its `memory`. A copy that only
+    predicts has neither, and keeps the `mean_terms` that contributions are measured from.
     """
 
     network: Network
@@ -62,6 +63,7 @@ class Fitted:
     metrics: Mapping[str, Metrics] = field(default_factory=dict)
     history: History = field(default_factory=History)
     memory: Memory | None = None
+    mean_terms: np.ndarray | None = None
 
     @property
     def counted(self) -> Mapping[str, Statistics]:

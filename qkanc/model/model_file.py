@@ -67,6 +67,8 @@ def save(fitted: Fitted, path: PathLike) -> None:
     if fitted.memory:
         description["memory"], more = memory_to_json(fitted.memory)
         arrays |= more
+    if fitted.mean_terms is not None:
+        arrays["mean_terms"] = fitted.mean_terms
     if fitted.history != History():
         description["history"] = fitted.history._asdict()
     arrays |= {
@@ -163,6 +165,9 @@ def _read(
         metrics,
         History.from_json(description["history"]) if "history" in description else History(),
         memory,
+        mean_terms=array("mean_terms", np.float64, *network.widths[:2])
+        if "mean_terms.npy" in members
+        else None,
     )
 
 

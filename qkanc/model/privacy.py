@@ -12,6 +12,7 @@ from qkanc.language.problems import Problems
 from qkanc.language.tokens import lines_of, scan
 from qkanc.model.fitted import Fitted, Outcome
 from qkanc.model.recipe import Recipe, Term
+from qkanc.model.terms import mean_terms
 from qkanc.solvers.lattice import LatticeSolver
 
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
@@ -79,4 +80,5 @@ def for_prediction(fitted: Fitted) -> Fitted:
         {},
         {},
         Outcome(0.0, None, None, "exported", ()),
+        mean_terms=mean_terms(fitted),
     )
