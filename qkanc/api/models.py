@@ -258,7 +258,7 @@ class Model:
             return outputs
         counted = [self.predictor.counted_outputs(each) for each in self.input_rows(data).batches()]
         tally, parts = sum((own for _, own in counted), Tally()), [own for own, _ in counted]
-        for line in count_lines(vars(tally) | {"empty": 0, "filled": 0}):
+        for line in count_lines(vars(tally) | {"empty": 0, "filled": 0, "forecast": 0}):
             warn(RowsWarning(line), stacklevel=3)
         if len(parts) == 1:
             return parts[0]

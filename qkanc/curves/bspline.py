@@ -68,6 +68,18 @@ class BSpline(Curve):
 
 
 @dataclass(frozen=True)
+class Polyline(BSpline):
+    """A spline of degree 1 whose roughness is that of its slopes, so without rows it is flat."""
+
+    name = "polyline"
+
+    degree: int = option(1, doc="the degree of each piece", low=1, high=1)
+
+    def __str__(self) -> str:
+        return f"polyline({self.intervals})"
+
+
+@dataclass(frozen=True)
 class Silu(Curve):
     """t / (1 + exp(-t)), times one control point."""
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from qkanc.base.days import EPOCH
+
 Order = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
 
 _MICROSECONDS_A_DAY = 86_400_000_000
-# With the spreadsheets' epoch, a date that was exported as a number keeps its meaning.
-_EPOCH = date(1899, 12, 30)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -64,7 +64,7 @@ def parse_date(cell: str, order: Order) -> float | None:
         return None
     century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
     try:
-        since = date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - _EPOCH
+        since = date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - EPOCH
     except ValueError:
         return None
     # The same division as in `days_of`, so that text and timestamps give identical floats.
@@ -96,7 +96,7 @@ def parse_time(cell: str) -> float | None:
 def days_of(times: np.ndarray) -> np.ndarray:
     """An array of times or durations, in days."""
     if times.dtype.kind == "M":
-        times = times.astype("M8[us]") - np.datetime64(_EPOCH)
+        times = times.astype("M8[us]") - np.datetime64(EPOCH)
     ticks = times.astype("m8[us]").view(np.int64)
     return np.where(np.isnat(times), np.nan, ticks / _MICROSECONDS_A_DAY)
 
@@ -135,4 +135,4 @@ def orders_possible(cells: Iterable[str]) -> tuple[Order, ...]:
 
 
 def spell_date(days: float) -> str:
-    return f"{_EPOCH + timedelta(days):%d %B %Y}".lstrip("0")
+    return f"{EPOCH + timedelta(days):%d %B %Y}".lstrip("0")

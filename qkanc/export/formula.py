@@ -108,7 +108,8 @@ class _Builder:
             column = self.network.inputs[self.network.channels[edge.source].input]
             return _by_category(column, points, self.clamped and column.has_empty)
         t = self.node(edge.layer, edge.source)
-        return curve_at(part, points, t, edge.layer == 0, self.shared if self.named else None)
+        is_inside = not (edge.layer or edge.is_extended)
+        return curve_at(part, points, t, is_inside, self.shared if self.named else None)
 
     def _size(self, expression: Symbolic) -> int:
         if id(expression) not in self._sizes:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qkanc.curves import Curve
+from qkanc.curves.continued import Continued
 from qkanc.curves.expression import Expr, ordered
 
 LINE_WIDTH = 100
@@ -88,6 +89,8 @@ def _arithmetic(operation: str, left: tuple[str, int], right: tuple[str, int]) -
 
 def function_name(curve: Curve) -> str:
     """An identifier for one part of a curve, such as `bspline_5_3`."""
+    if isinstance(curve, Continued):
+        return f"{function_name(curve.inner)}_line"
     numbers = [each for each in vars(curve).values() if isinstance(each, int | float)]
     words = [repr(each).removesuffix(".0") for each in numbers]
     return re.sub(r"\W", "p", "_".join([curve.name, *words]))

@@ -15,6 +15,7 @@ import sympy
 
 from qkanc.curves import Curve, Fourier
 from qkanc.curves.basis import basis_matrix
+from qkanc.curves.continued import Continued
 from qkanc.curves.expression import Expr, Operations, apply, evaluate, lift, ordered, variable
 from qkanc.export.pieces import Pieces, pieces_of
 
@@ -106,6 +107,10 @@ def curve_at(part: Curve, points: np.ndarray, t: Symbolic, inside: bool, name: N
     """
     if t.is_Number:  # a constant column, or a node that no curve feeds
         return number((basis_matrix(part, np.array([float(t)])) @ points).item())
+    if isinstance(part, Continued):
+        inner = curve_at(part.inner, points, _ramp(t, False, 0, 1), True, name)
+        before, after = (number(float(points @ part.slopes(end))) for end in (0.0, 1.0))
+        return total([inner, *_tangents(t, before, after)])
     if (pieces := pieces_of(part, points)) is None:
         return _blend(part, points, t, name)
     if pieces.slope_before is None:
@@ -156,9 +161,13 @@ def _spline_ramps(pieces: Pieces, t: Symbolic, inside: bool) -> Symbolic:
         for start, stop, own in zip(knots, knots[1:], curved, strict=False):
             terms.append(_polynomial([0.0, *own[1:]], ramp(start, stop)))
     if not inside:
-        terms.append(product(number(pieces.slope_before), _minimum(t, number(0))))
-        terms.append(product(number(last[1]), ramp(1, np.inf)))
+        terms += _tangents(t, number(pieces.slope_before), number(last[1]))
     return total(terms)
+
+
+def _tangents(t: Symbolic, before: Symbolic, after: Symbolic) -> list[Symbolic]:
+    """What a curve with these slopes gains below t = 0, and above t = 1."""
+    return [product(before, _minimum(t, number(0))), product(after, _ramp(t, False, 1, np.inf))]
 
 
 def _blend(part: Curve, points: np.ndarray, t: Symbolic, name: Namer) -> Symbolic:

@@ -6,7 +6,7 @@ import numpy as np
 
 from qkanc.base.threads import ordered_map
 from qkanc.fitting import tuning
-from qkanc.fitting.sheets import Sheet, sheets_of, stencil
+from qkanc.fitting.sheets import Sheet, sheets_of
 from qkanc.fitting.tuning import Style
 from qkanc.kernels.batch_gradient import STRIP
 from qkanc.network.wiring import Wiring
@@ -48,7 +48,7 @@ class Course:
         width = len(first) + len(self.units) + 1
         cells = _room(count, width)
         channels = [sheet.node for sheet in first]
-        stretches = np.array([stencil(sheet.curve)[1] for sheet in first])
+        stretches = np.array([sheet.stencil[1] for sheet in first])
         unit = rows.weights.mean() / np.sqrt(rows.weights).mean()
 
         def fill(first_row: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qkanc.curves import Categories, Curve
+from qkanc.curves import Categories, Curve, Polyline
 from qkanc.curves.basis import points_near
 from qkanc.fitting import tuning
 from qkanc.fitting.sheets import Sheet
@@ -39,8 +39,10 @@ def input_frame(sheet: Sheet, style: Style, mean: float, deviation: float) -> li
     line = (ramp[:, None] - mean) / max(deviation, tuning.LEAST_DEVIATION)
     if sheet.shape:
         return _rising(sheet, line, tuning.LINE, tuning.COARSE_CURVE)
-    frame = [Patterns(line, tuning.LINE)]
-    if size > 2:
+    # A date's slope must go to its line, which goes on, and not to its level.
+    is_level = isinstance(curve, Polyline) and not sheet.is_extended
+    frame = [] if is_level else [Patterns(line, tuning.LINE)]
+    if size > 2 or is_level:
         frame.append(Patterns(_hats(size, min(style.intervals, size - 1)), tuning.COARSE_CURVE))
     if size > style.intervals + 1:
         frame.append(Patterns(_hats(size, size - 1), tuning.FINE_CURVE._replace(rate=style.detail)))

@@ -26,10 +26,16 @@ class Sheet:
     curve: Curve
     shape: Shape | None
     places: np.ndarray
+    is_extended: bool = False
+
+    @property
+    def stencil(self) -> tuple[Curve, float]:
+        """The curve that the kernel runs. Outside [0, 1], only the sheet's own will do."""
+        return (self.curve, 1.0) if self.is_extended else _stencil(self.curve)
 
 
 @lru_cache(maxsize=256)
-def stencil(curve: Curve) -> tuple[Curve, float]:
+def _stencil(curve: Curve) -> tuple[Curve, float]:
     """A curve with the same windows on [0, 1], and the factor from t to its own argument.
 
     Splines of any length, straight lines and categories thus share one kernel. At t = 1 the window
@@ -53,11 +59,12 @@ def _first_sheets(wiring: Wiring) -> list[Sheet]:
     for bundle in wiring.bundles[0]:
         if (key := (bundle.source, bundle.curve)) not in sheets:
             # All the curves of one input have the same shape.
-            shape = wiring.edges[wiring.edge_of_point[bundle.offset]].shape
-            sheets[key] = Sheet(0, *key, shape, np.full((bundle.curve.size, wiring.widths[1]), -1))
+            edge = wiring.edges[wiring.edge_of_point[bundle.offset]]
+            places = np.full((bundle.curve.size, wiring.widths[1]), -1)
+            sheets[key] = Sheet(0, *key, edge.shape, places, edge.is_extended)
         own = bundle.offset + np.arange(bundle.size).reshape(-1, bundle.width)
         sheets[key].places[:, bundle.target : bundle.target + bundle.width] = own
-    return sorted(sheets.values(), key=lambda sheet: repr(stencil(sheet.curve)[0]))
+    return sorted(sheets.values(), key=lambda sheet: repr(sheet.stencil[0]))
 
 
 def _later_sheets(wiring: Wiring, layer: int) -> list[Sheet]:
@@ -75,4 +82,4 @@ def _later_sheets(wiring: Wiring, layer: int) -> list[Sheet]:
 
 def first_curves(sheets: list[Sheet]) -> Counter[Curve]:
     """The stencils of the first layer's sheets, in order, and how many sheets have each."""
-    return Counter(stencil(sheet.curve)[0] for sheet in sheets)
+    return Counter(sheet.stencil[0] for sheet in sheets)

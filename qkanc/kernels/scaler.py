@@ -39,7 +39,7 @@ class Scaler:
     """Scales columns, one scaling each."""
 
     def __init__(self, scalings: Sequence[Scaling]) -> None:
-        self.kinds = [KINDS.index(scaling.kind) for scaling in scalings]
+        self.kinds = [KINDS[scaling.kind] for scaling in scalings]
         self.parameters = np.zeros((len(scalings), MOST_PARAMETERS))
         for row, scaling in zip(self.parameters, scalings, strict=True):
             row[: len(scaling.parameters)] = scaling.parameters

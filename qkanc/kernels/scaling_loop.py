@@ -18,7 +18,10 @@ from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, admitted
 
 # Rows scaled at a time, so that the results stay in the first-level cache.
 STRIP_ROWS = 128
-KINDS = tuple(SHAPES)
+# One kind for each shape, since several share theirs.
+_BY_SHAPE = {shape: kind for kind, shape in reversed(SHAPES.items())}
+_EMITTED = tuple(_BY_SHAPE.values())
+KINDS = {kind: _EMITTED.index(_BY_SHAPE[shape]) for kind, shape in SHAPES.items()}
 _GOLDEN = -0x61C8864680B583EB
 _LOW_HALF = 0xFFFFFFFF
 _EMPTY = -1e300
@@ -46,7 +49,7 @@ class ScalingLoop:
             self._hashes[row] = function.widen(0, INTEGERS)
         self._hashed.value = function.widen(0, INTEGER)
         with function.loop(self._columns) as column:
-            for index, kind in enumerate(KINDS):
+            for index, kind in enumerate(_EMITTED):
                 with function.when(self._table[column * 2 + 1].compare("==", index)):
                     self._column(kind, column, first, rows, out + column * stride)
         with function.loop(rows, step=LANES) as row:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from qkanc.base.days import days_of_iso
 from qkanc.base.errors import Located, Place, suggest
 from qkanc.language import syntax
 from qkanc.language.evaluator import Evaluator, Frame
@@ -75,8 +76,9 @@ def _add(
         lists.ignored.append(Located(name, place))
     else:
         spec = _column(column, evaluator, frame)
-        if keyword == "outputs" and spec.kind == "periodic":
-            fail("an output cannot be periodic", place, "an output is a `number` or a `class`")
+        if keyword == "outputs" and spec.kind in ("periodic", "date"):
+            what = "a date" if spec.kind == "date" else "periodic"
+            fail(f"an output cannot be {what}", place, "an output is a `number` or a `class`")
         (lists.inputs if keyword == "inputs" else lists.outputs).append(spec)
 
 
@@ -92,6 +94,10 @@ def _column(column: syntax.Column, evaluator: Evaluator, frame: Frame) -> Column
     if kind == "class" and isinstance(given.data, list):
         given = Value([_category(item) for item in given.data], given.place)
     values = evaluator.convert(given, _VALUES, "what follows `in`")
+    if kind == "date":
+        values = tuple(days_of_iso(end) if isinstance(end, str) else end for end in values)
+        if None in values:
+            fail("an end of this range is no date", place, 'write `["2020-01-01", "2024-12-31"]`')
     has_text = any(isinstance(value, str) for value in values)
     if kind == "class" or (kind is None and has_text):
         kind = "class"

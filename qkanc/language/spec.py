@@ -15,7 +15,8 @@ from qkanc.language.sample import Sample
 from qkanc.language.scope import Scope
 from qkanc.losses import Loss
 
-ColumnKind = Literal["number", "class", "periodic"]
+ColumnKind = Literal["number", "class", "periodic", "date"]
+Beyond = Literal["clamp", "line"]
 Pick = Literal["random", "last", "every"]
 Scale = Literal["minmax", "quantile", "ranks", "log"]
 Shape = Literal["increasing", "decreasing"]
@@ -70,6 +71,7 @@ class EdgeOptions:
     encoding: Located[Encoding] | None = None
     scale: Located[Scale] | None = None
     shape: Located[Shape] | None = None
+    beyond: Located[Beyond] | None = None
 
 
 @dataclass(frozen=True)

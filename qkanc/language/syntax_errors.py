@@ -67,7 +67,7 @@ def _wanted(statement: list[Token], found: Token, expected: Collection[str]) -> 
     kinds = {token.kind for token in statement}
     bracket = _open_bracket(statement)
     if last == ":":
-        return "`number`, `class` or `periodic`"
+        return "`number`, `class`, `periodic` or `date`"
     if last not in OPERANDS:
         if "NUMBER" in expected:
             return {"layer": "a width", "edge": "a column or a node"}.get(keyword, "a value")

@@ -15,7 +15,7 @@ from qkanc.language.budget import BUDGETS, Budget
 from qkanc.language.distributions import DISTRIBUTIONS
 from qkanc.language.functions import FUNCTIONS
 from qkanc.language.problems import quoted
-from qkanc.language.spec import Pick, Scale, Shape
+from qkanc.language.spec import Beyond, Pick, Scale, Shape
 from qkanc.language.values import Value
 from qkanc.losses import LOSSES
 
@@ -154,6 +154,11 @@ class LayerBlock(BlockDeclaration):
     scale: Located[Scale] | None = option(None, doc="How an input is mapped onto its curve.")
     shape: Located[Shape] | None = option(
         None, doc="Makes the model's output monotone in the input."
+    )
+    beyond: Located[Beyond] | None = option(
+        None,
+        doc="Whether an input outside its domain is clamped to it, or its curves go on straight. "
+        "Left out, a number is clamped, and a date's trend goes on.",
     )
 
 

@@ -34,9 +34,9 @@ class Clamping:
     def applied(self, network: Network) -> Network:
         """The network with its present curves, which reads rows as these batches were read."""
         inputs, channels = list(network.inputs), list(network.channels)
-        for at, channel in enumerate(channels):
-            column, scale = inputs[channel.input], channel.scaling
-            if column.growth and not channel.marks_empty:
+        for at, column in network.clamped_channels.items():
+            if column.growth:
+                scale = (channel := channels[at]).scaling
                 below, low, high, above = self.bounds[column.name]
                 inputs[channel.input] = replace(column, low=low, high=high, fence=(below, above))
                 parameters = (scale.parameters[0], low, high, *scale.parameters[3:])
@@ -60,5 +60,5 @@ class Clamping:
 
 
 def bounds_of(network: Network) -> Bounds:
-    numbers = (each for each in network.inputs if each.kind == "number")
+    numbers = (each for each in network.inputs if each.kind in ("number", "date"))
     return {each.name: (each.fence[0], each.low, each.high, each.fence[1]) for each in numbers}

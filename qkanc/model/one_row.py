@@ -28,6 +28,10 @@ class OneRow:
     def __init__(self, fitted: Fitted) -> None:
         self._fitted, self._inputs = fitted, fitted.network.inputs
         self._names = [each.name for each in self._inputs]
+        clamped = fitted.network.clamped_channels.values()
+        trends = fitted.network.extended_inputs
+        noted = {e.name for e in clamped if e.kind == "number" or e.name not in trends}
+        self._endless = {each.name for each in self._inputs if each.fence == NO_FENCE} - noted
         self._idle: list[RowRunner] = []
         self._codes: dict[tuple[str, type, object], float | None] = {}
         self._layouts: dict[int, list[int] | None] = {}
@@ -97,7 +101,7 @@ class OneRow:
                 number = self._code(column, cell)
             elif type(cell) in _NUMBERS:
                 exact = cell if type(cell) is int else float(cell)  # an int may outgrow a float
-                is_endless = column.kind == "periodic" and column.fence == NO_FENCE
+                is_endless = column.name in self._endless
                 low, high = _ANY if is_endless else (column.low, column.high)
                 number = exact if low <= exact <= high else None
             else:

@@ -35,6 +35,9 @@ class Columns:
     kinds: dict[str, Kind]
     row_labels: tuple[str, ...] = ()  # saved frame indices, which `*` skips
     dates: frozenset[str] = frozenset()  # among the undeclared
+    open_dates: frozenset[str] = (
+        frozenset()
+    )  # inputs that hold dates, of no declared kind or domain
 
     @property
     def classes(self) -> set[str]:
@@ -84,7 +87,16 @@ def choose_columns(
         ]
     kinds = {each.name: _read_as(each, source, each in outputs) for each in inputs + outputs}
     dates = frozenset(name for name in others if source.format(name).measure != "number")
-    return Columns(tuple(inputs), tuple(outputs), frozenset(others), kinds, labels, dates)
+    plain = [
+        n for each, n in zip(model.inputs, named, strict=False) if not (each.kind or each.values)
+    ]
+    open_dates = frozenset(
+        name
+        for name in (*plain, *others)
+        if kinds[name] == "number" and source.format(name).measure == "date"
+    )
+    found = tuple(inputs), tuple(outputs), frozenset(others), kinds, labels, dates, open_dates
+    return Columns(*found)
 
 
 def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:

@@ -24,6 +24,8 @@ MOST_POINTS_TOGETHER = 1800
 FEWEST_WIDE_NODES, WIDE_HIDDEN_CURVE = 16, BSpline(8, 1)
 _WIDE_INTERVALS, _ROWS_FOR_FINER = 32, 1000
 MOST_WIDE_POINTS = 2 * _WIDE_INTERVALS + 1
+# The last interval's slope goes on beyond the domain, so it must rest on many rows.
+WIDE_EXTENDED_CURVE = BSpline(4, 1)
 _FEWEST_NODES_FOR_DETAIL = 4
 _ROWS_A_DETAIL_INTERVAL = 10
 _FEWEST_DETAIL_INTERVALS, _MOST_DETAIL_INTERVALS = 16, 1024
@@ -105,8 +107,14 @@ def input_scale(column: Input, sample: np.ndarray) -> Scale:
     return "quantile" if plain > _UNEVEN else "minmax"
 
 
-def scaling_of(column: Input, scale: Scale, sample: np.ndarray) -> Scaling:
+def scaling_of(column: Input, scale: str, sample: np.ndarray) -> Scaling:
+    """The scaling of a `Scale`, of an extended one, or of a cycle."""
     ends = column.fill, column.low, column.high
+    if scale in scaling.CYCLES:
+        return scaling.cycle(column.fill, scale)
+    for plain, extended in scaling.EXTENDED.items():
+        if scale == extended:
+            return scaling.extended(scaling_of(column, plain, sample))
     if column.kind == "class":
         return column.indexing
     if column.kind == "periodic":

@@ -55,6 +55,7 @@ def edge_options(
     _spread_input_shapes(grid[0], inputs, model.layers[0])
     for before, after in pairwise(grid):
         _spread_shapes_onward(before, after)
+        _spread_lines_onward(before, after)
     return grid
 
 
@@ -66,7 +67,11 @@ def options_by_edge(network: Network, model: ModelSpec) -> list[EdgeOptions]:
     for edge in network.wiring.edges:
         channel = None if edge.layer else declared.channels[edge.source]
         options = grid[edge.layer][channel.input if channel else edge.source][edge.target]
-        found.append(replace(options, shape=None) if channel and channel.marks_empty else options)
+        if channel and channel.marks_empty:
+            options = replace(options, shape=None)
+        elif channel and channel.scaling.is_cycle:
+            options = EdgeOptions(encoding=options.encoding)
+        found.append(options)
     return found
 
 
@@ -125,6 +130,26 @@ def _spread_input_shapes(
                 raise InputError(message, shapes[0].place, "declare it `: number`, or drop `shape`")
             shape = None
         row[:] = [replace(each, shape=shape) for each in row]
+
+
+def goes_on(options: EdgeOptions) -> bool:
+    return bool(options.beyond and options.beyond.value == "line")
+
+
+def _spread_lines_onward(before: list[list[EdgeOptions]], after: list[list[EdgeOptions]]) -> None:
+    """Make every curve after one with `beyond = line` go on too, so that the output does."""
+    for node, row in enumerate(after):
+        cause = next((edges[node].beyond for edges in before if goes_on(edges[node])), None)
+        if cause is None:
+            continue
+        for each in row:
+            if each.beyond and not goes_on(each):
+                raise InputError(
+                    "this curve follows one with `beyond = line`, so it must go on too",
+                    each.beyond.place,
+                    "set `beyond` in the first layer alone",
+                )
+        row[:] = [replace(each, beyond=cause) for each in row]
 
 
 def _spread_shapes_onward(before: list[list[EdgeOptions]], after: list[list[EdgeOptions]]) -> None:

@@ -149,9 +149,8 @@ def usual_extents(network: Network, rows: Selection) -> dict[str, tuple[float, f
     unless they are many and varied, as when a stream has jumped.
     """
     sides = [
-        _Beyond(column.name, channel.scaling, sign, column.fence[sign > 0])
-        for channel in network.channels
-        if (column := network.inputs[channel.input]).kind == "number" and not channel.marks_empty
+        _Beyond(column.name, network.channels[at].scaling, sign, column.fence[sign > 0])
+        for at, column in network.clamped_channels.items()
         for sign in (-1, 1)
     ]
     count, extents = 0, dict[str, tuple[float, float]]()

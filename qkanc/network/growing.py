@@ -4,6 +4,7 @@ Splines gain whole intervals, and join them in pairs once they have too many. Po
 waves of a declared period are only written anew. No other curve can grow exactly.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from math import ceil, floor, gcd, isfinite, log2
@@ -51,21 +52,19 @@ class Grower:
         for run in network.wiring.runs:
             if not run.first.layer:
                 self._curves.setdefault(run.first.source, set()).add(run.first.curve)
-        plain = [(at, each) for at, each in enumerate(network.channels) if not each.marks_empty]
-        inputs = [each.input for _, each in plain]
+        scales = Counter(column.name for column in network.clamped_channels.values())
         # Under two scales, the knots of one would not end where those of the other do.
         self.channels = {
-            network.inputs[each.input].name: at
-            for at, each in plain
-            if network.inputs[each.input].kind == "number" and inputs.count(each.input) == 1
-            if all(map(_can_grow, self._curves.get(at, ())))
+            column.name: at
+            for at, column in network.clamped_channels.items()
+            if scales[column.name] == 1 and all(map(_can_grow, self._curves.get(at, ())))
         }
 
     def covering(self, extents: Mapping[str, tuple[float, float]], slack: float = 0.0) -> Network:
         """The network whose domains hold these least and greatest values, where they can.
 
-        A domain stays as it is for values within `slack` of it in t. If none grows, the result
-        is the network itself.
+        A number's domain stays as it is for values within `slack` of it in t. If none grows, the
+        result is the network itself.
         """
         wanted = {
             at: growth
@@ -117,6 +116,7 @@ class Grower:
         column = self._column(at)
         if not (low < column.low or high > column.high):
             return None
+        slack *= column.kind == "number"  # the latest dates matter most to a forecast
         growth = self._growth(at, column.name in self._open and not self._keeps_size)
         values, origin = np.array([min(low, column.low), max(high, column.high)]), growth.origin[0]
         if growth.was_constant:

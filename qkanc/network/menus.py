@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qkanc.curves import Bezier, BSpline, Categories, Curve, Fourier
+from qkanc.curves import Bezier, BSpline, Categories, Curve, Fourier, Polyline
+from qkanc.curves.continued import straight_beyond
 from qkanc.encodings import Binary, Encoding
 from qkanc.language.spec import EdgeOptions, ModelSpec, Scale
 from qkanc.network.defaults import scaling_of
@@ -77,9 +78,9 @@ class Menus:
         channels = {channel: at for at, channel in enumerate(network.channels)}
         encodings = tuple(Binary(bits) for bits in _BITS if bits <= most_bits)
         scaled: dict[int, tuple[int, ...]] = {}
-        for at, channel in enumerate(network.channels):
-            column = network.inputs[channel.input]
-            if column.kind == "number" and column.name in samples and not channel.marks_empty:
+        for at, column in network.clamped_channels.items():
+            if column.kind == "number" and column.name in samples:
+                channel = network.channels[at]
                 sample = np.clip(samples[column.name], column.low, column.high)
                 scales = _SCALES if len(np.unique(sample)) > 2 else ()
                 own = (Channel(channel.input, scaling_of(column, e, sample)) for e in scales)
@@ -94,6 +95,10 @@ class Menus:
                 curves = tuple(replace(edge.curve, harmonics=count) for count in _HARMONICS)
             else:
                 curves = _POLYNOMIALS[:2] if edge.layer and exact else _CURVES
+                if isinstance(edge.curve, Polyline) and not edge.is_extended:
+                    curves += (edge.curve,)
+                if edge.is_extended or (edge.layer and network.extended_inputs and not exact):
+                    curves = tuple(each for each in curves if straight_beyond(each) is each)
             # An explicit polynomial or Fourier curve is meant in x itself.
             is_literal = options.curve and not isinstance(edge.curve, BSpline)
             is_scaled = edge.layer or options.scale or is_literal or edge.source not in scaled

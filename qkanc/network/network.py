@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf, nan
 
+from qkanc.base.days import iso_of_days
 from qkanc.curves.expression import Expr, apply
 from qkanc.data import numerals
 from qkanc.data.notation import are_codes
@@ -56,6 +58,13 @@ class Input:
         """A class's scaling."""
         return shifted(fill=float(len(self.categories)) if self.has_empty else self.fill)
 
+    @property
+    def span(self) -> str:
+        """The domain as it is shown."""
+        if self.kind == "date":
+            return f"[{iso_of_days(self.low)}, {iso_of_days(self.high)}]"
+        return f"[{self.low:.6g}, {self.high:.6g}]"
+
     def fenced(self, x: Expr) -> Expr:
         """The cell, or beyond the fence infinity, which scalings take for an empty cell."""
         low, high = self.fence
@@ -65,7 +74,10 @@ class Input:
 
 @dataclass(frozen=True)
 class Channel:
-    """An input under one scaling: a source of the first layer."""
+    """An input under one scaling: a source of the first layer.
+
+    A date has several: a clamped one for its level, an extended one, and one for each cycle.
+    """
 
     input: int
     scaling: Scaling
@@ -121,6 +133,22 @@ class Network:
         """The inputs in the model file's order."""
         return tuple(self.inputs[at] for at in dict.fromkeys(each.input for each in self.channels))
 
+    @cached_property
+    def clamped_channels(self) -> dict[int, Input]:
+        """The channels that clamp a number or a date to its domain, each with its input."""
+        return {
+            at: column
+            for at, each in enumerate(self.channels)
+            if (column := self.inputs[each.input]).kind in ("number", "date")
+            if not (each.marks_empty or each.scaling.is_extended or each.scaling.is_cycle)
+        }
+
+    @cached_property
+    def extended_inputs(self) -> frozenset[str]:
+        """The inputs with a curve that goes on beyond their domain."""
+        extended = (each for each in self.channels if each.scaling.is_extended)
+        return frozenset(self.inputs[each.input].name for each in extended)
+
     def in_order(self, names: Sequence[str]) -> "Network":
         """The same network, with its inputs in the order of `names`."""
         places = {name: at for at, name in enumerate(names)}
@@ -156,8 +184,10 @@ class Network:
     def node_name(self, depth: int, node: int) -> str:
         """A node's display name. Depth 0 holds the channels, and the greatest depth the outputs."""
         if depth == 0:
-            name = self.inputs[self.channels[node].input].name
-            return f"empty({name})" if self.channels[node].marks_empty else name
+            channel = self.channels[node]
+            column, kind = self.inputs[channel.input], channel.scaling.kind
+            is_part = channel.marks_empty or (column.kind == "date" and kind != "minmax")
+            return f"{kind}({column.name})" if is_part else column.name
         if depth < self.wiring.depth:
             return f"h{depth}.{node + 1}"
         names, labels = self.target.names, self.target.labels

@@ -7,14 +7,18 @@ from typing import Any, get_args
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.untrusted import expect, is_number
-from qkanc.curves import CURVES, BSpline, Categories
+from qkanc.curves import CURVES, BSpline, Categories, Curve, Polyline
+from qkanc.curves.continued import as_declared, straight_beyond
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
 from qkanc.network.growth import growth_from_json, growth_to_json
 from qkanc.network.network import NO_FENCE, Channel, Input, Network, Target
 from qkanc.network.resolve import MOST_POINTS
-from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, Scaling
+from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, Scaling, cycle
 from qkanc.network.wiring import Edge, wire
+
+# These are written only where they are set.
+_RARE_MARKS = "is_budgeted", "is_off", "is_extended"
 
 
 def _are_categories(categories: Sequence[Any]) -> bool:
@@ -37,9 +41,10 @@ def network_to_json(network: Network) -> dict[str, Any]:
         return {"input": each.input, "scaling": each.scaling.kind, "parameters": parameters}
 
     def edge(each: Edge) -> dict[str, Any]:
-        # A budget's marks are written only where they are set.
-        own = {k: v for k, v in vars(each).items() if v or k not in ("is_budgeted", "is_off")}
-        return own | {"curve": builtin(each.curve), "encoding": builtin(each.encoding)}
+        own = {k: v for k, v in vars(each).items() if v or k not in _RARE_MARKS}
+        curve = builtin(inner := as_declared(each.curve))
+        curve |= {} if inner is each.curve else {"beyond": "line"}
+        return own | {"curve": curve, "encoding": builtin(each.encoding)}
 
     return {
         "inputs": [
@@ -66,6 +71,12 @@ def _builtin(data: dict[str, Any], kinds: Sequence[Any]) -> Any:
     return kind(**options)
 
 
+def _curve(data: dict[str, Any]) -> Curve:
+    curve = _builtin({k: data[k] for k in data if k != "beyond"}, (*CURVES, Categories, Polyline))
+    expect("beyond" not in data or not isinstance(curve, Categories), "categories go on")
+    return straight_beyond(curve) if "beyond" in data else curve
+
+
 def _input(data: dict[str, Any]) -> Input:
     keys = data.keys() & {"fence", "shares"}  # format 1 has neither
     tuples: dict[str, Any] = {key: tuple(map(float, data[key])) for key in keys}
@@ -86,7 +97,7 @@ def network_from_json(data: dict[str, Any]) -> Network:
         Edge(
             **{
                 **each,
-                "curve": _builtin(each["curve"], (*CURVES, Categories)),
+                "curve": _curve(each["curve"]),
                 "encoding": _builtin(each["encoding"], ENCODINGS),
             }
         )
@@ -94,7 +105,9 @@ def network_from_json(data: dict[str, Any]) -> Network:
     )
     widths = tuple(data["widths"])
     _verify(inputs, channels, target, widths, edges)
-    return Network(inputs, channels, target, wire(widths, edges))
+    network = Network(inputs, channels, target, wire(widths, edges))
+    _verify_growth(network)
+    return network
 
 
 def _verify(
@@ -140,8 +153,8 @@ def _verify(
         expect(
             (column.kind == "class") == bool(column.categories), "an input's categories do not fit"
         )
-        if growth := column.growth:
-            expect(column.kind == "number" and len(growth.origin) == len(own) + 2, "a first scale")
+        if scaling.is_cycle:
+            expect(column.kind == "date" and scaling == cycle(fill, scaling.kind), "a cycle")
         if column.categories:
             expect(column.fill in range(len(column.categories)), "a class has no default category")
             expect(scaling == column.indexing, "a class is scaled")
@@ -160,9 +173,22 @@ def _verify(
         if not edge.layer:
             column = inputs[channels[edge.source].input]
             size = 2 if channels[edge.source].marks_empty else column.size * bool(column.categories)
-            if column.growth and isinstance(edge.curve, BSpline):
-                expect(edge.curve.intervals % column.growth.count == 0, "a curve is off its grid")
+        is_extended = not edge.layer and channels[edge.source].scaling.is_extended
+        expect(edge.is_extended is is_extended, "a curve does not fit its scale")
         is_class = isinstance(edge.curve, Categories)
         expect(is_class == bool(size), "a curve does not fit its input")
         expect(not is_class or edge.curve.size == size, "a curve does not fit its categories")
     expect(sum(edge.curve.size for edge in edges) <= MOST_POINTS, "there are too many points")
+
+
+def _verify_growth(network: Network) -> None:
+    growths = {at: each.growth for at, each in network.clamped_channels.items() if each.growth}
+    expect(len(growths) == sum(bool(each.growth) for each in network.inputs), "a first scale")
+    for at, growth in growths.items():
+        parameters = network.channels[at].scaling.parameters
+        expect(len(growth.origin) == len(parameters) - 1, "a first scale")
+    for _, edge, _ in network.wiring.runs if growths else ():
+        if not edge.layer and edge.source in growths and isinstance(edge.curve, BSpline):
+            expect(
+                edge.curve.intervals % growths[edge.source].count == 0, "a curve is off its grid"
+            )

@@ -39,7 +39,10 @@ def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
             if channel.marks_empty:
                 continue
             if (mark := marks.get(channel.input)) is not None:
-                by_source.setdefault((0, mark), []).extend(_classes(edges, mark, 2))
+                # A date has several channels into one node, and one mark for them all.
+                marked = by_source.setdefault((0, mark), [])
+                reached = {edge.target for edge in marked}
+                marked += _classes([e for e in edges if e.target not in reached], mark, 2)
             if inputs[channel.input].categories:
                 edges = _classes(edges, first.source, inputs[channel.input].size)
         by_source.setdefault((first.layer, first.source), []).extend(edges)
@@ -51,4 +54,6 @@ def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
 
 def _classes(edges: Sequence[Edge], source: int, size: int) -> list[Edge]:
     curve = Categories(size)
-    return [replace(edge, source=source, curve=curve, shape=None) for edge in edges]
+    return [
+        replace(edge, source=source, curve=curve, shape=None, is_extended=False) for edge in edges
+    ]

@@ -7,17 +7,21 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError
 from qkanc.curves import Categories, Curve, Fourier
+from qkanc.curves.continued import straight_beyond
 from qkanc.data import NumberSummary, Selection, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
 from qkanc.network.columns import Columns, resolve_input, resolve_target, why_an_id, why_left_out
-from qkanc.network.edges import edge_options, resolve_widths
+from qkanc.network.dates import Calendar, require_days
+from qkanc.network.edges import edge_options, goes_on, resolve_widths
 from qkanc.network.far_cells import far_cells
 from qkanc.network.network import Channel, Input, Network
 from qkanc.network.reshaping import with_inputs
+from qkanc.network.scaling import EXTENDED
 from qkanc.network.wiring import Edge, wire
 
 MOST_POINTS = 1_000_000
+_MOST_DATE_INTERVALS, _DEEP_DATE_INTERVALS, _EXACT_DATE_INTERVALS = 366, 28, 12
 
 
 def resolve(
@@ -26,10 +30,12 @@ def resolve(
     survey: Survey,
     exact: bool = False,
     training: Selection | None = None,
+    is_smoothed: bool = True,
 ) -> tuple[Network, list[Diagnostic]]:
     """The network, and notes on what was left out. `exact` asks for defaults that have a BQM.
 
-    Far cells are looked for only if the `training` rows are given.
+    Far cells are looked for only if the `training` rows are given. The objective `is_smoothed` if
+    it has `roughness`.
     """
     causes = {name: why_left_out(survey.columns[name], survey.rows) for name in columns.undeclared}
     kept = [each for each in columns.inputs if not causes.get(each.name)]
@@ -66,12 +72,19 @@ def resolve(
     target = resolve_target(columns.outputs, survey)
     widths = resolve_widths(model, inputs, target)
     first, *later = edge_options(model, widths, inputs, target)
+    for index, (column, row) in enumerate(zip(kept, first, strict=True)):
+        # Cycles would break a shape, and crowd an exact BQM.
+        if column.name in columns.open_dates and not (exact or row[0].shape):
+            inputs[index] = replace(inputs[index], kind="date")
+        elif column.kind == "date":
+            require_days(column, inputs[index])
 
     spline = defaults.intervals(survey.rows, sum(a * b for a, b in pairwise(widths)))
     is_open = (
         not exact and later and not any(o.curve for rows in later for row in rows for o in row)
     )
     is_wide = bool(is_open) and defaults.is_wide(widths) and not model.has_ranges
+    finest = _finest_cycle(widths, is_wide, exact)
     channels: list[Channel] = []
     edges: list[Edge] = []
     for index, (column, row) in enumerate(zip(kept, first, strict=True)):
@@ -82,20 +95,32 @@ def resolve(
                 inputs[index] = replace(inputs[index], has_empty=True, fence=cells.fence)
         summary = survey.columns[column.name]
         sample = summary.sample if isinstance(summary, NumberSummary) else np.empty(0)
-        by_scale: dict[Scale, list[tuple[int, Curve]]] = {}
-        chooser = _InputDefaults(column, inputs[index], sample, spline, survey.rows * is_wide)
+        by_scale: dict[str, list[tuple[int, Curve]]] = {}
+        chooser: Calendar | _InputDefaults
+        if inputs[index].kind == "date":
+            chooser = Calendar(inputs[index], sample, is_smoothed and not model.budget, finest)
+        else:
+            chooser = _InputDefaults(column, inputs[index], sample, spline, survey.rows * is_wide)
         distinct = {id(options): options for options in row}  # hashing each would take longer
-        choices = {options: chooser.choose(options) for options in set(distinct.values())}
+        choices = {options: chooser.curves(options) for options in set(distinct.values())}
         by_id = {key: choices[options] for key, options in distinct.items()}
         for node, options in enumerate(row):
-            scale, curve = by_id[id(options)]
-            by_scale.setdefault(scale, []).append((node, curve))
+            for scale, curve in by_id[id(options)]:
+                by_scale.setdefault(scale, []).append((node, curve))
         for scale, curves in by_scale.items():
-            edges += [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
-            channels.append(Channel(index, defaults.scaling_of(inputs[index], scale, sample)))
+            scaling = defaults.scaling_of(inputs[index], scale, sample)
+            own = [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
+            edges += [replace(e, is_extended=True) for e in own] if scaling.is_extended else own
+            channels.append(Channel(index, scaling))
     hidden = defaults.WIDE_HIDDEN_CURVE if is_wide else defaults.hidden_curve(survey.rows, exact)
+
+    def hidden_curve(options: EdgeOptions) -> Curve:
+        curve = options.curve.value if options.curve else hidden
+        # An exact BQM needs polynomials.
+        return straight_beyond(curve) if goes_on(options) and not exact else curve
+
     edges += [
-        edge_of(layer, source, node, options.curve.value if options.curve else hidden, options)
+        edge_of(layer, source, node, hidden_curve(options), options)
         for layer, rows in enumerate(later, 1)
         for source, row in enumerate(rows)
         for node, options in enumerate(row)
@@ -110,6 +135,7 @@ def resolve(
             index: summary.sample
             for index, channel in enumerate(channels)
             if inputs[channel.input].kind == "number"
+            and not channel.scaling.is_extended
             and not first[channel.input][-1].curve
             and isinstance(summary := survey.columns[kept[channel.input].name], NumberSummary)
         }
@@ -123,6 +149,13 @@ def resolve(
     return replace(network, wiring=wiring), notes
 
 
+def _finest_cycle(widths: tuple[int, ...], is_wide: bool, exact: bool) -> int:
+    """The most intervals of a date's curves: fewer where a fit takes the cube of the points."""
+    if exact:
+        return _EXACT_DATE_INTERVALS
+    return _MOST_DATE_INTERVALS if is_wide or len(widths) == 2 else _DEEP_DATE_INTERVALS
+
+
 @dataclass(frozen=True)
 class _InputDefaults:
     declared: ColumnSpec
@@ -131,7 +164,24 @@ class _InputDefaults:
     spline: int
     wide_rows: int  # the training rows if the network is wide, and otherwise 0
 
-    def choose(self, options: EdgeOptions) -> tuple[Scale, Curve]:
+    def curves(self, options: EdgeOptions) -> list[tuple[str, Curve]]:
+        """The scale and the curve of one edge."""
+        scale, curve = self._within_domain(options)
+        if self.column.kind != "number" or not goes_on(options):
+            return [(scale, curve)]
+        # A line is meant in x itself, unless the file says otherwise.
+        scale = options.scale.value if options.scale else "minmax"
+        if options.scale and scale not in EXTENDED:
+            raise InputError(
+                f"`scale = {scale}` ends with the rows, so `{self.column.name}` cannot go on",
+                options.scale.place,
+                "use `minmax` or `log` with `beyond = line`",
+            )
+        if self.wide_rows and not options.curve and curve.size > 2:
+            curve = defaults.WIDE_EXTENDED_CURVE
+        return [(EXTENDED[scale], straight_beyond(curve))]
+
+    def _within_domain(self, options: EdgeOptions) -> tuple[Scale, Curve]:
         if self.column.kind == "class":
             return "minmax", Categories(self.column.size)
         curve = options.curve.value if options.curve else None

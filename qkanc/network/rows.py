@@ -16,6 +16,7 @@ EMPTY, UNKNOWN = -1, -2
 
 _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
+    "forecast": "beyond the training dates, where the trend goes on",
     "far": "far outside the domains, as some in training were, and taken as empty there",
     "empty": "with empty input cells",
     "filled": "with an empty cell where training had none, taken as the median or the average",
@@ -29,7 +30,8 @@ class Tally:
     """The number of rows, and how many were unusual or skipped.
 
     Rows with an `empty` cell are also `filled` if its input has no value for that. A cell
-    beyond its input's fence is `far`, and not `clamped`.
+    beyond its input's fence is `far`, and not `clamped`. A date beyond its domain is a `forecast`:
+    its level is clamped, but its trend is not.
     """
 
     rows: int = 0
@@ -39,6 +41,12 @@ class Tally:
     skipped: int = 0
     filled: int = 0
     far: int = 0
+    forecast: int = 0
+
+    @property
+    def has_outside(self) -> bool:
+        """Whether any cell was read differently than a wider domain would read it."""
+        return bool(self.clamped or self.far or self.forecast)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -150,8 +158,10 @@ def weight_column(name: str, table: Table) -> np.ndarray:
 
 def count_unusual(network: Network, table: Table) -> Tally:
     """Count the unusual rows. It scans every cell, so call it only if a kernel has found some."""
-    keys = "clamped", "empty", "unknown_level", "filled", "far"
-    clamped, empty, unknown, filled, far = flags = np.zeros((len(keys), table.rows), bool)
+    keys = "clamped", "empty", "unknown_level", "filled", "far", "forecast"
+    flags = np.zeros((len(keys), table.rows), bool)
+    clamped, empty, unknown, filled, far, forecast = flags
+    bounded = {each.name for each in network.clamped_channels.values()}
     for each in network.inputs:
         column = table.columns[each.name]
         if (
@@ -168,8 +178,10 @@ def count_unusual(network: Network, table: Table) -> Tally:
             if each.fence != NO_FENCE:
                 column = _numbers(each, column)
                 far |= np.isnan(column) & ~own
-            if each.kind == "number":
-                clamped |= (column < each.low) | (column > each.high)
+            if each.name in bounded:
+                has_trend = each.kind == "date" and each.name in network.extended_inputs
+                outside = forecast if has_trend else clamped
+                outside |= (column < each.low) | (column > each.high)
         empty |= own
         if not each.has_empty:
             filled |= own

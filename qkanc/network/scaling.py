@@ -6,7 +6,8 @@ serves any table.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import exp, inf, log
+from math import ceil, exp, inf, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,21 @@ from qkanc.curves.expression import Expr, apply, clamp, evaluate, lift, numpy_op
 
 RAMPS = 8
 MOST_PARAMETERS = 3 + 3 * RAMPS
+# The kinds that are not clamped to the domain, by the kind that each goes on from.
+EXTENDED = {"minmax": "line", "log": "log_line"}
+# An extended logarithm stops this near to its pole, as a share of the domain's distance from it.
+_NEAREST_TO_POLE = 1e-6
+
+
+class Cycle(NamedTuple):
+    """A cycle of the calendar: its length, and a day on which it starts."""
+
+    days: float
+    start: float
+
+
+# A week starts on Monday. A year starts on 1 March, so that a leap day moves no other.
+CYCLES = {"day": Cycle(1, 36586), "week": Cycle(7, 36584), "year": Cycle(365.25, 36586)}
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,15 @@ class Scaling:
 
     kind: str
     parameters: tuple[float, ...]
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether t leaves [0, 1] as the input leaves its domain."""
+        return self.kind in EXTENDED.values()
+
+    @property
+    def is_cycle(self) -> bool:
+        return self.kind in CYCLES
 
     def expression(self, x: Expr) -> Expr:
         """The expression for t, with the parameters as constants. NaN in `x` is an empty cell."""
@@ -48,6 +73,13 @@ def _periodic(x: Expr, parameters: Sequence[Expr]) -> Expr:
     return turns - apply("floor", turns)
 
 
+def _cycle(x: Expr, parameters: Sequence[Expr]) -> Expr:
+    start, days, per_day, slope = parameters[:4]
+    # Whole days count the turns, with a margin, so that no rounding can move the start of one.
+    turns = apply("floor", (apply("floor", x) - start + 0.875) * per_day)
+    return clamp((x - start - apply("floor", turns * days)) * slope, 0, 1)
+
+
 def _ramps(x: Expr, parameters: Sequence[Expr]) -> Expr:
     triples = zip(parameters[0::3], parameters[1::3], parameters[2::3], strict=True)
     return sum((clamp(x - start, 0, run) * slope for start, run, slope in triples), lift(0))
@@ -63,6 +95,9 @@ SHAPES: dict[str, Callable[[Expr, Sequence[Expr]], Expr]] = {
     "periodic": _periodic,
     "quantile": _ramps,
     "empty": _empty,
+    "line": _linear,
+    "log_line": _log,
+    **dict.fromkeys(CYCLES, _cycle),
 }
 # 0 for a full cell, and 1 for an empty one.
 EMPTY = Scaling("empty", (inf, -inf, inf, 0.0, 1.0))
@@ -80,6 +115,19 @@ def minmax(fill: float, low: float, high: float) -> Scaling:
 
 def periodic(fill: float, low: float, high: float) -> Scaling:
     return Scaling("periodic", (fill, -inf, inf, low, 1 / (high - low)))
+
+
+def cycle(fill: float, kind: str) -> Scaling:
+    """A date's place in its day, week or year. Years are exact from March 1900 to February 2100."""
+    days, start = map(float, CYCLES[kind])
+    return Scaling(kind, (fill, -inf, inf, start, days, 1 / days, 1 / ceil(days)))
+
+
+def extended(scale: Scaling) -> Scaling:
+    """A `minmax` or `log` scale that goes on outside its domain."""
+    fill, low, _, *own = scale.parameters
+    least = low - (1 - _NEAREST_TO_POLE) / own[1] if scale.kind == "log" else -inf
+    return Scaling(EXTENDED[scale.kind], (fill, least, inf, *own))
 
 
 def logarithmic(fill: float, low: float, high: float, unit: float) -> Scaling:

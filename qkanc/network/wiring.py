@@ -22,6 +22,7 @@ class Edge:
 
     `chooses_bits` says that the model file gives no encoding, so the fit may take more bits.
     If it `is_budgeted`, a budget chose them instead. If that gave it none it `is_off`, and is 0.
+    If it `is_extended`, its channel's t may lie outside [0, 1].
     """
 
     layer: int
@@ -33,6 +34,7 @@ class Edge:
     chooses_bits: bool = False
     is_budgeted: bool = False
     is_off: bool = False
+    is_extended: bool = False
 
     def __hash__(self) -> int:
         """By the ends alone, which tell a wiring's edges apart at a fraction of the cost."""

@@ -5,7 +5,7 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from qkanc.curves import BSpline, Categories, Curve
+from qkanc.curves import BSpline, Categories, Curve, Polyline
 from qkanc.curves.basis import basis_matrix
 from qkanc.network.wiring import Edge, Run, Wiring
 
@@ -21,8 +21,9 @@ def is_polyline(curve: Curve) -> bool:
 
 
 def is_jagged(edge: Edge, depth: int) -> bool:
-    """Whether the edge is a deep network's first-layer polyline, penalised by its slopes alone."""
-    return edge.layer == 0 and depth > 1 and is_polyline(edge.curve)
+    """Whether slopes alone are penalised: in a date's polyline, or a deep network's first ones."""
+    is_chosen = depth > 1 or (isinstance(edge.curve, Polyline) and not edge.is_extended)
+    return edge.layer == 0 and is_chosen and is_polyline(edge.curve)
 
 
 def root_of(kind: str, edge: Edge, depth: int) -> np.ndarray:
@@ -117,9 +118,10 @@ class Regulariser:
 
     def __init__(self, kind: str, wiring: Wiring) -> None:
         self._wiring = wiring
-        members: dict[tuple[int, Curve], list[Run]] = {}
+        members: dict[tuple[int, Curve, bool], list[Run]] = {}
         for run in wiring.runs:
-            members.setdefault((run.first.layer, run.first.curve), []).append(run)
+            edge = run.first
+            members.setdefault((edge.layer, edge.curve, edge.is_extended), []).append(run)
         self._families, self.ranks = [], np.empty(len(wiring.edges), int)
         for runs in members.values():
             jagged = kind == "roughness" and is_jagged(runs[0].first, wiring.depth)

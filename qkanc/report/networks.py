@@ -21,7 +21,7 @@ def _some(words: Iterable[str], most: int = 4) -> str:
 def _domain(column: Input) -> str:
     if column.categories:
         return _some(map(spell, column.categories))
-    return f"[{column.low:.6g}, {column.high:.6g}]"
+    return column.span
 
 
 def _ends(network: Network, edge: Edge) -> str:
@@ -32,7 +32,7 @@ def _scales(network: Network, channels: list[int]) -> str:
     column = network.inputs[network.channels[channels[0]].input]
     if column.categories:
         return "class" + ", empty" * column.has_empty
-    return _some(network.channels[at].scaling.kind for at in channels)
+    return _some((network.channels[at].scaling.kind for at in channels), most=6)
 
 
 def _curves(edges: list[Edge]) -> list[str]:

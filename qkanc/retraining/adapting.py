@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
+from qkanc.curves.continued import as_declared
 from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
 from qkanc.model.spending import excess, trimmed
-from qkanc.network.edges import options_by_edge, resolve_widths
+from qkanc.network.edges import goes_on, options_by_edge, resolve_widths
 from qkanc.network.menus import budgeted
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
+from qkanc.network.scaling import EXTENDED
 from qkanc.network.wiring import Edge, wire
 from qkanc.retraining.categories import add_categories, declared_categories
 from qkanc.retraining.domains import as_grown, grow_to_declared
@@ -87,6 +89,7 @@ def rewired(network: Network, model: ModelSpec) -> Network:
         if edge.layer or not network.channels[edge.source].marks_empty:
             _require_same_curve(network, edge, options)
         new = edge_of(edge.layer, edge.source, edge.target, edge.curve, options)
+        new = replace(new, is_extended=True) if edge.is_extended else new
         if model.budget:  # what it chose is kept, like all that was chosen from the rows
             encoding = new.encoding if options.encoding else edge.encoding
             new = replace(budgeted(new), encoding=encoding, is_off=edge.is_off)
@@ -109,10 +112,20 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
         if column.kind == "periodic" and curve and curve.value.size // 2 == edge.curve.size // 2:
             return
         is_scaled = column.kind == "number" and column.low < column.high
-        if scale and is_scaled and scale.value.replace("ranks", "quantile") != channel.scaling.kind:
-            message = f"the model's statistics are for `scale = {channel.scaling.kind}` on {ends}"
+        kind = next(
+            (k for k in EXTENDED if EXTENDED[k] == channel.scaling.kind), channel.scaling.kind
+        )
+        if scale and is_scaled and scale.value.replace("ranks", "quantile") != kind:
+            message = f"the model's statistics are for `scale = {kind}` on {ends}"
             raise InputError(message, scale.place, _NEEDS_ROWS)
-    if curve and curve.value != edge.curve:
+        is_extended = (
+            column.name in network.extended_inputs if column.kind == "date" else edge.is_extended
+        )
+        if options.beyond and column.kind != "periodic" and goes_on(options) != is_extended:
+            own = "line" if is_extended else "clamp"
+            message = f"the model's statistics are for `beyond = {own}` on {ends}"
+            raise InputError(message, options.beyond.place, _NEEDS_ROWS)
+    if curve and curve.value != as_declared(edge.curve):
         message = f"the model's statistics are for `{edge.curve}` on {ends}, not `{curve.value}`"
         raise InputError(message, curve.place, _NEEDS_ROWS)
 

@@ -17,11 +17,12 @@ from qkanc.model.clampings import Clamping, bounds_of
 from qkanc.model.ledger import Ledger, sets_fed_by
 from qkanc.model.spending import excess
 from qkanc.network import scaling
+from qkanc.network.dates import spans_cycle
 from qkanc.network.edges import edge_options, resolve_widths
 from qkanc.network.far_cells import usual_extents
 from qkanc.network.growing import Grower, open_inputs
 from qkanc.network.growth import Growth
-from qkanc.network.network import Input, Network
+from qkanc.network.network import Network
 from qkanc.retraining.carrying import stretched_combinations
 from qkanc.retraining.intake import Intake
 from qkanc.retraining.misfits import FAR
@@ -61,7 +62,9 @@ def grow_to_declared(ledger: Ledger, model: ModelSpec) -> None:
 
 def _ends(column: ColumnSpec) -> tuple[float, float] | None:
     ends = [end for end in column.values or () if not isinstance(end, str)]
-    return (ends[0], ends[1]) if len(ends) == 2 and column.kind in (None, "number") else None
+    return (
+        (ends[0], ends[1]) if len(ends) == 2 and column.kind in (None, "number", "date") else None
+    )
 
 
 def share_domains(first: Ledger, other: Ledger) -> None:
@@ -104,9 +107,9 @@ def _carry(ledger: Ledger, network: Network) -> bool:
 def _drift(network: Network) -> float:
     """How far rounding has moved the knots, in cells. It shows on narrow domains far from 0."""
     drifts = [0.0]
-    for channel in network.channels:
-        if (growth := network.inputs[channel.input].growth) and channel.scaling.kind == "minmax":
-            low, high = channel.scaling.parameters[1:3]
+    for at, column in network.clamped_channels.items():
+        if (growth := column.growth) and (scale := network.channels[at].scaling).kind == "minmax":
+            low, high = scale.parameters[1:3]
             first, last = growth.origin[:2]
             cell = growth.position(1) * (1 if growth.was_constant else last - first)
             drifts += [(low - first) / cell - growth.start, (high - first) / cell - growth.stop]
@@ -116,7 +119,7 @@ def _drift(network: Network) -> float:
 def clamped_sets(ledger: Ledger, name: str) -> tuple[str, ...]:
     """The sets fed by `name` that hold a clamped or a far cell."""
     tallies = {fed: ledger.totals[fed].tally for fed in sets_fed_by(name, ledger.recipe)}
-    return tuple(fed for fed, tally in tallies.items() if tally.clamped or tally.far)
+    return tuple(fed for fed, tally in tallies.items() if tally.has_outside)
 
 
 def _record_clamping(ledger: Ledger, name: str) -> None:
@@ -152,14 +155,13 @@ def doubtful_place(ledger: Ledger, name: str, intake: Intake, among: slice) -> P
 
 
 def _curves_by_input(network: Network) -> dict[int, dict[int, Curve]]:
-    """For each number, its curve to each node."""
+    """For each input that is clamped, its curve to each node."""
     found: dict[int, dict[int, Curve]] = {}
     for edge in network.wiring.edges:
         if edge.layer:
             break
-        channel = network.channels[edge.source]
-        if network.inputs[channel.input].kind == "number" and not channel.marks_empty:
-            found.setdefault(channel.input, {})[edge.target] = edge.curve
+        if edge.source in network.clamped_channels:
+            found.setdefault(network.channels[edge.source].input, {})[edge.target] = edge.curve
     return found
 
 
@@ -167,10 +169,11 @@ def growth_notes(old: Network, ledger: Ledger, place: Place | None) -> Iterator[
     """A note on the domains that have grown, with what declares the model as it now is."""
     before = {each.name: each for each in old.inputs}
     grown = [e for e in ledger.network.inputs if e.growth and e.growth != before[e.name].growth]
-    if not grown:
+    yield from _unused_cycles(old, ledger.network, place)
+    if not (grown := [each for each in grown if each.kind != "date"]):  # later days are no news
         return
     network = ledger.network.in_declared_order()
-    changes = (f"`{e.name}` from {_span(before[e.name])} to {_span(e)}" for e in grown)
+    changes = (f"`{e.name}` from {before[e.name].span} to {e.span}" for e in grown)
     message = f"domains have grown, whether declared or not: {', '.join(changes)}"
     if any(each.clampings for each in ledger.batches.values()):
         message += "; cells that were clamped or taken as empty before stay so"
@@ -185,7 +188,7 @@ def _declaration(network: Network) -> str:
     alike: dict[str, list[str]] = {}
     for at, own in curves.items():
         column, name = network.inputs[at], column_notation(network.inputs[at].name)
-        if len(curves) > _MOST_DECLARED and not column.growth:
+        if column.kind == "date" or (len(curves) > _MOST_DECLARED and not column.growth):
             continue
         if column.low < column.high:  # a constant can have no domain declared, and needs none
             columns.append(f"{name} in {notation([column.low, column.high])}")
@@ -210,8 +213,14 @@ def _declaration(network: Network) -> str:
     return text
 
 
-def _span(column: Input) -> str:
-    return f"[{column.low:.6g}, {column.high:.6g}]"
+def _unused_cycles(old: Network, new: Network, place: Place | None) -> Iterator[Diagnostic]:
+    """A note when dates come to span a cycle that they did not, since no update can add one."""
+    for before, after in zip(old.declared_inputs, new.declared_inputs, strict=True):
+        spans = before.high - before.low, after.high - after.low
+        for name in ("week", "year") if after.kind == "date" else ():
+            if spans_cycle(spans[1], name) and not spans_cycle(spans[0], name):
+                message = f"`{after.name}` now spans enough for a cycle of the {name}"
+                yield Diagnostic(message, place, "to learn one, train again with `qkanc run`")
 
 
 def as_grown(model: ModelSpec, saved: ModelSpec | None, network: Network) -> ModelSpec:

@@ -87,9 +87,9 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
         return
     network = ledger.network
     channels = [
-        each
-        for each in network.channels
-        if network.inputs[each.input].kind == "number" and not each.marks_empty
+        network.channels[at]
+        for at, column in network.clamped_channels.items()
+        if column.name not in network.extended_inputs
     ]
     count, mass, by_channel = 0, 0.0, np.zeros(len(channels))
     for table in intake.rows[name].batches():
@@ -105,7 +105,7 @@ def refuse_far_rows(ledger: Ledger, name: str, intake: Intake, added: Totals) ->
         worst = network.inputs[channels[by_channel.argmax()].input]
         raise InputError(
             f"{count:,} row{'s lie' if count > 1 else ' lies'} far outside the domains, chiefly "
-            f"`{worst.name}` in [{worst.low:.6g}, {worst.high:.6g}]; clamping would bend the "
+            f"`{worst.name}` in {worst.span}; clamping would bend the "
             "curves' ends",
             intake.place,
             f"{_WHY_CLAMPED}. Correct the cells; declare `inputs *, {worst.name} in [LOW, HIGH]` "

@@ -97,7 +97,7 @@ def _with_shares(network: Network, sketch: Sketch | None, bins: Bins) -> Network
     parts = np.split(sketch.shares.sum(axis=0, dtype=float), bins.starts[1:-1])
     shares = {
         e.name: tuple((p / p.sum()).tolist())
-        for e, p in zip(network.declared_inputs, parts, strict=True)
+        for e, p in zip(network.declared_inputs, parts, strict=False)  # cycles come last
     }
     inputs = (replace(e, shares=shares[e.name]) if e.shares else e for e in network.inputs)
     return replace(network, inputs=tuple(inputs))

@@ -214,7 +214,7 @@ class Update:
         return held
 
     def _add_batch(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> None:
-        if (batch.tally.clamped or batch.tally.far) and not self.changes.clamp:
+        if batch.tally.has_outside and not self.changes.clamp:
             spec = self.changes.spec or check_scope(self.fitted.scope)
             if grow_domains(ledger, intake, spec.model):
                 batch = intake.read(ledger.batches[name].seen)

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 from math import comb
 
 from qkanc.curves import Curve, Window
+from qkanc.curves.continued import Continued
 from qkanc.curves.expression import Expr, lift
 from qkanc.network.wiring import Wiring
 
@@ -45,12 +46,14 @@ class Features:
     """Products of up to `degree` of the first layer's basis functions, the constant first.
 
     `bases` pairs a channel with a curve. A channel's polynomials are one Chebyshev curve that
-    already holds their products. Saved statistics follow the order of `products`.
+    already holds their products. Saved statistics follow the order of `products`. The t of the
+    `extended` channels may lie outside [0, 1].
     """
 
     bases: tuple[tuple[int, Curve], ...]
     degree: int
     channels: int
+    extended: frozenset[int] = frozenset()
 
     def __len__(self) -> int:
         return len(self.products)
@@ -126,7 +129,9 @@ def why_no_statistics(wiring: Wiring) -> tuple[str, str]:
     """The cause, and the change that would give the network statistics."""
     if wiring.outer_degree is None:
         return (
-            "a layer after the first has curves that are not Bézier",
+            "a layer after the first has curves that are not Bézier"
+            + ", or that go on straight"
+            * any(isinstance(r.first.curve, Continued) for r in wiring.runs),
             "set `curve = bezier(2)` in every layer after the first, or use one layer",
         )
     if (features := _all_features(wiring)) is None:
@@ -152,4 +157,5 @@ def _all_features(wiring: Wiring) -> Features | None:
     if max(polynomials.values(), default=1) * degree > HIGHEST_DEGREE:
         return None
     bases = [(source, Chebyshev(own * degree)) for source, own in polynomials.items()]
-    return Features((*bases, *others), degree, wiring.widths[0])
+    extended = frozenset(run.first.source for run in wiring.runs if run.first.is_extended)
+    return Features((*bases, *others), degree, wiring.widths[0], extended)

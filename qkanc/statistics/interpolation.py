@@ -90,6 +90,10 @@ def _nested_points(features: Features, channel: int, own: list[Feature]) -> dict
             np.linspace(0, 1, count),
             np.sin(np.linspace(0, np.pi / 2, min(max(count, 64), 256))) ** 2,
         )
+    if channel in features.extended and features.degree > 1:
+        # Products that are alike within the domain may differ where their factors go on straight.
+        outside = np.linspace(0, 1, features.degree + 1)[1:] / max(each.size for each in curves)
+        grid = np.concatenate([-outside[::-1], grid, 1 + outside])
     values = _values(features, own, np.broadcast_to(grid[:, None], (len(grid), features.channels)))
     grades = np.array([features.grade(feature) for feature in own])
     columns, rows = [0], [len(grid) // 2]

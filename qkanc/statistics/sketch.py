@@ -24,16 +24,22 @@ _MOST_DIMENSIONS = 32
 class Bins:
     """The bins of a network's inputs. A number's last one is for an empty cell.
 
-    A *slot* is one bin of one channel, since an input can have several channels.
+    A *slot* is one bin of one channel, since an input can have several channels. Each cycle of a
+    date has bins as an input has, after those of the inputs.
     """
 
     def __init__(self, network: Network) -> None:
-        inputs, finest = network.declared_inputs, [0] * len(network.channels)
+        inputs, finest = list(network.declared_inputs), [0] * len(network.channels)
         for _, edge, _ in network.wiring.runs:
             if not edge.layer:
                 finest[edge.source] = max(finest[edge.source], edge.curve.size - 1)
         order = {network.inputs.index(each): at for at, each in enumerate(inputs)}
         self.owners = np.array([order[each.input] for each in network.channels])
+        for at, each in enumerate(network.channels):
+            if each.scaling.is_cycle:
+                self.owners[at] = len(inputs)
+                inputs.append(network.inputs[each.input])
+        self.is_extended = np.array([each.scaling.is_extended for each in network.channels])
         self._firsts = np.unique(self.owners, return_index=True)[1]
         self._is_class = np.array([bool(each.categories) for each in inputs])
         self._marks = np.flatnonzero([each.marks_empty for each in network.channels])
@@ -145,7 +151,8 @@ class Sketch:
         _draw(len(shares), len(found), ends, bins.starts, shares, chances[0], found)
         slots = bins.slots(found)
         t = means[slots] + np.sqrt(3 * variances)[slots] * (2 * chances[1] - 1)[bins.owners]
-        return np.where(bins.is_whole[:, None], np.rint(t), np.clip(t, 0, 1))
+        inside = np.where(bins.is_extended[:, None], t, np.clip(t, 0, 1))
+        return np.where(bins.is_whole[:, None], np.rint(t), inside)
 
     def moved(self, old: Bins, new: Bins, moments: np.ndarray) -> "Sketch":
         """The sketch for a network that has grown.

@@ -59,7 +59,8 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
 
 def allows_trial(plain: Task) -> bool:
     """Whether the table could show that hidden nodes help."""
-    return plain.training_rows >= _FEWEST_ROWS and len(plain.network.inputs) > 1
+    has_cycles = any(each.scaling.is_cycle for each in plain.network.channels)
+    return plain.training_rows >= _FEWEST_ROWS and (len(plain.network.inputs) > 1 or has_cycles)
 
 
 def training_loss(task: Task, sample: Selection) -> MeanLoss:

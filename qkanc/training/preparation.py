@@ -120,7 +120,9 @@ def prepare(
         survey = replace(survey, columns={**survey.columns, **labels.columns})
     is_for_chip = bool(recipe.budget and recipe.budget.needs_exact_bqm)
     is_direct = needs_exact_bqm(recipe.strategy) or is_for_chip
+    is_smoothed = any(term.kind == "roughness" and term.weight != 0 for term in recipe.terms)
     resolved = partial(resolve, columns=columns, survey=survey, exact=is_direct, training=training)
+    resolved = partial(resolved, is_smoothed=is_smoothed)
     network, notes = resolved(model if model.layers else model.with_hidden())
     network = network.in_order(whole.names)
     if spec.has_default_objective:
