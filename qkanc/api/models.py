@@ -195,7 +195,7 @@ class Model:
 
     @cached_property
     def classes(self) -> np.ndarray | None:
-        """The labels in their declared order, or else sorted; None for a regression."""
+        """The labels as declared or else sorted, with a `positive` one last; None for numbers."""
         if not (labels := self.fitted.network.target.labels):
             return None
         if self.fitted.network.target.is_boolean:
@@ -206,6 +206,25 @@ class Model:
         return np.array(
             labels, np.int64 if whole else object if isinstance(labels[0], str) else float
         )
+
+    @property
+    def positive(self) -> Any:
+        """With two classes, the one that `threshold` and the metrics are about; otherwise None."""
+        if self.classes is None or len(self.classes) != 2:
+            return None
+        return self.classes.tolist()[self.fitted.recipe.decision.positive]
+
+    @property
+    def threshold(self) -> float | None:
+        """With two classes, the probability above which the positive one is predicted."""
+        return None if self.positive is None else self.fitted.recipe.decision.threshold
+
+    def with_threshold(self, threshold: float | None = None, positive: Any = None) -> "Model":
+        """The same network, with another `threshold`, or about another `positive` class."""
+        recipe, target = self.fitted.recipe, self.fitted.network.target
+        if (decision := recipe.decision.changed(target, threshold, positive)) == recipe.decision:
+            return self
+        return Model(replace(self.fitted, recipe=replace(recipe, decision=decision)))
 
     @property
     def objective(self) -> ObjectiveValue:
@@ -282,7 +301,7 @@ class Model:
     def contributor(self) -> "Contributions":
         from qkanc.model.contributions import Contributions
 
-        return Contributions(self.fitted)
+        return Contributions(self.fitted, of_first=not self.fitted.recipe.decision.positive)
 
     @property
     def baseline(self) -> float | np.ndarray:

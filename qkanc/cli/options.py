@@ -55,6 +55,13 @@ def add_force(parser: argparse.ArgumentParser, what: str = "a model that holds u
     parser.add_argument("--force", action="store_true", help=f"let OUT replace {what}")
 
 
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    words = "of two classes, the one that P is about (default: the model's)"
+    parser.add_argument("--positive", metavar="CLASS", help=words)
+    words = "predict the positive class above this probability (default: the model's)"
+    parser.add_argument("--threshold", type=float, metavar="P", help=words)
+
+
 def add_cluster(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cluster", metavar="ADDRESS", help="work on this Dask scheduler")
 

@@ -55,6 +55,7 @@ def _unsigned(largest: int) -> str:
 class _CWriter:
     def __init__(self, fitted: Fitted, name: str, real: str) -> None:
         self.network, self.loss = fitted.averaged.network, fitted.recipe.loss
+        self.cut = fitted.recipe.cut
         self.name, self.real, self.layers = name, real, layer_tables(fitted)
         self.parts = list(dict.fromkeys(run.part for layer in self.layers for run in layer.runs))
         suffix = "f" * (real == "float")
@@ -251,7 +252,7 @@ class _CWriter:
             return
         labels = (self.category(target.names[0], label) for label in target.labels)
         table = listed("static const $ labels[] = {", labels, "};").split("\n")
-        lines, (index,) = statements([choice(nodes, self.loss)], names, self.dialect)
+        lines, (index,) = statements([choice(nodes, self.cut)], names, self.dialect)
         choose = f"out[0] = labels[(int){index}];"
         yield _function(predict, [*table, *_refusal("1"), *first, *lines, choose])
         shares = self._stores(chances(nodes, self.loss), names, "out")

@@ -83,10 +83,10 @@ def class_codes(column: Input) -> list[float]:
     ]
 
 
-def choice(nodes: Sequence[Expr], loss: Loss) -> Expr:
-    """The label's index, from the output nodes."""
+def choice(nodes: Sequence[Expr], cut: float) -> Expr:
+    """The label's index, from the output nodes. `cut` is the recipe's."""
     if len(nodes) == 1:
-        return apply("if_less", loss.threshold, nodes[0], 1, 0)
+        return apply("if_less", cut, nodes[0], 1, 0)
     return _largest(nodes)[0]
 
 

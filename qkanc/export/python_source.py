@@ -108,7 +108,7 @@ def _predictions(fitted: Fitted) -> list[str]:
         one = target.width == 1
         doc = "The row's value." if one else "A value for each of OUTPUTS."
         return [_function("predict(row)", doc, loss.link(nodes), names, "{}" * one, first)]
-    label, shares = [choice(nodes, loss)], chances(nodes, loss)
+    label, shares = [choice(nodes, fitted.recipe.cut)], chances(nodes, loss)
     return [
         _function("predict(row)", "The row's label.", label, names, "CLASSES[int({})]", first),
         _function("predict_proba(row)", "The chance of each of CLASSES.", shares, names, "", first),

@@ -30,8 +30,8 @@ from qkanc.export.torch_layers import (
     point_places,
 )
 from qkanc.fitting.starts import random_start
-from qkanc.losses import Loss
 from qkanc.model.fitted import Fitted
+from qkanc.model.recipe import Recipe
 from qkanc.network.averages import with_averages
 from qkanc.network.lattice import Lattice
 from qkanc.network.network import Network, Target
@@ -145,9 +145,9 @@ _CLASSES = '''
 '''
 
 
-def _predictions(target: Target, loss: Loss) -> str:
+def _predictions(target: Target, recipe: Recipe) -> str:
     """The methods that take the output nodes through the loss's link."""
-    nodes = [variable() for _ in range(target.width)]
+    loss, nodes = recipe.loss, [variable() for _ in range(target.width)]
     names = {node: f"y[..., {index}]" for index, node in enumerate(nodes)}
     roots = chances(nodes, loss) if target.labels else loss.link(nodes)
     lines, texts = statements(roots, names, TORCH)
@@ -155,7 +155,7 @@ def _predictions(target: Target, loss: Loss) -> str:
     body = f"{indented(['y = self.checked(x)', *lines], 2)}\n{stacked}"
     if not target.labels:
         return _VALUES.format(body)
-    of_two = f"(self.checked(x)[..., 0] > {loss.threshold}).long()"
+    of_two = f"(self.checked(x)[..., 0] > {recipe.cut}).long()"
     return _CLASSES.format(of_two if target.width == 1 else "self.checked(x).argmax(-1)", body)
 
 
@@ -194,7 +194,7 @@ def _scaling_code(network: Network) -> tuple[list[str], list[str], dict[str, Any
 
 
 def _code(
-    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, recipe: Recipe
 ) -> tuple[list[str], dict[str, Any]]:
     """The module's definitions and its tables. Only the tables hold any of the user's text."""
     target = network.target
@@ -208,23 +208,23 @@ def _code(
         "OUTPUTS": list(target.names),
         "CLASSES": labels_of(target),
     }
-    whole = _NETWORK.format(scalings=scalings, predictions=_predictions(target, loss))
+    whole = _NETWORK.format(scalings=scalings, predictions=_predictions(target, recipe))
     definitions = [whole, *layer_definitions, *scale_definitions, cell_readers()]
     return definitions, names | scale_tables | layer_tables
 
 
 def torch_source(
-    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, recipe: Recipe
 ) -> str:
     """A stand-alone torch file. `points` is in the wiring's order; `in_use` has a bool by edge."""
-    return python_file(_DOCSTRING, _IMPORTS, *_code(network, points, in_use, loss))
+    return python_file(_DOCSTRING, _IMPORTS, *_code(network, points, in_use, recipe))
 
 
 def torch_module(
-    network: Network, points: np.ndarray, in_use: np.ndarray | None, loss: Loss
+    network: Network, points: np.ndarray, in_use: np.ndarray | None, recipe: Recipe
 ) -> Any:
     """An instance of the class that `torch_source` writes. The tables go in as values, not text."""
-    definitions, tables = _code(network, points, in_use, loss)
+    definitions, tables = _code(network, points, in_use, recipe)
     return _instance(python_file(_DOCSTRING, _IMPORTS, definitions, {}), tables)
 
 
@@ -247,19 +247,19 @@ def _instance(code: str, tables: dict[str, Any]) -> Any:
     return namespace["KAN"]()
 
 
-def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, Loss]:
+def trained(fitted: Fitted) -> tuple[Network, np.ndarray, np.ndarray, Recipe]:
     """The arguments of `torch_source` and `torch_module` for a trained model."""
     in_use = fitted.lattice.edges_in_use(fitted.network.wiring)
-    return fitted.averaged.network, fitted.averaged.points, in_use, fitted.recipe.loss
+    return fitted.averaged.network, fitted.averaged.points, in_use, fitted.recipe
 
 
-def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Loss]:
+def untrained(driver: Driver) -> tuple[Network, np.ndarray, None, Recipe]:
     """As `trained`, but with the random control points that training starts from."""
     task, wiring = driver.task, driver.task.network.wiring
     seed = derive(task.recipe.seed, "start")
     start = random_start(driver.first_objective, Lattice.declared(wiring), seed)
     averaged = with_averages(task.network, wiring.to_points(start), trust_shares=False)
-    return averaged.network, averaged.points, None, task.recipe.loss
+    return averaged.network, averaged.points, None, task.recipe
 
 
 def point_order(wiring: Wiring) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Checks a `model` block, and turns it into a ModelSpec."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ from qkanc.language.signatures import Type
 from qkanc.language.spec import ColumnSpec, EdgeOptions, EdgeRule, LayerSpec, ModelSpec
 from qkanc.language.vocabulary import LayerBlock, ModelBlock
 
+_SETTINGS = {each.name for each in fields(ModelBlock)}
 _WHOLE = Type("int")
 _WIDTH = Option("", low=1, high=limits.WIDTH)
 
@@ -24,7 +25,7 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
     problems, frame = evaluator.problems, Frame(module)
     settings: list[syntax.Statement] = []
     for statement in section.body:
-        if isinstance(statement, syntax.Setting) and statement.name.text == "budget":
+        if isinstance(statement, syntax.Setting) and statement.name.text in _SETTINGS:
             settings.append(statement)
         elif not isinstance(statement, syntax.ColumnsStatement | syntax.LayerStatement):
             misplaced(statement, "model", problems)
@@ -55,7 +56,7 @@ def check_model(evaluator: Evaluator, module: Module, section: syntax.Section) -
         tuple(columns.outputs),
         tuple(sound),
         section.place,
-        block.budget if block else None,
+        **(vars(block) if block else {}),
     )
 
 

@@ -108,6 +108,8 @@ class ModelSpec:
     layers: tuple[LayerSpec, ...]
     place: Place
     budget: Located[Budget] | None = None
+    positive: Located[str | float] | None = None
+    threshold: Located[float] | None = None
 
     def with_hidden(self, *nodes: int) -> "ModelSpec":
         """The model with plain layers in place of its own, and these counts of hidden nodes."""

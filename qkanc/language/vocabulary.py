@@ -139,6 +139,18 @@ class ModelBlock(BlockDeclaration):
     budget: Located[Budget] | None = option(
         None, doc="A limit on the model's size, within which its curves and bits are chosen."
     )
+    positive: Located[str | bool | float] | None = option(
+        None,
+        doc="Which of two classes the metrics and the threshold are about; `auto` is the last.",
+    )
+    threshold: Located[float] | None = option(
+        None, doc="The probability above which the positive class is predicted; `auto` is 0.5."
+    )
+
+    def __post_init__(self) -> None:
+        if self.threshold and not 0 < 1 - self.threshold.value < 1:
+            message = f"a threshold is a probability between 0 and 1, not {self.threshold.value:g}"
+            raise InputError(message, self.threshold.place, "write 30% as 0.3")
 
 
 @dataclass(frozen=True)

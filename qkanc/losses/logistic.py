@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from math import log
 from typing import TYPE_CHECKING
 
 from qkanc.curves.expression import Expr, apply, lift
@@ -22,7 +23,9 @@ class Logloss(Loss):
     noise = 0.5
     gives_probabilities = True
     node_meaning = "log odds"
-    threshold = 0
+
+    def node_at(self, chance: float) -> float:
+        return log(chance / (1 - chance))
 
     def link(self, nodes: Sequence[Expr]) -> list[Expr]:
         """The softmax. A single node is set against a first class whose log odds are 0."""

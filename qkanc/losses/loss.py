@@ -40,11 +40,9 @@ class Loss(Builtin, ABC):
     # What the noise of one row adds to the loss: ½ for a negative log-likelihood. With None, it
     # is estimated from the errors that the fit leaves.
     noise: ClassVar[float | None] = None
-    # For classes: whether `link` gives probabilities as they are, what a node's value is called,
-    # and the value of a single node above which the second of two classes is predicted.
+    # For classes: whether `link` gives probabilities as they are, and what a node is called.
     gives_probabilities: ClassVar[bool] = False
     node_meaning: ClassVar[str] = "score"
-    threshold: ClassVar[float] = 0.5
 
     set: Literal["train", "validation"] = option("train", doc="The rows to measure it on.")
 
@@ -58,6 +56,10 @@ class Loss(Builtin, ABC):
     def link(self, nodes: Sequence[Expr]) -> list[Expr]:
         """From the output nodes to the predicted targets. Every export renders this."""
         return list(nodes)
+
+    def node_at(self, chance: float) -> float:
+        """The value of a single node at which the second of two classes has this probability."""
+        return chance
 
     def has_link(self, width: int) -> bool:
         """Whether predictions differ from this many nodes, so that statistics cannot score them."""

@@ -21,15 +21,23 @@ _MOST_CURVES = 1 << 17
 
 
 class Contributions:
-    """The `baseline` and a row's contributions add up to its output nodes."""
+    """The `baseline` and a row's contributions add up to its output nodes.
 
-    def __init__(self, fitted: Fitted, most_curves: int = _MOST_CURVES) -> None:
+    With `of_first`, they add up to the log odds or the score of the first of two classes instead.
+    """
+
+    def __init__(
+        self, fitted: Fitted, of_first: bool = False, most_curves: int = _MOST_CURVES
+    ) -> None:
         self._network, self._points = fitted.averaged.network, fitted.averaged.points
         self._scaler = Scaler([channel.scaling for channel in self._network.channels])
         self._terms, self._means = Terms(self._network, self._points), mean_terms(fitted)
         wiring = self._network.wiring
         self._later, self._centre = stack_of(wiring).layers[1:], self._means.sum(axis=0)
-        self.baseline = self._outputs(self._centre[None])[0]
+        self._empty, self._of_first = self._outputs(self._centre[None])[0], of_first
+        self.baseline = (
+            2 * fitted.recipe.loss.node_at(0.5) - self._empty if of_first else self._empty
+        )
         self._coalitions = None
         if self._later:
             curves = int(np.count_nonzero(wiring.ends[0]))
@@ -52,7 +60,7 @@ class Contributions:
 
         with serial_blas:
             list(ordered_map(run, columns.blocks(self._terms.block_rows)))
-        return found
+        return -found if self._of_first else found
 
     def _outputs(self, nodes: np.ndarray) -> np.ndarray:
         for layer in self._later:
@@ -71,7 +79,7 @@ class Contributions:
                 len(own), inputs, width, count, width + 8,
                 plan.parents, plan.added, self._centre, own, nodes,
             )  # fmt: skip
-            values = self._outputs(nodes[: len(own) * count, :width]) - self.baseline
+            values = self._outputs(nodes[: len(own) * count, :width]) - self._empty
             found.append(plan.weights @ values.reshape(len(own), count, -1))
         return np.concatenate(found)
 

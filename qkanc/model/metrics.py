@@ -97,6 +97,7 @@ class _Scores(NamedTuple):
 def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
     target, predictor = fitted.network.target, Predictor(fitted)
     loss, classes = fitted.recipe.loss, len(target.labels)
+    positive = fitted.recipe.decision.positive
     nothing, sums, own = np.zeros(target.width), None, 0.0
     total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, None, 0.0)
     for table in filter(lambda each: each.rows, rows.batches()):
@@ -109,7 +110,7 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
         if classes:
             truth = wanted.argmax(axis=1) if classes > 2 else wanted[:, 0].astype(int)
             predicted, chances = predictor.classes(outputs), predictor.probabilities(outputs)
-            sums = class_sums(truth, predicted, chances, weights if weight else None)
+            sums = class_sums(truth, predicted, chances, weights if weight else None, positive)
         if target.is_logged and wanted.min() <= 0:
             own = np.nan
         elif loss.name in OTHER_LOSSES:
@@ -147,7 +148,8 @@ def score_rows(
     if scores.classes:
         figures |= scores.classes.figures()
     if len(fitted.network.target.labels) == 2:
-        figures[POSITIVE] = spell(fitted.network.target.labels[1])
+        figures[POSITIVE] = spell(fitted.network.target.labels[fitted.recipe.decision.positive])
+        figures["threshold"] = fitted.recipe.decision.threshold
     if fitted.recipe.loss.name in OTHER_LOSSES and not np.isnan(scores.loss):
         figures[fitted.recipe.loss.name] = scores.loss / scores.mass
     return figures

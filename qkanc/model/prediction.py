@@ -16,7 +16,7 @@ _BLOCK_ROWS = 1 << 16
 class Predictor:
     def __init__(self, fitted: Fitted) -> None:
         self._network, self._points = fitted.averaged.network, fitted.averaged.points
-        self._loss = fitted.recipe.loss
+        self._loss, self._cut = fitted.recipe.loss, fitted.recipe.cut
         self._scaler = Scaler([channel.scaling for channel in self._network.channels])
 
     def outputs(self, table: Table) -> np.ndarray:
@@ -43,7 +43,7 @@ class Predictor:
         """Each row's index among the labels."""
         if outputs.shape[1] > 1:
             return outputs.argmax(axis=1)
-        return (outputs[:, 0] > self._loss.threshold).astype(int)
+        return (outputs[:, 0] > self._cut).astype(int)
 
     def values(self, outputs: np.ndarray) -> np.ndarray:
         """From the output nodes to the predicted targets, by the loss's link."""

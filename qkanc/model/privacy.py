@@ -66,6 +66,7 @@ def for_prediction(fitted: Fitted) -> Fitted:
     schema = replace(schema, columns=columns, formats=formats)
     terms = (Term(loss.name, 1.0, "train"),)
     recipe = Recipe(terms, loss, LatticeSolver(), None, None, 0, None, schema=schema)
+    recipe = replace(recipe, decision=fitted.recipe.decision)
     target = replace(network.target, centres=(0.0,) * network.target.width)
     inputs = network.inputs
     if any(term.set != "train" for term in fitted.recipe.errors):

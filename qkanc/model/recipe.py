@@ -11,6 +11,7 @@ from qkanc.language.notation import notation
 from qkanc.language.spec import Spec
 from qkanc.losses import Loss
 from qkanc.lowering.penalty import Penalty
+from qkanc.model.decision import Decision
 from qkanc.model.schema import Schema
 from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver
@@ -63,6 +64,12 @@ class Recipe:
     wild_targets: WildValues = field(default_factory=dict, hash=False)
     target_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     budget: Budget | None = None
+    decision: Decision = field(default_factory=Decision)
+
+    @property
+    def cut(self) -> float:
+        """With two classes, the output above which the second is predicted."""
+        return self.decision.cut(self.loss)
 
     @property
     def errors(self) -> list[Term]:
@@ -92,7 +99,7 @@ def recipe_of(spec: Spec, seed: int | None = None) -> Recipe:
         names = sorted([notation(first.loss), notation(mixed.loss)], reverse=True)
         message = f"`{'` and `'.join(names)}` read the output differently, so they cannot be added"
         raise InputError(message, mixed.place, "use one of them for every set")
-    solve = spec.solve
+    solve, threshold = spec.solve, spec.model and spec.model.threshold
     solver = solve.solver.value if solve.solver else LatticeSolver()
     strategy = solve.strategy.value if solve.strategy else None
     assert isinstance(solver, Solver)
@@ -105,4 +112,5 @@ def recipe_of(spec: Spec, seed: int | None = None) -> Recipe:
         seed if seed is not None else solve.seed.value if solve.seed else 0,
         spec.data.weight.value if spec.data.weight else None,
         budget=spec.model.budget.value if spec.model and spec.model.budget else None,
+        decision=Decision(threshold=threshold.value) if threshold else Decision(),
     )

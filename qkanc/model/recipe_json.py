@@ -12,6 +12,7 @@ from qkanc.language.notation import notation
 from qkanc.language.scope import Scope
 from qkanc.losses import Loss
 from qkanc.lowering.penalty import Penalty
+from qkanc.model.decision import Decision
 from qkanc.model.recipe import Holdout, Recipe, Term
 from qkanc.model.schema import Schema
 
@@ -27,6 +28,7 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         "penalty": recipe.penalty and asdict(recipe.penalty),
         "holdouts": [asdict(each) for each in recipe.holdouts],
         "budget": recipe.budget and notation(recipe.budget),
+        "decision": asdict(recipe.decision),
     }
 
 
@@ -44,6 +46,7 @@ def recipe_from_json(data: dict[str, Any], builtins: Sequence[type[Builtin]]) ->
             "budget": evaluate_builtin(scope, data["budget"], "budget")
             if data.get("budget")
             else None,
+            "decision": Decision(**data.get("decision", {})),
             "penalty": Penalty(**data["penalty"]) if data["penalty"] else None,
             "holdouts": tuple(Holdout(**each) for each in data["holdouts"]),
             "schema": Schema.from_json(data["schema"]),
@@ -73,6 +76,9 @@ def _verify_recipe(recipe: Recipe) -> None:
     targets = [*recipe.wild_targets.values(), *recipe.target_ranges.values()]
     expect(all(is_number(value) for each in targets for value in each), "a target is no number")
     expect(all(len(each) == 2 for each in recipe.target_ranges.values()), "a target's range")
+    positive, threshold = recipe.decision.positive, recipe.decision.threshold
+    expect(type(positive) is int and positive in (0, 1), "the positive class is unknown")
+    expect(is_number(threshold) and 0 < 1 - threshold < 1, "the threshold is no probability")
     penalty = recipe.penalty
     expect(not penalty or (is_number(penalty.value) and penalty.value >= 0), "the penalty")
     expect(type(recipe.seed) is int, "the seed is no whole number")

@@ -67,7 +67,9 @@ def output_rule(fitted: Fitted) -> list[str]:
     if not target.labels:
         return []
     no, yes = map(spell, target.labels)
-    return [f"The prediction is {yes} where the output is above {loss.threshold}, else {no}."]
+    return [
+        f"The prediction is {yes} where the output is above {fitted.recipe.cut:.6g}, else {no}."
+    ]
 
 
 def all_metrics(explanation: Explanation) -> dict[str, Metrics]:

@@ -57,8 +57,8 @@ def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     ]
     rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
-    for positive in {each[POSITIVE] for each in metrics.values() if POSITIVE in each}:
-        title += f" (precision, recall and f1 are of the class {positive})"
+    if own := next((each for each in metrics.values() if POSITIVE in each), None):
+        title += f" (the positive class is {own[POSITIVE]}, above {own.get('threshold', 0.5):g})"
     return table(title, ["set", *keys], rows)
 
 

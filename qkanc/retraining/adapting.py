@@ -6,6 +6,7 @@ from dataclasses import replace
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
 from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
+from qkanc.model.decision import Decision, declared_decision
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
 from qkanc.model.spending import excess, trimmed
@@ -160,7 +161,15 @@ def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
         penalty=new.penalty,
         solver=saved.solver if new.solver == old.solver else new.solver,
         strategy=saved.strategy if new.strategy == old.strategy else new.strategy,
+        decision=_decision(ledger, spec.model, old_spec.model),
     )
+
+
+def _decision(ledger: Ledger, model: ModelSpec | None, old: ModelSpec | None) -> Decision:
+    """The saved one, which may have been set after training, unless the file's has changed."""
+    target, saved = ledger.network.target, ledger.recipe.decision
+    before, after = (declared_decision(each, target) if each else saved for each in (old, model))
+    return saved if before == after else after
 
 
 def _holdouts(spec: Spec) -> dict[str, tuple[float, str]]:

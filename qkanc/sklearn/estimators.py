@@ -12,6 +12,8 @@ from sklearn.utils.validation import (
 
 from qkanc.base.errors import InputError
 from qkanc.losses import LOSSES
+from qkanc.model.decision import Decision
+from qkanc.network.network import Target
 from qkanc.sklearn.base import BaseKAN
 from qkanc.sklearn.columns import input_columns
 
@@ -84,7 +86,7 @@ class KANRegressor(RegressorMixin, BaseKAN):
 class KANClassifier(ClassifierMixin, BaseKAN):
     """A Kolmogorov-Arnold network for classes, with its control points on a lattice.
 
-    It has the parameters of `KANRegressor`, and one more. `model_` knows each class by its index
+    It has the parameters of `KANRegressor`, and two more. `model_` knows each class by its index
     in `classes_`.
 
     Parameters
@@ -92,6 +94,8 @@ class KANClassifier(ClassifierMixin, BaseKAN):
     loss : "auto", "logloss" or "mse"
         "logloss" gives better probabilities, but an approximate `partial_fit` and no exact BQM.
         "auto" is "logloss", unless training starts with `partial_fit` or the strategy is "direct".
+    threshold : float or None
+        With two classes, the probability above which `classes_[1]` is predicted. None is 0.5.
     """
 
     def __init__(
@@ -99,6 +103,7 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         hidden_layer_sizes: Any = "auto",
         *,
         loss: str = "auto",
+        threshold: float | None = None,
         curve: str | None = None,
         hidden_curve: str | None = None,
         encoding: str | None = None,
@@ -124,6 +129,7 @@ class KANClassifier(ClassifierMixin, BaseKAN):
             n_jobs=n_jobs,
         )
         self.loss = loss
+        self.threshold = threshold
 
     def _loss_for(self, is_partial: bool) -> str:
         if self.loss != "auto":
@@ -162,7 +168,11 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         if len(new := np.setdiff1d(labels, known)):
             raise ValueError(f"y has the new classes {new!r}; list all in the first `classes`")
         indices = np.searchsorted(known, labels)[:, None].astype(float)
+        # A wrong threshold is refused before anything is learnt.
+        Decision().changed(Target(("y",), tuple(range(len(known))), ()), self.threshold, None)
         self._learn(inputs, indices, y, sample_weight, is_partial, len(known))
+        if len(known) == 2:
+            self.model_ = self.model_.with_threshold(self.threshold or 0.5)
         self.classes_: np.ndarray = known
         return self
 

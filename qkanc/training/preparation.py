@@ -10,6 +10,7 @@ from qkanc.data import NumberSummary, Selection, Source, Survey, find_column
 from qkanc.data.table import Spread
 from qkanc.language.spec import HoldoutSpec, Spec, TableSpec
 from qkanc.language.syntax import SET_NAMES
+from qkanc.model.decision import with_positive_last
 from qkanc.model.recipe import Holdout, Recipe, Term, recipe_of
 from qkanc.model.schema import Schema
 from qkanc.model.sets import (
@@ -122,7 +123,9 @@ def prepare(
     is_direct = needs_exact_bqm(recipe.strategy) or is_for_chip
     resolved = partial(resolve, columns=columns, survey=survey, exact=is_direct, training=training)
     network, notes = resolved(model if model.layers else model.with_hidden())
-    network = network.in_order(whole.names)
+    network = replace(
+        network.in_order(whole.names), target=with_positive_last(model, network.target)
+    )
     if spec.has_default_objective:
         others = (source for name, source in sources.items() if name != "train")
         is_plain = is_direct or is_stream

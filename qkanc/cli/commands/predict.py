@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--probabilities", action="store_true", help="add a column for each class's probability"
     )
     options.add_force(parser, "a table that is not one of predictions")
+    options.add_threshold(parser)
     options.add_common(parser)
 
 
@@ -34,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             "the JSON and the rows cannot share standard output", hint="add -o OUT.csv"
         )
-    model = load(arguments.model)
+    model = load(arguments.model).with_threshold(arguments.threshold, arguments.positive)
     if arguments.output:
         inputs = arguments.model, arguments.data
         check_predictions_output(

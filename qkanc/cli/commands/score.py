@@ -9,6 +9,7 @@ from qkanc.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .qkm file")
     parser.add_argument("data", metavar="DATA", help="a file, a glob, or language text")
+    options.add_threshold(parser)
     options.add_common(parser)
 
 
@@ -17,7 +18,7 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.network.rows import count_lines
     from qkanc.report.results import metrics_table
 
-    model = load(arguments.model)
+    model = load(arguments.model).with_threshold(arguments.threshold, arguments.positive)
     metrics = model.score(arguments.data)
     if not metrics["rows"]:
         message = f"no row has a value for `{model.outputs[0]}`"
