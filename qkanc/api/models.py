@@ -56,6 +56,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.model.contributions import Contributions
     from qkanc.report.explanation import Explanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
@@ -194,7 +195,7 @@ class Model:
 
     @cached_property
     def classes(self) -> np.ndarray | None:
-        """The labels in their declared order, or else sorted; None for a regression."""
+        """The labels as declared or else sorted, with a `positive` one last; None for numbers."""
         if not (labels := self.fitted.network.target.labels):
             return None
         if self.fitted.network.target.is_boolean:
@@ -205,6 +206,25 @@ class Model:
         return np.array(
             labels, np.int64 if whole else object if isinstance(labels[0], str) else float
         )
+
+    @property
+    def positive(self) -> Any:
+        """With two classes, the one that `threshold` and the metrics are about; otherwise None."""
+        if self.classes is None or len(self.classes) != 2:
+            return None
+        return self.classes.tolist()[self.fitted.recipe.decision.positive]
+
+    @property
+    def threshold(self) -> float | None:
+        """With two classes, the probability above which the positive one is predicted."""
+        return None if self.positive is None else self.fitted.recipe.decision.threshold
+
+    def with_threshold(self, threshold: float | None = None, positive: Any = None) -> "Model":
+        """The same network, with another `threshold`, or about another `positive` class."""
+        recipe, target = self.fitted.recipe, self.fitted.network.target
+        if (decision := recipe.decision.changed(target, threshold, positive)) == recipe.decision:
+            return self
+        return Model(replace(self.fitted, recipe=replace(recipe, decision=decision)))
 
     @property
     def objective(self) -> ObjectiveValue:
@@ -276,6 +296,28 @@ class Model:
         """Each row's probability of each class, in the order of `classes`."""
         self.require_classes()
         return self.predictor.probabilities(self._outputs(data))
+
+    @cached_property
+    def contributor(self) -> "Contributions":
+        from qkanc.model.contributions import Contributions
+
+        return Contributions(self.fitted, of_first=not self.fitted.recipe.decision.positive)
+
+    @property
+    def baseline(self) -> float | np.ndarray:
+        """The output, on the link's scale, with every input at its mean effect in training."""
+        nodes = self.contributor.baseline
+        return float(nodes[0]) if len(nodes) == 1 else nodes.copy()
+
+    def contributions(self, data: Data) -> np.ndarray:
+        """Rows by inputs. With `baseline`, each row adds up to its prediction on the link's scale.
+
+        They are exact for one layer, and otherwise Shapley values. With several outputs, or more
+        than two classes, there is a third axis for those.
+        """
+        parts = [self.contributor.of(each) for each in self.input_rows(data).batches()]
+        found = np.concatenate([np.empty((0, len(self.inputs), np.size(self.baseline))), *parts])
+        return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_classes(self) -> None:
         if self.classes is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qkanc.model.class_metrics import CLASS_FIGURES
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.metrics import OTHER_LOSSES
 from qkanc.network.rows import count_lines
@@ -49,19 +50,15 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
 def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
-    keys = (
-        ["accuracy", "precision", "recall", "f1", *OTHER_LOSSES, "mse"]
-        if classes
-        else [*OTHER_LOSSES, "rmse", "mse", "r2"]
-    )
+    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else [*OTHER_LOSSES, "rmse", "mse", "r2"]
     keys = [
         "rows",
         *(key for key in keys if any(each.get(key) is not None for each in metrics.values())),
     ]
     rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
-    for positive in {each[POSITIVE] for each in metrics.values() if POSITIVE in each}:
-        title += f" (precision, recall and f1 are of the class {positive})"
+    if own := next((each for each in metrics.values() if POSITIVE in each), None):
+        title += f" (the positive class is {own[POSITIVE]}, above {own.get('threshold', 0.5):g})"
     return table(title, ["set", *keys], rows)
 
 
