@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
+from qkanc.curves.continued import as_declared
 from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
+from qkanc.model.decision import Decision, declared_decision
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
 from qkanc.model.spending import excess, trimmed
-from qkanc.network.edges import options_by_edge, resolve_widths
+from qkanc.network.edges import goes_on, options_by_edge, resolve_widths
 from qkanc.network.menus import budgeted
 from qkanc.network.network import Input, Network, spell
 from qkanc.network.resolve import edge_of
+from qkanc.network.scaling import EXTENDED
 from qkanc.network.wiring import Edge, wire
 from qkanc.retraining.categories import add_categories, declared_categories
 from qkanc.retraining.domains import as_grown, grow_to_declared
@@ -87,6 +90,7 @@ def rewired(network: Network, model: ModelSpec) -> Network:
         if edge.layer or not network.channels[edge.source].marks_empty:
             _require_same_curve(network, edge, options)
         new = edge_of(edge.layer, edge.source, edge.target, edge.curve, options)
+        new = replace(new, is_extended=True) if edge.is_extended else new
         if model.budget:  # what it chose is kept, like all that was chosen from the rows
             encoding = new.encoding if options.encoding else edge.encoding
             new = replace(budgeted(new), encoding=encoding, is_off=edge.is_off)
@@ -109,10 +113,20 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
         if column.kind == "periodic" and curve and curve.value.size // 2 == edge.curve.size // 2:
             return
         is_scaled = column.kind == "number" and column.low < column.high
-        if scale and is_scaled and scale.value.replace("ranks", "quantile") != channel.scaling.kind:
-            message = f"the model's statistics are for `scale = {channel.scaling.kind}` on {ends}"
+        kind = next(
+            (k for k in EXTENDED if EXTENDED[k] == channel.scaling.kind), channel.scaling.kind
+        )
+        if scale and is_scaled and scale.value.replace("ranks", "quantile") != kind:
+            message = f"the model's statistics are for `scale = {kind}` on {ends}"
             raise InputError(message, scale.place, _NEEDS_ROWS)
-    if curve and curve.value != edge.curve:
+        is_extended = (
+            column.name in network.extended_inputs if column.kind == "date" else edge.is_extended
+        )
+        if options.beyond and column.kind != "periodic" and goes_on(options) != is_extended:
+            own = "line" if is_extended else "clamp"
+            message = f"the model's statistics are for `beyond = {own}` on {ends}"
+            raise InputError(message, options.beyond.place, _NEEDS_ROWS)
+    if curve and curve.value != as_declared(edge.curve):
         message = f"the model's statistics are for `{edge.curve}` on {ends}, not `{curve.value}`"
         raise InputError(message, curve.place, _NEEDS_ROWS)
 
@@ -160,7 +174,15 @@ def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
         penalty=new.penalty,
         solver=saved.solver if new.solver == old.solver else new.solver,
         strategy=saved.strategy if new.strategy == old.strategy else new.strategy,
+        decision=_decision(ledger, spec.model, old_spec.model),
     )
+
+
+def _decision(ledger: Ledger, model: ModelSpec | None, old: ModelSpec | None) -> Decision:
+    """The saved one, which may have been set after training, unless the file's has changed."""
+    target, saved = ledger.network.target, ledger.recipe.decision
+    before, after = (declared_decision(each, target) if each else saved for each in (old, model))
+    return saved if before == after else after
 
 
 def _holdouts(spec: Spec) -> dict[str, tuple[float, str]]:
