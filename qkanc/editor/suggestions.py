@@ -62,7 +62,7 @@ class Suggester:
             return self._in_call(call, context)
         if not words:
             return self._statements(block.owner)
-        if block.setting == "weight":
+        if block.setting in ("weight", "exposure"):
             return self._columns()
         if block.setting and (slot := self._settings(block.owner).get(block.setting)):
             is_set = block.owner == "data"

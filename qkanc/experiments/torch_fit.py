@@ -72,7 +72,7 @@ class TorchFit:
                 (c for layer in self._module for c in layer), groups, strict=True
             )
         }
-        self._spreads = np.sqrt(loss.variance / loss.scale.importance)
+        self._spreads = np.sqrt(loss.variance / loss.scale.worth)
         last = wiring.depth - 1
         scales = [self._spreads[e.target] if e.layer == last else 1.0 for e in wiring.edges]
         self._scales = np.array(scales)[wiring.edge_of_point]

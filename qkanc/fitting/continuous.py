@@ -14,6 +14,8 @@ from qkanc.fitting.evidence import Evidence
 from qkanc.fitting.refinement import coarser_objectives
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
+from qkanc.fitting.widths import sharpen, smooth
+from qkanc.losses.robust import Quantile
 from qkanc.network.lattice import Lattice
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
@@ -32,7 +34,10 @@ def fit_continuously(
 
     If the fit `is_fresh`, it looks for a better start first: by minibatches, if it `is_started`.
     """
-    objective, wiring = fit.objective, fit.objective.wiring
+    loss, wiring = fit.objective.loss, fit.objective.wiring
+    if has_kink := isinstance(loss.per_row, Quantile):
+        fit.objective = replace(fit.objective, loss=loss.under(smooth(loss.per_row)))
+    objective = fit.objective
     if is_started:
         _start_by_minibatches(fit, tuned, seed)
     elif is_fresh:
@@ -42,6 +47,10 @@ def fit_continuously(
     if tuned:
         fit.evidence = Evidence(wiring, tuned, lattice.edges_in_use(wiring))
     _fit_growing_subsamples(fit, tuned, is_started)
+    if has_kink:
+        sharpen(fit, loss)
+    elif objective.is_plain:
+        descend(fit, tuning.GAUSS_NEWTON_FINISHING, tuning.PLAIN_SHARE)
 
 
 def _start_by_minibatches(fit: FitState, tuned: Collection[str], seed: int) -> None:

@@ -9,6 +9,8 @@ from qkanc.fitting import tuning
 from qkanc.fitting.sheets import Sheet, sheets_of, stencil
 from qkanc.fitting.tuning import Style
 from qkanc.kernels.batch_gradient import STRIP
+from qkanc.losses.loss import Standard
+from qkanc.losses.squared import Mse
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.rows import Rows
@@ -21,20 +23,23 @@ _CACHE_ROWS, _THREAD_ROWS = 1 << 12, 1 << 16
 class Course:
     """What the members of one fit share: the sheets, the units, and the scale of each input.
 
-    Squared errors are fitted in units of the target's spread, which single precision can hold.
+    Numbers are fitted in units of about their spread, which single precision can hold.
     """
 
     def __init__(self, wiring: Wiring, loss: MeanLoss, sample: Rows) -> None:
-        self.sheets, self.widths, self.per_row = sheets_of(wiring), wiring.widths, loss.per_row
-        means, ones = loss.scale.means, np.ones(wiring.widths[-1])
-        is_scaled = loss.per_row.is_squared_error
-        self.origins: np.ndarray = means * is_scaled
+        self.sheets, self.widths = sheets_of(wiring), wiring.widths
+        means, spreads = loss.scale.means, np.sqrt(loss.scale.variances)
+        self.standard = (  # all squared errors share their kernels
+            Standard(Mse(), (), means, spreads, means, spreads)
+            if loss.per_row.is_squared_error
+            else loss.per_row.standard(means, spreads)
+        )
+        self.origins, self.units = self.standard.origins, self.standard.units
         self.first_nodes = means - self.origins
         # A few made-up rows of every class keep the log odds of a pure region from running away.
         doubt = min(tuning.DOUBT_ROWS / loss.rows, tuning.MOST_DOUBT)
         self._doubt = np.float32(doubt * loss.per_row.gives_probabilities)
         self._usual = loss.per_row.predictions(means[None])[0] if self._doubt else 0
-        self.units = np.sqrt(loss.scale.variances) if is_scaled else ones
         some = sample.channels[:, :: len(sample.weights) // _MOMENTS_ROWS + 1]
         self.moments = np.column_stack([some.mean(axis=1), some.std(axis=1)]).astype(np.float32)
 
@@ -55,7 +60,7 @@ class Course:
             for start in range(first_row, min(first_row + _THREAD_ROWS, count), _CACHE_ROWS):
                 own = cells[some := slice(start, start + _CACHE_ROWS)].T
                 own[: len(first)] = rows.channels[channels, some] * stretches[:, None]
-                targets = (rows.targets[some] - self.origins) / self.units
+                targets = self.standard.targets(rows.targets[some])
                 own[len(first) : -1] = (targets + self._doubt * (self._usual - targets)).T
                 own[-1] = np.sqrt(rows.weights[some]) / unit
 

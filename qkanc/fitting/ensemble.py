@@ -34,8 +34,8 @@ Entrant = tuple[Style, int]
 
 
 def styles_for(loss: MeanLoss, styles: Sequence[Style] = tuning.STYLES) -> list[Style]:
-    """The styles, shrinking harder under a likelihood, whose gradients fade as it overfits."""
-    more = 1 if loss.per_row.is_squared_error else tuning.LIKELIHOOD_SHRINKING
+    """The styles, shrinking harder for log odds, whose gradients fade as they overfit."""
+    more = tuning.LIKELIHOOD_SHRINKING if loss.per_row.gives_probabilities else 1
     return [each._replace(lasso=each.lasso * more, decay=each.decay * more) for each in styles]
 
 
@@ -120,6 +120,8 @@ def held_out_error(
     """The function from the output nodes on the folds' held-out rows to their mean loss."""
     held = np.concatenate([own for _, own in folds])
     targets, weights = rows.targets[held], rows.weights[held] / rows.weights[held].sum()
+    if loss.scale.fences is not None:  # wild targets would hide the differences
+        targets = np.clip(targets, *loss.scale.fences)
 
     def error_of(nodes: np.ndarray) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -187,7 +189,7 @@ class Ensemble:
         (coordinates, terms), groups = self.written(), groups_of(wiring)[0]
         points = wiring.to_points(coordinates)
         held = np.bincount(groups[wiring.edge_of_point], terms) / max(len(objective.weights), 1)
-        held *= objective.loss.weight * objective.loss.variance
+        held *= objective.loss.weight * np.mean(self._course.units**2 * objective.loss.scale.worth)
         weights, (low, high) = {}, np.multiply(tuning.WEIGHT_RANGE, objective.loss.weight)
         for kind in objective.weights:
             sizes = regulariser_of(kind, wiring).by_edge(points) * objective.units

@@ -49,8 +49,8 @@ def bearable_weights(
         (high - low) / np.maximum(lattice.top[firsts], 1),
         lattice.step[firsts],
     )
-    unseen = loss.noise(loss.value(points), 0) / (objective.units * steps**2 / 12 + 1e-300)
-    least = tuning.BEARABLE if loss.per_row.is_squared_error else tuning.BEARABLE_LIKELIHOOD
+    unseen = loss.noise(points, loss.value(points), 0) / (objective.units * steps**2 / 12 + 1e-300)
+    least = tuning.BEARABLE_LIKELIHOOD if loss.per_row.gives_probabilities else tuning.BEARABLE
     room = np.where(is_coarse[firsts], np.maximum(unseen, least * loss.weight), np.inf)
     weights = dict(objective.weights)
     for kind in tuned:
@@ -143,7 +143,7 @@ class Evidence:
         """
         rows, is_deep = objective.loss.rows, self._wiring.depth > 1
         least = 1e-15 * objective.loss.variance * objective.loss.weight
-        noise = objective.loss.noise(max(loss, least), self.freedom)
+        noise = objective.loss.noise(points, max(loss, least), self.freedom)
         # As generalised cross-validation does, distrust a fit that uses up most of the rows.
         noise /= max(1 - self.freedom / (rows * self._wiring.widths[-1]), 0.1)
         noise *= tuning.DEEP_NOISE_EXTRA if is_deep else 1

@@ -76,6 +76,8 @@ class GaussNewton:
             if abs(predicted) <= 1e-12 * max(model.value, 1e-14 * fit.objective.loss.variance):
                 break
             trial = self.trial(fit, step, among, model.value)
+            if fit.objective.wiring.depth == 1 and not fit.objective.is_quadratic:
+                trial = self._shortened(fit, trial, model.value)
             if trial.value < model.value:
                 # Nielsen's rule: the better the model predicted the gain, the less damping.
                 gain = model.value - trial.judged_value
@@ -86,6 +88,15 @@ class GaussNewton:
                 return fit.share_gained(model.value, trial.value)
             fit.damping = min(max(fit.damping * 4, 1e-9), tuning.MOST_DAMPING)
         return 0.0
+
+    def _shortened(self, fit: FitState, trial: TrialStep, before: float) -> TrialStep:
+        """Backtrack along a step until it lowers the objective. The damping judges the whole."""
+        for _ in range(tuning.MOST_SHORTENINGS):
+            if trial.value < before:
+                break
+            moved = fit.coordinates + (trial.coordinates - fit.coordinates) * tuning.SHORTENING
+            trial = TrialStep(moved, fit.value(moved), before)
+        return trial
 
     def trial(self, fit: FitState, step: Step, among: np.ndarray, before: float) -> TrialStep:
         """Evaluate `step`, which moves the coordinates `among`. `before` is the objective now."""

@@ -12,8 +12,6 @@ from qkanc.fitting.tuning import Resuming
 from qkanc.kernels.adam import MEMORY, MOMENTUM, adam_kernel
 from qkanc.kernels.batch_gradient import STRIP, Layout, gradient_kernel
 from qkanc.kernels.jit import address, aligned_zeros, function_address
-from qkanc.losses import Loss
-from qkanc.losses.squared import Mse
 
 # The rows that one call of the kernel visits, which bounds the memory for their order.
 _VISITS_A_CALL = 1 << 20
@@ -31,7 +29,8 @@ class Member:
         later = tuple(
             tuple(sheet.curve for sheet in sheets if not sheet.node) for sheets in layers[1:]
         )
-        self._layout = Layout(lanes, tuple(curves), later, widths[-1], _plain(course.per_row))
+        loss, stretches = course.standard[:2]
+        self._layout = Layout(lanes, tuple(curves), later, widths[-1], loss, stretches)
         self._counts = np.array([*curves.values(), *widths[2:]], np.int64)
         self._first_sheets = len(layers[0])
         sizes = [sheet.curve.size for sheets in layers for sheet in sheets]
@@ -162,11 +161,6 @@ class Member:
                 height = np.outer(constant, course.origins[sheet.node] / lanes)
                 own = (own * course.units[sheet.node] + height) * share
             points[places], terms[places[0]] = own, next(held)[:lanes]
-
-
-def _plain(loss: Loss) -> Loss:
-    """The loss, or the plain one if it is a squared error, so that all those share kernels."""
-    return Mse() if loss.is_squared_error else loss
 
 
 def _addresses(arguments: list) -> list[int]:

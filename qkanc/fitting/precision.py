@@ -39,8 +39,9 @@ def round_finely(
     best, bits = Rounded(objective, *rounding(lattice)), ENCODING.bits
     if not any(edge.chooses_bits for edge in objective.wiring.edges):
         return best
+    share = tuning.PLAIN_SHARE if objective.is_plain else tuning.ROUNDING_SHARE
     allowed = max(
-        tuning.ROUNDING_SHARE * (relaxed_value - objective.constant),
+        share * objective.loss.tame(relaxed_value - objective.constant),
         tuning.LEAST_ROUNDING * objective.loss.variance * objective.loss.weight,
     )
     while bits < most and (excess := best.value - relaxed_value) > allowed:

@@ -15,10 +15,11 @@ def auto_edge_weight(fit: FitState) -> float:
     """The `auto` weight of `edges`: the BIC penalty for an average curve's control points."""
     objective = fit.objective
     wiring, loss = objective.wiring, objective.loss
-    error = max(loss.value(wiring.to_points(fit.coordinates)), 1e-6 * loss.variance)
+    fitted = wiring.to_points(fit.coordinates)
+    error = max(loss.value(fitted), 1e-6 * loss.variance)
     freedom = fit.evidence.freedom if fit.evidence else min(wiring.size, loss.rows / 2)
     points = max(wiring.size / len(wiring.edges) - 1, 1)
-    return loss.noise(error, freedom) * np.log(max(loss.rows, 3)) * points
+    return loss.noise(fitted, error, freedom) * np.log(max(loss.rows, 3)) * points
 
 
 def prune(fit: FitState, lattice: Lattice, weight: float) -> Lattice:

@@ -44,7 +44,7 @@ def plan_of_rehearsal(
     def resume(fit: FitState) -> None:
         sweeps, rounds = tuning.RESUMED_LINEAR if wiring.depth == 1 else tuning.RESUMED_DEEP
         descend(fit, sweeps)
-        if anchor.share == 1 or not (kinds := tuned & weights.keys()):
+        if anchor.share == 1 or not loss.shows_noise or not (kinds := tuned & weights.keys()):
             return
         # The new rows may show an effect where the old ones showed none.
         fit.evidence, blocks = Evidence(wiring, kinds, ~is_off), blocks_of(wiring)
@@ -83,15 +83,15 @@ class _Resumed(Ensemble):
         return member
 
     def train(self) -> None:
-        loss, rows = self._objective.loss, self._stretch[0]
+        loss, rows, course = self._objective.loss, self._stretch[0], self._course
         assert isinstance(loss, RehearsalLoss)
         weights = rows.weights * np.where(loss.is_made_up, tuning.RESUMING.trust, 1)
-        cells = self._course.cells(replace(rows, weights=weights))
+        cells = course.cells(replace(rows, weights=weights))
         made_up = np.flatnonzero(loss.is_made_up)
 
         def train(member: Member) -> None:
-            nodes, own = member.nodes_at(cells, made_up), self._course.copied(cells)
-            labels = loss.per_row.predictions(nodes) if loss.per_row.gives_probabilities else nodes
+            nodes = member.nodes_at(cells, made_up) * course.units + course.origins
+            own, labels = course.copied(cells), course.standard.targets(loss.per_row.labels(nodes))
             own[made_up, -1 - nodes.shape[1] : -1] = labels
             member.train(own)
 

@@ -15,8 +15,10 @@ from qkanc.base import progress
 from qkanc.fitting import tuning
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.monotone import hold_shapes
+from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.rounding import round_curves
 from qkanc.fitting.state import FitState
+from qkanc.losses.robust import Quantile
 from qkanc.network.lattice import Lattice
 from qkanc.objective.objective import Objective
 from qkanc.objective.regularisers import regulariser_of
@@ -38,6 +40,11 @@ def round_fit(
         return chosen, levels, objective.value(chosen.values(levels))
 
     best = chosen, levels, value = rounded(copy(fit))
+    is_free = lattice.is_open.all() and lattice.top.min() >= tuning.FINE_LEVELS
+    if is_free and isinstance(objective.loss.per_row, Quantile) and not wiring.chains:
+        # Its quadratic model rounds the kink off, and so leads a little away from the optimum.
+        nearest = round_to_nearest(objective, fit.coordinates, lattice)
+        best = chosen, levels, value = min(best, nearest, key=lambda each: each[2])
     # Separable classes have huge log odds, where the loss has no curvature to guide the rounding.
     suspect = chosen.values(levels) if objective.loss.per_row.is_squared_error else fit.coordinates
     tolerated = tuning.TOLERATED_SHALLOW if wiring.depth == 1 else tuning.TOLERATED_DEEP

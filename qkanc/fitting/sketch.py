@@ -133,7 +133,9 @@ class Sketch:
         if self.loss.noise is not None:
             return self.loss.noise / rows
         cells, freedom = rows * self.widths[-1], sum(f.curve.size - 1 for _, f in self.in_use)
-        least = 1e-12 * float(np.mean(self.scale.variances * self.scale.importance))
+        least = 1e-12 * self.scale.variance
+        if not self.loss.is_squared_error:
+            value = self.loss.dispersion(self._outputs()) * cells
         return max(value, least) / max(cells - freedom, 0.3 * cells)
 
     def linearised(self) -> Linearisation:
@@ -229,8 +231,8 @@ class Sketch:
 
     def _units(self, used: Sequence[tuple[int, Form]]) -> np.ndarray:
         """For each point and height, what its square is worth in the loss's units."""
-        last = self.scale.importance / self.widths[-1]
-        hidden = float(np.mean(self.scale.variances * self.scale.importance))
+        last = self.scale.worth / self.widths[-1]
+        hidden = self.scale.variance
         nodes = [*(np.full(width, hidden) for width in self.widths[1:-1]), last]
         edges = [(self.edges[index], form.curve.size) for index, form in used]
         return np.concatenate([*(np.full(k, nodes[e.layer][e.target]) for e, k in edges), *nodes])

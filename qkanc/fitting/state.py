@@ -55,4 +55,5 @@ class FitState:
 
     def share_gained(self, before: float, after: float) -> float:
         """The relative decrease in the objective from `before` to `after`."""
-        return (before - after) / max(before, 1e-14 * self.objective.loss.variance)
+        loss = self.objective.loss
+        return (before - after) / max(loss.tame(before), 1e-14 * loss.variance)

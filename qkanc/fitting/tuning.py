@@ -177,6 +177,23 @@ BLOCK_LBFGS_ITERATIONS, BLOCK_LBFGS_EASING, LEAST_BLOCK_DAMPING = 25, 0.4, 1e-5
 # An iteration that changes the objective by less than this share was not worth its pass.
 LBFGS_STALLED = 3e-5
 
+# One layer is damped too little to hold back a step that overshoots, as Newton's can. So the step
+# is cut to this share, up to so many times.
+SHORTENING, MOST_SHORTENINGS = 0.3, 10
+# With one layer and no regulariser the one optimum is what was asked for, as of a GLM. The fit and
+# its rounding then come within this share of it.
+PLAIN_SHARE = 1e-5
+
+# ---- Robust losses ----
+
+# Widths are measured up to so many times, until they change by less than this logarithm.
+WIDTH_ROUNDS, SETTLED_WIDTHS = 5, 0.2
+# In deviations of the target. Where most errors are 0, a width would fall without end.
+LEAST_WIDTH = 0.005
+# A quantile's kink is first a bend of this share of the errors' spread. That narrows by a factor,
+# up to so many times, until a narrowing gains less than the last share.
+FIRST_BEND, SHARPENING, SHARPENINGS, SHARPENING_GAIN = 0.3, 4, 9, 2e-3
+
 # ---- Long tables ----
 
 # The first subsample has this many rows for each control point, and at least so many in all.

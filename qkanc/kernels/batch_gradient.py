@@ -8,7 +8,7 @@ curves into one node. Line 0 is added to the first layer's nodes. A *sheet* is t
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from operator import add
+from operator import add, mul, truediv
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -40,6 +40,7 @@ class Layout(NamedTuple):
     later: tuple[tuple[Curve, ...], ...]
     outputs: int
     loss: Loss
+    stretches: tuple[float, ...] = ()  # as in `losses.loss.Standard`
 
     def room(self, sheets: int) -> int:
         """The length of the work space, for this many sheets in the first layer."""
@@ -163,7 +164,9 @@ class _Pass:
             for symbols, place in ((nodes, self.outputs), (targets, given))
             for k, symbol in enumerate(symbols)
         }
-        for k, slope in enumerate(compute(self._layout.loss.slopes(nodes, targets), bindings)):
+        stretches = self._layout.stretches or [1.0] * count
+        slopes = self._layout.loss.slopes(list(map(mul, nodes, stretches)), targets)
+        for k, slope in enumerate(compute(list(map(truediv, slopes, stretches)), bindings)):
             self._pulls[k * STRIP] = slope * given.vector(count * STRIP, STRIP)
 
     @contextmanager

@@ -139,20 +139,23 @@ def _check(evaluator: Evaluator, scope: Scope, allow_library: bool) -> Spec:
         _check_search_file(found, models, checked, problems)
     elif found or not allow_library or not all(section.name for section in models):
         model = _trained_model(evaluator, models, checked)
-    objective = parts.get("minimize") or (sections.default_objective(model.place) if model else ())
+    data, objective = parts.get("data") or DataSpec(), parts.get("minimize") or ()
+    if model and not objective:
+        objective = sections.default_objective(model.place, data)
+    sections.check_exposure(data, objective, problems)
     params = _params(evaluator)
     _check_calls(evaluator)
     return Spec(
         root.file,
         params,
-        parts.get("data") or DataSpec(),
+        data,
         model,
         objective,
         parts.get("solve") or SolveSpec(),
         parts.get("search"),
         tuple(_unused(root, models if "search" in found else [])),
         scope,
-        "minimize" not in found,
+        "minimize" not in found and not data.exposure,
     )
 
 

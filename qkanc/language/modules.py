@@ -104,7 +104,7 @@ def misplaced(statement: syntax.Statement, block: str, problems: Problems) -> No
 
 _SETTING_HOMES = {
     "budget": "model",
-    **dict.fromkeys([*SET_NAMES, "weight"], "data"),
+    **dict.fromkeys([*SET_NAMES, "weight", "exposure"], "data"),
     **dict.fromkeys(["curve", "encoding", "scale", "shape"], "layer"),
     **dict.fromkeys(["solver", "strategy", "penalty", "seed"], "solve"),
 }

@@ -8,7 +8,7 @@ from qkanc.base.errors import Located, Place
 from qkanc.language import syntax
 from qkanc.language.arithmetic import terms_of
 from qkanc.language.evaluator import Evaluator, Frame
-from qkanc.language.problems import Reported, attempt, each
+from qkanc.language.problems import Problems, Reported, attempt, each
 from qkanc.language.sample import Sample
 from qkanc.language.signatures import Type, type_of
 from qkanc.language.spec import (
@@ -24,9 +24,11 @@ from qkanc.language.syntax import SET_NAMES
 from qkanc.language.values import Value, describe, is_word
 from qkanc.language.vocabulary import DataBlock, DataSet, SolveBlock, TableCall
 from qkanc.losses import Loss
+from qkanc.losses.deviance import Poisson
 from qkanc.losses.squared import Mse
 
 _ROWS, _TERM, _TEXT = type_of(DataSet), Type("builtin", label="term"), type_of(str)
+_COLUMN_SETTINGS = "weight", "exposure"
 _PENALTY = Type("union", (Type("float"), Type("words", words=("largest",)), Type("auto")))
 
 
@@ -50,14 +52,16 @@ def data_set(value: Value, what: str, evaluator: Evaluator) -> SetSpec:
 def check_data(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> DataSpec:
     problems = evaluator.problems
     sets: dict[str, SetSpec] = {}
-    weight = None
+    columns = dict.fromkeys(_COLUMN_SETTINGS)
     given = evaluator.settings([_column_as_text(each) for each in section.body], "data", frame)
     attempt(evaluator.build, DataBlock, given, section.place)
     for name, _, value in given:
         if value is None or is_word(value, "auto"):
             continue
-        if name == "weight":
-            weight = attempt(evaluator.convert, value, Type("located", (_TEXT,)), "`weight`")
+        if name in columns:
+            columns[name] = attempt(
+                evaluator.convert, value, Type("located", (_TEXT,)), f"`{name}`"
+            )
         elif name in SET_NAMES and (rows := attempt(data_set, value, f"`{name}`", evaluator)):
             sets[name] = rows
     holdouts = [rows for rows in sets.values() if isinstance(rows, HoldoutSpec)]
@@ -67,20 +71,28 @@ def check_data(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> D
     elif sum(rows.fraction for rows in holdouts) >= 1:
         hint = "their shares must add up to less than 1"
         problems.add("the holdouts leave no rows to train on", holdouts[-1].place, hint)
-    return DataSpec(sets, weight)
+    return DataSpec(sets, **columns)
 
 
 def _column_as_text(statement: syntax.Statement) -> syntax.Statement:
     """In `weight = COLUMN` the name is the column's, whatever else has that name."""
-    if isinstance(statement, syntax.Setting) and statement.name.text == "weight":
+    if isinstance(statement, syntax.Setting) and statement.name.text in _COLUMN_SETTINGS:
         value = statement.value
         if isinstance(value, syntax.Name):
             return statement._replace(value=syntax.Constant(value.text, value.place))
     return statement
 
 
-def default_objective(place: Place) -> tuple[TermSpec, ...]:
-    return TermSpec("mse", 1.0, "train", place, Mse()), TermSpec("roughness", None, None, place)
+def default_objective(place: Place, data: DataSpec) -> tuple[TermSpec, ...]:
+    loss = Poisson() if data.exposure else Mse()
+    return TermSpec(loss.name, 1.0, "train", place, loss), TermSpec("roughness", None, None, place)
+
+
+def check_exposure(data: DataSpec, objective: tuple[TermSpec, ...], problems: Problems) -> None:
+    other = next((each.loss for each in objective if each.loss), None)
+    if data.exposure and other and not other.takes_exposure:
+        hint = "minimize `poisson(train)`, or make the column an input or the `weight`"
+        problems.add(f"`{other.name}` takes no `exposure`", data.exposure.place, hint)
 
 
 def check_objective(

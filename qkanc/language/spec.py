@@ -50,6 +50,7 @@ class DataSpec:
 
     sets: Mapping[str, SetSpec] = field(default_factory=dict)
     weight: Located[str] | None = None
+    exposure: Located[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,9 @@ class DataBlock(BlockDeclaration):
     validation: _Set | None = option(None, doc="Rows that the objective may also weigh.")
     test: _Set | None = option(None, doc="Rows that are only scored.")
     weight: Annotated[Value, "a column"] = option(None, doc="Each row's weight.")
+    exposure: Annotated[Value, "a column"] = option(
+        None, doc="What each row's expected count is in proportion to, under `poisson`."
+    )
 
 
 @dataclass(frozen=True)

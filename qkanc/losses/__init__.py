@@ -9,6 +9,10 @@ _LISTED = (
     "squared.Mse",
     "logistic.Logloss",
     "logarithmic.Logmse",
+    "deviance.Poisson",
+    "deviance.Gamma",
+    "robust.Huber",
+    "robust.Quantile",
 )
 
 LOSSES: tuple[type[Loss], ...] = tuple(

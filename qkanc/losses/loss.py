@@ -12,6 +12,8 @@ from qkanc.curves.expression import Expr, apply, derivatives, evaluate, numpy_op
 if TYPE_CHECKING:
     from numpy import ndarray
 
+Sign = Literal["any", "nonnegative", "positive"]
+
 
 class RowOutputs(NamedTuple):
     """A network's output nodes on some rows, beside the targets. Both are rows by nodes.
@@ -23,6 +25,30 @@ class RowOutputs(NamedTuple):
     targets: "ndarray"
     weights: "ndarray"
     importance: "ndarray"
+
+
+class Standard(NamedTuple):
+    """A loss in units that single precision can hold, for the minibatch kernel.
+
+    The kernel's nodes are the true ones less `origins`, over `units`, and its targets likewise. It
+    gives `loss` its nodes times `stretches`. Those two are compiled in, so they take few values.
+    """
+
+    loss: "Loss"
+    stretches: tuple[float, ...]
+    origins: "ndarray"
+    units: "ndarray"
+    target_origins: "ndarray"
+    target_units: "ndarray"
+
+    def targets(self, targets: "ndarray") -> "ndarray":
+        return (targets - self.target_origins) / self.target_units
+
+
+def power_of_two(values: "ndarray") -> "ndarray":
+    import numpy as np
+
+    return np.exp2(np.round(np.log2(values)))
 
 
 @dataclass(frozen=True)
@@ -37,6 +63,9 @@ class Loss(Builtin, ABC):
     is_squared_error: ClassVar[bool] = False
     # Whether the targets that it is given are the logarithms of the table's.
     takes_logarithms: ClassVar[bool] = False
+    # The targets that it is defined for, and whether they can be in proportion to an `exposure`.
+    target_sign: ClassVar[Sign] = "any"
+    takes_exposure: ClassVar[bool] = False
     # What the noise of one row adds to the loss: ½ for a negative log-likelihood. With None, it
     # is estimated from the errors that the fit leaves.
     noise: ClassVar[float | None] = None
@@ -78,6 +107,35 @@ class Loss(Builtin, ABC):
         """About what mean and variance the nodes need, for targets that have these."""
         return means, variances
 
+    def usual_curvatures(self, means: "ndarray", variances: "ndarray") -> "ndarray":
+        """About half the second derivative, for nodes with these moments. It makes units cancel."""
+        return 0 * means + 1
+
+    def stand_ins(self, count: int) -> tuple["ndarray", "ndarray"]:
+        """The made-up rows of an update, for this many points: each one's point, and its weight."""
+        import numpy as np
+
+        return np.arange(count), np.full(count, 1 / count)
+
+    def labels(self, nodes: "ndarray") -> "ndarray":
+        """Targets for `stand_ins`, which hold a fit at these nodes as its own rows did."""
+        return self.predictions(nodes) if self.gives_probabilities else nodes
+
+    def standard(self, means: "ndarray", spreads: "ndarray") -> Standard:
+        """For nodes with these means and deviations."""
+        zeros = 0 * means
+        return Standard(self, (), zeros, zeros + 1, zeros, zeros + 1)
+
+    def dispersion(self, rows: RowOutputs) -> float:
+        """The rise in `value` when a fitted point moves by one standard error.
+
+        It is the gradient's variance over the curvature, which holds whatever the rows' noise is.
+        """
+        curvatures = sum(root**2 for root in self.curvature_roots(rows))
+        assert not isinstance(curvatures, int)
+        ratios = (self.half_gradient(rows) ** 2).sum(axis=0) / (curvatures.sum(axis=0) + 1e-300)
+        return float(ratios.mean())
+
     @abstractmethod
     def slopes(self, nodes: Sequence[Expr], targets: Sequence[Expr]) -> list[Expr]:
         """The derivatives of one row's loss by its nodes. The minibatch kernel renders this."""
@@ -116,6 +174,7 @@ class ElementwiseLoss(Loss, ABC):
         return [derivatives([self.error(node, y)], node)[0] * (1 / len(nodes)) for node, y in pairs]
 
     def _on(self, rows: RowOutputs, order: int) -> Any:
+        """The error of each node in each row, or its slope, or its curvature."""
         node, target, graphs = _error_graphs(self)
         bindings = {node: rows.nodes, target: rows.targets}
         return evaluate([graphs[order]], bindings, numpy_operations())[0]

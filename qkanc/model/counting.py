@@ -8,7 +8,7 @@ from qkanc.data import Selection
 from qkanc.model.hashing import Hasher
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
-from qkanc.network.rows import Tally, count_unusual, target_columns, weight_column
+from qkanc.network.rows import Tally, count_unusual, row_weights, target_columns
 from qkanc.statistics.cluster import Cluster, as_text, from_text
 from qkanc.statistics.sums import Statistics, Sums, statistics_with
 
@@ -44,7 +44,7 @@ def _count(rows: Selection, network: Network, recipe: Recipe, are_new: bool) -> 
     for table in rows.batches():
         columns = np.array([np.ones(table.rows), *target_columns(target, table)])
         columns[1:] -= np.array(target.centres)[:, None]
-        weighted = columns * weight_column(recipe.weight, table) if recipe.weight else columns
+        weighted = columns * row_weights(target, recipe.weight, table)
         matrix += weighted @ columns.T
         tally += count_unusual(network, table) if are_new else Tally(table.rows)
         fingerprint += int(hasher.hashes(table).sum())

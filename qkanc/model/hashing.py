@@ -41,7 +41,9 @@ class Hasher:
                 columns[at] = codes[np.nan_to_num(columns[at], nan=-1).astype(int)]
         columns = columns[: sum(not each.marks_empty for each in network.channels)]
         columns += target_columns(network.target, table)
-        columns += [weight_column(weight, table)] if weight else []
+        columns += [
+            weight_column(name, table) for name in (weight, network.target.exposure) if name
+        ]
         return Scaler([shifted()] * len(columns)).bind(columns).hashes()
 
     def _lasting_codes(self, column: Input) -> np.ndarray | None:

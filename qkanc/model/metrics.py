@@ -100,7 +100,7 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
     total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, confusion, 0.0)
     for table in filter(lambda each: each.rows, rows.batches()):
         outputs, tally = predictor.counted_outputs(table)
-        wanted = np.column_stack(target_columns(replace(target, is_logged=False), table))
+        wanted = np.column_stack(target_columns(target.as_written, table))
         weights = weight_column(weight, table) if weight else np.ones(table.rows)
         mass = float(weights.sum())
         errors = weights @ (loss.predictions(outputs) - wanted) ** 2

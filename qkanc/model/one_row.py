@@ -37,6 +37,8 @@ class OneRow:
 
     def outputs(self, data: Any) -> np.ndarray | None:
         """The output nodes for one row, or None if `data` must go to the general reader."""
+        if self._fitted.network.target.exposure:
+            return None
         if type(data) is dict:
             cells = self._cells_of_dict(data)
         elif type(data) is np.ndarray and data.ndim == 2 and len(data) == 1:

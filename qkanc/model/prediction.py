@@ -7,7 +7,7 @@ from qkanc.data import Table
 from qkanc.kernels.forward import Forward
 from qkanc.kernels.scaler import Scaler
 from qkanc.model.fitted import Fitted
-from qkanc.network.rows import Tally, channel_columns, count_unusual
+from qkanc.network.rows import Tally, channel_columns, count_unusual, exposure_column
 
 # A block goes to one thread.
 _BLOCK_ROWS = 1 << 16
@@ -20,7 +20,7 @@ class Predictor:
         self._scaler = Scaler([channel.scaling for channel in self._network.channels])
 
     def outputs(self, table: Table) -> np.ndarray:
-        """The output nodes, rows by nodes."""
+        """The output nodes, rows by nodes. The logarithm of any exposure has been added."""
         return self._run(table)[0]
 
     def counted_outputs(self, table: Table) -> tuple[np.ndarray, Tally]:
@@ -37,7 +37,10 @@ class Predictor:
             forward.run(*block)
             return bool(forward.tally[0])
 
-        return outputs, sum(ordered_map(run, columns.blocks(_BLOCK_ROWS))) > 0
+        is_altered = sum(ordered_map(run, columns.blocks(_BLOCK_ROWS))) > 0
+        if exposure := self._network.target.exposure:
+            outputs += np.log(exposure_column(exposure, table))[:, None]
+        return outputs, is_altered
 
     def classes(self, outputs: np.ndarray) -> np.ndarray:
         """Each row's index among the labels."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from qkanc.base.errors import Diagnostic, InputError
+from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.seeds import derive
 from qkanc.data import (
     CategorySummary,
@@ -70,6 +70,8 @@ def open_for(
 ) -> Source:
     """Open new rows for a trained model. Columns without names are matched by position."""
     inputs, outputs = [each.name for each in network.inputs], network.target.names
+    if (exposure := network.target.exposure) and exposure not in inputs:
+        inputs.append(exposure)
     whole, first = recipe.schema.columns, given[0] if isinstance(given, list) and given else given
     # The inputs are in the table's order already, except in a model of format 1.
     if isinstance(first, str | os.PathLike | TableSpec) or are_unnamed(whole):
@@ -84,7 +86,12 @@ def open_for(
         "layouts": [whole, inputs, *([c for c in whole if c not in some] for some in lacking)],
         "labelled": labelled,
     }
-    return open_set(given, name, recipe.seed, **options, **recipe.schema.read_options())
+    source = open_set(given, name, recipe.seed, **options, **recipe.schema.read_options())
+    if exposure and not find_column(source, exposure):
+        message = f"there is no column `{exposure}`, which is the model's exposure"
+        hint = "add it; where it is 1, the prediction is the rate for one unit"
+        raise InputError(message, Place(source.label), hint)
+    return source
 
 
 def slip_notes(survey: Survey) -> Iterator[Diagnostic]:

@@ -1,7 +1,7 @@
 """A model file's network, with everything that it left to the training rows filled in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, nan
 
 from qkanc.curves.expression import Expr, apply
@@ -9,6 +9,7 @@ from qkanc.data import numerals
 from qkanc.data.notation import are_codes
 from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
+from qkanc.losses.loss import Sign
 from qkanc.network.growth import Growth
 from qkanc.network.scaling import EMPTY, Scaling, shifted
 from qkanc.network.wiring import Edge, Wiring
@@ -81,17 +82,25 @@ class Target:
     """The output: columns of numbers, or one class, whose `labels` are as declared or else sorted.
 
     `centres` has a value for each output node, which statistics subtract to avoid cancellation.
-    If it `is_logged`, the nodes stand for the columns' logarithms.
+    If it `is_logged`, the nodes stand for the columns' logarithms. Every target has the `sign`.
+    With an `exposure`, which is a column, the network gives the target for one unit of that.
     """
 
     names: tuple[str, ...]
     labels: tuple[Category, ...]
     centres: tuple[float, ...]
     is_logged: bool = False
+    sign: Sign = "any"
+    exposure: str | None = None
 
     @property
     def width(self) -> int:
         return len(self.centres)
+
+    @property
+    def as_written(self) -> "Target":
+        """The target whose `target_columns` are the table's own, as predictions are."""
+        return replace(self, is_logged=False, exposure=None)
 
     @property
     def is_boolean(self) -> bool:
@@ -139,8 +148,9 @@ class Network:
 
     @property
     def input_kinds(self) -> dict[str, Kind]:
-        """How to read each input column."""
-        return {each.name: _kind(each.categories, is_open=True) for each in self.inputs}
+        """How to read each column that a prediction needs: the inputs, and any exposure."""
+        kinds = {each.name: _kind(each.categories, is_open=True) for each in self.inputs}
+        return kinds | ({self.target.exposure: "number"} if self.target.exposure else {})
 
     @property
     def target_kinds(self) -> dict[str, Kind]:

@@ -10,6 +10,7 @@ from qkanc.base.untrusted import expect, is_number
 from qkanc.curves import CURVES, BSpline, Categories
 from qkanc.encodings import ENCODINGS
 from qkanc.language.spec import ColumnKind, Shape
+from qkanc.losses.loss import Sign
 from qkanc.network.growth import growth_from_json, growth_to_json
 from qkanc.network.network import NO_FENCE, Channel, Input, Network, Target
 from qkanc.network.resolve import MOST_POINTS
@@ -81,7 +82,9 @@ def network_from_json(data: dict[str, Any]) -> Network:
         for each in data["channels"]
     )
     names, labels, centres = (tuple(data["target"][key]) for key in ("names", "labels", "centres"))
-    target = Target(names, labels, centres, bool(data["target"].get("is_logged")))
+    sign, exposure = data["target"].get("sign", "any"), data["target"].get("exposure")
+    expect(sign in get_args(Sign) and (exposure is None or type(exposure) is str), "the target")
+    target = Target(names, labels, centres, bool(data["target"].get("is_logged")), sign, exposure)
     edges = tuple(
         Edge(
             **{

@@ -10,6 +10,7 @@ from qkanc.base.errors import InputError, suggest
 from qkanc.data import Category, Column, Table, Text
 from qkanc.data.categories import NEAR, category_indices
 from qkanc.data.rows import look_up
+from qkanc.losses.loss import Sign
 from qkanc.network.network import NO_FENCE, Input, Network, Target, spell
 
 EMPTY, UNKNOWN = -1, -2
@@ -100,12 +101,19 @@ def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
 
 
 def target_columns(target: Target, table: Table) -> list[np.ndarray]:
-    """The target values of each output node. For a class, they are 1 or 0."""
+    """The target values of each output node. For a class, they are 1 or 0.
+
+    With an exposure they are rates, which weighed by `row_weights` have the counts' own deviance.
+    """
     if target.is_logged:
         return [_logarithms(name, table) for name in target.names]
     columns = [table.columns[name] for name in target.names]
     if not target.labels:
-        return [column for column in columns if isinstance(column, np.ndarray)]
+        numbers = [_signed(name, target.sign, table) for name in target.names]
+        if not target.exposure:
+            return numbers
+        exposures = exposure_column(target.exposure, table)
+        return [column / exposures for column in numbers]
     (column,) = columns
     if target.labels == (0.0, 1.0) and isinstance(column, np.ndarray):
         known = np.count_nonzero(column == 0) + np.count_nonzero(column == 1)
@@ -135,6 +143,33 @@ def _logarithms(name: str, table: Table) -> np.ndarray:
         hint = "correct the cell, or train again with `minimize mse(train) + auto * roughness`"
         raise InputError(message, table.locate(row), hint)
     return np.log(column)
+
+
+def _signed(name: str, sign: Sign, table: Table) -> np.ndarray:
+    column = np.asarray(table.columns[name])
+    if sign == "any" or (is_right := column > 0 if sign == "positive" else column >= 0).all():
+        return column
+    row = int(np.argmin(is_right))
+    needs, other = ("above 0", "poisson") if sign == "positive" else ("of 0 or more", "mse")
+    message = f"`{name}` is {column[row]:g} here, and this model's loss needs targets {needs}"
+    hint = f"correct the cell, or leave it empty to skip the row, or minimize `{other}`"
+    raise InputError(message, table.locate(row), hint)
+
+
+def exposure_column(name: str, table: Table) -> np.ndarray:
+    exposures = np.asarray(table.columns[name])
+    if not exposures.min(initial=1) > 0:
+        row = int(np.argmin(exposures > 0))
+        found = "empty" if np.isnan(exposures[row]) else f"{exposures[row]:g}"
+        hint = "give every row an exposure above 0; a row with none tells nothing, so remove it"
+        raise InputError(f"the exposure `{name}` is {found} here", table.locate(row), hint)
+    return exposures
+
+
+def row_weights(target: Target, weight: str | None, table: Table) -> np.ndarray:
+    """The weights that go with `target_columns`."""
+    weights = weight_column(weight, table) if weight else np.ones(table.rows)
+    return weights * exposure_column(target.exposure, table) if target.exposure else weights
 
 
 def weight_column(name: str, table: Table) -> np.ndarray:

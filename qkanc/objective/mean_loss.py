@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from qkanc.base.errors import InputError
-from qkanc.losses import Loss
+from qkanc.losses import Loss, RowOutputs
 from qkanc.objective.blocks import Block
 from qkanc.objective.rows import Rows
 
@@ -43,15 +45,32 @@ class Residuals:
 
 @dataclass(frozen=True, eq=False)
 class TargetScale:
-    """For each output node, its target's mean and variance, and the weight of its error."""
+    """For each output node: its mean and variance, the weight of its error, and `curvatures`.
+
+    Those are the loss's `usual_curvatures`. Under a robust loss, targets beyond the two rows of
+    `fences` count for the mean and the variance as if they lay on them.
+    """
 
     means: np.ndarray
     variances: np.ndarray
     importance: np.ndarray
+    curvatures: np.ndarray
+    fences: np.ndarray | None = None
+
+    @property
+    def worth(self) -> np.ndarray:
+        """About what a squared step of each node adds to the loss."""
+        return self.importance * self.curvatures
+
+    @property
+    def variance(self) -> float:
+        """About the loss of predicting the mean, which for a squared error is the variance."""
+        return float(np.mean(self.variances * self.worth))
 
     @staticmethod
-    def of(means: np.ndarray, variances: np.ndarray, balanced: bool) -> "TargetScale":
-        """If `balanced`, outputs are weighted as though each had the largest variance."""
+    def of(loss: Loss, means: np.ndarray, variances: np.ndarray, balanced: bool) -> "TargetScale":
+        """From the targets' moments. If `balanced`, each output is weighted up to the largest."""
+        means, variances = loss.node_moments(means, variances)
         widest = variances.max() if variances.max() > 1e-290 else 1.0
         # A constant target still needs a scale, and a wider one's would drown it.
         least = widest * _LEAST_VARIANCE_RATIO
@@ -60,8 +79,10 @@ class TargetScale:
         if variances.min() < least:
             message = "one output varies over 1e100 times as much as another"
             raise InputError(message, hint="express them in closer units")
-        importance = widest / variances if balanced else np.ones(len(means))
-        return TargetScale(means, variances, importance)
+        curvatures = loss.usual_curvatures(means, variances)
+        losses = variances * curvatures
+        importance = losses.max() / losses if balanced else np.ones(len(means))
+        return TargetScale(means, variances, importance, curvatures)
 
 
 class MeanLoss(ABC):
@@ -77,8 +98,8 @@ class MeanLoss(ABC):
 
     @cached_property
     def variance(self) -> float:
-        """The mean squared error of predicting the mean, for a set of weight 1."""
-        return float(np.mean(self.scale.variances * self.scale.importance))
+        """`TargetScale.variance`, which is for a set of weight 1."""
+        return self.scale.variance
 
     @property
     def effective_rows(self) -> float:
@@ -92,14 +113,33 @@ class MeanLoss(ABC):
     def quadratic_model(self, points: np.ndarray, block: Block) -> QuadraticModel:
         """The Gauss-Newton model at `points`. The caller may change its arrays."""
 
-    def noise(self, value: float, freedom: float) -> float:
+    def under(self, per_row: Loss) -> Self:
+        """The same rows under another loss."""
+        other = copy(self)
+        other.per_row = per_row
+        return other
+
+    def tame(self, value: float) -> float:
+        """A value of the objective, less the constant that wild targets add. Judge gains by it."""
+        return value
+
+    def outputs(self, points: np.ndarray) -> RowOutputs:
+        """The output nodes on the real rows, or on a sample of many."""
+        raise NotImplementedError("statistics have no rows")
+
+    def noise(self, points: np.ndarray, value: float, freedom: float) -> float:
         """The rise in the loss when a fitted point moves by one standard error.
 
-        `value` is the loss, and `freedom` the fit's effective degrees of freedom.
+        `value` is the loss at `points`, and `freedom` the fit's effective degrees of freedom.
         """
         if self.per_row.noise is not None:
             return self.per_row.noise * self.weight / self.rows
         cells = self.rows * len(self.scale.means)
+        if not self.per_row.is_squared_error:
+            rows = self.outputs(points)
+            share = float(rows.weights.sum() / (rows.weights @ rows.weights))
+            measured = self.per_row.dispersion(rows) * share * self.weight
+            value = max(measured * cells / self.effective_rows, 1e-15 * self.variance * self.weight)
         return value / max(cells - freedom, 0.1 * cells)
 
     def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:

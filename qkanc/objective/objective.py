@@ -33,7 +33,7 @@ class Objective:
         The last layer's points are in the target's units already; hidden ones have none.
         """
         scale = self.loss.scale
-        return self._by_edge(scale.importance / len(scale.means), self.loss.variance)
+        return self._by_edge(scale.worth / len(scale.means), self.loss.variance)
 
     @cached_property
     def spreads(self) -> np.ndarray:
@@ -54,6 +54,11 @@ class Objective:
     def is_quadratic(self) -> bool:
         """Whether its quadratic model is the whole truth."""
         return self.wiring.depth == 1 and self.loss.per_row.is_squared_error
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a generalised linear model's: one layer, no regulariser, no exact BQM."""
+        return self.wiring.depth == 1 and not (self.is_quadratic or self.weights)
 
     @property
     def ample_rows(self) -> int:

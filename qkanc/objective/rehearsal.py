@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qkanc.losses import Loss
+from qkanc.losses import Loss, RowOutputs
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import Residuals, TargetScale
 from qkanc.objective.objective import Objective
-from qkanc.objective.row_loss import RowLoss
+from qkanc.objective.row_loss import NOISE_ROWS, RowLoss
 from qkanc.objective.rows import Rows
+
+_FEWEST_TELLING_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class Anchor:
 class RehearsalLoss(RowLoss):
     """`is_made_up` marks the stand-ins for the old ones. `slope` is half their gradient."""
 
+    is_merge = False  # then the other rows are made up too
+
     def __init__(
         self,
         network: Network,
@@ -53,6 +57,22 @@ class RehearsalLoss(RowLoss):
         self.is_made_up, self.anchor = is_made_up, anchor
         self.rows = max(round(anchor.rows), 1) if anchor.share else self.rows
         self.slope, self.constant = np.zeros(len(anchor.points)), constant
+
+    @property
+    def effective_rows(self) -> float:
+        return self.rows if self.anchor.share else super().effective_rows
+
+    @property
+    def shows_noise(self) -> bool:
+        """Whether `noise` can be told. Some losses need real rows, and a merge has none."""
+        is_known = self.per_row.is_squared_error or self.per_row.noise is not None
+        return is_known or (not self.is_merge and np.sum(~self.is_made_up) >= _FEWEST_TELLING_ROWS)
+
+    def outputs(self, points: np.ndarray) -> RowOutputs:
+        real = np.flatnonzero(~self.is_made_up)
+        if not len(real) or len(self.is_made_up) != len(self._rows.weights):  # a subsample
+            return super().outputs(points)
+        return self._outputs_at(points, real[:: len(real) // NOISE_ROWS + 1])
 
     def tilted(self, objective: Objective) -> Objective:
         """The objective on this loss, with as much of the old rows' slope as its weights can hold.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _GRAM_ROWS = 1024
 # Curvature is an average, which this many rows for each control point pin down well enough.
 _CURVATURE_ROWS_A_POINT = 12
 _LARGEST_RESIDUALS = 64
+# These many rows tell the size of the errors well enough.
+NOISE_ROWS = 2 * _BLOCK_ROWS
 
 
 def curvature_rows(block: Block) -> int:
@@ -45,6 +48,29 @@ class RowLoss(MeanLoss):
     def effective_rows(self) -> float:
         return 1 / float(np.square(self._rows.weights / self.weight).sum())
 
+    def under(self, per_row: Loss) -> Self:
+        other = super().under(per_row)
+        other._subsamples = {}
+        return other
+
+    def tame(self, value: float) -> float:
+        return value if self.scale.fences is None else max(value - self._wild, 1e-9 * value)
+
+    @cached_property
+    def _wild(self) -> float:
+        assert self.scale.fences is not None
+        rows = self._with_targets(self.scale.means + 0 * self._rows.targets, slice(None))
+        tamed = rows._replace(targets=np.clip(rows.targets, *self.scale.fences))
+        return self.per_row.value(rows) - self.per_row.value(tamed)
+
+    def outputs(self, points: np.ndarray) -> RowOutputs:
+        return self.subsample(NOISE_ROWS)._outputs_at(points, slice(None))
+
+    def _outputs_at(self, points: np.ndarray, rows: slice | np.ndarray) -> RowOutputs:
+        return self._with_targets(
+            self._stack.forward(self._rows.channels.T[rows], points)[-1], rows
+        )
+
     def stretches(self) -> Iterator[tuple[Rows, float]]:
         yield self._rows, 1.0
 
@@ -52,7 +78,7 @@ class RowLoss(MeanLoss):
         starts = range(0, len(self._rows.weights), _BLOCK_ROWS)
         return [slice(start, start + _BLOCK_ROWS) for start in starts]
 
-    def _with_targets(self, nodes: np.ndarray, rows: slice) -> RowOutputs:
+    def _with_targets(self, nodes: np.ndarray, rows: slice | np.ndarray) -> RowOutputs:
         own = self._rows
         return RowOutputs(nodes, own.targets[rows], own.weights[rows], self.scale.importance)
 
@@ -130,8 +156,12 @@ class RowLoss(MeanLoss):
         if len(self._rows.weights) <= 1.5 * rows:
             return self
         if rows not in self._subsamples:
-            drawn = self._rows.drawn(self.weight / rows, self._rows.moments, seed=0)
+            # Under a robust loss a far target tells no more than a near one, so none is favoured.
+            means, variances = self._rows.moments
+            moments = means, variances * (self.scale.fences is None)
+            drawn = self._rows.drawn(self.weight / rows, moments, seed=0)
             sample = self._subsamples[rows] = copy(self)
             sample.rows, sample._subsamples = len(drawn.weights), {}
             sample._rows = drawn.weighing(self.weight)
+            vars(sample).pop("_wild", None)
         return self._subsamples[rows]

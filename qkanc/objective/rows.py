@@ -8,7 +8,7 @@ import numpy as np
 from qkanc.data import Table
 from qkanc.kernels.scaler import Scaler
 from qkanc.network.network import Network
-from qkanc.network.rows import channel_columns, target_columns, weight_column
+from qkanc.network.rows import channel_columns, row_weights, target_columns
 from qkanc.statistics.copies import firsts_among
 
 _USUAL_DEVIATIONS = 3
@@ -82,5 +82,5 @@ def rows_of(network: Network, table: Table, weight: str | None) -> Rows:
     return Rows(
         scaler.bind(channel_columns(network, table)).scale_all(),
         np.column_stack(target_columns(network.target, table)),
-        weight_column(weight, table) if weight else np.ones(table.rows),
+        row_weights(network.target, weight, table),
     )

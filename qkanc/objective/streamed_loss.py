@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from qkanc.data import Selection
-from qkanc.losses import Loss
+from qkanc.losses import Loss, RowOutputs
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
 from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
-from qkanc.objective.row_loss import RowLoss, curvature_rows
+from qkanc.objective.row_loss import NOISE_ROWS, RowLoss, curvature_rows
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.statistics.cluster import Cluster, as_text, from_text
 
@@ -140,6 +140,17 @@ class StreamedLoss(MeanLoss):
 
     def largest_residuals(self, points: np.ndarray, block: Block) -> Residuals | None:
         return self.subsample(curvature_rows(block)).largest_residuals(points, block)
+
+    def under(self, per_row: Loss) -> Self:
+        other = super().under(per_row)
+        other._subsamples = {rows: own.under(per_row) for rows, own in self._subsamples.items()}
+        return other
+
+    def tame(self, value: float) -> float:
+        return value if self.scale.fences is None else self.subsample(NOISE_ROWS).tame(value)
+
+    def outputs(self, points: np.ndarray) -> RowOutputs:
+        return self.subsample(NOISE_ROWS).outputs(points)
 
     def stretches(self) -> Iterator[tuple[Rows, float]]:
         cells = cells_of(self._network, self.rows)

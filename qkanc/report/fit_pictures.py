@@ -1,7 +1,5 @@
 """Plots of a model's fit and residuals, and of its prediction over two inputs."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from qkanc.network.network import spell
@@ -34,7 +32,7 @@ def fit_picture(explanation: Explanation, output: int) -> Markup:
     """Predictions against the truth, and residuals against predictions."""
     assert explanation.evidence
     target = explanation.network.target
-    truth = target_columns(replace(target, is_logged=False), explanation.evidence.sample)[output]
+    truth = target_columns(target.as_written, explanation.evidence.sample)[output]
     nodes = explanation.run(explanation.sample_cells)[-1].T
     found, name = explanation.answers(nodes)[:, output], target.names[output]
     span, residuals = padded([truth, found]), truth - found

@@ -6,6 +6,7 @@ from dataclasses import replace
 from qkanc.base.errors import Diagnostic, InputError, Place, raise_all
 from qkanc.data.options import fold
 from qkanc.language.spec import ColumnSpec, EdgeOptions, HoldoutSpec, ModelSpec, Spec
+from qkanc.losses.robust import RobustLoss
 from qkanc.model.ledger import Ledger
 from qkanc.model.recipe import Recipe, recipe_of, why_no_exact_statistics
 from qkanc.model.spending import excess, trimmed
@@ -122,13 +123,17 @@ def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
     new, is_default = recipe_of(spec), spec.has_default_objective
     if is_default and (saved.target_ranges or not ledger.is_exact):
         new = new.with_loss(saved.loss)
+    if isinstance(new.loss, RobustLoss) and isinstance(saved.loss, RobustLoss):
+        new = new.with_loss(new.loss.with_widths(new.loss.widths or saved.loss.widths))
     has_new_ranges = is_default and spec.model and spec.model.has_ranges
     if (new.loss.takes_logarithms and not has_new_ranges) != network.target.is_logged:
         what = "the targets' logarithms" if network.target.is_logged else "the targets themselves"
         raise InputError(f"the model's statistics are of {what}", Place(spec.file), _NEEDS_ROWS)
     if not ledger.is_exact:
-        if new.loss.name != saved.loss.name:
-            message = f"the model was fitted under `{saved.loss.name}`, and has no statistics"
+        is_robust = isinstance(saved.loss, RobustLoss)
+        if new.loss.name != saved.loss.name or (is_robust and new.loss != saved.loss):
+            message = f"the model was fitted under `{saved.loss if is_robust else saved.loss.name}`"
+            message += ", and has no statistics"
             raise InputError(message, spec.objective[0].place, _NEEDS_ROWS)
         for kind in {each.kind for each in saved.regularisers}:
             before, after = ([t.weight for t in r.terms if t.kind == kind] for r in (saved, new))
@@ -146,6 +151,12 @@ def _recipe(ledger: Ledger, spec: Spec, old_spec: Spec) -> Recipe:
     if fold(new.weight or "") != fold(saved.weight or ""):
         weights = f"weighted by `{saved.weight}`" if saved.weight else "not weighted"
         raise InputError(f"the model's rows are {weights}", Place(spec.file), _NEEDS_ROWS)
+    exposure = network.target.exposure
+    if fold(spec.data.exposure.value if spec.data.exposure else "") != fold(exposure or ""):
+        message = (
+            f"the model's exposure is `{exposure}`" if exposure else "the model has no exposure"
+        )
+        raise InputError(message, Place(spec.file), _NEEDS_ROWS)
     rules = [{each.set: (each.fraction, each.pick) for each in saved.holdouts}, _holdouts(old_spec)]
     if _holdouts(spec) and _holdouts(spec) not in rules:
         message = "the model's rows were divided by other holdouts"

@@ -10,7 +10,7 @@ from qkanc.model.history import BatchError
 from qkanc.model.metrics import squared_errors
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network
-from qkanc.network.rows import target_columns, weight_column
+from qkanc.network.rows import exposure_column, target_columns, weight_column
 from qkanc.retraining.carrying import carried_points
 from qkanc.statistics.sums import target_moments
 
@@ -42,10 +42,12 @@ def error_on_rows(fitted: Fitted, network: Network, rows: Selection) -> BatchErr
     for table in rows.batches():
         nodes, targets = (
             predictor.outputs(table),
-            np.column_stack(target_columns(network.target, table)),
+            np.column_stack(target_columns(network.target.as_written, table)),
         )
         weights = weight_column(weight, table) if weight else np.ones(table.rows)
         constant = np.broadcast_to(loss.node_moments(means, ones)[0], nodes.shape)
+        if exposure := network.target.exposure:
+            constant = constant + np.log(exposure_column(exposure, table))[:, None]
         errors = (
             loss.value(RowOutputs(each, targets, weights, ones)) for each in (nodes, constant)
         )

@@ -155,9 +155,8 @@ class Intake:
         if target.labels:
             return centres
         # The sums check every cell, so a look at a few need not.
-        trusted = (
-            (not target.is_logged and rows.unchecked()) or rows for rows in self.rows.values()
-        )
+        takes_any = target.sign == "any" and not target.is_logged
+        trusted = ((takes_any and rows.unchecked()) or rows for rows in self.rows.values())
         table = next((table for rows in trusted for table in rows.batches()), None)
         for output in range(target.width if table else 0):
             assert table

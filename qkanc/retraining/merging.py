@@ -73,6 +73,7 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
     task = task_from(ledger, first, journal, Place(first_label), new)
     if isinstance(task.loss, RehearsalLoss):
         task.loss.constant += noise
+        task.loss.is_merge = True
     notes = tuple(growth_notes(first.network, ledger, Place(first_label)))
     return replace(task, history=history, warnings=notes)
 
@@ -175,6 +176,8 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
         curve = None if isinstance(edge.curve, Categories) else edge.curve
         yield f"the curve {' -> '.join(network.ends(edge))} is", curve
     yield "the column of weights is", recipe.weight
+    yield "the exposure is", network.target.exposure
+    yield "the quantile is", getattr(recipe.loss, "level", None)
     yield (
         "the holdouts are",
         [f"{each.set}: {each.fraction} {each.pick}" for each in recipe.holdouts],

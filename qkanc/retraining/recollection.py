@@ -56,8 +56,10 @@ class Recollection:
         count = min(count, tuning.MOST_REHEARSED_CELLS // len(self._network.channels) + 1)
         channels = self.sketches[name].drawn(self.bins, count, derive(seed, "rehearsal", name))
         nodes = stack_of(wiring).forward(channels.T, self.points)[-1]
-        targets = loss.predictions(nodes) if loss.gives_probabilities else nodes
-        weights = np.full(count, 1 / count)
+        places, weights = loss.stand_ins(count)
+        if len(places) > count:
+            channels, nodes = channels.take(places, 1), nodes[places]
+        targets = loss.labels(nodes)
         value = loss.value(RowOutputs(nodes, targets, weights, np.ones(nodes.shape[1])))
         return Rows(channels, targets, weights * weight), value
 

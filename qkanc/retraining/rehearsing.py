@@ -7,6 +7,7 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.data import Selection
+from qkanc.losses.robust import RobustLoss
 from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Ledger
 from qkanc.model.memory import Memory
@@ -69,6 +70,7 @@ def rehearsal_task(
     )
     share = shares.get("train", max(shares.values()))
     terms = [term for term in recipe.errors if term.weight]
+    is_robust = isinstance(recipe.loss, RobustLoss)
     anchor = Anchor(
         old.points,
         memory.loss,
@@ -82,7 +84,8 @@ def rehearsal_task(
         network,
         [(term.weight or 0, sets[str(term.set)]) for term in terms],
         recipe.loss,
-        target_scale(network, recipe, train),
+        # Sums cannot tell wild targets from the rest.
+        target_scale(network, recipe, sets[str(terms[0].set)] if is_robust else train),
         np.concatenate([made_up[str(term.set)] for term in terms]),
         anchor,
         share * memory.loss - entropy,

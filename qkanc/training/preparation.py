@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from qkanc.base.errors import InputError, Place, suggest
+from qkanc.base.errors import InputError, Located, Place, suggest
+from qkanc.base.threads import serial_blas
 from qkanc.data import NumberSummary, Selection, Source, Survey, find_column
 from qkanc.data.table import Spread
 from qkanc.language.spec import HoldoutSpec, Spec, TableSpec
 from qkanc.language.syntax import SET_NAMES
+from qkanc.losses.robust import RobustLoss
 from qkanc.model.recipe import Holdout, Recipe, Term, recipe_of
 from qkanc.model.schema import Schema
 from qkanc.model.sets import (
@@ -74,14 +76,10 @@ def prepare(
     named = [each.name for each in model.inputs + model.outputs]
     opened = partial(open_declared, spec.data.sets, seed=recipe.seed, expected=named)
     whole = opened(given["train"], "train")
-    weight = recipe.weight and find_column(whole, recipe.weight)
-    if spec.data.weight and not weight:
-        message = f"{whole.label} has no column `{recipe.weight}`"
-        raise InputError(
-            message, spec.data.weight.place, suggest(spec.data.weight.value, whole.names)
-        )
+    weight, exposure = _column(whole, spec.data.weight), _column(whole, spec.data.exposure)
     loss = recipe.loss
-    columns = choose_columns(model, whole, [weight] if weight else [], "number" not in loss.kinds)
+    reserved = [name for name in (weight, exposure) if name]
+    columns = choose_columns(model, whole, reserved, "number" not in loss.kinds)
     outputs = [each.name for each in columns.outputs]
     for output in columns.outputs:
         if output.kind not in loss.kinds:
@@ -90,6 +88,11 @@ def prepare(
                 f"`{loss.name}` needs {'classes' if kind == 'class' else 'numbers'} as its output"
             )
             raise InputError(message, output.place, f"declare it `: {kind}`, or minimize `mse`")
+    if spec.data.exposure and exposure:
+        if exposure in outputs or exposure in columns.classes:
+            message = f"`{exposure}` cannot be both the exposure and a class or an output"
+            raise InputError(message, spec.data.exposure.place, "name another column")
+        columns = replace(columns, kinds=columns.kinds | {exposure: "number"})
     numbers = [name for name, kind in columns.kinds.items() if kind in ("number", "numeral")]
     table = given["train"] if isinstance(given["train"], TableSpec) else spec.data.sets.get("train")
     schema = Schema.of(whole, numbers, dict(getattr(table, "conventions", ())))
@@ -108,7 +111,7 @@ def prepare(
             # Held-out rows are screened too: an update reads a table as one batch.
             recipe = screen.applied(recipe, None if holdouts else survey)
             wild_notes = screen.notes(recipe, recipe.wild_targets, are_left_out=True)
-        else:
+        elif not (isinstance(loss, RobustLoss) or exposure):
             screen = replace(screen, source=sources["train"])
             wild_notes = screen.notes(recipe, screen.wild(recipe, survey), are_left_out=False)
     if recipe.wild_targets:
@@ -130,6 +133,10 @@ def prepare(
     if loss.takes_logarithms:
         network = with_logarithms(network, survey)
     recipe = recipe.with_loss(loss)
+    target = replace(network.target, sign=loss.target_sign, exposure=exposure)
+    if exposure:  # the counts' median may be far from the rates
+        target = replace(target, centres=(0.0,) * target.width)
+    network = replace(network, target=target)
 
     # Test rows are only scored, and need not have weights.
     weights = {
@@ -159,10 +166,20 @@ def prepare(
             own, held, spec.scope, sets, weights, survey.rows, cluster, warnings=tuple(notes)
         )
 
-    def with_nodes(count: int) -> Task:
-        deep = resolved(model.with_hidden(count))[0].in_order(whole.names)
+    def with_nodes(*counts: int) -> Task:
+        deep = resolved(model.with_hidden(*counts))[0].in_order(whole.names)
         return task_of(replace(deep, target=network.target))
 
+    if isinstance(loss, RobustLoss):
+        if loss.widths is None:
+            from qkanc.training.pilot import measured_loss
+
+            with serial_blas:
+                recipe = recipe.with_loss(measured_loss(with_nodes()))
+        elif isinstance(loss.widths, tuple) and len(loss.widths) != target.width:
+            message = f"`{loss.name}` lists {len(loss.widths)} sizes for {target.width} outputs"
+            place = next(term.place for term in spec.objective if term.loss)
+            raise InputError(message, place, "give one number, or one for each output")
     task = task_of(network)
     chooses_layers = not (model.layers or is_direct or is_stream)
     if model.budget:
@@ -184,6 +201,16 @@ def prepare(
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return task
+
+
+def _column(source: Source, named: Located[str] | None) -> str | None:
+    """The table's own name for a column that the `data` block names."""
+    if named is None:
+        return None
+    if found := find_column(source, named.value):
+        return found
+    message = f"{source.label} has no column `{named.value}`"
+    raise InputError(message, named.place, suggest(named.value, source.names))
 
 
 def _surveyed(

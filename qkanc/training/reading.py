@@ -1,19 +1,29 @@
 """The pass over a task's rows, which gives the loss that training minimises."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.base.threads import serial_blas
 from qkanc.data import Selection
+from qkanc.losses.robust import RobustLoss, far_fences
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import target_columns
 from qkanc.objective.mean_loss import MeanLoss, TargetScale
-from qkanc.objective.row_loss import RowLoss
+from qkanc.objective.row_loss import NOISE_ROWS, RowLoss
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
-from qkanc.objective.streamed_loss import MOST_CELLS_CACHED, StreamedLoss, StreamedRows, cells_of
+from qkanc.objective.streamed_loss import (
+    MOST_CELLS_CACHED,
+    StreamedLoss,
+    StreamedRows,
+    cells_of,
+    sample_of,
+)
 from qkanc.statistics.cluster import collect_on
 from qkanc.statistics.copies import originals
 from qkanc.statistics.sums import Statistics, target_moments
@@ -81,8 +91,15 @@ def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> Mea
 
 
 def target_scale(network: Network, recipe: Recipe, rows: Held) -> TargetScale:
-    moments = target_moments(network, rows) if isinstance(rows, Statistics) else rows.moments
     # Balance the outputs only if a weight is `auto`: explicit weights are taken as written.
     is_open = any(term.weight is None for term in recipe.terms)
     balanced = is_open and not network.target.labels
-    return TargetScale.of(*recipe.loss.node_moments(*moments), balanced)
+    if isinstance(rows, Statistics):
+        return TargetScale.of(recipe.loss, *target_moments(network, rows), balanced)
+    if not isinstance(recipe.loss, RobustLoss):
+        return TargetScale.of(recipe.loss, *rows.moments, balanced)
+    own = sample_of(rows, NOISE_ROWS / rows.count) if isinstance(rows, StreamedRows) else rows
+    some = slice(None, None, len(own.weights) // (4 * NOISE_ROWS) + 1)
+    fences = far_fences(own.targets[some], own.weights[some])
+    tamed = replace(own, targets=np.clip(own.targets, *fences))
+    return replace(TargetScale.of(recipe.loss, *tamed.moments, balanced), fences=fences)

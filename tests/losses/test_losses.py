@@ -21,6 +21,16 @@ functional = torch.nn.functional
 def in_torch(name, nodes, targets):
     if name in ("mse", "logmse"):
         return functional.mse_loss(nodes, targets, reduction="none").mean(1)
+    if name == "poisson":
+        best = torch.xlogy(targets, targets) - targets
+        return 2 * (functional.poisson_nll_loss(nodes, targets, reduction="none") + best).mean(1)
+    if name == "gamma":
+        ratios = targets / nodes.exp()
+        return 2 * (ratios - 1 - ratios.log()).mean(1)
+    if name == "huber":
+        return functional.huber_loss(nodes, targets, reduction="none").mean(1)
+    if name == "quantile":
+        return functional.l1_loss(nodes, targets, reduction="none").mean(1) / 2
     if nodes.shape[1] == 1:
         return functional.binary_cross_entropy_with_logits(nodes, targets, reduction="none")[:, 0]
     return functional.cross_entropy(nodes, targets, reduction="none")
@@ -32,6 +42,7 @@ def test_a_loss_has_torchs_value_gradient_and_hessian(kind, width):
     loss, random = kind(), np.random.default_rng(0)
     nodes, weights = 3 * random.standard_normal((5, width)), random.random(5)
     targets = np.eye(max(width, 2))[random.integers(max(width, 2), size=5), :width]
+    targets = targets + (kind.target_sign == "positive")
     rows = RowOutputs(nodes, targets, weights, np.ones(width))
 
     def total(own):
@@ -39,10 +50,12 @@ def test_a_loss_has_torchs_value_gradient_and_hessian(kind, width):
 
     at = torch.tensor(nodes)
     assert loss.value(rows) == pytest.approx(total(at).item())
-    np.testing.assert_allclose(2 * loss.half_gradient(rows), torch.func.grad(total)(at))
+    slack = 0.02 if kind.name == "quantile" else 0  # its kink is rounded off
+    np.testing.assert_allclose(2 * loss.half_gradient(rows), torch.func.grad(total)(at), atol=slack)
     curvature = sum(root[:, :, None] * root[:, None] for root in loss.curvature_roots(rows))
     hessian = np.einsum("rirj->rij", torch.autograd.functional.hessian(total, at))
-    np.testing.assert_allclose(2 * curvature, hessian, atol=1e-12)
+    if kind.name not in ("gamma", "huber", "quantile"):  # these steer by a safer curvature
+        np.testing.assert_allclose(2 * curvature, hessian, atol=1e-12)
 
     symbols = [variable() for _ in range(width)]
     bindings = dict(zip(symbols, nodes.T, strict=True))
@@ -60,14 +73,14 @@ x = random.random((600, 2))
 rows = {"a": x[:, 0], "b": x[:, 1], "n": random.poisson(np.exp(1 + x @ [2, -1]))}
 source = '''
 model { outputs n; layer * -> 1 { curve = bezier(1); encoding = binary(16) } }
-minimize poisson(train)'''
+minimize counts(train)'''
 problem = qkanc.compile(source=source, train=rows)
 problem.solve("neal(jobs = 2)").save("counts.qkm")
 model = qkanc.load("counts.qkm")
 found = model.predict(x)
 wanted = PoissonRegressor(alpha=0, tol=1e-10).fit(x, rows["n"]).predict(x)
 np.testing.assert_allclose(found, wanted, rtol=2e-3)
-assert np.isclose(model.score(rows)["poisson"], model.objective.value)
+assert np.isclose(model.score(rows)["counts"], model.objective.value)
 assert np.isclose(model.score(rows)["mse"], np.mean((found - rows["n"]) ** 2))
 
 exec(model.export("python"), python := {})
@@ -87,7 +100,7 @@ assert main("predict counts.qkm rows.csv -o out.csv".split()) == 0
 np.testing.assert_allclose(np.loadtxt("out.csv", skiprows=1), found)
 assert main("explain counts.qkm rows.csv -o page.html".split()) == 0
 
-deep = "model { outputs n; layer * -> 3; layer 3 -> 1 }; minimize poisson(train) + auto * roughness"
+deep = "model { outputs n; layer * -> 3; layer 3 -> 1 }; minimize counts(train) + auto * roughness"
 np.testing.assert_allclose(qkanc.compile(source=deep, train=rows).solve().predict(x), wanted, 0.25)
 """
 
@@ -98,10 +111,10 @@ def test_a_new_loss_takes_one_file_and_one_line(tmp_path):
     for folder in ("grammar", "stdlib"):
         shutil.copytree(ROOT / folder, tmp_path / "qkanc" / folder)
     page, losses = (ROOT / "docs/contributing.md").read_text(), tmp_path / "qkanc/losses"
-    (losses / "poisson.py").write_text(re.findall(r"(?s)```python poisson.py\n(.*?)```", page)[0])
+    (losses / "counts.py").write_text(re.findall(r"(?s)```python counts.py\n(.*?)```", page)[0])
     listed = (losses / "__init__.py").read_text()
     (losses / "__init__.py").write_text(
-        listed.replace("_LISTED = (", '_LISTED = ("poisson.Poisson",')
+        listed.replace("_LISTED = (", '_LISTED = ("counts.Counts",')
     )
     done = subprocess.run(
         [sys.executable, "-c", USES_POISSON],
