@@ -12,6 +12,7 @@ from qkanc.language.problems import Problems
 from qkanc.language.tokens import lines_of, scan
 from qkanc.model.fitted import Fitted, Outcome
 from qkanc.model.recipe import Recipe, Term
+from qkanc.model.terms import mean_terms
 from qkanc.solvers.lattice import LatticeSolver
 
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
@@ -65,6 +66,7 @@ def for_prediction(fitted: Fitted) -> Fitted:
     schema = replace(schema, columns=columns, formats=formats)
     terms = (Term(loss.name, 1.0, "train"),)
     recipe = Recipe(terms, loss, LatticeSolver(), None, None, 0, None, schema=schema)
+    recipe = replace(recipe, decision=fitted.recipe.decision)
     target = replace(network.target, centres=(0.0,) * network.target.width)
     inputs = network.inputs
     if any(term.set != "train" for term in fitted.recipe.errors):
@@ -79,4 +81,5 @@ def for_prediction(fitted: Fitted) -> Fitted:
         {},
         {},
         Outcome(0.0, None, None, "exported", ()),
+        mean_terms=mean_terms(fitted),
     )
