@@ -17,6 +17,7 @@ from qkanc.data.table import Spread
 from qkanc.fitting import tuning
 from qkanc.fitting.course import Course, Lesson
 from qkanc.fitting.evidence import groups_of
+from qkanc.fitting.held_out import SAMPLE_ROWS, HeldOut
 from qkanc.fitting.member import Member
 from qkanc.fitting.tuning import Style
 from qkanc.losses import RowOutputs
@@ -75,6 +76,7 @@ class Trial:
             self._nodes |= {e: np.concatenate([next(found) for _ in folds]) for e in longest_first}
 
         self._nodes: dict[Entrant, np.ndarray] = {}
+        self._rows, self._held = rows, np.concatenate([own for _, own in folds])
         self._error_of = held_out_error(loss, rows, folds)
         enter([(style, 0) for style in styles])
         if wiring.depth == 2:  # twins of the best show what averaging gains within one style
@@ -97,6 +99,16 @@ class Trial:
             errors = {each: self._error([*chosen, each]) for each in self._nodes}
             chosen.append(min(errors, key=errors.__getitem__))
         return tuple(style for style, _ in chosen), errors[chosen[-1]]
+
+    def held_out(self, styles: Sequence[Style], rows: int) -> HeldOut:
+        """What members of these styles predict, for a model of that many rows."""
+        twins = [[own for (e, _), own in self._nodes.items() if e == style] for style in styles]
+        nodes = [own[styles[:at].count(styles[at]) % len(own)] for at, own in enumerate(twins)]
+        count = len(self._rows.weights)
+        seen = np.flatnonzero(np.bincount(self._held, minlength=count) == 0)
+        some, others = (slice(None, None, len(e) // SAMPLE_ROWS + 1) for e in (self._held, seen))
+        sample = self._rows.at(np.concatenate([self._held[some], seen[others]]))
+        return HeldOut(sample, np.mean(nodes, axis=0)[some], min(count / rows, 1))
 
     def _error(self, entrants: Sequence[Entrant]) -> float:
         return self._error_of(np.mean([self._nodes[each] for each in entrants], axis=0))

@@ -16,6 +16,7 @@ from qkanc.fitting.continuous import fit_continuously
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
 from qkanc.fitting.evidence import bearable_weights, first_weight
+from qkanc.fitting.held_out import HeldOut
 from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
@@ -42,7 +43,8 @@ class Plan:
     """What a solver starts from: the final objective and lattice, and first levels on it.
 
     If it `is_settled`, the lattice is so fine and so large that annealing is not worth its time.
-    `fit` has the coordinates of a new continuous fit, and `styles` those of its members.
+    `fit` has the coordinates of a new continuous fit, and `styles` those of its members. If a
+    trial picked those, `held_out` has its predictions.
     """
 
     objective: Objective
@@ -54,6 +56,7 @@ class Plan:
     is_settled: bool = False
     fit: np.ndarray | None = None
     styles: tuple[Style, ...] = ()
+    held_out: HeldOut | None = None
 
     @property
     def model(self) -> Candidate:
@@ -140,12 +143,15 @@ def plan_of_members(
     spread: Spread | None = None,
 ) -> Plan:
     """Fit by minibatches alone, and round. Without `styles`, a trial picks them."""
-    wiring, loss = objective.wiring, objective.loss
+    wiring, loss, held_out = objective.wiring, objective.loss, None
     if not styles:
         tried = styles_for(loss, tuning.STYLES if wiring.depth > 1 else tuning.ONE_LAYER_STYLES)
-        count, can_try = len(member_nodes(wiring)), loss.rows >= tuning.FOLDS
-        styles = Trial(wiring, loss, tried, seed).best(count)[0] if can_try else tried[:1] * count
-    return plan_of_ensemble(Ensemble(objective, styles, seed, spread), seed, journal)
+        styles = tried[:1] * len(member_nodes(wiring))
+        if loss.rows >= tuning.FOLDS:
+            styles = (trial := Trial(wiring, loss, tried, seed)).best(len(styles))[0]
+            held_out = trial.held_out(styles, loss.rows)
+    plan = plan_of_ensemble(Ensemble(objective, styles, seed, spread), seed, journal)
+    return replace(plan, held_out=held_out)
 
 
 def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from qkanc.base.deferred import Deferred
+from qkanc.intervals.calibration import Calibration
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
 from qkanc.model.history import History
@@ -49,7 +51,8 @@ class Fitted:
     """A trained model. `weights` has each regulariser's weight by edge, with `auto` resolved.
 
     It is updated from its `statistics`, or if it can have none, from its `memory`. A copy that only
-    predicts has neither, and keeps the `mean_terms` that contributions are measured from.
+    predicts has neither, and keeps the `mean_terms` that contributions are measured from. Its
+    intervals come from its `calibration`.
     """
 
     network: Network
@@ -63,6 +66,7 @@ class Fitted:
     metrics: Mapping[str, Metrics] = field(default_factory=dict)
     history: History = field(default_factory=History)
     memory: Memory | None = None
+    calibration: "Deferred[Calibration | None] | None" = field(default=None, kw_only=True)
     mean_terms: np.ndarray | None = None
 
     @property

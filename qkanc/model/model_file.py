@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.builtin import Builtin
+from qkanc.base.deferred import Deferred
 from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike, replacing
 from qkanc.base.untrusted import expect, is_number
+from qkanc.intervals.calibration_json import calibration_from_json, calibration_to_json
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
 from qkanc.model.fitted import POSITIVE, Fitted, Outcome
@@ -69,6 +71,8 @@ def save(fitted: Fitted, path: PathLike) -> None:
         arrays |= more
     if fitted.mean_terms is not None:
         arrays["mean_terms"] = fitted.mean_terms
+    if calibration := fitted.calibration and fitted.calibration.get():
+        description["intervals"], arrays["intervals"] = calibration_to_json(calibration)
     if fitted.history != History():
         description["history"] = fitted.history._asdict()
     arrays |= {
@@ -90,7 +94,8 @@ def write_members(members: Mapping[str, bytes], path: PathLike) -> None:
         for name, content in {**members, "sha256": _digest(members)}.items():
             # The digits of large sums do not compress, and trying takes long.
             is_dense = (
-                name.startswith(("statistics/", "offsets")) and content[-4096:].count(0) < 1024
+                name.startswith(("statistics/", "offsets", "intervals"))
+                and content[-4096:].count(0) < 1024
             )
             method = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
@@ -153,6 +158,9 @@ def _read(
     statistics = ledger_from_json(description["statistics"], array, network, recipe, is_exact)
     if not is_exact:
         memory = memory_from_json(description["memory"], array, statistics, network, recipe)
+    calibration = None
+    if "intervals" in description:
+        calibration = Deferred.of(calibration_from_json(description["intervals"], array, network))
     return Fitted(
         network,
         Lattice(low, step, top),
@@ -165,6 +173,7 @@ def _read(
         metrics,
         History.from_json(description["history"]) if "history" in description else History(),
         memory,
+        calibration=calibration,
         mean_terms=array("mean_terms", np.float64, *network.widths[:2])
         if "mean_terms.npy" in members
         else None,

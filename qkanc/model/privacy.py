@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from qkanc.base.deferred import Deferred
 from qkanc.language import Scope
 from qkanc.language.notation import notation
 from qkanc.language.problems import Problems
@@ -82,4 +83,5 @@ def for_prediction(fitted: Fitted) -> Fitted:
         {},
         Outcome(0.0, None, None, "exported", ()),
         mean_terms=mean_terms(fitted),
+        calibration=Deferred.of(fitted.calibration and fitted.calibration.get()),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from qkanc.data import Table
 from qkanc.kernels.scaler import Scaler
 from qkanc.network.network import Network
-from qkanc.network.rows import channel_columns, row_weights, target_columns
+from qkanc.network.rows import channel_columns, exposure_column, row_weights, target_columns
 from qkanc.statistics.copies import firsts_among
 
 _USUAL_DEVIATIONS = 3
@@ -16,11 +16,15 @@ _USUAL_DEVIATIONS = 3
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Scaled channels (channels by rows), targets (rows by outputs), and weights."""
+    """Scaled channels (channels by rows), targets (rows by outputs), and weights.
+
+    Any `exposures` are part of the targets and the weights already. Only intervals need them apart.
+    """
 
     channels: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
+    exposures: np.ndarray | None = None
 
     @property
     def weight(self) -> float:
@@ -41,14 +45,21 @@ class Rows:
 
     @staticmethod
     def joined(parts: "Sequence[Rows]") -> "Rows":
+        exposures = [each.exposures for each in parts if each.exposures is not None]
         return Rows(
             np.hstack([each.channels for each in parts]) if parts[1:] else parts[0].channels,
             np.concatenate([each.targets for each in parts]),
             np.concatenate([each.weights for each in parts]),
+            np.concatenate(exposures) if len(exposures) == len(parts) else None,
         )
 
     def at(self, places: np.ndarray) -> "Rows":
-        return Rows(self.channels.take(places, 1), self.targets[places], self.weights[places])
+        return Rows(
+            self.channels.take(places, 1),
+            self.targets[places],
+            self.weights[places],
+            None if self.exposures is None else self.exposures[places],
+        )
 
     def weighing(self, total: float) -> "Rows":
         """The same rows, with weights that add up to `total`."""
@@ -83,4 +94,5 @@ def rows_of(network: Network, table: Table, weight: str | None) -> Rows:
         scaler.bind(channel_columns(network, table)).scale_all(),
         np.column_stack(target_columns(network.target, table)),
         row_weights(network.target, weight, table),
+        exposure_column(name, table) if (name := network.target.exposure) else None,
     )

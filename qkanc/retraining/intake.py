@@ -10,8 +10,10 @@ import numpy as np
 from qkanc.base.errors import InputError, Place
 from qkanc.data import Kind, Selection, Source, Table
 from qkanc.data.rows import take
+from qkanc.data.sampling import watched
 from qkanc.data.selection import LARGEST
 from qkanc.data.source import ROW_NUMBER, MemorySource, RowRange
+from qkanc.fitting.held_out import UPDATE_ROWS
 from qkanc.model.batches import Batch
 from qkanc.model.counting import counts_of
 from qkanc.model.hashing import Hasher
@@ -44,6 +46,8 @@ class Intake:
             self._name if name == "train" else name: self._labelled(share)
             for name, share in shares.items()
         }
+        if "train" in self.rows and not network.target.labels:
+            self.rows["train"] = watched(self.rows["train"], UPDATE_ROWS)
         centres = self._near_centres() if centres is None else centres
         sets = {name: self._sum(rows, centres, self._cluster) for name, rows in self.rows.items()}
         if not any(each.tally.rows for each in sets.values()):

@@ -16,11 +16,12 @@ from qkanc.objective.rehearsal import RehearsalLoss
 from qkanc.objective.rows import Rows
 from qkanc.retraining.categories import add_categories, add_empties
 from qkanc.retraining.domains import growth_notes, share_domains
+from qkanc.retraining.lineage import inherited
 from qkanc.retraining.monitoring import merged_history
 from qkanc.retraining.recollection import Recollection
 from qkanc.retraining.updating import task_from
 from qkanc.training.screening import merged
-from qkanc.training.task import Task
+from qkanc.training.task import Lineage, Task
 
 _ONE_START = (
     "start every site from one model: `qkanc update base.qkm --decay 0 --add ROWS -o site.qkm`; "
@@ -75,7 +76,8 @@ def merged_task(models: Sequence[tuple[str, Fitted]], again: bool = False) -> Ta
         task.loss.constant += noise
         task.loss.is_merge = True
     notes = tuple(growth_notes(first.network, ledger, Place(first_label)))
-    return replace(task, history=history, warnings=notes)
+    lineage = Lineage(earlier=inherited([fitted for _, fitted in models], task.network))
+    return replace(task, history=history, warnings=notes, lineage=lineage)
 
 
 def _join(ledger: Ledger, other: Ledger, name: str, again: bool, place: Place) -> bool:

@@ -9,6 +9,9 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Selection
+from qkanc.data.rows import join
+from qkanc.data.sampling import Reservoir, sample
+from qkanc.fitting.held_out import UPDATE_ROWS
 from qkanc.language.checker import check_scope
 from qkanc.language.sample import Sample
 from qkanc.language.spec import HoldoutSpec, Spec
@@ -21,13 +24,14 @@ from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
-from qkanc.objective.rows import Rows
+from qkanc.objective.rows import Rows, rows_of
 from qkanc.retraining.adapting import adapt
 from qkanc.retraining.batch_errors import error_on_rows, error_on_sums
 from qkanc.retraining.carrying import carried_points, with_shares
 from qkanc.retraining.categories import add_categories, add_empties, declared_categories
 from qkanc.retraining.domains import doubtful_place, grow_domains, growth_notes
 from qkanc.retraining.intake import Intake
+from qkanc.retraining.lineage import inherited
 from qkanc.retraining.misfits import (
     new_categories,
     new_category_error,
@@ -48,7 +52,7 @@ from qkanc.retraining.removing import Removal
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.totals import rounding_share
 from qkanc.training.screening import admitted
-from qkanc.training.task import Task
+from qkanc.training.task import Lineage, Task
 
 _CATEGORIES_SHOWN = 8
 
@@ -96,6 +100,7 @@ class Update:
     def __post_init__(self) -> None:
         self.monitor = Monitor(self.fitted)
         self._unsummed: list[tuple[str, Selection, int]] = []  # an approximate update's new rows
+        self._sample = Reservoir(UPDATE_ROWS)
 
     def task(self) -> Task:
         fitted, changes, journal = self.fitted, self.changes, Journal()
@@ -147,7 +152,17 @@ class Update:
         task = task_from(ledger, fitted, journal, self.place, new)
         scope = changes.spec.scope if changes.spec else fitted.scope
         history = self.monitor.finished(ledger.totals["train"].effective_rows)
-        return replace(task, scope=scope, warnings=tuple(self.warnings), history=history)
+        warnings, lineage = tuple(self.warnings), self._lineage(task)
+        return replace(task, scope=scope, warnings=warnings, history=history, lineage=lineage)
+
+    def _lineage(self, task: Task) -> Lineage:
+        tables, decay = self._sample.tables(), float(self.changes.decay)
+        return Lineage(
+            rows_of(task.network, join(tables), task.recipe.weight) if tables else None,
+            inherited([self.fitted], task.network, decay),
+            any(name == "train" for name, _ in self.changes.remove),
+            not decay,
+        )
 
     def _intake(self, ledger: Ledger, name: str, given: Any) -> Intake:
         if isinstance(given, HoldoutSpec):
@@ -234,6 +249,11 @@ class Update:
             sets = {fed: own.doubted(rounding_share(own.tally.rows)) for fed, own in sets.items()}
         for fed, totals in sets.items():
             ledger.totals[fed] = ledger.totals[fed].plus(totals)
+        if name == "train" and not ledger.network.target.labels:
+            some = sample(
+                intake.rows[name], UPDATE_ROWS, self.cluster.map if self.cluster else None
+            )
+            self._sample.add((len(self.entries),), some, sets[name].tally.rows)
         error = None
         if name == "train" and ledger.is_exact:
             error = error_on_sums(self.fitted, ledger.network, batch)

@@ -54,6 +54,8 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     journal.record("choosing the network", None)
     choice = contest.choice()
     task, styles = contest.task(choice.nodes), contest.styles.get(choice.nodes, ())
+    if styles and not task.network.target.labels:
+        task = replace(task, held_out=contest.trial.held_out(styles, task.training_rows))
     return replace(task, choice=choice, styles=styles, stages=tuple(journal.stages))
 
 
@@ -110,6 +112,7 @@ class _Contest:
     def _try_members(self) -> float:
         task = self.task(tuning.MEMBER_NODES)
         trial = Trial(task.network.wiring, self._loss, styles_for(self._loss), task.recipe.seed)
+        self.trial = trial
         for members in 1, member_room(self.task(0)):
             nodes = members * tuning.MEMBER_NODES
             self.styles[nodes], self._errors[nodes] = trial.best(members)

@@ -11,7 +11,9 @@ import numpy as np
 from qkanc.base import progress
 from qkanc.base.builtin import Builtin
 from qkanc.base.threads import serial_blas
+from qkanc.data.sampling import watched
 from qkanc.fitting.candidates import best_of
+from qkanc.fitting.held_out import SAMPLE_ROWS
 from qkanc.fitting.planning import (
     Plan,
     first_objective,
@@ -37,9 +39,10 @@ from qkanc.strategies.catalogue import strategy_for
 from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
 from qkanc.strategies.lattice import OnLattice
-from qkanc.training.reading import read_sets
+from qkanc.training.calibrating import calibration_of
+from qkanc.training.reading import read_sets, sampled_rows
 from qkanc.training.remembering import first_memory
-from qkanc.training.task import Task
+from qkanc.training.task import Lineage, Task
 
 if TYPE_CHECKING:
     import dimod
@@ -54,6 +57,10 @@ class Driver:
     def __init__(self, task: Task) -> None:
         if not task.saved:  # a retraining chooses its bits anew, as a first training would
             task = replace(task, network=_before_bits(task.network))
+        if "train" in task.sets and not task.network.target.labels:
+            task = replace(
+                task, sets={**task.sets, "train": watched(task.sets["train"], SAMPLE_ROWS)}
+            )
         self.task, self._journal = task, Journal(list(task.stages))
         self.statistics, self._held, self.loss = read_sets(task)
         self._journal.record("statistics" if task.has_statistics else "reading rows", None)
@@ -207,8 +214,16 @@ class Driver:
             outcome,
             history=task.saved.history if task.saved else task.history,
         )
-        if task.has_statistics or not (task.sets or task.memory):
+        if not task.has_statistics and (task.sets or task.memory):
+            fitted = self._with_memory(fitted, plan)
+        if task.network.target.labels or "train" not in fitted.counted:
             return fitted
+        held_out = plan.held_out or task.held_out
+        lineage = Lineage() if held_out else self._lineage
+        return replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
+
+    def _with_memory(self, fitted: Fitted, plan: Plan) -> Fitted:
+        task = self.task
         if plan.fit is None:  # a saved model, whose continuous fit stands
             assert task.saved and task.memory
             points, memory = task.saved.points + task.memory.offsets, task.memory
@@ -226,6 +241,15 @@ class Driver:
     def _memory(self) -> Memory:
         with serial_blas:
             return self.task.memory or first_memory(self.task, self._held)
+
+    @cached_property
+    def _lineage(self) -> Lineage:
+        task = self.task
+        if task.saved:
+            return Lineage(earlier=task.saved.calibration)
+        if task.lineage or "train" not in task.sets:
+            return task.lineage or Lineage()
+        return Lineage(sampled_rows(task, self._held.get("train")))
 
     def scored(self, fitted: Fitted) -> Fitted:
         """The model with its metrics added. After Ctrl-C, it is marked as interrupted instead."""

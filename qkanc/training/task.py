@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qkanc.base.deferred import Deferred
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Selection
+from qkanc.fitting.held_out import HeldOut
 from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
+from qkanc.intervals.calibration import Calibration
 from qkanc.language.scope import Scope
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_exact
@@ -19,11 +22,22 @@ from qkanc.model.memory import Memory
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
 from qkanc.objective.mean_loss import MeanLoss
+from qkanc.objective.rows import Rows
 
 if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
     from qkanc.statistics.cluster import Cluster
     from qkanc.statistics.sums import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Lineage:
+    """What intervals are calibrated on: a sample of new `rows`, and the `earlier` models' errors."""
+
+    rows: Rows | None = None
+    earlier: Deferred[Calibration | None] | None = None
+    has_removed: bool = False
+    has_forgotten: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +49,7 @@ class Task:
     coordinates to `start` from, as may a task under a budget. With `saved`, the lattice and the
     `auto` weights are that model's, and nothing is fitted anew. `stages` records any work that went
     into making the task. If its layers were chosen, it has the `choice`, and the `styles` that were
-    found best for its members.
+    found best for its members, with what they predicted for rows that were `held_out`.
     """
 
     network: Network
@@ -55,6 +69,8 @@ class Task:
     history: History = field(default_factory=History)
     loss: MeanLoss | None = None
     memory: Memory | None = None
+    held_out: HeldOut | None = None
+    lineage: Lineage | None = None
 
     @property
     def is_fitted_by_members(self) -> bool:

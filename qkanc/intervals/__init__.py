@@ -1,0 +1,1 @@
+"""Prediction intervals: held-out errors, and what a model keeps of them."""

@@ -1,0 +1,89 @@
+"""A trained model's prediction intervals, run over rows."""
+
+from numbers import Real
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data import Table
+from qkanc.intervals.errors import FEWEST_ROWS
+from qkanc.kernels.scaler import Scaler
+from qkanc.kernels.stack import stack_of
+from qkanc.model.fitted import Fitted
+from qkanc.network.rows import channel_columns
+
+# How far inside a domain the model is probed, as shares of a row's distance outside.
+_PROBES = 1 / 3, 2 / 3, 1
+
+
+class Intervals:
+    """The ranges that hold a share `level` of the targets. `place` is the model's, for messages."""
+
+    def __init__(self, fitted: Fitted, level: float, place: Place | None = None) -> None:
+        target = fitted.network.target
+        if target.labels:
+            hint = "ask for its probabilities: `--probabilities` (`predict_proba`)"
+            raise InputError(f"`{target.names[0]}` is a class, so it has no interval", place, hint)
+        if not (isinstance(level, Real) and 0 < float(level) < 1):
+            hint = "give the share of targets that it should hold, between 0 and 1, such as 0.9"
+            raise InputError(f"the interval's level is {level!r}", hint=hint)
+        if not (calibration := fitted.calibration and fitted.calibration.get()):
+            raise InputError(
+                "this model has no held-out errors for intervals: it was saved by an older qkanc, "
+                "or its training was cut short",
+                place,
+                f"train it again, or update it with {FEWEST_ROWS} rows or more",
+            )
+        if round(calibration.rows) < FEWEST_ROWS:
+            raise InputError(
+                f"intervals need the errors of {FEWEST_ROWS} rows, and this model has those of "
+                f"{calibration.rows:.0f}",
+                place,
+                "train or update it with more rows; uneven weights and copies count as fewer",
+            )
+        self._fitted, self._calibration, self._level = fitted, calibration, float(level)
+        self._scaler = Scaler([each.scaling for each in fitted.network.channels])
+
+    def of(self, table: Table, nodes: np.ndarray) -> np.ndarray:
+        """Rows by outputs by 2, given the rows' output nodes."""
+        if not table.rows:
+            return np.empty((*nodes.shape, 2))
+        network, loss = self._fitted.network, self._fitted.recipe.loss
+        columns = channel_columns(network, table)
+        channels, doubts = self._scaler.bind(columns).scale_all(), self._doubts(columns)
+        with np.errstate(over="ignore"):
+            return self._calibration.ends(network, loss, channels, nodes, doubts, self._level)
+
+    def _doubts(self, columns: list[np.ndarray]) -> np.ndarray:
+        """How far the nodes may be off in rows outside the domains.
+
+        That is how far off the model's way of going on would be, over the same distance inside.
+        For a clamped input it is the change in the output, and for a trend its bend.
+        """
+        network, rows = self._fitted.network, len(columns[0])
+        bounded = {
+            at: column
+            for at, each in enumerate(network.channels)
+            if (column := network.inputs[each.input]).kind in ("number", "date")
+            if not (each.marks_empty or each.scaling.is_cycle) and column.high > column.low
+        }
+        reach, doubts = np.zeros(rows), np.zeros((rows, network.target.width))
+        for at, column in bounded.items():
+            beyond = np.maximum(column.low - columns[at], columns[at] - column.high)
+            np.fmax(reach, beyond / (column.high - column.low), out=reach)
+        if not len(outside := np.flatnonzero(reach)):
+            return doubts
+        columns, times = [each[outside] for each in columns], np.maximum(reach[outside], 1)
+
+        def nodes_at(share: float) -> np.ndarray:
+            moved = list(columns)
+            for at, column in bounded.items():
+                edge = np.clip(columns[at], column.low, column.high)
+                moved[at] = edge + (columns[at] - edge) * (share / times)
+            channels = self._scaler.bind(moved).scale_all()
+            return stack_of(network.wiring).forward(channels.T, self._fitted.points)[-1]
+
+        twice = 2 * nodes_at(0)
+        bends = [np.abs(nodes_at(share) + nodes_at(-share) - twice) for share in _PROBES]
+        doubts[outside] = np.max(bends, axis=0) * times[:, None]
+        return doubts

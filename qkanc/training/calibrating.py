@@ -1,0 +1,170 @@
+"""Calibrating a new model's intervals, on the held-out errors that its kind of fit affords."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from qkanc.base.deferred import Deferred
+from qkanc.base.threads import serial_blas
+from qkanc.fitting.held_out import HeldOut, left_out_nodes
+from qkanc.fitting.planning import Plan
+from qkanc.intervals.calibration import Calibration, Measure, Standing
+from qkanc.kernels.stack import stack_of
+from qkanc.model.fitted import Fitted
+from qkanc.model.metrics import squared_errors
+from qkanc.objective.objective import Objective
+from qkanc.objective.rehearsal import RehearsalLoss
+from qkanc.objective.rows import Rows
+from qkanc.objective.statistics_loss import StatisticsLoss
+from qkanc.training.task import Lineage
+
+# With this many rows for each control point, leaving one out changes next to nothing.
+_AMPLE_ROWS_A_POINT = 200
+# Otherwise the Hessian comes from a sample with this many, and the leverages may take these steps.
+_ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 512
+# An updated model is trusted over its forerunner only if its errors seem smaller by this factor.
+_MARGIN = 1.1
+# Below this share of the targets' spread, a loss that comes from sums is only their rounding.
+_ROUNDING = 1e-6
+
+# From a measure and the model's nodes, to the held-out errors of the first rows.
+Estimate = Callable[[Measure, np.ndarray], np.ndarray]
+
+
+def calibration_of(
+    fitted: Fitted, plan: Plan, lineage: Lineage, held_out: HeldOut | None
+) -> Deferred[Calibration | None]:
+    """Nothing is worked out until it is needed. Until then it holds a sample of the rows."""
+    objective, wiring, rows = plan.objective, fitted.network.wiring, lineage.rows
+    work = _Work.of(fitted, objective, lineage)
+    cells = sum(each.matrix.size for each in fitted.statistics.values()) + wiring.size
+    needs = [lineage.earlier] if lineage.earlier else []
+    estimate: Estimate = Measure.errors
+    if held_out and plan.fit is not None:
+        rows, estimate = held_out.rows, partial(work.by_trial, held_out, plan.fit)
+    elif rows is None:
+        return Deferred(work.carried, cells, needs)
+    elif plan.styles and plan.fit is not None:
+        if isinstance(objective.loss, RehearsalLoss):
+            estimate = partial(work.by_forerunner, objective.loss.anchor.points, plan.fit)
+    elif work.rows < _AMPLE_ROWS_A_POINT * wiring.size:
+        sample = objective.loss.subsample(max(_ROWS_A_POINT * wiring.size, 8192))
+        estimate = partial(work.by_leverage, replace(objective, loss=sample))
+        is_summed = isinstance(sample, StatisticsLoss)
+        cells += 3 * wiring.size**2 if is_summed else sample.rows * len(rows.channels)
+    # A copy in random order: the caller may change its arrays, and the first rows are a sample too.
+    rows = rows if held_out else rows.at(_shuffled(len(rows.weights)))
+    return Deferred(partial(work.measured, rows, estimate), cells + rows.channels.size, needs)
+
+
+@lru_cache(maxsize=4)
+def _shuffled(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)
+
+
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """`loss` is that of a model without statistics, and `variance` that of predicting the mean."""
+
+    fitted: Fitted
+    rows: float
+    weight: float
+    loss: float
+    variance: float
+    lineage: Lineage
+    is_by_members: bool
+
+    @staticmethod
+    def of(fitted: Fitted, objective: Objective, lineage: Lineage) -> "_Work":
+        train, loss, memory = fitted.counted["train"], 0.0, fitted.memory
+        if memory:
+            with serial_blas:
+                loss = fitted.outcome.value - objective.regularisation(fitted.points)
+        return _Work(
+            replace(fitted, memory=None) if memory else fitted,
+            max(train.effective_rows, 1.0),
+            train.weight,
+            loss,
+            objective.loss.variance,
+            replace(lineage, rows=None),
+            bool(memory and memory.styles),
+        )
+
+    @property
+    def _earlier(self) -> Calibration | None:
+        return self.lineage.earlier.get() if self.lineage.earlier else None
+
+    def _nodes(self, rows: Rows, points: np.ndarray) -> np.ndarray:
+        return stack_of(self.fitted.network.wiring).forward(rows.channels.T, points)[-1]
+
+    def _standing(self, optimism: float = 0.0) -> Standing:
+        network, losses, variances = self.fitted.network, np.array([self.loss]), self.variance
+        if train := self.fitted.statistics.get("train"):
+            centres = np.array(network.target.centres)
+            losses = squared_errors(network, self.fitted.points, train.matrix, centres)
+            variances = train.matrix.diagonal()[-len(centres) :] / train.weight
+        least = _ROUNDING * np.sqrt(variances) + 1e-150
+        return Standing(self.rows, np.hypot(np.sqrt(np.maximum(losses, 0)), least), optimism)
+
+    def carried(self) -> Calibration | None:
+        if not (earlier := self._earlier):
+            return None
+        is_exact = bool(self.fitted.statistics)
+        return earlier.following(self._standing(), is_exact, self.lineage.has_removed)
+
+    def measured(self, rows: Rows, estimate: Estimate) -> Calibration | None:
+        with serial_blas, np.errstate(over="ignore"):
+            measure = Measure(self.fitted.network.target, rows)
+            nodes = self._nodes(rows, self.fitted.points)
+            seen, held = measure.errors(nodes), estimate(measure, nodes)
+            if not (np.isfinite(seen).all() and np.isfinite(held).all()):
+                return None
+            ratios = measure.size(held) / measure.size(seen[: len(held)])
+            errors = np.concatenate([held, seen[len(held) :] * ratios])
+            standing, earlier = (
+                self._standing(float(np.clip(ratios.mean() - 1, 0, 99))),
+                self._earlier,
+            )
+            if earlier and self.is_by_members:  # only a trial can measure it
+                standing = replace(standing, optimism=self._optimism(earlier))
+            earlier = None if self.lineage.has_forgotten else earlier
+            network = self.fitted.network
+            return measure.calibration(network, nodes, errors, len(held), standing, earlier)
+
+    def _optimism(self, earlier: Calibration) -> float:
+        return earlier.standing.optimism_at(self.rows, is_exact=False)
+
+    def by_trial(
+        self, trial: HeldOut, fit: np.ndarray, measure: Measure, nodes: np.ndarray
+    ) -> np.ndarray:
+        """The model's errors, plus what holding the rows out added to those of a like fit."""
+        held, unrounded = len(trial.nodes), self.fitted.network.wiring.to_points(fit)
+        added = trial.nodes - self._nodes(measure.rows, unrounded)[:held]
+        return measure.errors(nodes[:held] + trial.share * added)
+
+    def by_leverage(self, objective: Objective, measure: Measure, nodes: np.ndarray) -> np.ndarray:
+        fitted, rows = self.fitted, measure.rows
+        steps = fitted.network.wiring.size**2 * (
+            nodes.shape[1] if fitted.network.wiring.depth > 1 else 1
+        )
+        count = max(int(_MOST_STEPS / steps), _FEWEST_LEVERAGES)
+        weight = sum(term.weight or 0 for term in fitted.recipe.errors if term.set == "train")
+        rows = replace(rows, weights=rows.weights * (weight / self.weight))
+        some = rows.at(np.arange(min(count, len(nodes))))
+        return measure.errors(
+            left_out_nodes(objective, fitted.points, fitted.lattice.top > 0, some)
+        )
+
+    def by_forerunner(
+        self, old: np.ndarray, fit: np.ndarray, measure: Measure, nodes: np.ndarray
+    ) -> np.ndarray:
+        """The old model's errors on the new rows, unless the new one's are clearly smaller."""
+        trial = HeldOut(measure.rows, self._nodes(measure.rows, old), 1.0)
+        seen, unseen = measure.errors(nodes), self.by_trial(trial, fit, measure, nodes)
+        if not (earlier := self._earlier):
+            return unseen
+        scaled = seen * (_MARGIN * (1 + self._optimism(earlier)))
+        is_better = measure.size(scaled) < measure.size(unseen)
+        return np.where(is_better | self.lineage.has_forgotten, scaled, unseen)
