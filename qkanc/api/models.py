@@ -43,6 +43,7 @@ from qkanc.model import model_file
 from qkanc.model.choice import Choice
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.history import BatchError
+from qkanc.model.intervals import Intervals
 from qkanc.model.journal import Stage
 from qkanc.model.one_row import OneRow
 from qkanc.model.prediction import Predictor
@@ -278,8 +279,7 @@ class Model:
             return outputs
         counted = [self.predictor.counted_outputs(each) for each in self.input_rows(data).batches()]
         tally, parts = sum((own for _, own in counted), Tally()), [own for own, _ in counted]
-        for line in count_lines(vars(tally) | {"empty": 0, "filled": 0, "forecast": 0}):
-            warn(RowsWarning(line), stacklevel=3)
+        _warn_of(tally, calls=2)
         if len(parts) == 1:
             return parts[0]
         return np.concatenate([np.empty((0, self.fitted.network.target.width)), *parts])
@@ -291,6 +291,23 @@ class Model:
             return self.classes[self.predictor.classes(outputs)]
         values = self.predictor.values(outputs)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def intervals(self, level: float) -> Intervals:
+        return Intervals(self.fitted, level, self._place)
+
+    def predict_interval(self, data: Data, level: float = 0.9) -> np.ndarray:
+        """Rows by 2: the ends of a range that holds this share of the targets.
+
+        With several outputs it is rows by outputs by 2, and each output has a range of its own.
+        """
+        intervals, tally, parts = self.intervals(level), Tally(), []
+        for table in self.input_rows(data).batches():
+            outputs, own = self.predictor.counted_outputs(table)
+            parts.append(intervals.of(table, outputs))
+            tally += own
+        _warn_of(tally)
+        ends = np.concatenate([np.empty((0, len(self.outputs), 2)), *parts])
+        return ends[:, 0] if len(self.outputs) == 1 else ends
 
     def predict_proba(self, data: Data) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes`."""
@@ -490,6 +507,11 @@ def retrained(
     if test is not None:
         fitted = replace(fitted, metrics={**fitted.metrics, "test": Model(fitted).score(test)})
     return _finished(Model(fitted, batches=batches))
+
+
+def _warn_of(tally: Tally, calls: int = 1) -> None:
+    for line in count_lines(vars(tally) | {"empty": 0, "filled": 0, "forecast": 0}):
+        warn(RowsWarning(line), stacklevel=2 + calls)
 
 
 def _finished(model: Model) -> Model:

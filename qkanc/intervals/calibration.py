@@ -20,7 +20,7 @@ _NOTICEABLE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """How a model fits the `rows` that it holds: the root of its `loss`, for each output or for all.
+    """How a model fits the `rows` that it holds: the root of its `loss`, by output or in all.
 
     Errors on other rows are larger by a share, the `optimism`.
     """
@@ -53,7 +53,7 @@ class Calibration:
         doubts: np.ndarray,
         level: float,
     ) -> np.ndarray:
-        """Rows by outputs by 2. The nodes may be off by their `doubts`, besides the usual errors."""
+        """Rows by outputs by 2. The nodes may be off by their `doubts`, besides their errors."""
         axes, pairs = (
             axes_of(network),
             zip(self.outputs, _centres(self.gauge, nodes).T, strict=True),
@@ -148,7 +148,7 @@ class Measure:
         standing: Standing,
         earlier: Calibration | None,
     ) -> Calibration:
-        """From the errors of these nodes, of which the first are `held` out, and any earlier ones."""
+        """From the errors of these nodes, of which the first are `held` out, and earlier ones."""
         axes, centres = axes_of(network), self._centres(nodes)
         observed = [
             Observed(self.rows.channels, at, own, self._weights, held)

@@ -38,8 +38,8 @@ class Errors:
     """The scale's logarithm is a sum of `tables`: one for each axis, and one for the prediction.
 
     `shares` say where the rows lay on each. The prediction's points are its `knots`, and each has
-    the `quantiles` of the errors over their scale. All that came from this many `rows`, whose errors
-    had this `rms`. `evidence` is the state of the test for a change.
+    the `quantiles` of the errors over their scale. All that came from this many `rows`, whose
+    errors had this `rms`. `evidence` is the state of the test for a change.
     """
 
     tables: list[np.ndarray]

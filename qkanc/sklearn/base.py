@@ -161,10 +161,10 @@ class BaseKAN(BaseEstimator):
         """The loss's name, with "auto" settled."""
         return "mse"
 
-    def _apply(self, method: str, X: Any) -> np.ndarray:
+    def _apply(self, method: str, X: Any, *more: Any) -> np.ndarray:
         check_is_fitted(self)
         with using_threads(self._threads):
-            return getattr(self.model_, method)(input_columns(self, X, reset=False))
+            return getattr(self.model_, method)(input_columns(self, X, reset=False), *more)
 
     def _forget(self) -> None:
         """Drop the old model, so that a failed fit cannot leave it paired with the new columns."""

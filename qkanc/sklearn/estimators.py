@@ -82,6 +82,10 @@ class KANRegressor(RegressorMixin, BaseKAN):
     def predict(self, X: Any) -> np.ndarray:
         return self._apply("predict", X).reshape(-1, *self._row_shape)
 
+    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+        """The ends of a range that holds this share of the targets: `predict`'s shape, by 2."""
+        return self._apply("predict_interval", X, level).reshape(-1, *self._row_shape, 2)
+
 
 class KANClassifier(ClassifierMixin, BaseKAN):
     """A Kolmogorov-Arnold network for classes, with its control points on a lattice.

@@ -37,15 +37,13 @@ def calibration_of(
     fitted: Fitted, plan: Plan, lineage: Lineage, held_out: HeldOut | None
 ) -> Deferred[Calibration | None]:
     """Nothing is worked out until it is needed. Until then it holds a sample of the rows."""
-    objective, wiring, rows = plan.objective, fitted.network.wiring, lineage.rows
-    work = _Work.of(fitted, objective, lineage)
-    cells = sum(each.matrix.size for each in fitted.statistics.values()) + wiring.size
-    needs = [lineage.earlier] if lineage.earlier else []
+    objective, wiring = plan.objective, fitted.network.wiring
+    if (rows := held_out.rows if held_out else lineage.rows) is None:
+        return carried_calibration(fitted, objective, lineage)
+    work, cells = _Work.of(fitted, objective, lineage), rows.channels.size
     estimate: Estimate = Measure.errors
     if held_out and plan.fit is not None:
-        rows, estimate = held_out.rows, partial(work.by_trial, held_out, plan.fit)
-    elif rows is None:
-        return Deferred(work.carried, cells, needs)
+        estimate = partial(work.by_trial, held_out, plan.fit)
     elif plan.styles and plan.fit is not None:
         if isinstance(objective.loss, RehearsalLoss):
             estimate = partial(work.by_forerunner, objective.loss.anchor.points, plan.fit)
@@ -56,7 +54,15 @@ def calibration_of(
         cells += 3 * wiring.size**2 if is_summed else sample.rows * len(rows.channels)
     # A copy in random order: the caller may change its arrays, and the first rows are a sample too.
     rows = rows if held_out else rows.at(_shuffled(len(rows.weights)))
-    return Deferred(partial(work.measured, rows, estimate), cells + rows.channels.size, needs)
+    return work.deferred(partial(work.measured, rows, estimate), cells)
+
+
+def carried_calibration(
+    fitted: Fitted, objective: Objective, lineage: Lineage
+) -> Deferred[Calibration | None]:
+    """With no new rows, the earlier errors grow or shrink with the loss on the rows held."""
+    work = _Work.of(fitted, objective, lineage)
+    return work.deferred(work.carried, 0)
 
 
 @lru_cache(maxsize=4)
@@ -91,6 +97,13 @@ class _Work:
             replace(lineage, rows=None),
             bool(memory and memory.styles),
         )
+
+    def deferred(
+        self, work: Callable[[], Calibration | None], cells: int
+    ) -> Deferred[Calibration | None]:
+        cells += sum(4 * each.matrix.size for each in self.fitted.statistics.values())
+        needs = [self.lineage.earlier] if self.lineage.earlier else []
+        return Deferred(work, cells + 4 * self.fitted.network.wiring.size, needs)
 
     @property
     def _earlier(self) -> Calibration | None:

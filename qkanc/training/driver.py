@@ -39,7 +39,7 @@ from qkanc.strategies.catalogue import strategy_for
 from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
 from qkanc.strategies.lattice import OnLattice
-from qkanc.training.calibrating import calibration_of
+from qkanc.training.calibrating import calibration_of, carried_calibration
 from qkanc.training.reading import read_sets, sampled_rows
 from qkanc.training.remembering import first_memory
 from qkanc.training.task import Lineage, Task
@@ -253,6 +253,9 @@ class Driver:
 
     def scored(self, fitted: Fitted) -> Fitted:
         """The model with its metrics added. After Ctrl-C, it is marked as interrupted instead."""
+        if self.task.saved and fitted.statistics:  # its levels may have been decoded since
+            carried = carried_calibration(fitted, self.first_objective, self._lineage)
+            fitted = replace(fitted, calibration=carried)
         try:
             return replace(fitted, metrics=self.metrics(fitted, thorough=False))
         except KeyboardInterrupt:

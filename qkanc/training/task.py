@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """What intervals are calibrated on: a sample of new `rows`, and the `earlier` models' errors."""
+    """What intervals are calibrated on: a sample of new `rows`, and `earlier` models' errors."""
 
     rows: Rows | None = None
     earlier: Deferred[Calibration | None] | None = None
