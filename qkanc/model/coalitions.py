@@ -6,6 +6,11 @@ from math import comb
 
 import numpy as np
 
+from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
+
+# How many of the players have their places balanced, and in how many sweeps over the orders.
+_BALANCED, _SWEEPS = 40, 3
+
 
 @dataclass(frozen=True, eq=False)
 class Coalitions:
@@ -35,9 +40,15 @@ def _every(players: int) -> Coalitions:
 
 
 def _sampled(players: int, most: int) -> Coalitions:
-    """The coalitions along some orders of the players, each forwards and backwards."""
+    """The coalitions along some orders of the players, each forwards and backwards.
+
+    That is exact for interactions of two players. Those of three need each to be in the middle
+    equally often, which the orders come closest to for the first players.
+    """
     pairs = max(most // (2 * players), 1)
-    orders = np.random.default_rng(0).random((pairs, players)).argsort(axis=1)
+    starts = np.random.default_rng(0).integers(0, np.arange(players) + 1, (pairs, players))
+    orders, middles = np.zeros_like(starts), np.empty(3 * _BALANCED**2)
+    _balance(pairs, players, starts, orders, middles, np.empty(_BALANCED + 1))
     orders = np.vstack([orders, orders[:, ::-1]])
     places = 1 + np.arange(orders.size).reshape(orders.shape)
     parents = places - 1
@@ -46,3 +57,45 @@ def _sampled(players: int, most: int) -> Coalitions:
     np.add.at(weights, (orders, places), 1 / len(orders))
     np.add.at(weights, (orders, parents), -1 / len(orders))
     return Coalitions(np.append(0, parents), np.append(0, orders), weights, is_exact=False)
+
+
+@fixed_loop
+def _balance(
+    count: int, players: int, places: Integers, orders: Integers, middles: Reals, costs: Reals
+) -> None:
+    """Insert each player into each order, moving it from its random place to the most even one.
+
+    For each pair of earlier players, `middles` counts the orders in which the lower, the new one or
+    the higher is in the middle. `costs` has the change from each place to the next.
+    """
+    for new in range(1, players):
+        for cell in range(3 * _BALANCED**2):
+            middles[cell] = 0
+        for visit in range((1 + _SWEEPS) * count if new < _BALANCED else 0):
+            first = visit % count * players
+            # After the first sweep, take the order's counts out, choose a place, and put them back.
+            for change in range(-1 if visit >= count else 1, 2, 2):
+                place = places[first + new]
+                for at in range(new + 1):
+                    costs[at] = 0
+                for a in range(new):
+                    for b in range(a + 1, new):
+                        i, j = orders[first + a], orders[first + b]
+                        between = 3 * (min(i, j) * _BALANCED + max(i, j)) + 1
+                        before = between + (1 if i > j else -1)
+                        after = 2 * between - before
+                        middles[before if place <= a else between if place <= b else after] += (
+                            change
+                        )
+                        weight = 1 / ((i + 1) * (j + 1))
+                        costs[a + 1] += weight * (middles[between] - middles[before])
+                        costs[b + 1] += weight * (middles[after] - middles[between])
+                for at in range(1, new + 1 if change < 0 else 0):
+                    costs[at] += costs[at - 1]
+                for at in range(new + 1 if change < 0 else 0):
+                    if costs[at] < costs[places[first + new]] - 1e-12:
+                        places[first + new] = at
+        for first in range(0, count * players, players):
+            for at in range(first + new, first + places[first + new], -1):
+                orders[at] = orders[at - 1]
+            orders[first + places[first + new]] = new

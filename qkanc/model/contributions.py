@@ -6,6 +6,7 @@ their means over the training rows, and the baseline is the output with every in
 
 import numpy as np
 
+from qkanc.base.errors import InputError
 from qkanc.base.threads import ordered_map, serial_blas
 from qkanc.data import Table
 from qkanc.kernels.fixed_loops import Integers, Reals, fixed_loop
@@ -14,25 +15,32 @@ from qkanc.kernels.stack import stack_of
 from qkanc.model.coalitions import coalitions_of
 from qkanc.model.fitted import Fitted
 from qkanc.model.terms import Terms, mean_terms
-from qkanc.network.rows import channel_columns
+from qkanc.network.rows import channel_columns, log_exposures
 
-# The values of curves that one row may cost.
-_MOST_CURVES = 1 << 17
+# What one row may cost, in values of curves, and how many of those are worked on at a time.
+_MOST_CURVES, _BLOCK_CELLS = 1 << 17, 1 << 16
+_USUAL_COALITIONS, MOST_COALITIONS = 1 << 12, 1 << 16
+# Rows of nodes whose length is a power of two would compete for the same lines of the cache.
+_PADDING = 8
 
 
 class Contributions:
     """The `baseline` and a row's contributions add up to its output nodes.
 
     With `of_first`, they add up to the log odds or the score of the first of two classes instead.
+    `coalitions` is how many a row may evaluate.
     """
 
     def __init__(
-        self, fitted: Fitted, of_first: bool = False, most_curves: int = _MOST_CURVES
+        self, fitted: Fitted, of_first: bool = False, coalitions: int | None = None
     ) -> None:
+        if coalitions is not None and coalitions not in range(1, MOST_COALITIONS + 1):
+            hint = f"give a whole number from 1 to {MOST_COALITIONS:,}"
+            raise InputError(f"`coalitions` is {coalitions!r}", hint=hint)
         self._network, self._points = fitted.averaged.network, fitted.averaged.points
         self._scaler = Scaler([channel.scaling for channel in self._network.channels])
         self._terms, self._means = Terms(self._network, self._points), mean_terms(fitted)
-        wiring = self._network.wiring
+        self.names, wiring = list(self._network.input_kinds), self._network.wiring
         self._later, self._centre = stack_of(wiring).layers[1:], self._means.sum(axis=0)
         self._empty, self._of_first = self._outputs(self._centre[None])[0], of_first
         self.baseline = (
@@ -41,7 +49,8 @@ class Contributions:
         self._coalitions = None
         if self._later:
             curves = int(np.count_nonzero(wiring.ends[0]))
-            self._coalitions = coalitions_of(len(self._means), most_curves // curves)
+            most = int(coalitions or 0) or min(_MOST_CURVES // curves, _USUAL_COALITIONS)
+            self._coalitions = coalitions_of(len(self._means), most)
 
     @property
     def is_exact(self) -> bool:
@@ -49,17 +58,19 @@ class Contributions:
         return self._coalitions is None or self._coalitions.is_exact
 
     def of(self, table: Table) -> np.ndarray:
-        """The contributions, as rows by inputs by output nodes."""
+        """Rows by `names`, which are the inputs and any exposure, by output nodes."""
         columns = self._scaler.bind(channel_columns(self._network, table))
-        found = np.empty((table.rows, len(self._means), len(self.baseline)))
+        found = np.zeros((table.rows, len(self.names), len(self.baseline)))
 
         def run(block: tuple[int, int]) -> None:
             terms = self._terms(columns.scale(*block)[0].T)
             terms -= self._means
-            found[slice(*block)] = self._shapley(terms)
+            found[slice(*block), : len(self._means)] = self._shapley(terms)
 
         with serial_blas:
             list(ordered_map(run, columns.blocks(self._terms.block_rows)))
+        if exposure := self._network.target.exposure:
+            found[:, self.names.index(exposure)] += log_exposures(self._network.target, table)
         return -found if self._of_first else found
 
     def _outputs(self, nodes: np.ndarray) -> np.ndarray:
@@ -71,26 +82,30 @@ class Contributions:
         if (plan := self._coalitions) is None:
             return terms
         (rows, inputs, width), count = terms.shape, len(plan.parents)
-        found, step = [], max((1 << 16) // (count * width), 1)
-        nodes = np.empty((step * count, width + 8))
+        found, step = (
+            np.empty((rows, inputs, len(self._empty))),
+            max(_BLOCK_CELLS // (count * width), 1),
+        )
+        nodes = np.empty((min(step, rows) * count, width + _PADDING))
+        # The first players are served best, so a row's largest terms go first.
+        ranks = np.argsort(-np.abs(terms).sum(axis=2), axis=1, kind="stable")
         for at in range(0, rows, step):
-            own = terms[at : at + step]
+            own = ranks[at : at + step]
+            places = np.arange(at, at + len(own))[:, None]
+            added = places * inputs + own[:, plan.added]
             _sum_coalitions(
-                len(own), inputs, width, count, width + 8,
-                plan.parents, plan.added, self._centre, own, nodes,
-            )  # fmt: skip
+                len(own), count, width, plan.parents, added.ravel(), self._centre, terms, nodes
+            )
             values = self._outputs(nodes[: len(own) * count, :width]) - self._empty
-            found.append(plan.weights @ values.reshape(len(own), count, -1))
-        return np.concatenate(found)
+            found[places, own] = plan.weights @ values.reshape(len(own), count, -1)
+        return found
 
 
 @fixed_loop
 def _sum_coalitions(
     rows: int,
-    inputs: int,
-    width: int,
     count: int,
-    stride: int,
+    width: int,
     parents: Integers,
     added: Integers,
     centre: Reals,
@@ -98,12 +113,12 @@ def _sum_coalitions(
     nodes: Reals,
 ) -> None:
     """Fill in the first layer's nodes for each row and coalition."""
-    for row in range(rows):
-        first = row * count * stride
+    stride = width + _PADDING
+    for first in range(0, rows * count, count):
         for node in range(width):
-            nodes[first + node] = centre[node]
+            nodes[first * stride + node] = centre[node]
         for coalition in range(1, count):
-            own, parent = first + coalition * stride, first + parents[coalition] * stride
-            term = (row * inputs + added[coalition]) * width
+            own, parent = (first + coalition) * stride, (first + parents[coalition]) * stride
+            term = added[first + coalition] * width
             for node in range(width):
                 nodes[own + node] = nodes[parent + node] + terms[term + node]

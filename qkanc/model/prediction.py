@@ -7,7 +7,7 @@ from qkanc.data import Table
 from qkanc.kernels.forward import Forward
 from qkanc.kernels.scaler import Scaler
 from qkanc.model.fitted import Fitted
-from qkanc.network.rows import Tally, channel_columns, count_unusual, exposure_column
+from qkanc.network.rows import Tally, channel_columns, count_unusual, log_exposures
 
 # A block goes to one thread.
 _BLOCK_ROWS = 1 << 16
@@ -38,8 +38,8 @@ class Predictor:
             return bool(forward.tally[0])
 
         is_altered = sum(ordered_map(run, columns.blocks(_BLOCK_ROWS))) > 0
-        if exposure := self._network.target.exposure:
-            outputs += np.log(exposure_column(exposure, table))[:, None]
+        if self._network.target.exposure:
+            outputs += log_exposures(self._network.target, table)
         return outputs, is_altered
 
     def classes(self, outputs: np.ndarray) -> np.ndarray:

@@ -15,11 +15,12 @@ _BLOCK_CELLS = 1 << 17
 
 
 class Terms:
-    """The first layer, with its inputs kept apart. An input's channels are added together."""
+    """The first layer, with its inputs kept apart, or `by_channel` their channels too."""
 
-    def __init__(self, network: Network, points: np.ndarray) -> None:
-        inputs, nodes = self.shape = len(network.inputs), network.wiring.widths[1]
-        starts = [channel.input * nodes for channel in network.channels]
+    def __init__(self, network: Network, points: np.ndarray, by_channel: bool = False) -> None:
+        owners = [at if by_channel else each.input for at, each in enumerate(network.channels)]
+        inputs, nodes = self.shape = max(owners) + 1, network.wiring.widths[1]
+        starts = [owner * nodes for owner in owners]
         apart = [
             Bundle(
                 each.curve, each.source, starts[each.source] + each.target, each.width, each.offset
@@ -57,7 +58,10 @@ def mean_terms(fitted: Fitted) -> np.ndarray:
             rule = _from_sketch(network, sketch)
         else:
             continue
-        return Terms(network, fitted.points).mean(*rule)
+        means = np.zeros(network.widths[:2])
+        by_channel = Terms(network, fitted.points, by_channel=True).mean(*rule)
+        np.add.at(means, [channel.input for channel in network.channels], by_channel)
+        return means
     return _at_medians(fitted.averaged.network, fitted.averaged.points)
 
 
@@ -70,7 +74,7 @@ def _from_statistics(network: Network, matrix: np.ndarray) -> tuple[np.ndarray, 
     with serial_blas:
         interpolation = interpolation_of(features)
         weights = interpolation.on_values(matrix[:1, interpolation.kept] / matrix[0, 0])
-    return interpolation.nodes, weights.T.repeat(len(network.inputs), axis=1)
+    return interpolation.nodes, weights.T.repeat(len(network.channels), axis=1)
 
 
 def _from_sketch(network: Network, sketch: Sketch) -> tuple[np.ndarray, np.ndarray]:
@@ -81,9 +85,7 @@ def _from_sketch(network: Network, sketch: Sketch) -> tuple[np.ndarray, np.ndarr
     own = bins.starts[:-1, None] + within * is_real
     means, variances = sketch.moments[:, bins.slots(own)]
     t = np.hstack([means - np.sqrt(variances), means + np.sqrt(variances)])
-    weights = np.empty((len(network.inputs), t.shape[1]))
-    places = [channel.input for channel in network.channels]
-    weights[places] = np.tile(masses[own] * is_real, 2)[bins.owners]
+    weights = np.tile(masses[own] * is_real, 2)[bins.owners]
     t = np.where(bins.is_whole[:, None], np.rint(t), t)
     return t.T, (weights / weights.sum(axis=1, keepdims=True)).T
 

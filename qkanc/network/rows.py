@@ -164,6 +164,11 @@ def _signed(name: str, sign: Sign, table: Table) -> np.ndarray:
     raise InputError(message, table.locate(row), hint)
 
 
+def log_exposures(target: Target, table: Table) -> np.ndarray | float:
+    """What the exposure adds to the output nodes, as a column; 0 without one."""
+    return np.log(exposure_column(target.exposure, table))[:, None] if target.exposure else 0.0
+
+
 def exposure_column(name: str, table: Table) -> np.ndarray:
     exposures = np.asarray(table.columns[name])
     if not exposures.min(initial=1) > 0:
