@@ -10,6 +10,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from qkanc.base.errors import InputError, Place
@@ -19,6 +20,7 @@ Inputs = Iterable[PathLike | None]
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 _SIGNATURE = re.compile(r"\A.*ritten by qkanc| · qkanc</title>")
+_ADDED = re.compile(r"(p|baseline)\(")
 _ANOTHER = "name another file to write"
 _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 
@@ -63,16 +65,31 @@ def check_model_output(
 
 
 def check_predictions_output(
-    path: PathLike, inputs: Inputs, model_inputs: Collection[str], outputs: list[str], force: bool
+    path: PathLike,
+    inputs: Inputs,
+    model_inputs: Collection[str],
+    outputs: list[str],
+    force: bool,
+    kept: Sequence[str] = (),
 ) -> None:
     """Raise if `path` does not hold predictions, unless `force` is set.
 
-    Those of another model are a `.csv` file of one column, apart from any `p(…)`.
+    Those of another model are a `.csv` file of one column, apart from any `p(…)`. Columns
+    that are `kept` may come first, unless the file could then be a table to train on.
     """
     if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
         return
+    from qkanc.data.options import fold
+
     header, _, rows = _start_of(path).replace("\0", "").partition("\n")
     first, *others = names = next(csv.reader([header]), None) or [""]
+    copies = [f"given({name})" if name in outputs else name for name in kept]
+    plain = list(takewhile(lambda name: not _ADDED.match(name), names))
+    if kept and list(map(fold, plain)) == list(map(fold, copies + outputs)):
+        if plain != names or not set(model_inputs) <= set(names):
+            return
+    elif plain != names and (plain == outputs or names[-1].startswith("contribution(")):
+        return
     is_lone = all(name.startswith("p(") for name in others) and first not in model_inputs
     is_lone = is_lone and (bool(others) or not re.search(r"[,;\t|]|\d \d", f"{first}\n{rows}"))
     if names != outputs and not (is_lone and (others or Path(path).suffix.lower() == ".csv")):

@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     import dimod
 
     from qkanc.model.contributions import Contributions
+    from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
@@ -119,6 +120,20 @@ class Problem:
         # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
+
+    def cross_validate(self, folds: int = 5, solver: SolverLike | None = None) -> "CrossValidation":
+        """Train from the start without each fold of the training rows, and score on that fold.
+
+        With a holdout of the `last` rows, a fold is trained on the rows before it. A solver that
+        spends D-Wave time is used only if it is given here, and then each fold has its budget.
+        """
+        from qkanc.training.folds import cross_validate
+
+        chosen, stand_in = solver_for(self.task, as_builtin(self.task.scope, solver, "solver"))
+        if stand_in:
+            warn(Note(f"in the folds, {stand_in.message}"), stacklevel=2)
+        with using_threads(self._threads):
+            return cross_validate(self.task, folds, chosen)
 
     def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
         if (seed := as_seed(seed)) is None:
@@ -299,9 +314,12 @@ class Model:
 
     @cached_property
     def contributor(self) -> "Contributions":
+        return self._contributor(None)
+
+    def _contributor(self, coalitions: int | None) -> "Contributions":
         from qkanc.model.contributions import Contributions
 
-        return Contributions(self.fitted, of_first=not self.fitted.recipe.decision.positive)
+        return Contributions(self.fitted, not self.fitted.recipe.decision.positive, coalitions)
 
     @property
     def baseline(self) -> float | np.ndarray:
@@ -309,14 +327,17 @@ class Model:
         nodes = self.contributor.baseline
         return float(nodes[0]) if len(nodes) == 1 else nodes.copy()
 
-    def contributions(self, data: Data) -> np.ndarray:
+    def contributions(self, data: Data, coalitions: int | None = None) -> np.ndarray:
         """Rows by inputs. With `baseline`, each row adds up to its prediction on the link's scale.
 
         They are exact for one layer, and otherwise Shapley values. With several outputs, or more
-        than two classes, there is a third axis for those.
+        than two classes, there is a third axis for those. An exposure comes after the inputs.
+        More `coalitions` for each row give closer values, and with 2 ** inputs they are exact.
         """
-        parts = [self.contributor.of(each) for each in self.input_rows(data).batches()]
-        found = np.concatenate([np.empty((0, len(self.inputs), np.size(self.baseline))), *parts])
+        own = self.contributor if coalitions is None else self._contributor(coalitions)
+        rows = self.input_rows(data)
+        parts = [own.of(each) for each in rows.batches()]
+        found = np.concatenate(parts) if parts else own.of(rows.whole())
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_classes(self) -> None:

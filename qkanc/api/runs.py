@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 from qkanc.api.changes import named_batches
 from qkanc.api.models import Problem
-from qkanc.base.errors import QkancError
 from qkanc.base.threads import serial_blas
 from qkanc.data import Source
-from qkanc.model.fitted import Fitted
+from qkanc.model.fitted import Fitted, finished
 from qkanc.solvers.contract import Solver
 from qkanc.strategies.contract import Strategy
 
@@ -40,7 +39,7 @@ def whole_run(
     # A search that discards the plan's model strikes out the objectives of the plan's stages.
     planned = solution.journal.stages[: len(solution.plan.journal.stages)]
     return Run(
-        _finished(driver.assemble(replace(solution, control=None))),
+        finished(driver.assemble(replace(solution, control=None))),
         any(stage.objective is not None for stage in planned),
         solution.control,
     )
@@ -53,12 +52,3 @@ def with_batch(fitted: Fitted, batch: Source) -> Problem:
     changes = Changes(add=named_batches(fitted.scope, ("train", batch)), clamp=True, again=True)
     with serial_blas:
         return Problem(Update(fitted, changes, None, None).task())
-
-
-def _finished(fitted: Fitted) -> Fitted:
-    """Raise if the run was cut short: its best model so far must not pass for a solver's result."""
-    if fitted.outcome.interrupted:
-        raise KeyboardInterrupt
-    if failure := fitted.outcome.usage.get("failure"):
-        raise QkancError(str(failure))
-    return fitted

@@ -1,6 +1,7 @@
 """Converts Arrow arrays to and from columns, without `to_numpy`'s copies and import of pandas."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,19 @@ def untyped(array: Any) -> Any:
     if pa.types.is_time(array.type):
         return array.cast("string")
     return array.cast(pa.int64()) if hasattr(array.type, "freq") else array
+
+
+def verbatim(array: Any) -> Any:
+    """Numbers and times as text. As floats, long integers and decimals would lose digits."""
+    held, types = array.type, pa.types
+    if types.is_dictionary(held):
+        return verbatim(array.dictionary_decode())
+    if types.is_timestamp(held) or types.is_time(held):
+        with suppress(pa.ArrowInvalid):  # it has fractions of a second
+            is_time = types.is_time(held)
+            array = array.cast(pa.time32("s") if is_time else pa.timestamp("s", held.tz))
+    is_exact = types.is_integer(held) or types.is_decimal(held) or types.is_floating(held)
+    return array.cast("large_string") if is_exact or types.is_temporal(held) else array
 
 
 def raw_column(array: Any, name: str, label: str, period: str | None = None) -> Column:

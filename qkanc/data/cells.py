@@ -27,6 +27,8 @@ def convert(
         raise InputError(f"column `{name}` holds {notation.clash}", locate(0), hint)
     if not isinstance(raw, Text):
         return _numbers_of_array(raw) if kind == "number" else _text_of_array(raw)
+    if kind == "verbatim":
+        return raw
     if kind == "number":
         return look_up(raw, _numbers_of_categories(raw, name, locate, notation), math.nan)
     labels = [normalize("NFC", category.rstrip("\0").strip()) for category in raw.categories]

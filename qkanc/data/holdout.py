@@ -54,17 +54,21 @@ def split(
             "lower the shares, so that rows are left to train on",
         )
     picks = [pick for _, pick in holdouts]
-    hashed = {
+    columns = dict.fromkeys(source.names) if columns is None else columns
+    hashed = hashed_columns(source, columns) if "random" in picks else {}
+    division = Division(source, Rule(tuple(shares), tuple(picks), hashed, seed, first_row))
+    return tuple(SideSource(division, side) for side in range(len(holdouts) + 1))
+
+
+def hashed_columns(source: Source, columns: Mapping[str, Kind | None]) -> Wanted:
+    return {
         fold(name): (require_column(source, name), kind or source.kind(name))
-        for name, kind in (dict.fromkeys(source.names) if columns is None else columns).items()
-        if "random" in picks
+        for name, kind in columns.items()
     }
-    division = _Division(source, _Rule(tuple(shares), tuple(picks), hashed, seed, first_row))
-    return tuple(_SideSource(division, side) for side in range(len(holdouts) + 1))
 
 
 @dataclass(frozen=True)
-class _Rule:
+class Rule:
     """Sends each row to a side: 0 if it is kept, and n for the nth holdout."""
 
     shares: tuple[Fraction, ...]
@@ -95,7 +99,7 @@ class _Rule:
                 sides[free[held]] = side
                 free, ranks, left = free[~held], (ranks - before)[~held], left - share
         if random := self._sides_picked("random"):
-            hashes, reach = _hash_rows(values, len(rows), self.seed), Fraction(0)
+            hashes, reach = hash_rows(values, len(rows), self.seed), Fraction(0)
             for side, share in random:
                 reach += share / left
                 sides += ((hashes < int(reach * 2**64)) & (sides == 0)) * np.int8(side)
@@ -140,7 +144,7 @@ def _mix(bits: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
+def hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
     """Each row's hash: a sum of cell hashes salted by column name, so column order is ignored."""
     hashes = np.zeros(rows, np.uint64)
     for name, column in values.items():
@@ -154,15 +158,15 @@ def _hash_rows(values: dict[str, Column], rows: int, seed: int) -> np.ndarray:
 
 
 class _Sorter:
-    """Reads the rows of one piece that go to a side. For a piece in memory, sides are cached."""
+    """Reads the rows of one piece that go to some sides. Sides of rows in memory are cached."""
 
-    def __init__(self, piece: Piece, rule: _Rule, start: int, total: int, resident: bool) -> None:
+    def __init__(self, piece: Piece, rule: Rule, start: int, total: int, resident: bool) -> None:
         self._piece, self._rule, self._start, self._total = piece, rule, start, total
         self.path = piece.path
         self._resident = resident
         self._known: dict[int, np.ndarray] = {}
 
-    def read(self, wanted: Wanted, side: int) -> Iterator[Table]:
+    def read(self, wanted: Wanted, chosen: tuple[int, ...]) -> Iterator[Table]:
         keys = {column: key for key, column in wanted.items()}
         for name, column in self._rule.hashed.items():
             keys.setdefault(column, "\0" + name)
@@ -176,23 +180,24 @@ class _Sorter:
                     self._known[start] = sides
             start += table.rows
             asked = Table({key: table.columns[key] for key in wanted}, table.rows, table.locate)
-            yield take(asked, np.flatnonzero(sides == side))
+            is_chosen = sides == chosen[0] if len(chosen) == 1 else np.isin(sides, chosen)
+            yield take(asked, np.flatnonzero(is_chosen))
 
 
 @dataclass(frozen=True)
 class _Share(Piece):
     sorter: _Sorter
-    side: int
+    sides: tuple[int, ...]
     path: str = ""
 
     def read(self, wanted: Wanted) -> Iterator[Table]:
-        return self.sorter.read(wanted, self.side)
+        return self.sorter.read(wanted, self.sides)
 
 
 @dataclass
-class _Division:
+class Division:
     source: PiecedSource
-    rule: _Rule
+    rule: Rule
 
     @cached_property
     def sorters(self) -> list[_Sorter]:
@@ -209,11 +214,12 @@ class _Division:
         ]
 
 
-class _SideSource(PiecedSource):
-    def __init__(self, division: _Division, side: int) -> None:
+class SideSource(PiecedSource):
+    def __init__(self, division: Division, *sides: int) -> None:
         whole = division.source
         self.label, self.names = whole.label, whole.names
-        self._division, self._side = division, side
+        self.row_labels, self.categorical = whole.row_labels, whole.categorical
+        self._division, self._sides = division, sides
 
     @property
     def resident(self) -> bool:
@@ -223,4 +229,4 @@ class _SideSource(PiecedSource):
         return self._division.source.notation(name)
 
     def pieces(self) -> Sequence[Piece]:
-        return [_Share(sorter, self._side, sorter.path) for sorter in self._division.sorters]
+        return [_Share(sorter, self._sides, sorter.path) for sorter in self._division.sorters]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data.arrow import period_of, raw_column, untyped
+from qkanc.data.arrow import period_of, raw_column, untyped, verbatim
 from qkanc.data.cells import convert
 from qkanc.data.notation import STORED_NUMBERS, Notation, judge
 from qkanc.data.options import ColumnFormat, ReadOptions
@@ -135,28 +135,26 @@ class ParquetFile:
         """How a column is written, judged by the first rows that settle it."""
         if name not in self._notations:
             found = Notation("text" if name in self._nested else None)
-            batches = self.raw_batches([name], range(len(self._group_rows)), _ROWS_JUDGED)
+            batches = self.batches([name], range(len(self._group_rows)), _ROWS_JUDGED)
             for _ in range(_BATCHES_JUDGED):
-                if found.settled or not (batch := next(batches, None)):
+                if found.settled or (batch := next(batches, None)) is None:
                     break
-                found = judge(batch[1][name], self._options, self._known(name))
+                found = judge(self.raw(batch, name), self._options, self._known(name))
             self._notations[name] = found
         return self._notations[name]
 
-    def raw_batches(
-        self, names: Collection[str], groups: range, size: int
-    ) -> Iterator[tuple[int, dict[str, Column]]]:
-        """The number of rows in each batch, and its raw columns."""
-        stored = {name: self.stored[name] for name in names if name in self.stored}
+    def batches(self, names: Collection[str], groups: range, size: int) -> Iterator[Any]:
+        """Arrow's batches, with those of these columns that the file stores."""
+        stored = [self.stored[name] for name in names if name in self.stored]
         with self.open() as reader:
-            for batch in reader.iter_batches(size, groups, [*stored.values()], use_threads=False):
-                rows = batch.num_rows
-                yield rows, {name: self._raw(batch, name, rows) for name in names}
+            yield from reader.iter_batches(size, groups, stored, use_threads=False)
 
-    def _raw(self, batch: Any, name: str, rows: int) -> Column:
+    def raw(self, batch: Any, name: str, is_verbatim: bool = False) -> Column:
         if name not in self.stored:
-            return Text(np.zeros(rows, np.int32), (self._constants[name],))
+            return Text(np.zeros(batch.num_rows, np.int32), (self._constants[name],))
         array = batch.column(self.stored[name])
+        if is_verbatim and not self._periods[self.stored[name]]:
+            return raw_column(verbatim(array), name, self.label)
         if self._options.as_format_1:
             return raw_column(untyped(array), name, self.label)
         return raw_column(array, name, self.label, self._periods[self.stored[name]])
@@ -181,10 +179,16 @@ class RowGroups(Piece):
         plan = {key: (require_column(file, name), kind) for key, (name, kind) in wanted.items()}
         names = {name for name, _ in plan.values()}
         size = size or min(_BATCH_ROWS, batch_rows(len(names)))
-        for rows, raw in file.raw_batches(names, self.groups, size):
-            locate = RowOf(file.label, first)
+        for batch in file.batches(names, self.groups, size):
+            rows, locate = batch.num_rows, RowOf(file.label, first)
             columns = {
-                key: convert(raw[name], kind, name, locate, file.notation(name))
+                key: convert(
+                    file.raw(batch, name, kind == "verbatim"),
+                    kind,
+                    name,
+                    locate,
+                    file.notation(name),
+                )
                 for key, (name, kind) in plan.items()
             }
             yield Table(columns, rows, locate)

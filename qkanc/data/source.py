@@ -154,8 +154,12 @@ class PiecedSource(ABC):
                     blanks |= found.blanks
         return blanks
 
-    def select(self, kinds: Mapping[str, Kind], required: Required = ()) -> Selection:
-        wanted = {name: (require_column(self, name), kind) for name, kind in kinds.items()}
+    def select(
+        self, kinds: Mapping[str, Kind], required: Required = (), names: Mapping[str, str] = {}
+    ) -> Selection:
+        wanted = {
+            key: (require_column(self, names.get(key, key)), kind) for key, kind in kinds.items()
+        }
         return self._selection(wanted, frozenset(required))
 
     def _selection(self, wanted: Wanted, required: Required) -> Selection:

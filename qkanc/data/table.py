@@ -11,8 +11,9 @@ from qkanc.data.options import ColumnFormat
 
 # How to read a column. "numeral" is text in which every cell is a number, for a class whose
 # categories are numbers unless their spelling matters. A frozenset means text in which the set's
-# members are labels, even those such as NA that usually mean an empty cell.
-Kind = Literal["number", "text", "numeral"] | frozenset[str]
+# members are labels, even those such as NA that usually mean an empty cell. "verbatim" is text
+# exactly as it was written, for copying.
+Kind = Literal["number", "text", "numeral", "verbatim"] | frozenset[str]
 Category = float | str
 # `spread(work, parts, *common)` gives `work(part, *common)` for each part, in order.
 Spread = Callable[..., Iterable[Any]]
@@ -175,5 +176,10 @@ class Source(Protocol):
     def class_kind(self, name: str, is_target: bool = False) -> Kind:
         """How to read a column as a class, so that none of its categories is lost."""
 
-    def select(self, kinds: Mapping[str, Kind], required: Required = ()) -> Selection:
-        """Read these columns as these kinds. A cell that does not fit is an InputError."""
+    def select(
+        self, kinds: Mapping[str, Kind], required: Required = (), names: Mapping[str, str] = {}
+    ) -> Selection:
+        """Read these columns as these kinds. A cell that does not fit is an InputError.
+
+        `names` has the column for any key of `kinds` that is not itself a column's name.
+        """

@@ -1,5 +1,6 @@
 """Writing predictions as CSV."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
@@ -10,6 +11,12 @@ from qkanc.data.rows import text_of
 from qkanc.data.table import Text
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+# A spreadsheet calls a function or another program only with one of these.
+_CALL = re.compile(r"^\s*[=＝]|[^\W\d][\w.]{0,40}\s{0,40}[(（]|[|!]")
+
+
+class Copied(Text):
+    """Cells of a user's table. An id such as -x7 or @ann must stay as it is, to be joined on."""
 
 
 def write_csv(file: BinaryIO, batches: Iterable[Mapping[str, Any]]) -> None:
@@ -47,4 +54,7 @@ def _array(values: Any) -> Any:
         if values.dtype.kind in "fiu":
             return array_of(values)
         values = text_of(None if cell is None else str(cell) for cell in values.tolist())
+    if isinstance(values, Copied):
+        cells = (_inert(cell) if _CALL.search(cell) else cell for cell in values.categories)
+        return array_of(Text(values.codes, tuple(cells)))
     return array_of(Text(values.codes, tuple(map(_inert, values.categories))))

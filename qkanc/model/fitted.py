@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qkanc.base.errors import QkancError
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
 from qkanc.model.history import History
@@ -105,3 +106,12 @@ class Fitted:
     def _in_use(self, wiring: Wiring, points: np.ndarray) -> list[tuple[Edge, np.ndarray]]:
         in_use = np.flatnonzero(self.lattice.edges_in_use(self.network.wiring))
         return [(wiring.edges[index], points[wiring.points[index]]) for index in in_use]
+
+
+def finished(fitted: Fitted) -> Fitted:
+    """Raise if the run was cut short: its best model so far must not pass for a solver's result."""
+    if fitted.outcome.interrupted:
+        raise KeyboardInterrupt
+    if failure := fitted.outcome.usage.get("failure"):
+        raise QkancError(str(failure))
+    return fitted

@@ -14,7 +14,7 @@ from qkanc.model.class_metrics import CLASS_FIGURES, ClassSums, class_sums
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network, spell
-from qkanc.network.rows import Tally, target_columns, weight_column
+from qkanc.network.rows import Tally, log_exposures, target_columns, weight_column
 from qkanc.network.wiring import Wiring
 from qkanc.statistics.cluster import Cluster
 from qkanc.statistics.features import features_of
@@ -94,7 +94,9 @@ class _Scores(NamedTuple):
     loss: float
 
 
-def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
+def _score_batches(
+    rows: Selection, fitted: Fitted, weight: str | None, constant: np.ndarray | None
+) -> _Scores:
     target, predictor = fitted.network.target, Predictor(fitted)
     loss, classes = fitted.recipe.loss, len(target.labels)
     positive = fitted.recipe.decision.positive
@@ -102,6 +104,8 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
     total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, None, 0.0)
     for table in filter(lambda each: each.rows, rows.batches()):
         outputs, tally = predictor.counted_outputs(table)
+        if constant is not None:
+            outputs[:] = constant + log_exposures(target, table)
         wanted = np.column_stack(target_columns(target.as_written, table))
         weights = weight_column(weight, table) if weight else np.ones(table.rows)
         mass = float(weights.sum())
@@ -135,13 +139,18 @@ def _pooled(a: _Scores, b: _Scores) -> _Scores:
 
 
 def score_rows(
-    fitted: Fitted, rows: Selection, weight: str | None, cluster: Cluster | None = None
+    fitted: Fitted,
+    rows: Selection,
+    weight: str | None,
+    cluster: Cluster | None = None,
+    constant: np.ndarray | None = None,
 ) -> Metrics:
+    """With `constant`, those output nodes are scored in place of the network's."""
     if cluster is None:
-        scores = _score_batches(rows, fitted, weight)
+        scores = _score_batches(rows, fitted, weight, constant)
     else:
         light = replace(fitted, statistics={})
-        scores = reduce(_pooled, cluster.map(_score_batches, rows.parts(), light, weight))
+        scores = reduce(_pooled, cluster.map(_score_batches, rows.parts(), light, weight, constant))
     if not scores.mass > 0:
         return _figures(scores.tally, None, None)
     figures = _figures(scores.tally, scores.errors / scores.mass, scores.spreads / scores.mass)

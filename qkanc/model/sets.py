@@ -106,14 +106,20 @@ def slip_notes(survey: Survey) -> Iterator[Diagnostic]:
             )
 
 
+def hashed_kinds(recipe: Recipe, kinds: Mapping[str, Kind]) -> dict[str, Kind | None]:
+    """How to read the columns by which rows are divided at random."""
+    hashed: dict[str, Kind | None] = dict.fromkeys(recipe.hashed_columns)
+    for name in hashed.keys() & kinds.keys():
+        hashed[name] = "number" if kinds[name] in ("number", "numeral") else "text"
+    return hashed
+
+
 def hold_out(
     source: Source, recipe: Recipe, kinds: Mapping[str, Kind], first_row: int = 0
 ) -> dict[str, Source]:
     """Divide rows among `train` and the holdouts. `kinds` says how the model reads its columns."""
     holdouts = recipe.holdouts
-    hashed: dict[str, Kind | None] = dict.fromkeys(recipe.hashed_columns)
-    for name in hashed.keys() & kinds.keys():
-        hashed[name] = "number" if kinds[name] in ("number", "numeral") else "text"
+    hashed = hashed_kinds(recipe, kinds)
     rules = [(each.fraction, each.pick) for each in holdouts]
     parts = split(source, rules, recipe.seed, first_row=first_row, columns=hashed)
     return dict(zip(["train", *(each.set for each in holdouts)], parts, strict=True))

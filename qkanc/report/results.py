@@ -1,6 +1,6 @@
 """What a run achieved: as tables, and as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -47,14 +47,15 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
     }
 
 
+def shown_figures(metrics: Collection[Metrics], classes: bool) -> list[str]:
+    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else [*OTHER_LOSSES, "rmse", "mse", "r2"]
+    return [key for key in keys if any(each.get(key) is not None for each in metrics)]
+
+
 def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
-    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else [*OTHER_LOSSES, "rmse", "mse", "r2"]
-    keys = [
-        "rows",
-        *(key for key in keys if any(each.get(key) is not None for each in metrics.values())),
-    ]
+    keys = ["rows", *shown_figures(metrics.values(), classes)]
     rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
     if own := next((each for each in metrics.values() if POSITIVE in each), None):

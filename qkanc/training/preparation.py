@@ -31,7 +31,7 @@ from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.cautions import cautions
 from qkanc.training.default_objective import default_loss, with_logarithms
 from qkanc.training.screening import Screen, sample_survey
-from qkanc.training.task import Task
+from qkanc.training.task import Origin, Task
 
 if TYPE_CHECKING:
     from qkanc.statistics.cluster import Cluster
@@ -205,7 +205,7 @@ def prepare(
         task = chosen_task(task, with_nodes)
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
-    return task
+    return replace(task, origin=Origin(spec, sources))
 
 
 def _column(source: Source, named: Located[str] | None) -> str | None:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Selection
+from qkanc.data import Selection, Source
 from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
 from qkanc.language.scope import Scope
+from qkanc.language.spec import Spec
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_exact
 from qkanc.model.history import History
@@ -24,6 +25,17 @@ if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
     from qkanc.statistics.cluster import Cluster
     from qkanc.statistics.sums import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The model file and the open sets that a task was made from."""
+
+    spec: Spec
+    sources: Mapping[str, Source]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()  # a frame may not be picklable
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +67,7 @@ class Task:
     history: History = field(default_factory=History)
     loss: MeanLoss | None = None
     memory: Memory | None = None
+    origin: Origin | None = None
 
     @property
     def is_fitted_by_members(self) -> bool:

@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="OUT", help="default: FILE's name here, ending in .qkm or .qasm"
     )
     options.add_force(parser)
+    parser.add_argument(
+        "--folds", type=options.positive, metavar="K", help="cross-validate first, in K folds"
+    )
     parser.add_argument("--record", metavar="FILE", help="keep every BQM, sample set and seed")
     parser.add_argument("--replay", metavar="FILE", help="take the samples from a recording")
 
@@ -25,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     began = perf_counter()
     spec = options.spec_of(arguments)
+    if spec.search and arguments.folds:
+        raise InputError("a search has no rows to divide", Place(spec.file), "leave out `--folds`")
     if spec.search:
         from qkanc.cli.circuits import run_search
 
@@ -40,6 +45,14 @@ def run(arguments: argparse.Namespace) -> int:
 
     if not arguments.json:
         announce(problem.task)
+    more: dict[str, object] = {}
+    if arguments.folds:
+        from qkanc.report.folds import show_folds
+
+        found = problem.cross_validate(arguments.folds)
+        more["cross_validation"] = found.to_json()
+        if not arguments.json:
+            show_folds(found, bool(problem.task.network.target.labels))
     try:
         model = problem.solve(record=arguments.record, replay=arguments.replay)
     except Interrupted as stop:
@@ -50,4 +63,4 @@ def run(arguments: argparse.Namespace) -> int:
     if model.classes is not None and metrics and metrics["train"]["accuracy"] is None:
         with suppress(KeyboardInterrupt):  # the model is safe already
             metrics = problem.metrics(model)
-    return conclude(model, output, began, arguments.json, metrics)
+    return conclude(model, output, began, arguments.json, metrics, more)

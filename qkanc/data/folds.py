@@ -1,0 +1,47 @@
+"""Dividing a source into folds, for cross-validation."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+import numpy as np
+
+from qkanc.data.holdout import Division, Rule, SideSource, hash_rows, hashed_columns
+from qkanc.data.source import PiecedSource
+from qkanc.data.table import Column, Kind, Source
+
+# At random; at random, but with equal rows together; or each fold after all that it is trained on.
+Dealing = Literal["random", "grouped", "in order"]
+
+
+@dataclass(frozen=True)
+class _Even(Rule):
+    """Each run of as many rows as there are sides gives one to each, from a random start."""
+
+    def sides(self, values: dict[str, Column], rows: range, total: int) -> np.ndarray:
+        runs, places = np.divmod(np.arange(rows.start, rows.stop), count := len(self.picks) + 1)
+        starts = hash_rows({"run": runs.astype(float)}, len(rows), self.seed) % np.uint64(count)
+        return ((places + starts.astype(int)) % count).astype(np.int8)
+
+
+def folds(
+    source: Source, count: int, dealing: Dealing, seed: int, columns: Mapping[str, Kind | None]
+) -> Iterator[tuple[Source, Source]]:
+    """For each fold, the rows to train on and the rows to score. Equal rows agree in `columns`.
+
+    In order, the rows are cut into one part more than `count`, and the first is never scored.
+    """
+    assert isinstance(source, PiecedSource)
+    parts = count + (dealing == "in order")
+    shares = (Fraction(1, parts),) * (parts - 1)
+    if dealing == "grouped":
+        rule = Rule(shares, ("random",) * len(shares), hashed_columns(source, columns), seed, 0)
+    else:
+        rule = (_Even if dealing == "random" else Rule)(
+            shares, ("last",) * len(shares), {}, seed, 0
+        )
+    division = Division(source, rule)
+    for side in range(parts - count, parts):
+        others = range(side) if dealing == "in order" else set(range(parts)) - {side}
+        yield SideSource(division, *others), SideSource(division, side)
