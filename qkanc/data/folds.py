@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from qkanc.data.holdout import Division, Rule, SideSource, hash_rows, hashed_columns
+from qkanc.data.holdout import Division, Pick, Rule, SideSource, hash_rows, hashed_columns
 from qkanc.data.source import PiecedSource
 from qkanc.data.table import Column, Kind, Source
 
@@ -35,13 +35,10 @@ def folds(
     assert isinstance(source, PiecedSource)
     parts = count + (dealing == "in order")
     shares = (Fraction(1, parts),) * (parts - 1)
-    if dealing == "grouped":
-        rule = Rule(shares, ("random",) * len(shares), hashed_columns(source, columns), seed, 0)
-    else:
-        rule = (_Even if dealing == "random" else Rule)(
-            shares, ("last",) * len(shares), {}, seed, 0
-        )
-    division = Division(source, rule)
+    pick: Pick = "random" if dealing == "grouped" else "last"
+    hashed = hashed_columns(source, columns) if dealing == "grouped" else {}
+    kind = _Even if dealing == "random" else Rule
+    division = Division(source, kind(shares, (pick,) * len(shares), hashed, seed, 0))
     for side in range(parts - count, parts):
         others = range(side) if dealing == "in order" else set(range(parts)) - {side}
         yield SideSource(division, *others), SideSource(division, side)
