@@ -108,7 +108,8 @@ class Trial:
         seen = np.flatnonzero(np.bincount(self._held, minlength=count) == 0)
         some, others = (slice(None, None, len(e) // SAMPLE_ROWS + 1) for e in (self._held, seen))
         sample = self._rows.at(np.concatenate([self._held[some], seen[others]]))
-        return HeldOut(sample, np.mean(nodes, axis=0)[some], min(count / rows, 1))
+        share = tuning.TRIAL_EXCESS * min(count / rows, 1)
+        return HeldOut(sample, np.mean(nodes, axis=0)[some], share)
 
     def _error(self, entrants: Sequence[Entrant]) -> float:
         return self._error_of(np.mean([self._nodes[each] for each in entrants], axis=0))

@@ -21,7 +21,7 @@ _DAMPING, _MOST_LEVERAGE = 1e-9, 0.99
 class HeldOut(NamedTuple):
     """A sample of training rows, and the `nodes` on the first of a fit that had not seen those.
 
-    That fit had this `share` as many rows as the model.
+    That fit had fewer rows, so the model has only this `share` of what holding out added to it.
     """
 
     rows: Rows

@@ -13,7 +13,7 @@ from qkanc.intervals.scale_fit import CAP, ScaleFit, likelihoods
 KNOTS = 6
 _KNOT_ODDS, _POINTS = odds_of(np.linspace(0.01, 0.99, KNOTS)), np.arange(KNOTS)
 # The shape at each knot is drawn towards that of all the errors, as by this many rows.
-_POOLED_ROWS, _PRIOR_ROWS = 200, 2.0
+_POOLED_ROWS, _PRIOR_ROWS = 100, 2.0
 # Older errors count as at most so many rows, and as few once the errors have changed.
 MOST_REMEMBERED, FEWEST_ROWS = 1500, 20
 # The test for a change is a CUSUM of likelihood ratios: for errors that are this factor larger or

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from qkanc.base.deferred import Deferred
 from qkanc.base.threads import serial_blas
 from qkanc.fitting.held_out import HeldOut, left_out_nodes
 from qkanc.fitting.planning import Plan
+from qkanc.fitting.widths import smooth
 from qkanc.intervals.calibration import Calibration, Measure, Standing
 from qkanc.kernels.stack import stack_of
 from qkanc.model.fitted import Fitted
@@ -28,9 +30,19 @@ _ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 512
 _MARGIN = 1.1
 # Below this share of the targets' spread, a loss that comes from sums is only their rounding.
 _ROUNDING = 1e-6
+# A fit that passes through its rows has next to no error on them to compare with.
+_MOST_RATIO = 100
 
-# From a measure and the model's nodes, to the held-out errors of the first rows.
-Estimate = Callable[[Measure, np.ndarray], np.ndarray]
+
+class Unseen(NamedTuple):
+    """For a sample's first rows: these nodes' errors, times the factors, are as on new rows."""
+
+    nodes: np.ndarray
+    factors: np.ndarray | float = 1.0
+
+
+# From a measure and the model's own nodes.
+Estimate = Callable[[Measure, np.ndarray], Unseen]
 
 
 def calibration_of(
@@ -41,7 +53,7 @@ def calibration_of(
     if (rows := held_out.rows if held_out else lineage.rows) is None:
         return carried_calibration(fitted, objective, lineage)
     work, cells = _Work.of(fitted, objective, lineage), rows.channels.size
-    estimate: Estimate = Measure.errors
+    estimate: Estimate = _as_seen
     if held_out and plan.fit is not None:
         estimate = partial(work.by_trial, held_out, plan.fit)
     elif plan.styles and plan.fit is not None:
@@ -49,8 +61,9 @@ def calibration_of(
             estimate = partial(work.by_forerunner, objective.loss.anchor.points, plan.fit)
     elif work.rows < _AMPLE_ROWS_A_POINT * wiring.size:
         sample = objective.loss.subsample(max(_ROWS_A_POINT * wiring.size, 8192))
+        if not (is_summed := isinstance(sample, StatisticsLoss)):
+            sample = sample.under(smooth(sample.per_row))
         estimate = partial(work.by_leverage, replace(objective, loss=sample))
-        is_summed = isinstance(sample, StatisticsLoss)
         cells += 3 * wiring.size**2 if is_summed else sample.rows * len(rows.channels)
     # A copy in random order: the caller may change its arrays, and the first rows are a sample too.
     rows = rows if held_out else rows.at(_shuffled(len(rows.weights)))
@@ -63,6 +76,10 @@ def carried_calibration(
     """With no new rows, the earlier errors grow or shrink with the loss on the rows held."""
     work = _Work.of(fitted, objective, lineage)
     return work.deferred(work.carried, 0)
+
+
+def _as_seen(_: Measure, nodes: np.ndarray) -> Unseen:
+    return Unseen(nodes)
 
 
 @lru_cache(maxsize=4)
@@ -128,56 +145,49 @@ class _Work:
         return earlier.following(self._standing(), is_exact, self.lineage.has_removed)
 
     def measured(self, rows: Rows, estimate: Estimate) -> Calibration | None:
+        network, earlier = self.fitted.network, self._earlier
         with serial_blas, np.errstate(over="ignore"):
-            measure = Measure(self.fitted.network.target, rows)
-            nodes = self._nodes(rows, self.fitted.points)
-            seen, held = measure.errors(nodes), estimate(measure, nodes)
+            measure, nodes = Measure(network.target, rows), self._nodes(rows, self.fitted.points)
+            unseen, factors = estimate(measure, nodes)
+            seen, held, count = measure.errors(nodes), measure.errors(unseen) * factors, len(unseen)
             if not (np.isfinite(seen).all() and np.isfinite(held).all()):
                 return None
-            ratios = measure.size(held) / measure.size(seen[: len(held)])
-            errors = np.concatenate([held, seen[len(held) :] * ratios])
-            standing, earlier = (
-                self._standing(float(np.clip(ratios.mean() - 1, 0, 99))),
-                self._earlier,
-            )
+            ratios = np.minimum(measure.size(held) / measure.size(seen[:count]), _MOST_RATIO)
+            optimism = max(float(ratios.mean()) - 1, 0.0)
             if earlier and self.is_by_members:  # only a trial can measure it
-                standing = replace(standing, optimism=self._optimism(earlier))
-            earlier = None if self.lineage.has_forgotten else earlier
-            network = self.fitted.network
-            return measure.calibration(network, nodes, errors, len(held), standing, earlier)
+                optimism = earlier.standing.optimism_at(self.rows, is_exact=False)
+            return measure.calibration(
+                network,
+                np.concatenate([unseen, nodes[count:]]),
+                np.concatenate([held, seen[count:] * ratios]),
+                count,
+                self._standing(optimism),
+                None if self.lineage.has_forgotten else earlier,
+            )
 
-    def _optimism(self, earlier: Calibration) -> float:
-        return earlier.standing.optimism_at(self.rows, is_exact=False)
-
-    def by_trial(
-        self, trial: HeldOut, fit: np.ndarray, measure: Measure, nodes: np.ndarray
-    ) -> np.ndarray:
-        """The model's errors, plus what holding the rows out added to those of a like fit."""
+    def by_trial(self, trial: HeldOut, fit: np.ndarray, _: Measure, nodes: np.ndarray) -> Unseen:
+        """The model's nodes, plus what holding the rows out added to those of a like fit."""
         held, unrounded = len(trial.nodes), self.fitted.network.wiring.to_points(fit)
-        added = trial.nodes - self._nodes(measure.rows, unrounded)[:held]
-        return measure.errors(nodes[:held] + trial.share * added)
+        added = trial.nodes - self._nodes(trial.rows, unrounded)[:held]
+        return Unseen(nodes[:held] + trial.share * added)
 
-    def by_leverage(self, objective: Objective, measure: Measure, nodes: np.ndarray) -> np.ndarray:
-        fitted, rows = self.fitted, measure.rows
-        steps = fitted.network.wiring.size**2 * (
-            nodes.shape[1] if fitted.network.wiring.depth > 1 else 1
-        )
-        count = max(int(_MOST_STEPS / steps), _FEWEST_LEVERAGES)
+    def by_leverage(self, objective: Objective, measure: Measure, nodes: np.ndarray) -> Unseen:
+        fitted, rows, wiring = self.fitted, measure.rows, objective.wiring
+        steps = wiring.size**2 * (nodes.shape[1] if wiring.depth > 1 else 1)
+        count = min(max(int(_MOST_STEPS / steps), _FEWEST_LEVERAGES), len(nodes))
         weight = sum(term.weight or 0 for term in fitted.recipe.errors if term.set == "train")
-        rows = replace(rows, weights=rows.weights * (weight / self.weight))
-        some = rows.at(np.arange(min(count, len(nodes))))
-        return measure.errors(
-            left_out_nodes(objective, fitted.points, fitted.lattice.top > 0, some)
-        )
+        rows = replace(rows, weights=rows.weights * (weight / self.weight)).at(np.arange(count))
+        return Unseen(left_out_nodes(objective, fitted.points, fitted.lattice.top > 0, rows))
 
     def by_forerunner(
         self, old: np.ndarray, fit: np.ndarray, measure: Measure, nodes: np.ndarray
-    ) -> np.ndarray:
+    ) -> Unseen:
         """The old model's errors on the new rows, unless the new one's are clearly smaller."""
         trial = HeldOut(measure.rows, self._nodes(measure.rows, old), 1.0)
-        seen, unseen = measure.errors(nodes), self.by_trial(trial, fit, measure, nodes)
+        unseen = self.by_trial(trial, fit, measure, nodes).nodes
         if not (earlier := self._earlier):
-            return unseen
-        scaled = seen * (_MARGIN * (1 + self._optimism(earlier)))
-        is_better = measure.size(scaled) < measure.size(unseen)
-        return np.where(is_better | self.lineage.has_forgotten, scaled, unseen)
+            return Unseen(unseen)
+        factor = _MARGIN * (1 + earlier.standing.optimism_at(self.rows, is_exact=False))
+        before, after = (measure.size(measure.errors(each)) for each in (unseen, nodes))
+        is_better = (factor * after < before) | self.lineage.has_forgotten
+        return Unseen(np.where(is_better, nodes, unseen), np.where(is_better, factor, 1))

@@ -8,12 +8,13 @@ import numpy as np
 
 from qkanc.base.deferred import Deferred
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Selection
+from qkanc.data import Selection, Source
 from qkanc.fitting.held_out import HeldOut
 from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
 from qkanc.intervals.calibration import Calibration
 from qkanc.language.scope import Scope
+from qkanc.language.spec import Spec
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
 from qkanc.model.choice import Choice, why_not_exact
 from qkanc.model.history import History
@@ -38,6 +39,17 @@ class Lineage:
     earlier: Deferred[Calibration | None] | None = None
     has_removed: bool = False
     has_forgotten: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The model file and the open sets that a task was made from."""
+
+    spec: Spec
+    sources: Mapping[str, Source]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()  # a frame may not be picklable
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +83,7 @@ class Task:
     memory: Memory | None = None
     held_out: HeldOut | None = None
     lineage: Lineage | None = None
+    origin: Origin | None = None
 
     @property
     def is_fitted_by_members(self) -> bool:
