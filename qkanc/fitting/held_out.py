@@ -16,6 +16,8 @@ from qkanc.objective.rows import Rows
 SAMPLE_ROWS, UPDATE_ROWS = 4096, 2048
 _MOST_POINTS_TOGETHER, _JACOBIAN_CELLS = 4000, 1 << 20
 _DAMPING, _MOST_LEVERAGE = 1e-9, 0.99
+# A deep fit without a row moves further than its linear model says.
+_DEEP_EXTRA = 1.15
 
 
 class HeldOut(NamedTuple):
@@ -54,7 +56,8 @@ def left_out_nodes(
     outputs = RowOutputs(nodes, rows.targets, rows.weights, loss.scale.importance)
     curvatures = sum(root**2 for root in loss.per_row.curvature_roots(outputs))
     variances = np.minimum(variances, _MOST_LEVERAGE / (curvatures + 1e-300))
-    return nodes + variances * loss.per_row.half_gradient(outputs) / (1 - variances * curvatures)
+    steps = variances * loss.per_row.half_gradient(outputs) / (1 - variances * curvatures)
+    return nodes + steps * (_DEEP_EXTRA if wiring.depth > 1 else 1)
 
 
 def _inverse_root(

@@ -33,6 +33,14 @@ class Standing:
         """With more rows. Members have points to spare, and use more of them as the rows grow."""
         return self.optimism * (self.rows / max(rows, 1)) ** (1 if is_exact else 0.5)
 
+    def progress(self, rows: float) -> float:
+        """The share of its errors that an approximate update to this many rows leaves.
+
+        The part that is not noise falls as the fourth root of the rows, and the optimism tells it.
+        """
+        noise = 1 / (1 + self.optimism)
+        return float(noise + (1 - noise) * min(self.rows / rows, 1) ** 0.5) ** 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -68,6 +76,9 @@ class Calibration:
         ends = np.maximum(np.stack([low, high], axis=2), 0) ** 2
         return np.floor(ends) if self.gauge == "counts" else ends
 
+    def times(self, factor: float) -> "Calibration":
+        return replace(self, outputs=tuple(each.times(factor) for each in self.outputs))
+
     def decayed(self, factor: float) -> "Calibration":
         outputs = (
             replace(each, rows=max(each.rows * factor, min(each.rows, FEWEST_ROWS)))
@@ -80,7 +91,11 @@ class Calibration:
         was = self.standing  # decay alone leaves the fit as it was
         optimism = was.optimism_at(now.rows if is_removal else max(now.rows, was.rows), is_exact)
         before = was.loss * (1 + was.optimism)
-        after = now.loss * (1 + (optimism if is_exact else was.optimism))
+        if is_exact:
+            after = now.loss * (1 + optimism)
+        else:  # the loss on made-up rows adds to the errors
+            added = (now.loss / before) ** 2 - (was.loss / before) ** 2
+            after = before * np.sqrt(np.maximum(was.progress(now.rows) ** 2 + added, 0.1))
         factors = np.broadcast_to(after / before, len(self.outputs))
         if is_removal:  # the errors are of recent rows, so they may have changed before the rest
             seen = np.maximum([each.rms for each in self.outputs], 1e-6 * np.minimum(before, after))

@@ -15,8 +15,9 @@ from qkanc.intervals.axes import Axis, binned, read
 CAP = 4.0
 # The ridges, in rows: for the prediction's curve, and for each of ten inputs' curves.
 _PREDICTION_RIDGE, _INPUT_RIDGE = 3.0, 40.0
-_KNOT_SHARES = np.linspace(0.01, 0.99, 4)
-_MOST_AXES, _MOST_CATEGORIES, _STEPS = 48, 16, 4
+# Knots lie at these sums of the old rows' share and the new rows'.
+_KNOT_SUMS = 2 * np.linspace(0.01, 0.99, 4)
+_MOST_AXES, _MOST_CATEGORIES, _FEWEST_NEW_ROWS, _STEPS = 48, 16, 10, 4
 
 
 class Correction(NamedTuple):
@@ -50,15 +51,14 @@ class ScaleFit:
         self._start = np.log(sizes + 0.05 * np.quantile(sizes, 0.75)) + 0.4
         self._bases: dict[int, np.ndarray] = {}
         ridges, moments, columns = [np.zeros(1)], [np.ones((1, 1))], [np.ones((len(sizes), 1))]
+        ridge = _INPUT_RIDGE * (len(axes) / 11) ** 0.5
         for at in [*self._telling(places), len(axes) - 1]:
-            is_input = at < len(axes) - 1
-            counts = binned(axes[at].size, places[at], weights)
-            basis = (
-                _basis(axes[at], counts, shares[at]) if is_input else np.tri(axes[at].size)[:, 1:]
-            )
+            basis, own = np.tri(axes[at].size)[:, 1:], np.full(axes[at].size - 1, _PREDICTION_RIDGE)
+            if at < len(axes) - 1:
+                counts = binned(axes[at].size, places[at], weights)
+                basis, own = _basis(axes[at], counts, shares[at], ridge)
             basis = self._bases[at] = basis - shares[at] @ basis
-            ridge = _INPUT_RIDGE * (len(axes) / 11) ** 0.5 if is_input else _PREDICTION_RIDGE
-            ridges.append(np.full(basis.shape[1], ridge))
+            ridges.append(own)
             moments.append(basis.T * shares[at] @ basis)
             columns.append(read(basis, places[at]))
         self._features, self._ridges = np.hstack(columns), np.concatenate(ridges)
@@ -98,12 +98,19 @@ class ScaleFit:
         return Correction(tables, fitted - pulls * leverages / (1 - leverages))
 
 
-def _basis(axis: Axis, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Points by functions: the commonest categories, or ramps between quantiles of the rows."""
+def _basis(
+    axis: Axis, counts: np.ndarray, shares: np.ndarray, ridge: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points by functions, and their ridges: common categories, or ramps between quantiles."""
     points = np.arange(axis.size)
     if axis.is_class:
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        return (points[:, None] == common[counts[common] > 0]).astype(float)
-    below = np.cumsum(counts / counts.sum() + shares) / 2
-    knots = np.unique(np.searchsorted(below, _KNOT_SHARES))
-    return np.clip((points[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+        basis = 1.0 * (points[:, None] == common[counts[common] > 0])
+    else:
+        knots = np.unique(np.searchsorted(np.cumsum(counts / counts.sum() + shares), _KNOT_SUMS))
+        basis = np.clip((points[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+    ridges, is_new = np.full(basis.shape[1], ridge), (shares < 1e-9) & (counts > 0)
+    if counts @ is_new < _FEWEST_NEW_ROWS:
+        return basis, ridges
+    # Rows where none lay before say nothing of the errors elsewhere, so they get their own level.
+    return np.column_stack([basis, is_new]), np.append(ridges, 1.0)

@@ -26,8 +26,9 @@ from qkanc.training.task import Lineage
 _AMPLE_ROWS_A_POINT = 200
 # Otherwise the Hessian comes from a sample with this many, and the leverages may take these steps.
 _ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 512
-# An updated model is trusted over its forerunner only if its errors seem smaller by this factor.
-_MARGIN = 1.1
+# An update fits its new rows more closely than a first fit does, by up to this multiple. With that
+# and a margin, the errors on those rows bound the old model's, which drift may have made far larger.
+_UPDATE_OPTIMISM, _MARGIN = 2.0, 1.05
 # Below this share of the targets' spread, a loss that comes from sums is only their rounding.
 _ROUNDING = 1e-6
 # A fit that passes through its rows has next to no error on them to compare with.
@@ -156,6 +157,7 @@ class _Work:
             optimism = max(float(ratios.mean()) - 1, 0.0)
             if earlier and self.is_by_members:  # only a trial can measure it
                 optimism = earlier.standing.optimism_at(self.rows, is_exact=False)
+                earlier = earlier.times(earlier.standing.progress(self.rows))
             return measure.calibration(
                 network,
                 np.concatenate([unseen, nodes[count:]]),
@@ -187,7 +189,13 @@ class _Work:
         unseen = self.by_trial(trial, fit, measure, nodes).nodes
         if not (earlier := self._earlier):
             return Unseen(unseen)
-        factor = _MARGIN * (1 + earlier.standing.optimism_at(self.rows, is_exact=False))
+        optimism = earlier.standing.optimism_at(self.rows, is_exact=False)
+        if self.lineage.has_forgotten:  # a fit from the start, like the first
+            return Unseen(nodes, 1 + optimism)
+        factor, progress = (
+            _MARGIN + _UPDATE_OPTIMISM * optimism,
+            earlier.standing.progress(self.rows),
+        )
         before, after = (measure.size(measure.errors(each)) for each in (unseen, nodes))
-        is_better = (factor * after < before) | self.lineage.has_forgotten
-        return Unseen(np.where(is_better, nodes, unseen), np.where(is_better, factor, 1))
+        is_better = factor * after < progress * before
+        return Unseen(np.where(is_better, nodes, unseen), np.where(is_better, factor, progress))
