@@ -12,9 +12,9 @@ from benchmarks.common import PAPER_DEGREES, best_time, paper_task, print_table
 from qkanc.base.threads import serial_blas
 from qkanc.lowering.exact import encode_network
 from qkanc.lowering.expansion import expand_in_levels, quadratic_form
+from qkanc.lowering.hubo import hubo_terms
 from qkanc.lowering.penalty import Penalty
 from qkanc.lowering.polynomial import BITS, LEVELS
-from qkanc.lowering.printing import hubo_terms
 from qkanc.strategies.exact_bqm import exact_bqm
 
 FIRST = "layer * -> 1 {{ curve = bezier({}); encoding = binary({}, [-1, 1]) }}"

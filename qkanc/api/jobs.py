@@ -38,6 +38,9 @@ def build(
         message = f"this job's BQM of {count:,} variables does not fit a chip"
         hint = "use `--solver hybrid`, `--strategy stepwise` or fewer bits, or `qkanc run`"
         warn(QkancWarning(Diagnostic(message, Place(made.paths["job"]), hint)), stacklevel=2)
+    for path in made.stale:
+        message, hint = "this file is of an earlier BQM", "write it again with `--emit`"
+        warn(QkancWarning(Diagnostic(message, Place(path), hint)), stacklevel=2)
     return made
 
 

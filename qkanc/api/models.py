@@ -1,7 +1,7 @@
 """`Problem` and `Model`. They share a file because each can make the other."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -96,6 +96,13 @@ class Problem:
         """The exact BQM: the energy of a model's sample is its objective."""
         return self.driver.lower().bqm
 
+    @property
+    def hubo(self) -> "dimod.BinaryPolynomial":
+        """The energy of `bqm` in the bits alone, with products in place of the auxiliaries."""
+        from qkanc.lowering.hubo import hubo
+
+        return hubo(self.driver.lower())
+
     def solve(
         self,
         solver: SolverLike | None = None,
@@ -132,9 +139,17 @@ class Problem:
             warn(QkancWarning(str(each)), stacklevel=3)
         return fitted
 
-    def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> "Model":
-        """The model in a sample of `bqm`, or the best in a sample set. Only its bits are read."""
-        return Model(self.driver.decode(sample))
+    def decode(self, sample: Any) -> "Model":
+        """The model in a sample of `bqm`, or the best among several. Only the bits are read.
+
+        A sample is a dict by label or index, an array of bits or spins, or a bit string. Several
+        are a list, a 2-D array, a sample set or Qiskit's counts. A `Path` is read as by
+        `qkanc decode`.
+        """
+        from qkanc.jobs.answers import samples_in
+
+        exact = self.driver.lower()
+        return Model(self.driver.decode(samples_in(sample, exact.bqm, exact.layout.labels)))
 
     def encode(self, model: "Model") -> dict[str, int]:
         """A model's bits, and auxiliaries that agree with them."""

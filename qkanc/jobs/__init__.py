@@ -1,4 +1,4 @@
-"""A problem for another machine: BQM files, listings and D-Wave job bundles."""
+"""A problem for another machine: BQM files, listings, D-Wave job bundles, and the way back."""
 
 # For each stage that a build can write, the end of its file's name.
 ENDINGS = {
@@ -7,6 +7,9 @@ ENDINGS = {
     "llvm": "ll",
     "bqm": "bqm",
     "qubo": "qubo",
+    "lp": "lp",
+    "ising": "ising.json",
+    "pauli": "pauli.json",
     "job": "job",
     "torch": "torch.py",
 }

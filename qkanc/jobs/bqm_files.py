@@ -1,7 +1,6 @@
 """A BQM in files, and what its variables mean."""
 
 import shutil
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,18 +20,6 @@ def write_bqm(bqm: "dimod.BinaryQuadraticModel", path: PathLike) -> None:
     """Write a BQM in dimod's file format."""
     with replacing(path) as file, bqm.to_file() as source:
         shutil.copyfileobj(source, file)
-
-
-def qubo_lines(bqm: "dimod.BinaryQuadraticModel") -> Iterator[str]:
-    """A BQM in the text format that `dimod.serialization.coo` reads. Variables count from 0."""
-    linear, (rows, columns, couplings), offset = bqm.to_numpy_vectors(sort_labels=False)
-    yield "# vartype=BINARY"
-    yield f"# offset={float(offset)!r}"
-    own = np.arange(len(linear))
-    first = np.concatenate([own, np.minimum(rows, columns)]).tolist()
-    second = np.concatenate([own, np.maximum(rows, columns)]).tolist()
-    for i, j, bias in sorted(zip(first, second, np.concatenate([linear, couplings]), strict=True)):
-        yield f"{i} {j} {np.format_float_positional(bias, trim='0')}"  # dimod reads no exponent
 
 
 def _curve(network: Network, edge: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A build folder: a model's BQM, what its variables mean, its size, and any stage on the way.
+"""A build folder: a model's BQM, its variables' meaning, its size, its frame, and any stage.
 
 A model that has no exact BQM is built as the first window of the stepwise strategy.
 """
@@ -13,12 +13,15 @@ from qkanc.base.errors import InputError, Place
 from qkanc.base.files import replacing, write_text
 from qkanc.base.threads import serial_blas
 from qkanc.jobs import ENDINGS
-from qkanc.jobs.bqm_files import exact_variables, qubo_lines, window_variables, write_bqm
+from qkanc.jobs.bqm_files import exact_variables, window_variables, write_bqm
+from qkanc.jobs.build_decoder import write_decoder
 from qkanc.jobs.bundle import write_bundle
 from qkanc.jobs.llvm_listing import kernel_listing
+from qkanc.jobs.lp_file import highs_options, lp_lines
+from qkanc.jobs.problem_files import ising_lines, pauli_lines, qubo_lines
 from qkanc.lowering.printing import hubo_lines, polynomial_lines, window_lines
 from qkanc.lowering.quadratise import Lowered
-from qkanc.lowering.stamps import unstamped
+from qkanc.lowering.stamps import stamp_in, stamp_of, unstamped
 from qkanc.lowering.windows import WindowBqm
 from qkanc.network.network import Network
 from qkanc.solvers.contract import Solver, chip_window
@@ -28,15 +31,26 @@ from qkanc.strategies.window_search import first_window, whole_window
 from qkanc.training.driver import Driver
 
 _WINDOW_VARIABLES = 128
+_WRITERS = {
+    "hubo": hubo_lines,
+    "qubo": qubo_lines,
+    "lp": lp_lines,
+    "ising": ising_lines,
+    "pauli": pauli_lines,
+}
 
 
 @dataclass(frozen=True)
 class Build:
-    """A finished build. `report` is the size file's content, and `paths` has each file by kind."""
+    """A finished build. `report` is the size file's content, and `paths` has each file by kind.
+
+    `stale` lists the files for solvers that an earlier build left, of a BQM with other labels.
+    """
 
     report: dict[str, Any]
     paths: dict[str, str]
     network: Network
+    stale: list[str]
 
 
 def write_build(
@@ -74,6 +88,7 @@ def write_build(
     if is_job:  # first, since it may refuse
         write_bundle(Path(paths["job"]), driver, variables, window)
     write_bqm(lowered.bqm, paths["bqm"])
+    paths["frame"] = str(write_decoder(Path(paths["bqm"]), driver, plan, lowered))
     write_text(paths["map"], json.dumps(variables, indent=1) + "\n")
     write_text(paths["size"], json.dumps(report, indent=2) + "\n")
     for kind in set(emit) - {"bqm", "job"}:
@@ -81,7 +96,19 @@ def write_build(
             stream.writelines(
                 f"{line}\n".encode() for line in _lines(kind, driver, network, lowered)
             )
-    return Build(report, paths, network)
+    if "lp" in emit:
+        paths["highs"] = str(folder / f"{stem}.highs.txt")
+        write_text(paths["highs"], highs_options(report["coefficients"]["largest"]))
+    others = (folder / f"{stem}.{ENDINGS[kind]}" for kind in _WRITERS)
+    stale = [str(path) for path in others if _is_stale(path, stamp_in(lowered.labels))]
+    return Build(report, paths, network, stale)
+
+
+def _is_stale(path: Path, stamp: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return stamp.encode() not in file.read(1000)
 
 
 def _chip(solver: Solver, is_job: bool, topology: str | None) -> Annealing | None:
@@ -116,7 +143,9 @@ def _first_window(driver: Driver, chip: Annealing | None) -> WindowBqm:
         raise InputError("`edges` has switched every curve off", hint="lower its weight")
     seed = driver.task.recipe.seed
     with serial_blas:
-        return first_window(plan.objective, plan.lattice, plan.levels, variables, seed)
+        window = first_window(plan.objective, plan.lattice, plan.levels, variables, seed)
+    meaning = plan.levels, window.moves.points, window.moves.strides
+    return window.stamped(stamp_of(driver.network_of(plan), plan.lattice, *meaning))
 
 
 def _lines(kind: str, driver: Driver, network: Network, lowered: Lowered) -> Iterable[str]:
@@ -129,6 +158,4 @@ def _lines(kind: str, driver: Driver, network: Network, lowered: Lowered) -> Ite
         return window_lines(network, plan.lattice, plan.levels, lowered)
     if kind == "ir":
         return map(unstamped, polynomial_lines(network, driver.lower()))
-    if kind == "hubo":
-        return hubo_lines(lowered)
-    return [kernel_listing(driver.task)] if kind == "llvm" else qubo_lines(lowered.bqm)
+    return [kernel_listing(driver.task)] if kind == "llvm" else _WRITERS[kind](lowered)

@@ -32,6 +32,9 @@ from qkanc.training.driver import Driver
 if TYPE_CHECKING:
     import dimod
 
+# Counts can stand for any number of reads, and each of the control's has to be scored.
+MOST_FLIPS = 100_000
+
 
 def write_frame(path: Path, driver: Driver, plan: Plan, lowered: Lowered) -> dict[str, Any]:
     """Save the frame of a BQM on this plan's lattice, and return the fields that go with it."""
@@ -108,7 +111,8 @@ class Decoder:
         levels, value = self._best(samples, driver)
         if self.window and np.array_equal(levels, frame.levels):
             journal.notes.append("no answer improves on the window's start, so that is the model")
-        flips = flip_coins(int(samples.record.num_occurrences.sum()), self.bqm, self.seed)
+        reads = min(int(samples.record.num_occurrences.sum()), MOST_FLIPS)
+        flips = flip_coins(reads, self.bqm, self.seed)
         usage["control"] = self._best(flips, driver)[1]
         journal.record(f"{'one window' if self.window else 'direct BQM'}: {label}", value)
         self._add_figures(usage, samples, value)

@@ -1,6 +1,6 @@
 """Samples from any sampler, as rows of bits."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,6 +34,14 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
         raise InputError(f"this {type(samples).__name__} is not a sample", hint=hint) from None
     if not len(values):
         raise InputError("there are no samples to decode", hint="ask the sampler for some reads")
+    chosen = values[:, places_of(labels, variables)]
+    if not np.isin(chosen, (-1, 0, 1)).all():
+        raise InputError("the sample holds values that are not bits", hint="give 0 or 1 for each")
+    return (chosen > 0).astype(np.int64)
+
+
+def places_of(labels: list[str], variables: Collection[object]) -> list[int]:
+    """Where each label is among a sample's variables."""
     places = {label: place for place, label in enumerate(variables)}
     if missing := [label for label in labels if label not in places]:
         if is_foreign(variables, labels):
@@ -46,7 +54,4 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
             f"the sample lacks {len(missing)} of the model's bits, such as `{missing[0]}`",
             hint="give a sample of this problem's own BQM",
         )
-    chosen = values[:, [places[label] for label in labels]]
-    if not np.isin(chosen, (-1, 0, 1)).all():
-        raise InputError("the sample holds values that are not bits", hint="give 0 or 1 for each")
-    return (chosen > 0).astype(np.int64)
+    return [places[label] for label in labels]

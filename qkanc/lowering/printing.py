@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qkanc.lowering.exact import ExactBqm
+from qkanc.lowering.hubo import hubo_terms
 from qkanc.lowering.polynomial import BITS
 from qkanc.lowering.quadratise import Lowered
 from qkanc.lowering.windows import WindowBqm
@@ -88,18 +89,8 @@ def window_lines(
             yield f"    + ({_term(amount, f'd/dp{point}')}) {label}"
 
 
-def hubo_terms(lowered: Lowered) -> dict[int, float]:
-    """The objective in the bits alone, before any auxiliary stands in for a product."""
-    monomials, terms = lowered.monomials, {0: 0.0}
-    for index, (left, row) in enumerate(zip(monomials, lowered.form, strict=True)):
-        terms[left] = terms.get(left, 0.0) + float(row[index])
-        for right, value in zip(monomials[:index], row[:index].tolist(), strict=True):
-            terms[left | right] = terms.get(left | right, 0.0) + 2 * value
-    return terms
-
-
 def hubo_lines(lowered: Lowered) -> Iterator[str]:
-    yield "# The objective: a coefficient, then the bits that it multiplies."
+    yield "# The objective: a coefficient, then the bits that it multiplies, each 0 or 1."
     terms = hubo_terms(lowered)
     for monomial in sorted(terms, key=lambda each: (each.bit_count(), each)):
         yield f"{terms[monomial]!r} {_product(lowered, monomial)}".rstrip()

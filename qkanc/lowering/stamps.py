@@ -38,18 +38,27 @@ def _bits(wiring: Wiring) -> str:
     return repr([edge.encoding.weights for edge in wiring.edges])
 
 
-def stamp_of(network: Network, lattice: Lattice) -> str:
-    """The suffix for the labels. It ignores a range's last digits, which vary by processor."""
+def stamp_of(network: Network, lattice: Lattice, *more: np.ndarray) -> str:
+    """The suffix for the labels. It ignores a range's last digits, which vary by processor.
+
+    `more` has any whole numbers that the bits' meaning also depends on.
+    """
     steps = np.abs(lattice.step) + 1e-300
     ranges = np.concatenate([100 * lattice.low / steps, 1e4 * np.log(steps), lattice.top])
     text = shape_of(network) + _bits(network.wiring)
     meaning = text.encode() + (np.rint(ranges) + 0.0).tobytes()
+    meaning += b"".join(np.asarray(each, "<i8").tobytes() for each in more)
     return "@" + b32encode(blake2b(meaning, digest_size=5).digest())[:6].decode().lower()
+
+
+def stamp_in(labels: Iterable[str]) -> str:
+    """The stamp of a BQM with these labels, without its `@`."""
+    return next(iter(labels), "").partition("@")[2]
 
 
 def unstamped(text: str) -> str:
     """The text with the stamps removed from its labels, for display."""
-    return re.sub(r"(\.b\d+)@[a-z2-7]{6}", r"\1", text)
+    return re.sub(r"(\.b\d+|\.up|\.down)@[a-z2-7]{6}", r"\1", text)
 
 
 def is_foreign(labels: Iterable[object], own: Iterable[str]) -> bool:

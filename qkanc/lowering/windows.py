@@ -1,6 +1,6 @@
 """A window: a small BQM that asks which control points should go up, down or nowhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +40,12 @@ class WindowBqm(Lowered):
     """A window. Its energy is the objective after a move, as the linearised network predicts it."""
 
     moves: Moves
+
+    def stamped(self, stamp: str) -> "WindowBqm":
+        """The window with this suffix on its labels."""
+        labels = [label + stamp for label in self.labels]
+        bqm = self.bqm.relabel_variables(dict(zip(self.labels, labels, strict=True)), inplace=False)
+        return replace(self, labels=labels, bqm=bqm, moves=replace(self.moves, labels=labels))
 
 
 def window(

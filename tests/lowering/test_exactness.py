@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import qkanc
-from qkanc.lowering.printing import hubo_terms
+from qkanc.lowering.hubo import hubo_terms
 from qkanc.lowering.size import bqm_variables
 from tests.support.oracle import bias_sum, every_model, objective_of, with_levels
 from tests.support.tables import smooth_rows

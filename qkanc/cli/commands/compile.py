@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="also write the output's polynomial (ir), the objective in bits alone (hubo), "
-        "the kernels (llvm), the BQM as text (qubo), an untrained nn.Module (torch) "
+        "the kernels (llvm), the BQM as text (qubo), for HiGHS or Gurobi (lp), in spins (ising) "
+        "or for Qiskit (pauli), an untrained nn.Module (torch) "
         "or a bundle for `qkanc job` (job)",
     )
     parser.add_argument(

@@ -1,0 +1,44 @@
+"""A BQM before quadratisation: a polynomial in the bits alone."""
+
+from typing import TYPE_CHECKING
+
+from qkanc.base.errors import InputError
+from qkanc.lowering.polynomial import BITS
+from qkanc.lowering.quadratise import Lowered
+
+if TYPE_CHECKING:
+    import dimod
+
+# dimod keeps a set of labels for each term, so this many take about a gigabyte.
+_MOST_TERMS = 2_000_000
+
+
+def hubo_terms(lowered: Lowered) -> dict[int, float]:
+    """The BQM's energy by monomial, where each auxiliary is the product that it stands for."""
+    monomials, terms = lowered.monomials, {0: 0.0}
+    for index, (left, row) in enumerate(zip(monomials, lowered.form, strict=True)):
+        terms[left] = terms.get(left, 0.0) + float(row[index])
+        for right, value in zip(monomials[:index], row[:index].tolist(), strict=True):
+            terms[left | right] = terms.get(left | right, 0.0) + 2 * value
+    for first, second in lowered.implications:
+        alone = BITS.monomial(first)
+        terms[alone] += lowered.penalty
+        terms[alone | BITS.monomial(second)] -= lowered.penalty
+    return terms
+
+
+def hubo(lowered: Lowered) -> "dimod.BinaryPolynomial":
+    """`hubo_terms` by label. It has the constant and every bit, and no other term that is 0."""
+    import dimod
+
+    if (most := len(lowered.monomials) ** 2 // 2) > _MOST_TERMS:
+        raise InputError(
+            f"the polynomial may have {most:,} terms, and the limit is {_MOST_TERMS:,}",
+            hint="use `problem.bqm`, or fewer bits or points",
+        )
+    terms = {
+        frozenset(lowered.labels[bit] for bit in BITS.variables(monomial)): value
+        for monomial, value in hubo_terms(lowered).items()
+        if value or monomial.bit_count() < 2
+    }
+    return dimod.BinaryPolynomial(terms, dimod.BINARY)
