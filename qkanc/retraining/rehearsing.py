@@ -7,6 +7,7 @@ import numpy as np
 
 from qkanc.base.seeds import derive
 from qkanc.data import Selection
+from qkanc.losses.robust import RobustLoss
 from qkanc.model.fitted import Fitted
 from qkanc.model.ledger import Ledger
 from qkanc.model.memory import Memory
@@ -69,6 +70,7 @@ def rehearsal_task(
     )
     share = shares.get("train", max(shares.values()))
     terms = [term for term in recipe.errors if term.weight]
+    is_robust = isinstance(recipe.loss, RobustLoss)
     anchor = Anchor(
         old.points,
         memory.loss,
@@ -82,7 +84,8 @@ def rehearsal_task(
         network,
         [(term.weight or 0, sets[str(term.set)]) for term in terms],
         recipe.loss,
-        target_scale(network, recipe, train),
+        # Sums cannot tell wild targets from the rest.
+        target_scale(network, recipe, sets[str(terms[0].set)] if is_robust else train),
         np.concatenate([made_up[str(term.set)] for term in terms]),
         anchor,
         share * memory.loss - entropy,
@@ -97,7 +100,7 @@ def _with_shares(network: Network, sketch: Sketch | None, bins: Bins) -> Network
     parts = np.split(sketch.shares.sum(axis=0, dtype=float), bins.starts[1:-1])
     shares = {
         e.name: tuple((p / p.sum()).tolist())
-        for e, p in zip(network.declared_inputs, parts, strict=True)
+        for e, p in zip(network.declared_inputs, parts, strict=False)  # cycles come last
     }
     inputs = (replace(e, shares=shares[e.name]) if e.shares else e for e in network.inputs)
     return replace(network, inputs=tuple(inputs))
