@@ -16,6 +16,9 @@ from qkanc.solvers.dwave.declarations import Remote
 if TYPE_CHECKING:
     from qkanc.jobs.build import Build
 
+# MIP solvers have absolute tolerances of about 1e-6.
+_SMALL_FOR_MIP = 1e-3
+
 
 def saved_problem(path: PathLike, solver: SolverLike | None = None) -> Problem:
     """A `.qkm` file's Problem, for `build`. Unlike `Model.problem`, it keeps a D-Wave solver."""
@@ -38,6 +41,10 @@ def build(
         message = f"this job's BQM of {count:,} variables does not fit a chip"
         hint = "use `--solver hybrid`, `--strategy stepwise` or fewer bits, or `qkanc run`"
         warn(QkancWarning(Diagnostic(message, Place(made.paths["job"]), hint)), stacklevel=2)
+    if "lp" in emit and (largest := made.report["coefficients"]["largest"]) < _SMALL_FOR_MIP:
+        message = f"no coefficient is above {largest:.2g}, so a MIP solver may stop at any answer"
+        hint = f"give HiGHS `{made.paths['highs']}`; for another, scale the targets up"
+        warn(QkancWarning(Diagnostic(message, Place(made.paths["lp"]), hint)), stacklevel=2)
     for path in made.stale:
         message, hint = "this file is of an earlier BQM", "write it again with `--emit`"
         warn(QkancWarning(Diagnostic(message, Place(path), hint)), stacklevel=2)

@@ -43,7 +43,7 @@ def _from_json(text: str) -> Any:
     if not isinstance(value, dict):
         return value
     try:
-        if value.get("type") == "SampleSet":
+        if "sample_data" in value:  # its `type` varies: OpenJij has a subclass
             import dimod
 
             return dimod.SampleSet.from_serializable(value)
