@@ -14,7 +14,7 @@ from qkanc.lowering.exact import encode_network
 from qkanc.lowering.expansion import expand_in_levels, quadratic_form
 from qkanc.lowering.hubo import hubo_terms
 from qkanc.lowering.penalty import Penalty
-from qkanc.lowering.polynomial import BITS, LEVELS
+from qkanc.lowering.polynomial import LEVELS
 from qkanc.strategies.exact_bqm import exact_bqm
 
 FIRST = "layer * -> 1 {{ curve = bezier({}); encoding = binary({}, [-1, 1]) }}"
@@ -75,7 +75,7 @@ def row(name, driver):
     seconds = best_time(ours, repeats), best_time(lambda: found.append(theirs()), repeats)
     reduced = "", ""
     if 0 < len(exact.products) < 300:
-        terms = {tuple(BITS.variables(m)): value for m, value in hubo_terms(exact).items()}
+        terms = {tuple(m): value for m, value in hubo_terms(exact).items()}
         quadratic = best_time(
             lambda: found.append(dimod.make_quadratic(terms, exact.penalty, "BINARY")), 0
         )

@@ -13,22 +13,26 @@ if TYPE_CHECKING:
 _MOST_TERMS = 2_000_000
 
 
-def hubo_terms(lowered: Lowered) -> dict[int, float]:
+def hubo_terms(lowered: Lowered) -> dict[frozenset[int], float]:
     """The BQM's energy by monomial, where each auxiliary is the product that it stands for."""
-    monomials, terms = lowered.monomials, {0: 0.0}
+    # Sets, since the hashes of long integers repeat every 61 bits, and a dict of them crawls.
+    monomials = [frozenset(BITS.variables(each)) for each in lowered.monomials]
+    terms: dict[frozenset[int], float] = {}
     for index, (left, row) in enumerate(zip(monomials, lowered.form, strict=True)):
         terms[left] = terms.get(left, 0.0) + float(row[index])
         for right, value in zip(monomials[:index], row[:index].tolist(), strict=True):
-            terms[left | right] = terms.get(left | right, 0.0) + 2 * value
+            if value:
+                both = left | right
+                terms[both] = terms.get(both, 0.0) + 2 * value
     for first, second in lowered.implications:
-        alone = BITS.monomial(first)
-        terms[alone] += lowered.penalty
-        terms[alone | BITS.monomial(second)] -= lowered.penalty
+        pair = frozenset([first, second])
+        terms[frozenset([first])] += lowered.penalty
+        terms[pair] = terms.get(pair, 0.0) - lowered.penalty
     return terms
 
 
 def hubo(lowered: Lowered) -> "dimod.BinaryPolynomial":
-    """`hubo_terms` by label. It has the constant and every bit, and no other term that is 0."""
+    """`hubo_terms` by label. It has a term for the constant and for every bit, even one of 0."""
     import dimod
 
     if (most := len(lowered.monomials) ** 2 // 2) > _MOST_TERMS:
@@ -37,8 +41,7 @@ def hubo(lowered: Lowered) -> "dimod.BinaryPolynomial":
             hint="use `problem.bqm`, or fewer bits or points",
         )
     terms = {
-        frozenset(lowered.labels[bit] for bit in BITS.variables(monomial)): value
+        frozenset(lowered.labels[bit] for bit in monomial): value
         for monomial, value in hubo_terms(lowered).items()
-        if value or monomial.bit_count() < 2
     }
     return dimod.BinaryPolynomial(terms, dimod.BINARY)

@@ -92,5 +92,5 @@ def window_lines(
 def hubo_lines(lowered: Lowered) -> Iterator[str]:
     yield "# The objective: a coefficient, then the bits that it multiplies, each 0 or 1."
     terms = hubo_terms(lowered)
-    for monomial in sorted(terms, key=lambda each: (each.bit_count(), each)):
-        yield f"{terms[monomial]!r} {_product(lowered, monomial)}".rstrip()
+    for monomial in sorted(terms, key=lambda each: (len(each), sorted(each, reverse=True))):
+        yield " ".join([repr(terms[monomial]), *(lowered.labels[bit] for bit in sorted(monomial))])

@@ -145,6 +145,5 @@ def test_the_hubo_is_the_objective_in_bits_alone():
     terms = hubo_terms(problem.driver.lower())
     for model in every_model(problem.solve()):
         bits = problem.driver.lower().layout.encode(model.fitted.levels)
-        chosen = sum(bit << place for place, bit in enumerate(bits))
-        energy = sum(value for monomial, value in terms.items() if monomial & ~chosen == 0)
+        energy = sum(value for monomial, value in terms.items() if all(bits[b] for b in monomial))
         assert energy == pytest.approx(objective_of(model.fitted, {"train": rows}))
