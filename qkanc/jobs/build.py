@@ -74,7 +74,7 @@ def write_build(
         variables = window_variables(network, plan.lattice, plan.levels, window)
     else:
         variables = exact_variables(network, driver.lower())
-    report = lowered.size() | {
+    report: dict[str, Any] = lowered.size() | {
         "exact": window is None,
         "objective": {"lower_bound": driver.loss.lower_bound},
         "retrainable": True,

@@ -81,3 +81,11 @@ def test_a_file_left_by_an_earlier_build_is_named(tmp_path):
     with pytest.warns(UserWarning, match="earlier BQM") as told:
         build(problem_of("walls"), tmp_path, "m", FORMATS[:-1], None)
     assert ["m.hubo" in str(each.message) for each in told] == [True]
+
+
+def test_a_hubo_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("qkanc.lowering.hubo._MOST_TERMS", 22)
+    assert len(problem_of("flat").hubo) == 22
+    monkeypatch.setattr("qkanc.lowering.hubo._MOST_TERMS", 21)
+    with pytest.raises(ValueError, match="22 terms"):
+        len(problem_of("flat").hubo)
