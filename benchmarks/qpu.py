@@ -1,9 +1,12 @@
 """`qpu` through Ocean's client and the fake service. No real hardware is involved.
 
-python -m benchmarks.qpu [paper] [noisy] [embedding] [plot]
+python -m benchmarks.qpu [paper] [noisy] [first_job] [plot]
 """
 
 import os
+import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,8 +18,7 @@ import numpy as np
 
 import qkanc
 from benchmarks.common import EXAMPLES, PAPER_DEGREES, print_table, tables_folder
-from qkanc.solvers.dwave.device import model_device
-from qkanc.solvers.dwave.embedding import Embedder
+from qkanc.base.files import cache_folder
 from qkanc.solvers.dwave.journal import Journalled
 from tests.dwave.fake_service import FakeService
 from tests.solvers.problems import CONCRETE, FOUR_BIT_REG3
@@ -97,21 +99,56 @@ def noisy():
     )
 
 
-def embedding():
-    def row(name):
-        problem, cells = qkanc.compile(EXAMPLES / f"{name}.qkan", params={"rows": 5000}), []
-        bqm, points = problem.bqm, problem.task.network.wiring.size
-        for topology in ("zephyr", "pegasus"):
-            embedder = Embedder(model_device.__wrapped__(topology, 0.03))
-            with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, QKANC_CACHE=cache):
-                began = time.process_time()
-                chains = embedder.embed(bqm)
-                embedder.windows(2 * points, 16)
-                cells += [time.process_time() - began, max(map(len, chains))]
-        return name, bqm.num_variables, *cells
+CLIQUE = """
+import dimod
+from qkanc.solvers.dwave.declarations import Qpu
+with Qpu().connect() as connection:
+    connection.sample([dimod.generators.ran_r(1, 150, seed=0)], 0)
+"""
 
-    header = ["task", "variables", "Zephyr: CPU s", "chain", "Pegasus: CPU s", "chain"]
-    print_table(header, map(row, PAPER_DEGREES))
+
+def _timed(words, interrupt_after=None):
+    """Seconds from the start of a process to its first job, and from Ctrl-C to its end.
+
+    Ctrl-C comes with the first job, or earlier. The cache has kernels, but no embedding.
+    """
+    with tempfile.TemporaryDirectory() as folder, FakeService() as fake:
+        fake.holding = True
+        shutil.rmtree(cache_folder() / "embeddings", ignore_errors=True)
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *words],
+            cwd=folder,
+            env=fake.environment(Path(folder)),
+            stderr=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        while not fake.jobs and time.perf_counter() - began < (interrupt_after or 120):
+            time.sleep(0.005)
+        sent = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+        process.wait()
+        return sent - began, time.perf_counter() - sent
+
+
+def first_job():
+    """On a Pegasus chip with 13 dead qubits and 17 dead couplers."""
+
+    def row(name, words):
+        _timed(words)
+        first, stops = zip(*(_timed(words) for _ in range(3)), strict=True)
+        earlier = [_timed(words, share * min(first))[1] for share in (0.3, 0.5, 0.7, 0.8, 0.9)]
+        return name, float(np.median(first)), max(*stops, *earlier)
+
+    runs = {
+        name: ["-m", "qkanc", "run", str(EXAMPLES / f"{name}.qkan"), "--solver", "qpu"]
+        for name in PAPER_DEGREES
+    }
+    runs["a clique of 150, from Python"] = ["-c", CLIQUE]
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, QKANC_CACHE=cache):
+        header = ["task", "seconds to the first job", "slowest of 8 stops"]
+        print_table(header, (row(*each) for each in runs.items()))
 
 
 def plot():
@@ -158,6 +195,6 @@ def plot():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (paper, noisy, embedding, plot)}
+    parts = {part.__name__: part for part in (paper, noisy, first_job, plot)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -15,6 +15,7 @@ from qkanc.solvers.dwave.declarations import Remote
 
 if TYPE_CHECKING:
     from qkanc.jobs.build import Build
+    from qkanc.jobs.tracking import Tracker
 
 
 def saved_problem(path: PathLike, solver: SolverLike | None = None) -> Problem:
@@ -66,22 +67,20 @@ class Job:
         return submit(self._bundle, self._solver)
 
     def status(self, timeout: float | None = None) -> list[dict[str, Any]]:
-        with self._tracking(timeout) as tracker:
-            return tracker.status()
+        return self._tracker(timeout).status()
 
     def cancel(self, timeout: float | None = None) -> list[dict[str, Any]]:
-        with self._tracking(timeout) as tracker:
-            return tracker.cancel()
+        return self._tracker(timeout).cancel()
 
     def fetch(self, timeout: float | None = None) -> Model:
         """Wait for the answers, and give the best model among them."""
-        with self._tracking(timeout) as tracker:
-            samples, label, usage = tracker.fetch()
+        tracker = self._tracker(timeout)
+        samples, label, usage = tracker.fetch()
         for reason in tracker.ended:
             warn(Note(f"{reason}; the other jobs' answers are used"), stacklevel=2)
         return Model(self._bundle.model(samples, label, usage))
 
-    def _tracking(self, timeout: float | None) -> Any:
-        from qkanc.jobs.tracking import tracking
+    def _tracker(self, timeout: float | None) -> "Tracker":
+        from qkanc.jobs.tracking import Tracker
 
-        return tracking(self._bundle, timeout or self._solver.timeout)
+        return Tracker(self._bundle, timeout or self._solver.timeout)

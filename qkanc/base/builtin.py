@@ -34,9 +34,9 @@ class Option:
     summed: bool = False  # a tuple written with plus signs: bitflip(0.1) + depolarizing(0.01)
 
 
-def option(default: Any = MISSING, **details: Any) -> Any:
-    """Declare a field of a built-in. The keywords are those of `Option`."""
-    return field(default=default, metadata={"option": Option(**details)})
+def option(default: Any = MISSING, *, by_name: bool = False, **details: Any) -> Any:
+    """Declare a field of a built-in. One `by_name` has no position. The rest are `Option`'s."""
+    return field(default=default, kw_only=by_name, metadata={"option": Option(**details)})
 
 
 @dataclass(frozen=True)

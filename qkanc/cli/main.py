@@ -42,6 +42,8 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
 def _set_up_process() -> None:
     # Our own threads do the parallel work; BLAS's would only spin, and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # No command uses scikit-learn, but dwave-system imports it if it can, which takes a second.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     # On Windows, redirected output is in a code page such as cp1252, which lacks many of our signs.
     codecs.register_error(STAND_IN_HANDLER, stand_ins)
     for name in ("stdout", "stderr"):

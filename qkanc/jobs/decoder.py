@@ -16,7 +16,7 @@ from qkanc.fitting.candidates import best_of
 from qkanc.fitting.monotone import hold_shapes
 from qkanc.fitting.planning import Plan
 from qkanc.lowering.bits import BitLayout
-from qkanc.lowering.decoding import columns_of
+from qkanc.lowering.decoding import columns_of, with_products
 from qkanc.lowering.quadratise import Lowered
 from qkanc.lowering.windows import Moves, WindowBqm
 from qkanc.model import model_file
@@ -25,6 +25,7 @@ from qkanc.model.journal import Journal
 from qkanc.objective.objective import Objective
 from qkanc.retraining.updating import standing_task
 from qkanc.solvers.coin_flips import flip_coins
+from qkanc.solvers.contract import Start
 from qkanc.strategies.contract import Solution
 from qkanc.strategies.sampling import note_broken_chains
 from qkanc.training.driver import Driver
@@ -84,6 +85,14 @@ class Decoder:
         """The BQM's variables, less the auxiliaries."""
         return list(self.bqm.variables)[: self.bqm.num_variables - len(self.products)]
 
+    @property
+    def start(self) -> Start:
+        """The frame's own model as a sample, for a warm start."""
+        if self.window:
+            return None
+        bits = BitLayout(self.frame.network.wiring, self.frame.lattice).encode(self.frame.levels)
+        return dict(zip(self.bqm.variables, with_products(bits, self.products), strict=True))
+
     def _best(self, samples: "dimod.SampleSet", driver: Driver | None) -> tuple[np.ndarray, float]:
         frame, wiring, lattice = self.frame, self.frame.network.wiring, self.frame.lattice
         bits = columns_of(samples, self.bits)
@@ -108,7 +117,8 @@ class Decoder:
         levels, value = self._best(samples, driver)
         if self.window and np.array_equal(levels, frame.levels):
             journal.notes.append("no answer improves on the window's start, so that is the model")
-        flips = flip_coins(int(samples.record.num_occurrences.sum()), self.bqm, self.seed)
+        start = self.start if usage.get("warm_start") else None
+        flips = flip_coins(int(samples.record.num_occurrences.sum()), self.bqm, self.seed, start)
         usage["control"] = self._best(flips, driver)[1]
         journal.record(f"{'one window' if self.window else 'direct BQM'}: {label}", value)
         self._add_figures(usage, samples, value)

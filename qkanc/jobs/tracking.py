@@ -1,8 +1,6 @@
 """Submit, query, cancel and fetch the D-Wave jobs of a job bundle, from any process."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import cache
 from hashlib import blake2b
 from time import perf_counter, time
@@ -14,12 +12,13 @@ from qkanc.base import progress
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.base.seeds import derive
 from qkanc.jobs.bundle import JobBundle
+from qkanc.solvers.dwave.configuration import configured
 from qkanc.solvers.dwave.declarations import Remote
 from qkanc.solvers.dwave.failures import JobEndedError
 from qkanc.solvers.dwave.hybrid import split_answer
-from qkanc.solvers.dwave.journal import Entry, Journalled, locked
+from qkanc.solvers.dwave.journal import Entry, locked
 from qkanc.solvers.dwave.physical import Placement, read_back
-from qkanc.solvers.dwave.service import WAITING, Service, open_service
+from qkanc.solvers.dwave.service import WAITING, Service
 
 # These options do not affect what is submitted, so changing them does not make a new job.
 _NOT_THE_JOB = ("jobs", "seconds", "timeout", "window", "side_by_side")
@@ -27,20 +26,22 @@ _NOT_THE_JOB = ("jobs", "seconds", "timeout", "window", "side_by_side")
 
 def submit(bundle: JobBundle, solver: Remote) -> list[dict[str, Any]]:
     """Send the BQM, unless the service has it with these options already."""
-    options = {key: value for key, value in asdict(solver).items() if key not in _NOT_THE_JOB}
+    # A schedule's options count only if given, so that a job sent without them keeps its name.
+    unset = [f.name for f in fields(solver) if f.kw_only and getattr(solver, f.name) == f.default]
+    options = {k: v for k, v in asdict(solver).items() if k not in (*_NOT_THE_JOB, *unset)}
     name = f"{solver.name}-{blake2b(repr(options).encode(), digest_size=4).hexdigest()}"
     began, folder, rows = perf_counter(), bundle.folder / "sent", []
-    with solver.service() as service, locked(folder, "bundle", solver.timeout):
-        chosen = service.solver(solver.name)
-        connection = solver.connection(chosen, Journalled(service, chosen))
-        orders = connection.approved_orders([bundle.bqm], derive(bundle.seed, "direct"))
+    with solver.machine() as machine, locked(folder, "bundle", solver.timeout):
+        service, connection = machine.service, solver.connection(machine)
+        seed = derive(bundle.seed, "direct")
+        orders = connection.approved_orders([bundle.bqm], seed, "result", bundle.start)
         for part, order in enumerate(orders):
             entry = Entry(folder / f"{name}-{part}.json")
             entry.fields |= {"kind": solver.name, "profile": solver.profile}
             entry.fields.setdefault("usage", connection.usage())
             entry.fields.setdefault("began", time() - (perf_counter() - began))
             try:
-                sent = entry.place(service, chosen, order, service.deadline())
+                sent = entry.place(service, machine.sampler, order, service.deadline())
             except KeyboardInterrupt:
                 entry.withdraw(service)
                 raise
@@ -55,7 +56,7 @@ def _row(entry: Entry, status: str) -> dict[str, Any]:
 class Tracker:
     """The jobs submitted from a bundle. It connects only for those with no stored answer."""
 
-    def __init__(self, bundle: JobBundle, timeout: float, stack: ExitStack) -> None:
+    def __init__(self, bundle: JobBundle, timeout: float) -> None:
         self.bundle, self.timeout = bundle, timeout
         self.entries = [Entry(path) for path in sorted((bundle.folder / "sent").glob("*.json"))]
         if not self.entries:
@@ -65,19 +66,17 @@ class Tracker:
                 f"run `qkanc job submit {bundle.folder}`",
             )
         self.ended: list[str] = []  # why some jobs gave no answer
-        self._open = cache(
-            lambda kind, profile: stack.enter_context(open_service(kind, timeout, None, profile))
-        )
+        self._open = cache(lambda profile: Service(configured(timeout, profile), timeout))
 
     def _service(self, entry: Entry) -> Service:
-        return self._open(entry.fields["kind"], entry.fields["profile"])
+        return self._open(entry.fields["profile"])
 
     def _status(self, entry: Entry) -> str:
         if "answer" in entry.fields:
             return "COMPLETED"
         service = self._service(entry)
         job = entry.job(service, service.deadline())
-        return service.status(job, service.deadline())["status"] if job else "NOT_RECEIVED"
+        return service.record(job, service.deadline())["status"] if job else "NOT_RECEIVED"
 
     def status(self) -> list[dict[str, Any]]:
         return [_row(entry, self._status(entry)) for entry in self.entries]
@@ -127,23 +126,17 @@ class Tracker:
                 parts += read_back(bqms, [Placement(**each) for each in way_back], answer)
             else:
                 parts += split_answer(bqms, answer)
-        fields = [entry.fields for entry in answers]
+        records = [entry.fields for entry in answers]
         samples = dimod.concatenate(parts, defaults={"chain_break_fraction": 0.0})
-        usage = fields[0]["usage"] | {
+        usage = records[0]["usage"] | {
+            "warm_start": any(each["usage"].get("warm_start") for each in records),
             "jobs": len(answers),
             "reads": int(samples.record.num_occurrences.sum()),
             "charged_seconds": sum(answer.info.get("seconds", 0.0) for answer in answers.values()),
-            "wall_seconds": max(f["answered"] for f in fields) - min(f["began"] for f in fields),
+            "wall_seconds": max(r["answered"] for r in records) - min(r["began"] for r in records),
         }
         if "chain_break_fraction" in usage:
             breaks = samples.record.chain_break_fraction @ samples.record.num_occurrences
             usage["chain_break_fraction"] = float(breaks / usage["reads"])
-        label = ", ".join(dict.fromkeys(f"{each['kind']} ({each['solver']})" for each in fields))
+        label = ", ".join(dict.fromkeys(f"{each['kind']} ({each['solver']})" for each in records))
         return samples, label, usage
-
-
-@contextmanager
-def tracking(bundle: JobBundle, timeout: float) -> Iterator[Tracker]:
-    """A `Tracker` whose connections are closed on exit."""
-    with ExitStack() as stack:
-        yield Tracker(bundle, timeout, stack)

@@ -50,3 +50,11 @@ def columns_of(samples: "dimod.SampleSet | Mapping[str, int]", labels: list[str]
     if not np.isin(chosen, (-1, 0, 1)).all():
         raise InputError("the sample holds values that are not bits", hint="give 0 or 1 for each")
     return (chosen > 0).astype(np.int64)
+
+
+def with_products(bits: list[int], products: np.ndarray) -> list[int]:
+    """The bits, and after them auxiliaries that agree with them."""
+    values = bits + [0] * len(products)
+    for auxiliary, left, right in products.tolist():
+        values[auxiliary] = values[left] * values[right]
+    return values

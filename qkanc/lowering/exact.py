@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qkanc.lowering.bits import BitLayout
-from qkanc.lowering.decoding import columns_of
+from qkanc.lowering.decoding import columns_of, with_products
 from qkanc.lowering.expansion import Expansion, expand
 from qkanc.lowering.penalty import Penalty
 from qkanc.lowering.polynomial import BITS
@@ -30,9 +30,7 @@ class ExactBqm(Lowered):
 
     def encode(self, levels: np.ndarray) -> dict[str, int]:
         """The bits of a model, and auxiliaries that agree with them."""
-        values = self.layout.encode(levels) + [0] * len(self.products)
-        for auxiliary, left, right in self.products.tolist():
-            values[auxiliary] = values[left] * values[right]
+        values = with_products(self.layout.encode(levels), self.products)
         return dict(zip(self.labels, values, strict=True))
 
     def decode(self, samples: "dimod.SampleSet | Mapping[str, int]") -> np.ndarray:

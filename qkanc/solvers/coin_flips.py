@@ -1,6 +1,5 @@
 """The control for every sampler: bits drawn by coin flips, whatever the BQM."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -8,21 +7,25 @@ from typing import TYPE_CHECKING
 
 from qkanc.base.builtin import option
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import Connection, Observer, Purpose, Sampler, WindowPlan
+from qkanc.solvers.contract import Bqms, Connection, Observer, Purpose, Sampler, Start, WindowPlan
 from qkanc.solvers.dwave.declarations import WINDOW_DOC, Annealing
 from qkanc.solvers.inprocess import InProcess
+from qkanc.solvers.samples import samples_of, starting_bits
 
 if TYPE_CHECKING:
     import dimod
 
 
-def flip_coins(reads: int, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
-    import dimod
+def flip_coins(
+    reads: int, bqm: "dimod.BinaryQuadraticModel", seed: int, start: Start = None
+) -> "dimod.SampleSet":
+    """Random reads. A `start` is the first of them, since a warm sampler has that for nothing."""
     import numpy as np
 
     heads = np.random.default_rng(seed).integers(0, 2, (reads, bqm.num_variables), np.int8)
-    values = np.where(heads, 1, min(bqm.vartype.value)).astype(np.int8)
-    return dimod.SampleSet.from_samples_bqm((values, bqm.variables), bqm, sort_labels=False)
+    if start:
+        heads[0] = starting_bits(bqm, start)
+    return samples_of(bqm, heads)
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,9 @@ class Watched(Observer):
         return self.refusals[-1]
 
     def sample(
-        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> "list[dimod.SampleSet]":
-        answers = self._inner.sample(bqms, seed, purpose)
+        answers = self._inner.sample(bqms, seed, purpose, start)
         self.reads.append(max(int(each.record.num_occurrences.sum()) for each in answers))
         return answers
 
@@ -99,10 +102,13 @@ class Control(Connection):
         return next(self._refusals, None)
 
     def sample(
-        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> "list[dimod.SampleSet]":
         reads, self._jobs = self._watched.reads[self._jobs], self._jobs + 1
-        return [flip_coins(reads, bqm, derive(seed, "bqm", at)) for at, bqm in enumerate(bqms)]
+        start = start if self._watched.usage().get("warm_start") else None
+        return [
+            flip_coins(reads, bqm, derive(seed, "bqm", at), start) for at, bqm in enumerate(bqms)
+        ]
 
     def usage(self) -> dict[str, object]:
         return {"jobs": self._jobs}

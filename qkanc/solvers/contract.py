@@ -1,10 +1,10 @@
 """What the strategies ask of a solver that works on bits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import QkancError
@@ -19,6 +19,10 @@ TOO_LARGE_HINT = (
 # What the samples are for, which decides an `auto` effort: the run's final result, a starting
 # point for windows, or one window's move.
 Purpose = Literal["result", "start", "window"]
+PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
+# The current model's bits, for a warm start. With None every bit is off: a window's "no move".
+Start = Mapping[str, int] | None
+Bqms = Sequence["dimod.BinaryQuadraticModel"]
 
 
 class BudgetSpentError(QkancError):
@@ -67,13 +71,16 @@ class Connection(ABC):
 
     @abstractmethod
     def sample(
-        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> "list[dimod.SampleSet]":
         """Solve independent BQMs as one job, and return the samples of each."""
 
     @abstractmethod
     def usage(self) -> dict[str, object]:
-        """Figures for the report, ready for JSON: at least `jobs`."""
+        """Figures for the report, ready for JSON: at least `jobs`.
+
+        `warm_start` is true if the exact BQM's reads begin at the current model.
+        """
 
 
 class Observer(Connection, ABC):

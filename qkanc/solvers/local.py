@@ -3,17 +3,19 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qkanc.base import progress
 from qkanc.base.builtin import option
-from qkanc.solvers.contract import Connection, Purpose, Sampler
+from qkanc.solvers.contract import PURPOSES, Connection, Purpose, Sampler
 from qkanc.solvers.inprocess import InProcess, Solve
 
 if TYPE_CHECKING:
     import dimod
 
 JOBS_DOC = "the most BQMs that one run may solve"
+# A warm anneal begins this far along the way from hot to cold, or it would forget its start.
+_WARM = 0.5
 # The inverse temperatures of a window's anneal, times its largest coupling.
 HOT, COLD = 2.0, 2000.0
 # The work allowed for a BQM of each purpose, in `neal`'s couplings times sweeps. A start gets less
@@ -42,28 +44,43 @@ class Neal(Sampler):
         high=10_000_000,
     )
     jobs: int = option(200, doc=JOBS_DOC, low=1)
+    warm: bool = option(False, doc="begin each anneal at the current model, and half cooled")
 
     def connect(self) -> AbstractContextManager[Connection]:
+        import numpy as np
+
         from qkanc.solvers.thermal import anneal_bits, sweep_work
 
-        def whole(work: int, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+        def warmth(sweeps: int, start: "dimod.SampleSet | None") -> dict[str, Any]:
+            if start is None:
+                return {}
+            return {"path": np.linspace(_WARM, 1, sweeps), "start": start.record.sample[0]}
+
+        def whole(
+            work: int, bqm: "dimod.BinaryQuadraticModel", seed: int, start: Any = None
+        ) -> "dimod.SampleSet":
             affordable = work // sweep_work(bqm)
             sweeps = self.sweeps or min(max(affordable, 100), 1000)
             reads = self.reads or min(max(affordable // sweeps, 1), 100)
             with progress.task("Annealing", reads) as advance:
-                return anneal_bits(bqm, reads, sweeps, seed, advance=advance)
+                return anneal_bits(
+                    bqm, reads, sweeps, seed, advance=advance, **warmth(sweeps, start)
+                )
 
-        def window(bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+        def window(
+            bqm: "dimod.BinaryQuadraticModel", seed: int, start: Any = None
+        ) -> "dimod.SampleSet":
             # Its couplings are of one scale, so a narrow range of temperatures will do.
             linear, (_, _, couplings), _ = bqm.to_numpy_vectors(sort_labels=False)
             scale = abs(couplings).max(initial=0.0) or abs(linear).max()
             betas = HOT / scale, COLD / scale
             reads = self.reads or min(max(WINDOW_WORK // (100 * sweep_work(bqm)), 2), 8)
-            return anneal_bits(bqm, reads, self.sweeps or 100, seed, betas)
+            sweeps = self.sweeps or 100
+            return anneal_bits(bqm, reads, sweeps, seed, betas, **warmth(sweeps, start))
 
         lighter: dict[Purpose, Solve] = {"start": partial(whole, START_WORK), "window": window}
-        solve = partial(whole, RESULT_WORK)
-        return nullcontext(InProcess(str(self), solve, self.jobs, 256, 20_000, lighter))
+        solve, warm = partial(whole, RESULT_WORK), PURPOSES if self.warm else ()
+        return nullcontext(InProcess(str(self), solve, self.jobs, 256, 20_000, lighter, warm=warm))
 
 
 @dataclass(frozen=True)
@@ -87,12 +104,18 @@ class Tabu(Sampler):
         high=100_000,
     )
     jobs: int = option(200, doc=JOBS_DOC, low=1)
+    warm: bool = option(False, doc="begin the first search of each BQM at the current model")
 
     def connect(self) -> AbstractContextManager[Connection]:
         from dwave.samplers import TabuSampler
 
         def search(
-            reads: int, restarts: int, flips: int, bqm: "dimod.BinaryQuadraticModel", seed: int
+            reads: int,
+            restarts: int,
+            flips: int,
+            bqm: "dimod.BinaryQuadraticModel",
+            seed: int,
+            start: Any = None,
         ) -> "dimod.SampleSet":
             # By default it makes 10,000 flips or more, mostly in cycles. `flips` is for each bit.
             size = bqm.num_variables
@@ -105,16 +128,19 @@ class Tabu(Sampler):
                 tenure=size // 2 if size < 12 else None,  # a quarter forbids too little there
                 timeout=None,
                 seed=seed,
+                initial_states=start,
             )
 
-        def whole(work: int, bqm: "dimod.BinaryQuadraticModel", seed: int) -> "dimod.SampleSet":
+        def whole(
+            work: int, bqm: "dimod.BinaryQuadraticModel", seed: int, start: Any = None
+        ) -> "dimod.SampleSet":
             searches = work // (_TABU_WORK * bqm.num_variables**2)
-            return search(min(max(searches, 1), 10), min(searches // 10, 30), 10, bqm, seed)
+            return search(min(max(searches, 1), 10), min(searches // 10, 30), 10, bqm, seed, start)
 
         lighter: dict[Purpose, Solve] = {
             "start": partial(whole, START_WORK),
             "window": partial(search, 4, 0, 5),
         }
-        solve = partial(whole, RESULT_WORK)
+        solve, warm = partial(whole, RESULT_WORK), PURPOSES if self.warm else ()
         # The search keeps the couplings as a dense matrix.
-        return nullcontext(InProcess(str(self), solve, self.jobs, 256, 5_000, lighter))
+        return nullcontext(InProcess(str(self), solve, self.jobs, 256, 5_000, lighter, warm=warm))

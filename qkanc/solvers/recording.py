@@ -6,7 +6,7 @@ flushed as it happens, so an interrupted run keeps what it had.
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,7 +14,16 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from qkanc.base.errors import InputError, Place, QkancError
 from qkanc.base.files import PathLike
-from qkanc.solvers.contract import Connection, Observer, Purpose, Sampler, Solver, WindowPlan
+from qkanc.solvers.contract import (
+    Bqms,
+    Connection,
+    Observer,
+    Purpose,
+    Sampler,
+    Solver,
+    Start,
+    WindowPlan,
+)
 
 if TYPE_CHECKING:
     import dimod
@@ -116,11 +125,11 @@ class _Recorder(Observer):
         return reason
 
     def sample(
-        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> "list[dimod.SampleSet]":
         import dimod
 
-        answers = self._inner.sample(bqms, seed, purpose)
+        answers = self._inner.sample(bqms, seed, purpose, start)
         # A sampler's `info` may hold anything, JSON or not.
         bare = [dimod.SampleSet(a.record, a.variables, {}, a.vartype) for a in answers]
         self._write(
@@ -190,7 +199,7 @@ class _Player(Connection):
             return line["reason"]
 
     def sample(
-        self, bqms: "Sequence[dimod.BinaryQuadraticModel]", seed: int, purpose: Purpose = "result"
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> "list[dimod.SampleSet]":
         import dimod
 

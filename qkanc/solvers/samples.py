@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError
+from qkanc.solvers.contract import Start
 
 if TYPE_CHECKING:
     import dimod
+    import numpy as np
 
 
 def require_finite(bqm: "dimod.BinaryQuadraticModel") -> None:
@@ -27,13 +29,29 @@ def is_flat(bqm: "dimod.BinaryQuadraticModel") -> bool:
     return not (linear.any() or quadratic.any())
 
 
+def starting_bits(bqm: "dimod.BinaryQuadraticModel", start: Start) -> "np.ndarray":
+    """Which of the BQM's variables are on at the start."""
+    import numpy as np
+
+    return np.array([bool(start and start[label] > 0) for label in bqm.variables], bool)
+
+
+def samples_of(
+    bqm: "dimod.BinaryQuadraticModel", on: "np.ndarray", **vectors: "np.ndarray"
+) -> "dimod.SampleSet":
+    """A sample for each row of `on`, which says what is on, in the order of the BQM's variables."""
+    import dimod
+    import numpy as np
+
+    values = np.where(on, 1, min(bqm.vartype.value)).astype(np.int8)
+    return dimod.SampleSet.from_samples_bqm(
+        (values, bqm.variables), bqm, sort_labels=False, **vectors
+    )
+
+
 def any_sample(bqm: "dimod.BinaryQuadraticModel") -> "dimod.SampleSet":
     """The answer to a flat BQM: every bit off."""
-    import dimod
-
-    return dimod.SampleSet.from_samples_bqm(
-        [dict.fromkeys(bqm.variables, min(bqm.vartype.value))], bqm
-    )
+    return samples_of(bqm, starting_bits(bqm, None)[None])
 
 
 def joined(parts: "Sequence[dimod.SampleSet]") -> "dimod.SampleSet":

@@ -44,18 +44,32 @@ def anneal_bits(
     seed: int,
     betas: tuple[float, float] | None = None,
     advance: Callable[[float], None] = lambda reads: None,
+    path: np.ndarray | None = None,
+    start: np.ndarray | None = None,
 ) -> dimod.SampleSet:
-    """Sample with `neal`, in parallel batches whose results do not depend on the thread count."""
+    """Sample with `neal`, in parallel batches whose results do not depend on the thread count.
+
+    `path` places each sweep between the hot beta, at 0, and the cold one, at 1. Every read begins
+    at `start`, which is positive for each variable that is on, or else at random.
+    """
     fields, pairs, offset = bqm.change_vartype("SPIN", False).to_numpy_vectors(sort_labels=False)
     betas = betas or usual_betas(fields, *pairs)
     # dimod is far quicker on variables that count from 0.
     spins = dimod.BinaryQuadraticModel.from_numpy_vectors(fields, pairs, offset, "SPIN")
     at_once = max(min(_SWEEPS_A_CALL, _MOST_WORK_A_CALL // sweep_work(bqm)) // sweeps, 1)
+    options: dict[str, object] = {"num_sweeps": sweeps, "beta_range": betas}
+    if path is not None:
+        schedule = betas[0] * (betas[1] / betas[0]) ** path
+        options = {"beta_schedule_type": "custom", "beta_schedule": schedule}
+    if start is not None:
+        states = np.where(start > 0, 1, -1).astype(np.int8)[None], range(len(fields))
+        options |= {"initial_states": states, "initial_states_generator": "tile"}
 
     def batch(done: int) -> np.recarray:
-        options = {"num_sweeps": sweeps, "beta_range": betas, "seed": derive(seed, done)}
-        count = min(at_once, reads - done)
-        return SimulatedAnnealingSampler().sample(spins, num_reads=count, **options).record
+        count, own = min(at_once, reads - done), derive(seed, done)
+        return (
+            SimulatedAnnealingSampler().sample(spins, num_reads=count, seed=own, **options).record
+        )
 
     batches = []
     for record in ordered_map(batch, range(0, reads, at_once)):

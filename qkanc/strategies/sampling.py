@@ -116,10 +116,14 @@ class SamplerRun:
         self.journal.record("lowering", None)
         self.journal = self.journal.without_results()
         with progress.task(f"The direct BQM on {label}"):
-            (samples,) = self.connection.sample([exact.bqm], derive(self.seed, "direct"), purpose)
+            samples = self._sample(exact, derive(self.seed, "direct"), purpose)
         self._answered, self.best = True, self._best_sample(exact, samples)
         self._figures |= soundness(exact.products, exact.labels, samples)
         self.journal.record(f"direct BQM: {label}", self.best.value)
+
+    def _sample(self, exact: ExactBqm, seed: int, purpose: Purpose) -> "dimod.SampleSet":
+        start = exact.encode(self.best.levels)
+        return self.connection.sample([exact.bqm], seed, purpose, start)[0]
 
     def _best_sample(self, exact: ExactBqm, samples: "dimod.SampleSet") -> Candidate:
         objective, lattice = self.plan.objective, exact.layout.lattice
@@ -145,7 +149,7 @@ class SamplerRun:
             exact = self._request.lower(self.plan.at(self.best))
             if connection.refusal(exact.bqm):  # new ranges can add a coupling to a sparse one
                 return
-            (samples,) = connection.sample([exact.bqm], derive(self.seed, "direct", job), "result")
+            samples = self._sample(exact, derive(self.seed, "direct", job), "result")
             found = self._best_sample(exact, samples)
             idle = 0 if found.value < (1 - _BQM_GAIN) * self.best.value else idle + 1
             yield lowest(self.best, found)

@@ -24,20 +24,23 @@ from tests.dwave.fake_solvers import (
 
 TOKEN = "FAKE-5ecre7-70ken"
 NOW = "2025-01-01T00:00:00Z"
+REGIONS = ("na-west-1", "eu-central-1")
 
 
 class FakeService:
     """A context manager. `jobs` holds all that was accepted, and `charged` what it cost.
 
     Set `holding` to keep jobs pending, and `failing_from` to fail every job from that count on.
+    It keeps the last `kept` jobs. Each region has an address, and `regions` has each request's.
     `hung`, `withholds` and `finish_solving` tell a virtual clock when time may pass.
     """
 
     def __init__(self, solvers=None):
-        solvers = solvers or [FakeQpu("zephyr"), FakeHybrid()]
+        solvers = solvers or [FakeQpu(), FakeHybrid()]
         self.solvers = {solver.name: solver for solver in solvers}
         self.jobs, self.uploads, self.requests, self.charged = {}, {}, [], []
         self.holding, self.failing_from, self.cancellable = False, None, True
+        self.kept, self.regions = 1000, []
         self.hung, self.closing = [], threading.Event()
         self._faults, self._held = [], []
         self._chip = ThreadPoolExecutor(1)
@@ -58,7 +61,7 @@ class FakeService:
     def environment(self, folder):
         """This process's environment, with Ocean pointed here and nowhere else."""
         config = folder / "dwave.conf"
-        config.write_text("[defaults]\n")
+        config.write_text(f"[defaults]\ncache_home = {folder / 'ocean'}\n")
         kept = {
             name: value
             for name, value in os.environ.items()
@@ -87,13 +90,16 @@ class FakeService:
         while self._held:
             self._chip.submit(self._solve, *self._held.pop(0)).result()
 
+    def statuses(self):
+        return [job["status"] for job in self.jobs.values()]
+
     def finish_solving(self):
         """Wait for every job that is not being held."""
         self._chip.submit(lambda: None).result()
 
-    def withholds(self, job):
-        """Whether Ocean's client would poll for this job for ever. It polls on after a 5xx."""
-        return any(record["id"] == job for record, *_ in self._held) or any(
+    def withholds(self):
+        """Whether Ocean's client would poll for the last job for ever. It polls on after a 5xx."""
+        return any(record["status"] == "PENDING" for record, *_ in self._held) or any(
             "GET problems/".startswith(route) and fault in range(500, 600) and times == inf
             for route, fault, times in self._faults
         )
@@ -107,28 +113,45 @@ class FakeService:
 
     def route(self, route, query, body, headers):
         """The JSON reply. A KeyError is a 404."""
+        if route == "GET regions/":
+            return [{"code": each, "name": each, "endpoint": self.url + each} for each in REGIONS]
         if match := re.fullmatch(r"GET solvers/remote/(.*)", route):
             chosen = [self.solvers[match[1]]] if match[1] else self.solvers.values()
             described = [filtered(describe(solver), query.get("filter")) for solver in chosen]
             return described[0] if match[1] else described
         if route == "POST problems/":
-            return [self._submit(job) for job in json.loads(body)]
+            replies = [self._submit(job) for job in json.loads(body)]
+            require("error_code" not in replies[0] or len(replies) > 1, replies[0].get("error_msg"))
+            return replies
         if route == "GET problems/":
             if "id" in query:
-                found = [self.jobs[job] for job in query["id"].split(",")]
+                found = list(map(self._job, query["id"].split(",")))
             else:
-                found = [job for job in self.jobs.values() if job["label"] == query.get("label")]
+                found = [job for job in self._kept() if job["label"] == query.get("label")]
             if all(job["status"] == "PENDING" for job in found) and "timeout" in query:
                 self.closing.wait(0.05)
             return list(map(without_answer, found))
         if match := re.fullmatch(r"GET problems/([^/]+)/?", route):
-            return self.jobs[match[1]]
+            return self._job(match[1])
         if route == "DELETE problems/":
-            for job in (found := [self.jobs[job] for job in json.loads(body)]):
-                if job["status"] == "PENDING" and self.cancellable:
-                    job["status"] = "CANCELLED"
+            for job in (found := list(map(self._job, json.loads(body)))):
+                self.before_cancelling(job)
+                if job["status"] != "PENDING" or not self.cancellable:
+                    raise RejectedError("Problem has been finished.", 409)
+                job["status"] = "CANCELLED"
             return list(map(without_answer, found))
         return self._upload(route, body, headers)
+
+    def before_cancelling(self, job):
+        """Replace this to have a job finish just before the request to cancel it arrives."""
+
+    def _kept(self):
+        return list(self.jobs.values())[max(len(self.jobs) - self.kept, 0) :]
+
+    def _job(self, name):
+        if not any(self.jobs[name] is job for job in self._kept() or [None]):
+            raise RejectedError("Problem is no longer kept.", 410)
+        return self.jobs[name]
 
     def _submit(self, job):
         try:
@@ -200,7 +223,9 @@ def filtered(description, fields):
 class Handler(BaseHTTPRequestHandler):
     def serve(self):
         service, url = self.server.service, urlsplit(self.path)
-        route = f"{self.command} {url.path.lstrip('/')}"
+        region, path = re.fullmatch(rf"/(?:({'|'.join(REGIONS)})/)?(.*)", url.path).groups()
+        route = f"{self.command} {path}"
+        service.regions.append(region)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.headers.get("Content-Encoding") == "deflate":
             body = zlib.decompress(body)
@@ -224,12 +249,13 @@ class Handler(BaseHTTPRequestHandler):
         except KeyError:
             status, reply = 404, {"error_code": 404, "error_msg": "not found"}
         except RejectedError as error:
-            status, reply = 400, {"error_code": 400, "error_msg": str(error)}
+            status, reply = error.status, {"error_code": error.status, "error_msg": str(error)}
         if fault != "drop reply":
             self.reply(status, reply)
 
     def reply(self, status, content):
         data, accept = json.dumps(content).encode(), self.headers.get("Accept", "")
+        accept += "" if "version" in accept else "; version=1.0.0"
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", accept if "vnd" in accept else "application/json")

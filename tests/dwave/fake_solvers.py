@@ -15,7 +15,11 @@ from qkanc.solvers.dwave.simulator import anneal
 
 
 class RejectedError(Exception):
-    """The service would not take this problem."""
+    """The service would not do what was asked."""
+
+    def __init__(self, message, status=400):
+        super().__init__(message)
+        self.status = status
 
 
 def require(condition, message):
@@ -31,23 +35,33 @@ def unpacked(text):
     return np.frombuffer(base64.b64decode(text), "<f8")
 
 
+# Microseconds, from D-Wave's documentation of Advantage and Advantage2 systems.
+PROGRAMMING_TIME = {"pegasus": 14_072.88, "zephyr": 33_600.0}
+# This leaves Pegasus 5,627 qubits, as the default solver has.
+DEAD = {"pegasus": 0.00193, "zephyr": 0.03}
+PARAMETERS = ["num_reads", "annealing_time", "auto_scale", "anneal_schedule"]
+PARAMETERS += ["initial_state", "reinitialize_state", "answer_mode"]
+
+
 @cache
 def qpu_properties(topology):
-    return model_properties(topology, dead=0.03) | {
+    timing = mocks.qpu_problem_timing_data("advantage")
+    return model_properties(topology, DEAD[topology], dead_couplers=17) | {
         "category": "qpu",
         "supported_problem_types": ["ising", "qubo"],
         "num_reads_range": [1, 10_000],
         "annealing_time_range": [0.5, 2000.0],
         "problem_run_duration_range": [0.0, 1_000_000.0],
-        "problem_timing_data": mocks.qpu_problem_timing_data("advantage"),
-        "parameters": dict.fromkeys(["num_reads", "annealing_time", "auto_scale"], ""),
+        "problem_timing_data": timing | {"typical_programming_time": PROGRAMMING_TIME[topology]},
+        "max_anneal_schedule_points": 12,
+        "parameters": dict.fromkeys(PARAMETERS, ""),
     }
 
 
 class FakeQpu:
-    """A full-size chip with dead qubits."""
+    """A full-size chip with dead qubits and couplers."""
 
-    def __init__(self, topology, noise=0.02):
+    def __init__(self, topology="pegasus", noise=0.02):
         self.name, self.noise, self.status = f"fake_{topology}", noise, "ONLINE"
         self.identity = {"name": self.name, "version": {"graph_id": "01"}}
         self.properties = dict(qpu_properties(topology))
@@ -76,15 +90,15 @@ class FakeQpu:
         else:
             require(excess <= 1, "a bias is out of range")
 
-        reads, duration = parameters.get("num_reads", 1), parameters.get("annealing_time", 20)
+        reads, duration = parameters.get("num_reads", 1), self._duration(parameters, given.qubits)
         for name, value in ("num_reads", reads), ("annealing_time", duration):
             low, high = limits[f"{name}_range"]
             require(low <= value <= high, f"{name} is out of range")
-        access = float(self._timing.estimate_qpu_access_time(len(h), reads, duration))
+        access = float(self._timing.estimate_qpu_access_time(len(h), **parameters))
         require(access <= limits["problem_run_duration_range"][1], "the problem would run too long")
 
         def solve(seed):
-            samples = anneal(Ising(given.qubits, h, couplers, j), reads, self.noise, seed)
+            samples = anneal(Ising(given.qubits, h, couplers, j), parameters, self.noise, seed)
             samples = samples.aggregate()
             up = samples.record.sample[:, np.argsort(list(samples.variables))] > 0
             values = up * 1.0 if job["type"] == "qubo" else up * 2.0 - 1
@@ -102,6 +116,25 @@ class FakeQpu:
 
         return solve
 
+    def _duration(self, parameters, qubits):
+        """Check the schedule and the initial state by the documented rules."""
+        schedule, state = parameters.get("anneal_schedule"), parameters.get("initial_state")
+        require(bool(state) == bool(schedule and schedule[0][1] == 1), "reverse needs both")
+        if not schedule:
+            return parameters.get("annealing_time", 20)
+        require("annealing_time" not in parameters, "a schedule has its own time")
+        require(2 <= len(schedule) <= self.properties["max_anneal_schedule_points"], "points")
+        times, s = np.transpose(schedule)
+        require(times[0] == 0 and (np.diff(times) > 0).all(), "time must increase from 0")
+        require(s[0] in (0, 1) and s[-1] == 1 and s.min() >= 0 and s.max() <= 1, "bad s")
+        require(s[0] == 1 or (np.diff(s) >= 0).all(), "a forward anneal turns back")
+        steepest = np.abs(np.diff(s) / np.diff(times)).max()
+        require(steepest <= 1 / self.properties["annealing_time_range"][0] + 1e-9, "too steep")
+        if state:
+            require(len(state) == self.properties["num_qubits"], "a state for every qubit")
+            require(np.array_equal(np.flatnonzero(np.array(state) != 3), qubits), "bad state")
+        return times[-1]
+
     def _excess(self, h, couplers, j):
         limits = self.properties
         # A qubit's two groups of couplers are held to their range together, which is simpler.
@@ -118,7 +151,7 @@ class FakeHybrid:
     """Takes an uploaded BQM, and gives one sample."""
 
     def __init__(self):
-        self.name, self.status = "fake_hybrid", "ONLINE"
+        self.name, self.status, self.reads = "fake_hybrid", "ONLINE", 3
         self.identity = {"name": self.name}
         self.properties = mocks.hybrid_bqm_solver_data(
             minimum_time_limit=[[1, 3.0], [1024, 3.0], [4096, 10.0], [10_000, 40.0]]
@@ -139,7 +172,7 @@ class FakeHybrid:
         def solve(seed):
             best = (
                 SimulatedAnnealingSampler()
-                .sample(bqm, num_reads=3, num_sweeps=300, seed=seed)
+                .sample(bqm, num_reads=self.reads, num_sweeps=300, seed=seed)
                 .truncate(1)
             )
             best.info.clear()

@@ -20,13 +20,13 @@ def test_what_has_happened_counts_even_after_the_deadline():
 
 
 def test_a_call_gives_its_result_or_its_error():
-    assert clock.call(lambda: 7, float("inf")) == 7
+    assert clock.Call(lambda: 7).result(float("inf")) == 7
     with pytest.raises(ZeroDivisionError):
-        clock.call(lambda: 1 / 0, float("inf"))
+        clock.Call(lambda: 1 / 0).result(float("inf"))
 
 
 def test_a_call_that_hangs_is_given_up():
     released = threading.Event()
     with pytest.raises(TimeoutError):
-        clock.call(released.wait, clock.now() + 0.01)
+        clock.Call(released.wait).result(clock.now() + 0.01)
     released.set()

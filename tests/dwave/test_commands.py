@@ -1,6 +1,5 @@
 """`qkanc run`, `compile` and `job` against the fake service."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -10,33 +9,9 @@ import dimod
 import pytest
 
 import qkanc
-from qkanc.api.models import Model
-from qkanc.api.vocabulary import BUILTINS
-from qkanc.cli.main import main
-from qkanc.jobs.bundle import read_bundle
-from qkanc.solvers.local import Neal
-from tests.dwave.fake_service import TOKEN
-from tests.solvers.problems import solve
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FEW_ROWS = ("--set", "rows=2000")
-
-
-@pytest.fixture
-def command(fake, tmp_path, monkeypatch, capsys):
-    """Run a command beside the `sph` task. Gives its JSON, or else all that it printed."""
-    shutil.copy(EXAMPLES / "sph.qkan", tmp_path / "model.qkan")
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words, status=0):
-        returned, (out, err) = main(words), capsys.readouterr()
-        assert returned == status, err
-        assert TOKEN not in out + err
-        return json.loads(out) if "--json" in words else out + err
-
-    yield run
-    for path in tmp_path.rglob("*"):
-        assert path.is_dir() or TOKEN.encode() not in path.read_bytes()
 
 
 def statuses(report):
@@ -47,7 +22,7 @@ def statuses(report):
 @pytest.mark.parametrize("name", ["circle", "moon", "reg1", "sph", "reg3b"])
 def test_the_papers_tasks_train(command, fake, name, solver):
     shutil.copy(EXAMPLES / f"{name}.qkan", "model.qkan")
-    jobs = 20 if name == "moon" else 10  # its lattice is by far the finest
+    jobs = 20 if name in ("moon", "reg3b") else 10  # their lattices are the finest
     report = command("run", "--solver", solver.format(jobs), "--json", *FEW_ROWS)
     test = report["metrics"]["test"]
     assert (test["accuracy"] or test["r2"]) > 0.93
@@ -205,8 +180,12 @@ def test_a_run_that_failed_midway_is_no_result_of_a_comparison(command, fake):
     assert "Calibration lost" in report["notes"][0]
 
 
-def test_a_bundle_of_format_1_still_makes_its_model():
-    bundle = read_bundle(Path(__file__).parents[1] / "fixtures" / "format-1.job", BUILTINS)
-    (samples,), usage = solve(Neal(), bundle.bqm)
-    model = Model(bundle.model(samples, "neal", usage))
-    assert model.predict({"x": [0.0, 0.5, 1.0]}) == pytest.approx([1, 2.25, 4])
+def test_a_bundle_of_format_1_is_still_submitted_and_fetched(command, fake):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1.job", "old.job")
+    fake.solvers["fake_hybrid"].reads = 1000
+    command("job", "submit", "old.job")
+    command("job", "fetch", "old.job")
+    assert qkanc.load("old.qkm").predict({"x": [0.0, 0.5, 1.0]}) == pytest.approx([1, 2.25, 4])
+    command("job", "submit", "old.job", "--solver", "qpu")
+    # The name that format 1 gives a job with these options. Under another it would be paid twice.
+    assert Path("old.job/sent/qpu-42a1dd4b-0.json").exists()

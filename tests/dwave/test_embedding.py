@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from dwave.embedding import embed_bqm, verify_embedding
 
-from qkanc.solvers.dwave import embedding
+from qkanc.solvers.dwave import cliques
 from qkanc.solvers.dwave.device import model_device
 from qkanc.solvers.dwave.embedding import Embedder
 from qkanc.solvers.dwave.fit import sufficient_bits, topology_fit
@@ -32,7 +32,7 @@ def test_cliques_side_by_side_are_valid_and_share_no_qubit(topology):
 def test_an_embedding_is_found_once_for_each_working_graph(tmp_path, monkeypatch):
     monkeypatch.setenv("QKANC_CACHE", str(tmp_path))
     found = Embedder(model_device(*ZEPHYR)).embed(dense(20))
-    monkeypatch.setattr(embedding, "_clique", lambda graph, size: [])
+    monkeypatch.setattr(cliques, "_ladder", lambda graph: [])
     assert Embedder(model_device(*ZEPHYR)).embed(dense(20, seed=1)) == found
     assert Embedder(model_device("zephyr")).embed(dense(20)) == []
 

@@ -5,36 +5,16 @@ import signal
 import dimod
 import pytest
 from dwave.cloud.api.exceptions import RequestTimeout
-from dwave.cloud.computation import Future
 
 from qkanc.base.errors import InputError, QkancError
 from qkanc.solvers.contract import BudgetSpentError
-from qkanc.solvers.dwave import clock, failures, service
+from qkanc.solvers.dwave import clock, configuration, failures, service
 from qkanc.solvers.dwave.declarations import Hybrid, Qpu
 from tests.dwave.fake_service import TOKEN
 from tests.dwave.fake_solvers import FakeQpu
 from tests.solvers.problems import dense, ground, solve
 
 both = pytest.mark.parametrize("kind", [Qpu, Hybrid])
-
-
-@pytest.fixture
-def failure(fake, tmp_path, capsys):
-    """Solve, expect an error, and check that the token is in no message and no file."""
-
-    def run(sampler, bqm=None):
-        with pytest.raises(QkancError) as caught:
-            solve(sampler, bqm or dense(4))
-        assert caught.value.__cause__ is None
-        files = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
-        assert TOKEN not in "".join([str(caught.value), *capsys.readouterr(), *files])
-        return str(caught.value)
-
-    return run
-
-
-def statuses(fake):
-    return [job["status"] for job in fake.jobs.values()]
 
 
 @both
@@ -49,14 +29,14 @@ def test_bqms_of_any_scale_share_one_job(fake, kind, capsys):
     assert f"at most {kind.jobs} jobs" in capsys.readouterr().err
 
 
-def test_a_named_pegasus_solver_with_gauges(fake):
-    fake.solvers["fake_pegasus"] = FakeQpu("pegasus")
-    sampler = Qpu(31, gauges=3, solver="fake_pegasus", annealing_time=100)
+def test_a_named_zephyr_solver_with_gauges(fake):
+    fake.solvers["fake_zephyr"] = FakeQpu("zephyr")
+    sampler = Qpu(31, gauges=3, solver="fake_zephyr", annealing_time=100)
     (samples,), _ = solve(sampler, dense(8))
     assert samples.first.energy == pytest.approx(ground(dense(8)))
     assert samples.record.num_occurrences.sum() == 31
     sent = {(job["solver"]["name"], job["params"]["annealing_time"]) for job in fake.jobs.values()}
-    assert (len(fake.jobs), sent) == (3, {("fake_pegasus", 100)})
+    assert (len(fake.jobs), sent) == (3, {("fake_zephyr", 100)})
 
 
 def test_the_fake_serves_oceans_own_sampler_and_enforces_its_limits(fake):
@@ -68,7 +48,7 @@ def test_the_fake_serves_oceans_own_sampler_and_enforces_its_limits(fake):
         best = solver.sample_qubo({(a, a): -9, (b, b): -8, (a, b): 20}, num_reads=5).sampleset.first
         assert (best.sample, best.energy) == ({a: 1, b: 0}, -9)
         for wrong in ({"num_reads": 10**6}, {"auto_scale": False}, {"annealing_time": 1e4}):
-            with pytest.raises(exceptions.SolverFailureError):
+            with pytest.raises(exceptions.SolverError):
                 solver.sample_ising({a: 9}, {}, **wrong).result()
 
 
@@ -138,8 +118,8 @@ def test_a_lasting_fault_ends_with_a_clear_message(
     fake, failure, monkeypatch, route, fault, message
 ):
     # Ocean's client polls on the real clock. Let it poll once, so that the count below is ours.
-    monkeypatch.setitem(service.POLLING, "poll_backoff_base", 1e6)
-    monkeypatch.setitem(service.POLLING, "poll_backoff_max", 1e4)
+    monkeypatch.setitem(configuration.POLLING, "poll_backoff_base", 1e6)
+    monkeypatch.setitem(configuration.POLLING, "poll_backoff_max", 1e4)
     fake.inject(route, fault)
     assert message in failure(Hybrid(timeout=1))
     assert len(fake.jobs) <= 1 and len(fake.requests) < 60
@@ -147,8 +127,8 @@ def test_a_lasting_fault_ends_with_a_clear_message(
 
 
 def test_oceans_client_pauses_between_polls_and_its_timeouts_are_explained(fake):
-    with Qpu().service() as opened:
-        schedule = opened.client.config.polling_schedule
+    with Qpu().machine() as opened:
+        schedule = opened.sampler.client.config.polling_schedule
     assert schedule.strategy == "backoff"
     assert schedule.backoff_min > 0 and schedule.backoff_base > 1
     assert "timed out" in str(failures.explain(RequestTimeout(), TOKEN))
@@ -157,7 +137,7 @@ def test_oceans_client_pauses_between_polls_and_its_timeouts_are_explained(fake)
 def test_retries_back_off_and_end(fake, failure):
     fake.inject("GET solvers", 500)
     failure(Qpu())
-    assert len(fake.requests) == 1 + service.RETRIES
+    assert len(fake.requests) == 1 + clock.RETRIES
     assert clock.now() == 0.25 + 0.5 + 1 + 2 + 4
 
 
@@ -184,12 +164,12 @@ def test_a_failed_job_is_reported_and_may_be_sent_again(fake, failure):
     assert "failed: Calibration lost (token <token>)" in failure(Qpu(10))
     fake.heal()
     solve(Qpu(10), dense(4))
-    assert statuses(fake) == ["FAILED", "COMPLETED"]
+    assert fake.statuses() == ["FAILED", "COMPLETED"]
 
 
 def test_an_offline_solver_is_never_replaced_by_a_simulation(fake, failure):
     with Qpu().connect() as connection:
-        fake.solvers["fake_zephyr"].status = "OFFLINE"
+        fake.solvers["fake_pegasus"].status = "OFFLINE"
         with pytest.raises(QkancError, match="offline"):
             connection.sample([dense(4)], 1)
     assert "no qpu solver is online" in failure(Qpu())
@@ -199,10 +179,10 @@ def test_an_offline_solver_is_never_replaced_by_a_simulation(fake, failure):
 def test_an_answer_that_never_comes_is_cancelled(fake, failure):
     fake.holding = True
     assert "no answer within 1 s" in failure(Hybrid(timeout=1))
-    assert statuses(fake) == ["CANCELLED"]
+    assert fake.statuses() == ["CANCELLED"]
 
 
-@pytest.mark.parametrize("awaited", [service._IdGiven, Future], ids=["id", "answer"])
+@pytest.mark.parametrize("awaited", ["id", "answer"])
 def test_ctrl_c_cancels_the_job(fake, request, monkeypatch, awaited):
     # A shell's background job starts with the signal ignored.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -210,15 +190,17 @@ def test_ctrl_c_cancels_the_job(fake, request, monkeypatch, awaited):
     fake.holding, wait = True, clock.wait
 
     def interrupted(event, deadline):
-        if isinstance(event, awaited):
+        if isinstance(event, service.Polling) if awaited == "answer" else is_open:
             monkeypatch.setattr(clock, "wait", wait)
             signal.raise_signal(signal.SIGINT)
         return wait(event, deadline)
 
     monkeypatch.setattr(clock, "wait", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        solve(Qpu(), dense(4))
-    assert statuses(fake) == ["CANCELLED"]
+    is_open = False
+    with Qpu().connect() as connection, pytest.raises(KeyboardInterrupt):
+        is_open = True
+        connection.sample([dense(4)], 1)
+    assert fake.statuses() == ["CANCELLED"]
 
 
 def test_an_answer_that_came_too_late_is_collected_by_the_next_run(fake, failure):

@@ -3,7 +3,8 @@
 import time
 
 import pytest
-from dwave.cloud.computation import Future
+
+from qkanc.solvers.dwave.service import Polling
 
 # Real seconds. No test that passes waits this long: it only keeps a broken one from hanging.
 WATCHDOG = 600
@@ -35,7 +36,7 @@ class VirtualClock:
             if is_hung:
                 self._fake.hung.pop()  # each request that hangs uses up one wait
                 self._now = deadline
-            elif isinstance(event, Future) and self._fake.withholds(event.id):
+            elif isinstance(event, Polling) and self._fake.withholds():
                 self._now = deadline
             elif time.monotonic() - began > WATCHDOG:
                 pytest.fail("the virtual clock is stuck")

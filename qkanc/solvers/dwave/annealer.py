@@ -10,11 +10,13 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import Purpose, WindowPlan, chip_window
-from qkanc.solvers.dwave.device import Device
-from qkanc.solvers.dwave.embedding import Chains, Embedder
-from qkanc.solvers.dwave.metered import Bqms, Budget, Machine, Metered, Order
+from qkanc.solvers.contract import Bqms, Purpose, Start, WindowPlan, chip_window
+from qkanc.solvers.dwave.device import Chains, Device
+from qkanc.solvers.dwave.embedding import Embedder
+from qkanc.solvers.dwave.metered import Budget, Machine, Metered, Order
 from qkanc.solvers.dwave.physical import Placement, lay_out, read_back
+from qkanc.solvers.dwave.schedules import is_reverse
+from qkanc.solvers.samples import starting_bits
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Annealer(Metered):
                 raise InputError(f"{len(bqms)} such BQMs do not fit side by side on {self.label}")
         return [tile[: bqm.num_variables] for bqm, tile in zip(bqms, tiles, strict=False)]
 
-    def orders(self, bqms: Bqms, seed: int, purpose: Purpose) -> list[Order]:
+    def orders(self, bqms: Bqms, seed: int, purpose: Purpose, start: Start) -> list[Order]:
         settings, embeddings = self.settings, self._chains(bqms)
         lengths = [len(chain) for chains in embeddings for chain in chains]
         self._qubits = max(self._qubits, sum(lengths))
@@ -96,10 +98,17 @@ class Annealer(Metered):
                 Placement(chains, random.choice(choices, len(chains)).tolist())
                 for chains in embeddings
             ]
+            parameters = {"num_reads": reads, **settings.parameters}
+            if is_reverse(settings.parameters):
+                parameters["initial_state"] = {
+                    qubit: spin
+                    for bqm, placement in zip(bqms, placements, strict=True)
+                    for qubit, spin in placement.spins(starting_bits(bqm, start)).items()
+                }
             orders.append(
                 Order(
                     lay_out(bqms, placements, self.device, settings.chain_strength),
-                    {"num_reads": reads, **settings.parameters},
+                    parameters,
                     settings.cost(sum(lengths), reads),
                     derive(seed, "job", part),
                     [vars(placement) for placement in placements],
@@ -119,7 +128,7 @@ class Annealer(Metered):
                 return [(reads + part) // parts for part in range(parts)]
         raise InputError(
             f"a single read would pass the {settings.most_seconds:g} s that {self.label} allows",
-            hint="lower `annealing_time`",
+            hint="shorten the anneal",
         )
 
     def read(self, bqms: Bqms, way_back: Any, answer: dimod.SampleSet) -> list[dimod.SampleSet]:
@@ -133,6 +142,7 @@ class Annealer(Metered):
     def usage(self) -> dict[str, object]:
         return super().usage() | {
             "wall_seconds": self._wall + self._planning_seconds,
+            "warm_start": is_reverse(self.settings.parameters),
             "embedding_seconds": self._embedder.seconds,
             "physical_qubits": self._qubits,
             "longest_chain": self._longest_chain,

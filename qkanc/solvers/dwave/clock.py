@@ -5,18 +5,19 @@ A deadline is a value of `now()`.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 
 # On Windows, Ctrl-C does not interrupt a wait for a lock, so long waits are cut into short ones.
 _LONGEST_WAIT = 0.25
+RETRIES, _FIRST_PAUSE = 5, 0.25
 
 
 class Event(Protocol):
-    """Something to wait for, such as a `threading.Event` or a future of Ocean's client."""
+    """Something to wait for, such as a `threading.Event` or a `Call`."""
 
     def wait(self, timeout: float, /) -> bool: ...
 
@@ -44,22 +45,36 @@ def socket_timeout(seconds: float) -> float:
     return min(seconds, 60)
 
 
-def call(function: Callable[[], T], deadline: float) -> T:
-    """Run `function` on a thread, and raise TimeoutError if it has not returned by the deadline.
+def pauses(deadline: float) -> Iterator[float]:
+    """Exponential backoff: the pauses between attempts that would end before the deadline."""
+    for attempt in range(RETRIES):
+        if now() + (pause := _FIRST_PAUSE * 2**attempt) < deadline:
+            yield pause
 
-    A socket's timeout would not do: it limits each read, and not the whole request.
-    """
-    outcome: Future[T] = Future()
-    finished = threading.Event()
 
-    def work() -> None:
+class Call(Generic[T]):
+    """A function that runs on a thread of its own, and the event that it has ended."""
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self._outcome: Future[T] = Future()
+        self._finished = threading.Event()
+        threading.Thread(target=self._work, args=(function,), daemon=True).start()
+
+    def _work(self, function: Callable[[], T]) -> None:
         try:
-            outcome.set_result(function())
+            self._outcome.set_result(function())
         except Exception as error:
-            outcome.set_exception(error)
-        finished.set()
+            self._outcome.set_exception(error)
+        self._finished.set()
 
-    threading.Thread(target=work, daemon=True).start()
-    if not wait(finished, deadline):
-        raise TimeoutError
-    return outcome.result()
+    def wait(self, timeout: float, /) -> bool:
+        return self._finished.wait(timeout)
+
+    def result(self, deadline: float) -> T:
+        """What the function returns or raises. At the deadline, raise TimeoutError.
+
+        A socket's timeout would not do: it limits each read, and not the whole request.
+        """
+        if not wait(self, deadline):
+            raise TimeoutError
+        return self._outcome.result()

@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from qkanc.base.builtin import option
 from qkanc.base.errors import InputError
 from qkanc.solvers.contract import Connection, Purpose, Sampler
+from qkanc.solvers.dwave.schedules import USUAL_TIME, check_points, ramps, schedule_parameters
 
 if TYPE_CHECKING:
     from qkanc.solvers.dwave.annealer import Settings
-    from qkanc.solvers.dwave.metered import Machine, Metered
-    from qkanc.solvers.dwave.service import Service
+    from qkanc.solvers.dwave.journal import Journalled
+    from qkanc.solvers.dwave.metered import Metered
 
 JOBS_DOC = "the most jobs that one run may send"
 WINDOW_DOC = "variables in one stepwise window; auto: 16, or 32 where ranges are refitted"
@@ -41,8 +42,35 @@ class Annealing(Sampler):
     gauges: int = option(1, doc="spin reversals that share the reads, a job each", low=1, high=1000)
     window: int | None = option(None, doc=WINDOW_DOC, low=2, high=1000)
     side_by_side: int = option(16, doc="the most windows in one job", low=1, high=1000)
+    reverse: bool = option(
+        False, by_name=True, doc="begin at the current model, go back to `pause_at`, and return"
+    )
+    pause: float = option(0.0, by_name=True, doc="microseconds to wait at `pause_at`", low=0)
+    pause_at: float = option(
+        0.4,
+        by_name=True,
+        doc="s, the share of the anneal, at its pause or turn",
+        low=0.01,
+        high=0.99,
+    )
+    schedule: tuple[tuple[float, float], ...] | None = option(
+        None,
+        by_name=True,
+        doc="points of [microseconds, s], in place of those three; from s = 1 it reverses",
+    )
 
     def __post_init__(self) -> None:
+        if self.schedule is not None:
+            check_points(self.schedule)
+            if self.reverse or self.pause or getattr(self, "annealing_time", None):
+                raise InputError(
+                    "a `schedule` is the whole anneal",
+                    hint="leave it out, or else `reverse`, `pause` and `annealing_time`",
+                )
+        if self.pause_at != Annealing.pause_at and not (self.reverse or self.pause):
+            raise InputError(
+                "`pause_at` does nothing alone", hint="add `pause` or `reverse = true`"
+            )
         if self.chain_strength is not None and not 0 < self.chain_strength <= 1e6:
             raise InputError(
                 f"`chain_strength` must be positive and at most 1e6, not {self.chain_strength:g}",
@@ -53,6 +81,15 @@ class Annealing(Sampler):
                 f"{self.gauges} gauges need as many reads and as many jobs",
                 hint="lower `gauges`, or raise `reads` and `jobs`",
             )
+
+    def anneal(self, time: float | None = None) -> dict[str, Any]:
+        """Ocean's parameters for the course of an anneal, which would take `time` if plain."""
+        if self.schedule:
+            return schedule_parameters(self.schedule)
+        if self.reverse or self.pause:
+            pace = USUAL_TIME if time is None else time
+            return schedule_parameters(ramps(pace, self.pause_at, self.pause, self.reverse))
+        return {} if time is None else {"annealing_time": time}
 
     def settings(self, **limits: Any) -> "Settings":
         """These options and the device's `limits`, in the form that `Annealer` takes."""
@@ -77,23 +114,25 @@ class Remote(Sampler):
     profile: str | None
     timeout: float
 
-    def service(self) -> "AbstractContextManager[Service]":
-        """Open Ocean's client."""
-        from qkanc.solvers.dwave.service import open_service
+    @contextmanager
+    def machine(self) -> Iterator["Journalled"]:
+        """Open Ocean's sampler, as its configuration says."""
+        from qkanc.solvers.dwave.configuration import configured
+        from qkanc.solvers.dwave.journal import Journalled
+        from qkanc.solvers.dwave.service import Service
 
-        return open_service(self.name, self.timeout, self.solver, self.profile)
+        service = Service(configured(self.timeout, self.profile, self.solver), self.timeout)
+        with service.sampler(self.name) as sampler:
+            yield Journalled(service, sampler)
 
     @abstractmethod
-    def connection(self, solver: Any, machine: "Machine") -> "Metered":
-        """A connection that prepares jobs for Ocean's `solver`, and runs them on `machine`."""
+    def connection(self, machine: "Journalled", **parameters: Any) -> "Metered":
+        """A connection that prepares jobs for the machine, which also get Ocean's `parameters`."""
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        from qkanc.solvers.dwave.journal import Journalled
-
-        with self.service() as service:
-            solver = service.solver(self.name)
-            yield self.connection(solver, Journalled(service, solver))
+        with self.machine() as machine:
+            yield self.connection(machine)
 
 
 @dataclass(frozen=True)
@@ -108,18 +147,21 @@ class Qpu(Annealing, Remote):
     profile: str | None = option(None, doc=PROFILE_DOC)
     timeout: float = option(300.0, doc=TIMEOUT_DOC, low=0.1, high=604_800)
 
-    def connection(self, solver: Any, machine: "Machine") -> "Metered":
+    def connection(self, machine: "Journalled", **parameters: Any) -> "Metered":
         from qkanc.solvers.dwave.annealer import Annealer
         from qkanc.solvers.dwave.device import Device
         from qkanc.solvers.dwave.limits import checked_limits
         from qkanc.solvers.dwave.metered import Budget
 
+        sampler, solver = machine.sampler, machine.sampler.solver
+        scaling = {"auto_scale": False} if "auto_scale" in solver.parameters else {}  # done here
+        parameters = scaling | self.anneal(self.annealing_time) | parameters
         return Annealer(
             f"qpu ({solver.name})",
             machine,
             Budget(self.jobs, self.seconds),
             Device.from_properties(solver.name, solver.properties),
-            self.settings(**checked_limits(solver, self.annealing_time)),
+            self.settings(parameters=parameters, **checked_limits(sampler, parameters)),
         )
 
 
@@ -141,6 +183,9 @@ class QpuSim(Annealing):
     )
     topology: Literal["zephyr", "pegasus"] = option("zephyr", doc="the chip's graph")
     dead: float = option(0.02, doc="the share of qubits that do not work", low=0, high=0.5)
+    dead_couplers: int = option(
+        17, doc="how many couplers between working qubits do not work", low=0, high=5000
+    )
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -149,15 +194,13 @@ class QpuSim(Annealing):
         from qkanc.solvers.dwave.metered import Budget
         from qkanc.solvers.dwave.simulator import anneal
 
-        device = model_device(self.topology, self.dead)
+        device = model_device(self.topology, self.dead, self.dead_couplers)
         yield Annealer(
             f"qpu_sim (simulated {device.name}, noise {self.noise:g})",
-            lambda order: anneal(
-                order.problem, order.parameters["num_reads"], self.noise, order.seed
-            ),
+            lambda order: anneal(order.problem, order.parameters, self.noise, order.seed),
             Budget(self.jobs),
             device,
-            self.settings(),
+            self.settings(parameters=self.anneal()),
         )
 
 
@@ -181,10 +224,13 @@ class Hybrid(Remote):
                 hint="raise `timeout`",
             )
 
-    def connection(self, solver: Any, machine: "Machine") -> "Metered":
+    def connection(self, machine: "Journalled", **parameters: Any) -> "Metered":
         from qkanc.solvers.dwave.hybrid import HybridConnection
         from qkanc.solvers.dwave.metered import Budget
 
         budget = Budget(self.jobs, self.seconds, "hybrid solver time")
+        solver = machine.sampler.solver
         label = f"hybrid ({solver.name})"
-        return HybridConnection(label, machine, budget, solver.properties, self.time_limit)
+        return HybridConnection(
+            label, machine, budget, solver.properties, self.time_limit, parameters
+        )

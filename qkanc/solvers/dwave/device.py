@@ -12,6 +12,7 @@ import numpy as np
 from qkanc.solvers.dwave.cache import cached
 
 Range = tuple[float, float]
+Chains = list[list[int]]  # the qubits of each variable, in the BQM's order
 
 # Full-size chips, with the limits that D-Wave's documentation gives as examples.
 MODELS: dict[str, dict[str, Any]] = {
@@ -81,19 +82,25 @@ def ideal_graph(family: str, shape: tuple[int, ...]) -> Any:
     return getattr(dwave.graphs, f"{family}_graph")(*shape, data=False)
 
 
-def model_properties(topology: str, dead: float = 0.0) -> dict[str, Any]:
-    """Solver properties for a simulated full-size chip. `dead` is the share of dead qubits."""
+def model_properties(topology: str, dead: float = 0.0, dead_couplers: int = 0) -> dict[str, Any]:
+    """Solver properties for a simulated full-size chip.
+
+    `dead` is the share of dead qubits. The dead couplers lie between working ones.
+    """
     model = MODELS[topology]
     name = "-".join(map(str, [topology, *model["shape"]]))
     ends = cached(name, lambda: list(chain(*ideal_graph(topology, tuple(model["shape"])).edges)))
     couplers = np.sort(np.reshape(ends, (-1, 2)), axis=1)
     qubits = np.unique(couplers)
-    working = qubits[np.random.default_rng(0).random(len(qubits)) >= dead]
+    random = np.random.default_rng(0)
+    working = qubits[random.random(len(qubits)) >= dead]
+    couplers = couplers[np.isin(couplers, working).all(axis=1)]
+    couplers = np.delete(couplers, random.permutation(len(couplers))[:dead_couplers], axis=0)
     return {
         "topology": {"type": topology, "shape": model["shape"]},
         "num_qubits": int(qubits[-1]) + 1,
         "qubits": working.tolist(),
-        "couplers": couplers[np.isin(couplers, working).all(axis=1)].tolist(),
+        "couplers": couplers.tolist(),
         "h_range": [-4.0, 4.0],
         "j_range": [-1.0, 1.0],
         "extended_j_range": [-2.0, 1.0],
@@ -102,6 +109,7 @@ def model_properties(topology: str, dead: float = 0.0) -> dict[str, Any]:
 
 
 @cache
-def model_device(topology: str, dead: float = 0.0) -> Device:
+def model_device(topology: str, dead: float = 0.0, dead_couplers: int = 0) -> Device:
     """The device that `model_properties` describes."""
-    return Device.from_properties(topology.capitalize(), model_properties(topology, dead))
+    properties = model_properties(topology, dead, dead_couplers)
+    return Device.from_properties(topology.capitalize(), properties)

@@ -1,6 +1,7 @@
 """Minor embedding: a chain of qubits for each variable of a BQM, cached for each device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from hashlib import blake2b
 from itertools import combinations, islice
 from time import perf_counter
@@ -11,12 +12,11 @@ import numpy as np
 from qkanc.base.errors import InputError
 from qkanc.base.progress import task
 from qkanc.solvers.dwave.cache import cached
-from qkanc.solvers.dwave.device import Device, ideal_graph
+from qkanc.solvers.dwave.cliques import best_ladder, first_clique, sides_for, tiles
+from qkanc.solvers.dwave.device import Chains, Device
 
 if TYPE_CHECKING:
     import dimod
-
-Chains = list[list[int]]  # the qubits of each variable, in the BQM's order
 
 # With this share of all pairs coupled, minorminer's search does no better than a clique embedding.
 DENSE = 0.15
@@ -52,21 +52,26 @@ class Embedder:
     def windows(self, size: int, count: int) -> list[Chains]:
         """As `cliques`, but smaller ones if the device has none of this size."""
         size = max(size, 2)
-        while not (tiles := self.cliques(size, count)):
+        while not (found := self.cliques(size, count)):
             if size == 2:
                 raise InputError(f"{self.device.name} has no two coupled qubits")
             size = max(size * 3 // 4, 2)
-        return tiles
+        return found
 
     def _cliques(self, size: int, count: int) -> list[Chains]:
         if not self.device.family:
             if size * (size - 1) // 2 > len(self.device.couplers):
                 return []
             return self._search(size, list(combinations(range(size), 2)))
-        if count > 1 and (tiles := list(islice(_tiles(self.device, size), count))):
-            return tiles
-        chains = _clique(self.device.graph, size)
-        return [chains] if chains else []
+        if count > 1 and (found := list(islice(tiles(self.device, size), count))):
+            return found
+        for side in sides_for(self.device, size):
+            ladder = cached(
+                f"{self.device.fingerprint}-ladder-{side}", partial(best_ladder, self.device, side)
+            )
+            if chains := first_clique(ladder, size):
+                return [chains]
+        return []
 
     def _search(self, size: int, pairs: list[Any]) -> list[Chains]:
         import minorminer
@@ -89,52 +94,3 @@ class Embedder:
             self._known[name] = cached(f"{self.device.fingerprint}-{name}", announced)
             self.seconds += perf_counter() - began
         return self._known[name]
-
-
-def _clique(graph: Any, size: int) -> Chains:
-    from minorminer.busclique import busgraph_cache
-
-    # The uncached `find_clique_embedding` can exhaust memory on a small Zephyr graph, and the
-    # cached one writes a file for every region of the chip that is tried. Only this private method
-    # can stop that, so pyproject.toml has an upper bound on minorminer.
-    class InMemory(busgraph_cache):
-        def _fetch_cache(self, dirname: str, compute: Callable[[], Any], **_: Any) -> Any:
-            return compute()
-
-    found = InMemory(graph).find_clique_embedding(size)
-    return sorted((list(chain) for chain in found.values()), key=len)
-
-
-def _tiles(device: Device, size: int) -> Iterator[Chains]:
-    """Embeddings of a clique on disjoint qubits.
-
-    The smallest sublattice that holds the clique is tried at each position on the device.
-    """
-    import dwave.graphs
-
-    assert device.family
-    for side in range(1 + (device.family == "pegasus"), device.shape[0]):
-        shape = {"zephyr": (side, *device.shape[1:]), "pegasus": (side,)}.get(
-            device.family, (side, side, *device.shape[2:])
-        )
-        patch = ideal_graph(device.family, shape)
-        if _clique(patch, size):
-            break
-    else:
-        return
-    free = set(device.graph)
-    placements = getattr(dwave.graphs, f"{device.family}_sublattice_mappings")
-    for place in placements(patch, ideal_graph(device.family, device.shape)):
-        qubit_of = {node: qubit for node in patch if (qubit := place(node)) in free}
-        if len(qubit_of) < 0.85 * len(patch):
-            continue
-        spot = type(patch)(**patch.graph)
-        spot.add_nodes_from(qubit_of)
-        spot.add_edges_from(
-            (a, b)
-            for a, b in patch.edges
-            if device.graph.has_edge(qubit_of.get(a), qubit_of.get(b))
-        )
-        if chains := [[qubit_of[node] for node in chain] for chain in _clique(spot, size)]:
-            free.difference_update(*chains)
-            yield chains

@@ -1,10 +1,16 @@
 """Turns the exceptions of Ocean's client into errors with a hint, and without the API token."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from dwave.cloud import exceptions
 from dwave.cloud.api import exceptions as api
 from requests import exceptions as http
 
-from qkanc.base.errors import InputError, QkancError
+from qkanc.base.errors import QkancError
+from qkanc.solvers.dwave import clock
+
+T = TypeVar("T")
 
 LOCAL = "or use a local solver: `lattice`, `neal`, or the simulated annealer `qpu_sim`"
 AGAIN = "run the same command again: answers already paid for are reused"
@@ -15,7 +21,7 @@ class ServiceError(QkancError):
 
 
 class JobEndedError(ServiceError):
-    """A job failed or was cancelled, and will never have an answer."""
+    """A job failed, was cancelled or has expired, and will never have an answer."""
 
 
 def http_status(error: BaseException) -> int:
@@ -41,17 +47,18 @@ def _is_network(error: BaseException) -> bool:
     return isinstance(error, lost | api.RequestTimeout | TimeoutError)
 
 
-def configuration_error(error: Exception) -> QkancError:
-    """Explain a bad configuration, without the exception's text, which may quote the token."""
-    if "token not defined" in str(error):
-        return InputError(
-            "no D-Wave API token is configured",
-            hint=f"set DWAVE_API_TOKEN or run `dwave config create`; {LOCAL}",
-        )
-    return InputError(
-        f"Ocean's configuration cannot be used ({type(error).__name__})",
-        hint=f"check dwave.conf and the DWAVE_* variables with `dwave ping`; {LOCAL}",
-    )
+def with_retries(request: Callable[[], T], deadline: float, token: str) -> T:
+    """Make an idempotent request, and repeat it after transient failures."""
+    waits = clock.pauses(deadline)
+    while True:
+        try:
+            return clock.Call(request).result(deadline)
+        except QkancError:
+            raise
+        except Exception as error:
+            if not is_transient(error) or (pause := next(waits, None)) is None:
+                raise explain(error, token) from None
+        clock.sleep(pause)
 
 
 def without(token: str, text: str) -> str:
@@ -82,7 +89,7 @@ def explain(error: BaseException, token: str) -> ServiceError:
         message, hint = f"D-Wave's service has a fault ({status}): {said}", AGAIN
     elif isinstance(error, exceptions.SolverOfflineError):
         message, hint = "the solver is offline", f"name another with `solver = `; {LOCAL}"
-    elif isinstance(error, exceptions.SolverFailureError):
+    elif status == 400 or isinstance(error, exceptions.SolverFailureError):
         message, hint = f"D-Wave refused the job: {said}", f"check the solver's options; {LOCAL}"
     elif _is_network(error):
         late = isinstance(error, api.RequestTimeout | TimeoutError)

@@ -22,7 +22,7 @@ from qkanc.solvers.dwave import clock, failures
 from qkanc.solvers.dwave.failures import JobEndedError, ServiceError
 from qkanc.solvers.dwave.metered import Order
 from qkanc.solvers.dwave.physical import Ising
-from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service, job_id, pauses
+from qkanc.solvers.dwave.service import GRACE_SECONDS, UNKNOWN, WAITING, Service, Submission
 
 
 class Entry:
@@ -30,7 +30,7 @@ class Entry:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.future: Any = None
+        self._sent: Submission | None = None
         try:
             self.fields: dict[str, Any] = json.loads(path.read_bytes())
         except FileNotFoundError:
@@ -59,12 +59,12 @@ class Entry:
             self.note(id=job)
         return self.fields.get("id")
 
-    def place(self, service: Service, solver: Any, order: Order, deadline: float) -> bool:
-        """Submit the job unless the service already has it. Returns whether it was submitted."""
+    def place(self, service: Service, sampler: Any, order: Order, deadline: float) -> bool:
+        """Submit the job unless it has an answer or may yet. Returns whether it was submitted."""
         if "answer" in self.fields:
             return False
         job = self.job(service, deadline)
-        status = job and service.status(job, deadline)["status"]
+        status = job and service.record(job, deadline)["status"]
         if status in (*WAITING, "COMPLETED"):
             return False
         if status == UNKNOWN:
@@ -73,10 +73,10 @@ class Entry:
                 Place(str(self.path)),
                 "use the account that sent it, or delete this record to pay for it again",
             )
-        label = f"qkanc {os.urandom(8).hex()}"
-        self.note(label=label, id=None, solver=solver.name, way_back=order.way_back)
-        waits = pauses(deadline)
-        while (error := self._send(service, solver, order, deadline)) is not None:
+        label = f"{order.parameters.get('label', 'qkanc')} {os.urandom(8).hex()}"
+        self.note(label=label, id=None, solver=sampler.solver.name, way_back=order.way_back)
+        waits = clock.pauses(deadline)
+        while (error := self._send(sampler, order, deadline)) is not None:
             turned_away = failures.http_status(error) == 429
             if turned_away and (pause := next(waits, None)):
                 clock.sleep(pause)
@@ -90,13 +90,12 @@ class Entry:
             raise service.explain(error) from None
         return True
 
-    def _send(self, service: Service, solver: Any, order: Order, deadline: float) -> Any:
+    def _send(self, sampler: Any, order: Order, deadline: float) -> Exception | None:
+        self._sent = Submission(sampler, order, self.fields["label"])
         try:
-            self.future = service.send(solver, order, self.fields["label"])
-            if (job := job_id(self.future, deadline)) is None:
-                self.future.exception()
+            job = self._sent.accepted.result(deadline)
         except Exception as error:
-            self.future = None
+            self._sent = None
             return error
         self.note(id=job)
         return None
@@ -104,7 +103,7 @@ class Entry:
     def collect(self, service: Service, deadline: float) -> dimod.SampleSet | None:
         """Wait for a submitted job's answer, and save it. Returns None at the deadline."""
         if (answer := self.answer()) is None:
-            answer = service.answer(self.fields["id"], deadline, self.future)
+            answer = service.answer(self.fields["id"], deadline, self._sent)
             if answer is not None:
                 self.note(answer=answer.to_serializable(), answered=time())
         return answer
@@ -112,9 +111,9 @@ class Entry:
     def withdraw(self, service: Service) -> bool:
         """Try for a few seconds to cancel the job. Returns whether the request got through."""
         deadline = clock.now() + GRACE_SECONDS
-        with suppress(QkancError, TimeoutError):
-            if self.future is not None and not self.fields.get("id"):
-                self.note(id=job_id(self.future, deadline - GRACE_SECONDS / 2))
+        with suppress(Exception):  # the error that led here is the one to show
+            if self._sent is not None and not self.fields.get("id"):
+                self.note(id=self._sent.accepted.result(deadline - GRACE_SECONDS / 2))
             if "answer" not in self.fields and (job := self.fields.get("id")):
                 service.cancel(job, deadline)
                 return True
@@ -150,17 +149,17 @@ def journal_folder() -> Path:
 
 
 class Journalled:
-    """A `Machine` that runs jobs on D-Wave's service, and reuses the answers in the journal."""
+    """A `Machine` that runs jobs on one of Ocean's samplers, and reuses the journal's answers."""
 
-    def __init__(self, service: Service, solver: Any) -> None:
-        self.service, self.solver = service, solver
+    def __init__(self, service: Service, sampler: Any) -> None:
+        self.service, self.sampler = service, sampler
 
     def __call__(self, order: Order) -> dimod.SampleSet:
         service, folder, name = self.service, journal_folder(), self._name(order)
         with locked(folder, name, service.timeout):
             entry, deadline = Entry(folder / f"{name}.json"), service.deadline()
             try:
-                sent = entry.place(service, self.solver, order, deadline)
+                sent = entry.place(service, self.sampler, order, deadline)
                 answer = entry.collect(service, deadline)
             except JobEndedError:
                 raise
@@ -179,7 +178,7 @@ class Journalled:
 
     def _name(self, order: Order) -> str:
         """The entry's file name: a hash of the problem, parameters, seed and solver."""
-        whose = self.service.client.config.endpoint, str(self.solver.identity)
+        whose = self.service.config.endpoint, str(self.sampler.solver.identity)
         digest = blake2b(repr((whose, order.parameters, order.seed)).encode(), digest_size=16)
         if isinstance(order.problem, Ising):
             arrays = list(vars(order.problem).values())

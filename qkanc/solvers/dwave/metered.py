@@ -2,7 +2,7 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -10,11 +10,16 @@ from typing import Any
 import dimod
 
 from qkanc.base.errors import InputError
-from qkanc.solvers.contract import TOO_LARGE_HINT, BudgetSpentError, Connection, Purpose
+from qkanc.solvers.contract import (
+    TOO_LARGE_HINT,
+    Bqms,
+    BudgetSpentError,
+    Connection,
+    Purpose,
+    Start,
+)
 from qkanc.solvers.dwave.physical import Ising
 from qkanc.solvers.samples import any_sample, is_flat, joined, require_finite
-
-Bqms = Sequence[dimod.BinaryQuadraticModel]
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Metered(Connection):
         self._announced = False
 
     @abstractmethod
-    def orders(self, bqms: Bqms, seed: int, purpose: Purpose) -> list[Order]:
+    def orders(self, bqms: Bqms, seed: int, purpose: Purpose, start: Start) -> list[Order]:
         """The jobs that solve these BQMs, each within the solver's limits."""
 
     @abstractmethod
@@ -79,13 +84,13 @@ class Metered(Connection):
             calls = min(calls, int((self.budget.seconds - self._seconds) / seconds + 1e-9))
         return max(calls, 0)
 
-    def approved_orders(self, bqms: Bqms, seed: int, purpose: Purpose = "result") -> list[Order]:
+    def approved_orders(self, bqms: Bqms, seed: int, purpose: Purpose, start: Start) -> list[Order]:
         """The jobs for these BQMs, if the solver and the budget allow. Prints the budget once."""
         for bqm in bqms:
             require_finite(bqm)
             if reason := self.refusal(bqm):
                 raise InputError(f"{reason}; nothing was sent", hint=TOO_LARGE_HINT)
-        orders = self.orders(bqms, seed, purpose)
+        orders = self.orders(bqms, seed, purpose, start)
         self._last_cost = len(orders), sum(order.seconds for order in orders)
         if not self.jobs_left:
             needed = Budget(len(orders), round(self._last_cost[1], 3) or None, self.budget.unit)
@@ -98,14 +103,16 @@ class Metered(Connection):
             self._announced = True
         return orders
 
-    def sample(self, bqms: Bqms, seed: int, purpose: Purpose = "result") -> list[dimod.SampleSet]:
+    def sample(
+        self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
+    ) -> list[dimod.SampleSet]:
         began = perf_counter()
         asked = [index for index, bqm in enumerate(bqms) if not is_flat(bqm)]
         parts = []
         try:
             if asked:
                 sent = [bqms[index] for index in asked]
-                for order in self.approved_orders(sent, seed, purpose):
+                for order in self.approved_orders(sent, seed, purpose, start):
                     parts.append(self.read(sent, order.way_back, self._run(order)))
             else:
                 self._idle += 1  # so that a caller who loops on `jobs_left` still ends

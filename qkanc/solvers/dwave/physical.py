@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import dimod
 import numpy as np
 
-from qkanc.solvers.dwave.device import Device, Range
-from qkanc.solvers.dwave.embedding import Chains
+from qkanc.solvers.dwave.device import Chains, Device, Range
+from qkanc.solvers.samples import samples_of
 
 # The automatic chain strength is this × RMS coupling × √(mean degree), as in Ocean's uniform
 # torque compensation, and at least the largest coupling.
@@ -18,7 +18,7 @@ TORQUE = 1.0
 class Ising:
     """An Ising problem on physical qubits.
 
-    `couplers` holds pairs of indices into `qubits`: every pair joined on the chip, even at j = 0.
+    `couplers` holds pairs of indices into `qubits`.
     """
 
     qubits: np.ndarray
@@ -27,9 +27,11 @@ class Ising:
     j: np.ndarray
 
     def to_bqm(self) -> dimod.BinaryQuadraticModel:
-        """The same problem, with qubits for labels."""
+        """The same problem, with qubits for labels, and without the couplings of zero."""
+        used = self.j != 0
+        pairs = *self.couplers[used].T, self.j[used]
         return dimod.BinaryQuadraticModel.from_numpy_vectors(
-            self.h, (*self.couplers.T, self.j), 0.0, dimod.SPIN, variable_order=self.qubits.tolist()
+            self.h, pairs, 0.0, dimod.SPIN, variable_order=self.qubits.tolist()
         )
 
 
@@ -45,6 +47,14 @@ class Placement:
         qubits = np.array([qubit for chain in self.chains for qubit in chain], dtype=np.int64)
         return qubits, np.array([len(chain) for chain in self.chains], dtype=np.int64)
 
+    def spins(self, on: np.ndarray) -> dict[int, int]:
+        """Each qubit's spin, where these variables are on."""
+        return {
+            qubit: sign if bit else -sign
+            for chain, sign, bit in zip(self.chains, self.signs, on, strict=True)
+            for qubit in chain
+        }
+
 
 def lay_out(
     bqms: Sequence[dimod.BinaryQuadraticModel],
@@ -52,7 +62,10 @@ def lay_out(
     device: Device,
     chain_strength: float | None = None,
 ) -> Ising:
-    """One physical problem for all the BQMs. Each is scaled by itself to fill the bias ranges."""
+    """One physical problem for all the BQMs. Each is scaled by itself to fill the bias ranges.
+
+    It lists every coupler between its qubits, even at j = 0, since those have noise too.
+    """
     flats = [placement.flat() for placement in placements]
     qubits = np.concatenate([flat[0] for flat in flats])
     position = np.full(device.qubits.max() + 1, -1)
@@ -142,14 +155,6 @@ def read_back(
         spins = answer.record.sample[:, column[qubits]].astype(np.int32)
         votes = np.add.reduceat(spins, starts, axis=1)
         up = np.where(votes == 0, spins[:, starts], votes) * np.array(placement.signs) > 0
-        values = np.where(up, 1, min(bqm.vartype.value)).astype(np.int8)
-        results.append(
-            dimod.SampleSet.from_samples_bqm(
-                (values, bqm.variables),
-                bqm,
-                sort_labels=False,
-                num_occurrences=answer.record.num_occurrences,
-                chain_break_fraction=(np.abs(votes) != lengths).mean(axis=1),
-            )
-        )
+        broken, counts = (np.abs(votes) != lengths).mean(axis=1), answer.record.num_occurrences
+        results.append(samples_of(bqm, up, num_occurrences=counts, chain_break_fraction=broken))
     return results
