@@ -15,7 +15,8 @@ from qkanc.language.sample import Sample
 from qkanc.language.scope import Scope
 from qkanc.losses import Loss
 
-ColumnKind = Literal["number", "class", "periodic"]
+ColumnKind = Literal["number", "class", "periodic", "date"]
+Beyond = Literal["clamp", "line"]
 Pick = Literal["random", "last", "every"]
 Scale = Literal["minmax", "quantile", "ranks", "log"]
 Shape = Literal["increasing", "decreasing"]
@@ -50,6 +51,7 @@ class DataSpec:
 
     sets: Mapping[str, SetSpec] = field(default_factory=dict)
     weight: Located[str] | None = None
+    exposure: Located[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class EdgeOptions:
     encoding: Located[Encoding] | None = None
     scale: Located[Scale] | None = None
     shape: Located[Shape] | None = None
+    beyond: Located[Beyond] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,8 @@ class ModelSpec:
     layers: tuple[LayerSpec, ...]
     place: Place
     budget: Located[Budget] | None = None
+    positive: Located[str | float] | None = None
+    threshold: Located[float] | None = None
 
     def with_hidden(self, *nodes: int) -> "ModelSpec":
         """The model with plain layers in place of its own, and these counts of hidden nodes."""

@@ -15,7 +15,7 @@ from qkanc.language.budget import BUDGETS, Budget
 from qkanc.language.distributions import DISTRIBUTIONS
 from qkanc.language.functions import FUNCTIONS
 from qkanc.language.problems import quoted
-from qkanc.language.spec import Pick, Scale, Shape
+from qkanc.language.spec import Beyond, Pick, Scale, Shape
 from qkanc.language.values import Value
 from qkanc.losses import LOSSES
 
@@ -129,6 +129,9 @@ class DataBlock(BlockDeclaration):
     validation: _Set | None = option(None, doc="Rows that the objective may also weigh.")
     test: _Set | None = option(None, doc="Rows that are only scored.")
     weight: Annotated[Value, "a column"] = option(None, doc="Each row's weight.")
+    exposure: Annotated[Value, "a column"] = option(
+        None, doc="What each row's expected count is in proportion to, under `poisson`."
+    )
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,18 @@ class ModelBlock(BlockDeclaration):
     budget: Located[Budget] | None = option(
         None, doc="A limit on the model's size, within which its curves and bits are chosen."
     )
+    positive: Located[str | bool | float] | None = option(
+        None,
+        doc="Which of two classes the metrics and the threshold are about; `auto` is the last.",
+    )
+    threshold: Located[float] | None = option(
+        None, doc="The probability above which the positive class is predicted; `auto` is 0.5."
+    )
+
+    def __post_init__(self) -> None:
+        if self.threshold and not 0 < 1 - self.threshold.value < 1:
+            message = f"a threshold is a probability between 0 and 1, not {self.threshold.value:g}"
+            raise InputError(message, self.threshold.place, "write 30% as 0.3")
 
 
 @dataclass(frozen=True)
@@ -154,6 +169,11 @@ class LayerBlock(BlockDeclaration):
     scale: Located[Scale] | None = option(None, doc="How an input is mapped onto its curve.")
     shape: Located[Shape] | None = option(
         None, doc="Makes the model's output monotone in the input."
+    )
+    beyond: Located[Beyond] | None = option(
+        None,
+        doc="Whether an input outside its domain is clamped to it, or its curves go on straight. "
+        "Left out, a number is clamped, and a date's trend goes on.",
     )
 
 

@@ -7,7 +7,7 @@ from qkanc.data import Table
 from qkanc.kernels.forward import Forward
 from qkanc.kernels.scaler import Scaler
 from qkanc.model.fitted import Fitted
-from qkanc.network.rows import Tally, channel_columns, count_unusual
+from qkanc.network.rows import Tally, channel_columns, count_unusual, exposure_column
 
 # A block goes to one thread.
 _BLOCK_ROWS = 1 << 16
@@ -16,11 +16,11 @@ _BLOCK_ROWS = 1 << 16
 class Predictor:
     def __init__(self, fitted: Fitted) -> None:
         self._network, self._points = fitted.averaged.network, fitted.averaged.points
-        self._loss = fitted.recipe.loss
+        self._loss, self._cut = fitted.recipe.loss, fitted.recipe.cut
         self._scaler = Scaler([channel.scaling for channel in self._network.channels])
 
     def outputs(self, table: Table) -> np.ndarray:
-        """The output nodes, rows by nodes."""
+        """The output nodes, rows by nodes. The logarithm of any exposure has been added."""
         return self._run(table)[0]
 
     def counted_outputs(self, table: Table) -> tuple[np.ndarray, Tally]:
@@ -37,13 +37,16 @@ class Predictor:
             forward.run(*block)
             return bool(forward.tally[0])
 
-        return outputs, sum(ordered_map(run, columns.blocks(_BLOCK_ROWS))) > 0
+        is_altered = sum(ordered_map(run, columns.blocks(_BLOCK_ROWS))) > 0
+        if exposure := self._network.target.exposure:
+            outputs += np.log(exposure_column(exposure, table))[:, None]
+        return outputs, is_altered
 
     def classes(self, outputs: np.ndarray) -> np.ndarray:
         """Each row's index among the labels."""
         if outputs.shape[1] > 1:
             return outputs.argmax(axis=1)
-        return (outputs[:, 0] > self._loss.threshold).astype(int)
+        return (outputs[:, 0] > self._cut).astype(int)
 
     def values(self, outputs: np.ndarray) -> np.ndarray:
         """From the output nodes to the predicted targets, by the loss's link."""

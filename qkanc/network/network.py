@@ -1,14 +1,17 @@
 """A model file's network, with everything that it left to the training rows filled in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import inf, nan
 
+from qkanc.base.days import iso_of_days
 from qkanc.curves.expression import Expr, apply
 from qkanc.data import numerals
 from qkanc.data.notation import are_codes
 from qkanc.data.table import Category, Kind
 from qkanc.language.spec import ColumnKind
+from qkanc.losses.loss import Sign
 from qkanc.network.growth import Growth
 from qkanc.network.scaling import EMPTY, Scaling, shifted
 from qkanc.network.wiring import Edge, Wiring
@@ -56,6 +59,13 @@ class Input:
         """A class's scaling."""
         return shifted(fill=float(len(self.categories)) if self.has_empty else self.fill)
 
+    @property
+    def span(self) -> str:
+        """The domain as it is shown."""
+        if self.kind == "date":
+            return f"[{iso_of_days(self.low)}, {iso_of_days(self.high)}]"
+        return f"[{self.low:.6g}, {self.high:.6g}]"
+
     def fenced(self, x: Expr) -> Expr:
         """The cell, or beyond the fence infinity, which scalings take for an empty cell."""
         low, high = self.fence
@@ -65,7 +75,10 @@ class Input:
 
 @dataclass(frozen=True)
 class Channel:
-    """An input under one scaling: a source of the first layer."""
+    """An input under one scaling: a source of the first layer.
+
+    A date has several: a clamped one for its level, an extended one, and one for each cycle.
+    """
 
     input: int
     scaling: Scaling
@@ -81,17 +94,25 @@ class Target:
     """The output: columns of numbers, or one class, whose `labels` are as declared or else sorted.
 
     `centres` has a value for each output node, which statistics subtract to avoid cancellation.
-    If it `is_logged`, the nodes stand for the columns' logarithms.
+    If it `is_logged`, the nodes stand for the columns' logarithms. Every target has the `sign`.
+    With an `exposure`, which is a column, the network gives the target for one unit of that.
     """
 
     names: tuple[str, ...]
     labels: tuple[Category, ...]
     centres: tuple[float, ...]
     is_logged: bool = False
+    sign: Sign = "any"
+    exposure: str | None = None
 
     @property
     def width(self) -> int:
         return len(self.centres)
+
+    @property
+    def as_written(self) -> "Target":
+        """The target whose `target_columns` are the table's own, as predictions are."""
+        return replace(self, is_logged=False, exposure=None)
 
     @property
     def is_boolean(self) -> bool:
@@ -121,6 +142,22 @@ class Network:
         """The inputs in the model file's order."""
         return tuple(self.inputs[at] for at in dict.fromkeys(each.input for each in self.channels))
 
+    @cached_property
+    def clamped_channels(self) -> dict[int, Input]:
+        """The channels that clamp a number or a date to its domain, each with its input."""
+        return {
+            at: column
+            for at, each in enumerate(self.channels)
+            if (column := self.inputs[each.input]).kind in ("number", "date")
+            if not (each.marks_empty or each.scaling.is_extended or each.scaling.is_cycle)
+        }
+
+    @cached_property
+    def extended_inputs(self) -> frozenset[str]:
+        """The inputs with a curve that goes on beyond their domain."""
+        extended = (each for each in self.channels if each.scaling.is_extended)
+        return frozenset(self.inputs[each.input].name for each in extended)
+
     def in_order(self, names: Sequence[str]) -> "Network":
         """The same network, with its inputs in the order of `names`."""
         places = {name: at for at, name in enumerate(names)}
@@ -139,8 +176,9 @@ class Network:
 
     @property
     def input_kinds(self) -> dict[str, Kind]:
-        """How to read each input column."""
-        return {each.name: _kind(each.categories, is_open=True) for each in self.inputs}
+        """How to read each column that a prediction needs: the inputs, and any exposure."""
+        kinds = {each.name: _kind(each.categories, is_open=True) for each in self.inputs}
+        return kinds | ({self.target.exposure: "number"} if self.target.exposure else {})
 
     @property
     def target_kinds(self) -> dict[str, Kind]:
@@ -156,8 +194,10 @@ class Network:
     def node_name(self, depth: int, node: int) -> str:
         """A node's display name. Depth 0 holds the channels, and the greatest depth the outputs."""
         if depth == 0:
-            name = self.inputs[self.channels[node].input].name
-            return f"empty({name})" if self.channels[node].marks_empty else name
+            channel = self.channels[node]
+            column, kind = self.inputs[channel.input], channel.scaling.kind
+            is_part = channel.marks_empty or (column.kind == "date" and kind != "minmax")
+            return f"{kind}({column.name})" if is_part else column.name
         if depth < self.wiring.depth:
             return f"h{depth}.{node + 1}"
         names, labels = self.target.names, self.target.labels

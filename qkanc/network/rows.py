@@ -10,12 +10,14 @@ from qkanc.base.errors import InputError, suggest
 from qkanc.data import Category, Column, Table, Text
 from qkanc.data.categories import NEAR, category_indices
 from qkanc.data.rows import look_up
+from qkanc.losses.loss import Sign
 from qkanc.network.network import NO_FENCE, Input, Network, Target, spell
 
 EMPTY, UNKNOWN = -1, -2
 
 _COUNTS = {
     "clamped": "outside the domains, and clamped to them",
+    "forecast": "beyond the training dates, where the trend goes on",
     "far": "far outside the domains, as some in training were, and taken as empty there",
     "empty": "with empty input cells",
     "filled": "with an empty cell where training had none, taken as the median or the average",
@@ -29,7 +31,8 @@ class Tally:
     """The number of rows, and how many were unusual or skipped.
 
     Rows with an `empty` cell are also `filled` if its input has no value for that. A cell
-    beyond its input's fence is `far`, and not `clamped`.
+    beyond its input's fence is `far`, and not `clamped`. A date beyond its domain is a `forecast`:
+    its level is clamped, but its trend is not.
     """
 
     rows: int = 0
@@ -39,6 +42,12 @@ class Tally:
     skipped: int = 0
     filled: int = 0
     far: int = 0
+    forecast: int = 0
+
+    @property
+    def has_outside(self) -> bool:
+        """Whether any cell was read differently than a wider domain would read it."""
+        return bool(self.clamped or self.far or self.forecast)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -100,12 +109,19 @@ def channel_columns(network: Network, table: Table) -> list[np.ndarray]:
 
 
 def target_columns(target: Target, table: Table) -> list[np.ndarray]:
-    """The target values of each output node. For a class, they are 1 or 0."""
+    """The target values of each output node. For a class, they are 1 or 0.
+
+    With an exposure they are rates, which weighed by `row_weights` have the counts' own deviance.
+    """
     if target.is_logged:
         return [_logarithms(name, table) for name in target.names]
     columns = [table.columns[name] for name in target.names]
     if not target.labels:
-        return [column for column in columns if isinstance(column, np.ndarray)]
+        numbers = [_signed(name, target.sign, table) for name in target.names]
+        if not target.exposure:
+            return numbers
+        exposures = exposure_column(target.exposure, table)
+        return [column / exposures for column in numbers]
     (column,) = columns
     if target.labels == (0.0, 1.0) and isinstance(column, np.ndarray):
         known = np.count_nonzero(column == 0) + np.count_nonzero(column == 1)
@@ -137,6 +153,33 @@ def _logarithms(name: str, table: Table) -> np.ndarray:
     return np.log(column)
 
 
+def _signed(name: str, sign: Sign, table: Table) -> np.ndarray:
+    column = np.asarray(table.columns[name])
+    if sign == "any" or (is_right := column > 0 if sign == "positive" else column >= 0).all():
+        return column
+    row = int(np.argmin(is_right))
+    needs, other = ("above 0", "poisson") if sign == "positive" else ("of 0 or more", "mse")
+    message = f"`{name}` is {column[row]:g} here, and this model's loss needs targets {needs}"
+    hint = f"correct the cell, or leave it empty to skip the row, or minimize `{other}`"
+    raise InputError(message, table.locate(row), hint)
+
+
+def exposure_column(name: str, table: Table) -> np.ndarray:
+    exposures = np.asarray(table.columns[name])
+    if not exposures.min(initial=1) > 0:
+        row = int(np.argmin(exposures > 0))
+        found = "empty" if np.isnan(exposures[row]) else f"{exposures[row]:g}"
+        hint = "give every row an exposure above 0; a row with none tells nothing, so remove it"
+        raise InputError(f"the exposure `{name}` is {found} here", table.locate(row), hint)
+    return exposures
+
+
+def row_weights(target: Target, weight: str | None, table: Table) -> np.ndarray:
+    """The weights that go with `target_columns`."""
+    weights = weight_column(weight, table) if weight else np.ones(table.rows)
+    return weights * exposure_column(target.exposure, table) if target.exposure else weights
+
+
 def weight_column(name: str, table: Table) -> np.ndarray:
     weights = table.columns[name]
     assert isinstance(weights, np.ndarray)
@@ -150,8 +193,10 @@ def weight_column(name: str, table: Table) -> np.ndarray:
 
 def count_unusual(network: Network, table: Table) -> Tally:
     """Count the unusual rows. It scans every cell, so call it only if a kernel has found some."""
-    keys = "clamped", "empty", "unknown_level", "filled", "far"
-    clamped, empty, unknown, filled, far = flags = np.zeros((len(keys), table.rows), bool)
+    keys = "clamped", "empty", "unknown_level", "filled", "far", "forecast"
+    flags = np.zeros((len(keys), table.rows), bool)
+    clamped, empty, unknown, filled, far, forecast = flags
+    bounded = {each.name for each in network.clamped_channels.values()}
     for each in network.inputs:
         column = table.columns[each.name]
         if (
@@ -168,8 +213,10 @@ def count_unusual(network: Network, table: Table) -> Tally:
             if each.fence != NO_FENCE:
                 column = _numbers(each, column)
                 far |= np.isnan(column) & ~own
-            if each.kind == "number":
-                clamped |= (column < each.low) | (column > each.high)
+            if each.name in bounded:
+                has_trend = each.kind == "date" and each.name in network.extended_inputs
+                outside = forecast if has_trend else clamped
+                outside |= (column < each.low) | (column > each.high)
         empty |= own
         if not each.has_empty:
             filled |= own
