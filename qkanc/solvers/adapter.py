@@ -56,7 +56,7 @@ class DimodSampler(Sampler):
         self._accepted = accepted = _accepted(sampler)
         self._paid = paid_sampler(_chain(sampler))
         self._is_direct = self._paid is without_plain_embedding(sampler, parameters)
-        self._graph = None if self._is_direct else _fixed_graph(sampler, accepted)
+        self._graph: Any = None if self._is_direct else _fixed_graph(sampler, accepted)
         self._chains: dict[str, Any] = {}
         if self._paid:
             self._declared, parameters = declaration(
