@@ -101,7 +101,9 @@ class Service:
 
     def find(self, label: str, deadline: float) -> str | None:
         """The id of the job with this label, if the service took it."""
-        jobs: list[Any] = self._ask(lambda problems: problems.list_problems(label=label), deadline, {404: []})
+        jobs: list[Any] = self._ask(
+            lambda problems: problems.list_problems(label=label), deadline, {404: []}
+        )
         return next((job.id for job in jobs if job.label == label), None)
 
     def record(self, job: str, deadline: float) -> dict[str, Any]:
