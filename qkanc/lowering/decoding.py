@@ -55,3 +55,11 @@ def places_of(labels: list[str], variables: Collection[object]) -> list[int]:
             hint="give a sample of this problem's own BQM",
         )
     return [places[label] for label in labels]
+
+
+def with_products(bits: list[int], products: np.ndarray) -> list[int]:
+    """The bits, and after them auxiliaries that agree with them."""
+    values = bits + [0] * len(products)
+    for auxiliary, left, right in products.tolist():
+        values[auxiliary] = values[left] * values[right]
+    return values
