@@ -190,6 +190,11 @@ class Model:
         return [each.name for each in self.fitted.network.inputs]
 
     @property
+    def exposure(self) -> str | None:
+        """The column that predictions are in proportion to. In an array it follows the inputs."""
+        return self.fitted.network.target.exposure
+
+    @property
     def outputs(self) -> list[str]:
         return list(self.fitted.network.target.names)
 

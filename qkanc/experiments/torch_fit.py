@@ -22,8 +22,9 @@ from qkanc.export.torch_layers import layers_of, point_places
 from qkanc.export.torch_module import layers_module, point_order
 from qkanc.fitting.starts import random_start
 from qkanc.losses import ElementwiseLoss
+from qkanc.losses.robust import Huber
 from qkanc.network.lattice import Lattice
-from qkanc.network.rows import weight_column
+from qkanc.network.rows import row_weights
 from qkanc.objective.rows import rows_of
 
 BATCH_ROWS, _FEWEST_BATCH_ROWS = 1024, 32
@@ -134,9 +135,10 @@ class TorchFit:
     @cached_property
     def _sets(self) -> list[tuple[Table, float, np.ndarray | None]]:
         """Each set of the objective, its weight, and its rows' weights if they differ."""
-        recipe = self.goal.fitted.recipe
+        recipe, target = self.goal.fitted.recipe, self.goal.fitted.network.target
+        differ = recipe.weight or target.exposure
         return [
-            (table, term.weight, weight_column(recipe.weight, table) if recipe.weight else None)
+            (table, term.weight, row_weights(target, recipe.weight, table) if differ else None)
             for term in recipe.errors
             for table in [self._tables[str(term.set)]]
             if term.weight
@@ -227,8 +229,13 @@ class TorchFit:
         """A loss from its expression, on the targets' own scale, in units of the variance."""
         node, target = variable(), variable()
         spreads, means = (torch.from_numpy(each).float() for each in (self._spreads, self._means))
+        scale = self.goal.objective.loss.scale
+        delta = loss.width_array(len(means)) if isinstance(loss, Huber) else 1  # `error` has 1
+        units, worth = torch.tensor(np.array([delta + 0 * scale.means, scale.curvatures])).float()
         bindings = {node: outputs * spreads + means, target: targets * spreads + means}
-        errors = evaluate([loss.error(node, target)], bindings, _TORCH_OPERATIONS)[0] / spreads**2
+        bindings = {symbol: own / units for symbol, own in bindings.items()}
+        errors = evaluate([loss.error(node, target)], bindings, _TORCH_OPERATIONS)[0]
+        errors = errors * ((units / spreads) ** 2 / worth)
         return errors.sum() if reduction == "sum" else errors
 
     def _error(self, batch: Minibatch) -> Any:

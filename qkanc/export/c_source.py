@@ -16,7 +16,7 @@ from qkanc.data.selection import LARGEST
 from qkanc.export import c_names, c_templates
 from qkanc.export.c_categories import look_up_source
 from qkanc.export.c_tables import LayerTable, layer_tables
-from qkanc.export.classes import chances, choice
+from qkanc.export.classes import chances, choice, values
 from qkanc.export.source_text import Dialect, function_name, indented, listed, statements
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Input, Network, spell
@@ -74,7 +74,7 @@ class _CWriter:
             place: own for place, each in enumerate(inputs) if (own := self.texts[each.name])
         }
         self.codes = c_names.codes_of(text for own in self.texts.values() for text in own)
-        wanted = {("in", each.name, ""): ("in", each.name) for each in inputs}
+        wanted = {("in", each, ""): ("in", each) for each in self.network.given_names}
         wanted |= {("out", each, ""): ("out", each) for each in target.names}
         for column, texts in self.texts.items():
             wanted |= {("level", column, text): (column, text) for text in texts}
@@ -104,7 +104,7 @@ class _CWriter:
     def declarations(self) -> Iterable[str]:
         inputs, target = self.network.inputs, self.network.target
         yield self.fill(c_templates.OPENING)
-        counts = {"INPUTS": len(inputs), "OUTPUTS": len(target.names)}
+        counts = {"INPUTS": len(self.network.given_names), "OUTPUTS": len(target.names)}
         counts |= {"CLASSES": len(target.labels)} if target.labels else {}
         yield self.fill(listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };"))
         yield _enum(
@@ -112,6 +112,10 @@ class _CWriter:
             [
                 (self.enums["in", each.name, ""], index, _about(each))
                 for index, each in enumerate(inputs)
+            ]
+            + [
+                (self.enums["in", each, ""], len(inputs), f"{c_names.string(each)}, the exposure")
+                for each in self.network.given_names[len(inputs) :]
             ]
             + [
                 (self.enums["out", each, ""], index, c_names.string(each))
@@ -247,8 +251,11 @@ class _CWriter:
         names = {node: f"y[{index}]" for index, node in enumerate(nodes)}
         first = [f"$ y[{target.width}];", "@_nodes(in, y);"]
         if not target.labels:
-            values = self._stores(self.loss.link(nodes), names, "out")
-            yield _function(predict, [*_refusal("@_OUTPUTS"), *first, *values])
+            if exposure := variable() if target.exposure else None:
+                cell, names[exposure] = f"in[{self.network.exposure_place}]", "exposure"
+                first.append(f"const $ exposure = {cell} > 0 ? {cell} : NAN;")
+            stores = self._stores(values(nodes, self.loss, exposure), names, "out")
+            yield _function(predict, [*_refusal("@_OUTPUTS"), *first, *stores])
             return
         labels = (self.category(target.names[0], label) for label in target.labels)
         table = listed("static const $ labels[] = {", labels, "};").split("\n")

@@ -64,6 +64,11 @@ def cell_readers() -> str:
     return "\n\n\n".join(part.strip("\n") for part in parts)
 
 
+def values(nodes: Sequence[Expr], loss: Loss, exposure: Expr | None) -> list[Expr]:
+    """The predicted numbers."""
+    return [each * (exposure or 1) for each in loss.link(nodes)]
+
+
 def holds_text(column: Input) -> bool:
     return bool(column.categories) and isinstance(column.categories[0], str)
 

@@ -43,7 +43,7 @@ class _Builder:
         for edge, points in fitted.averaged_curves:
             terms = self._into.setdefault((edge.layer + 1, edge.target), [])
             terms += [(edge, part, own) for part, own in by_part(edge.curve, points)]
-        self._columns = {each.name for each in self.network.inputs} | {*self.network.target.names}
+        self._columns = {*self.network.given_names, *self.network.target.names}
         self._curve_numbers, self._shared_numbers = count(1), count(1)
         self._sizes: dict[int, tuple[Symbolic, int]] = {}
         self.node, self.shared = cache(self._node), cache(self._shared)
@@ -59,6 +59,8 @@ class _Builder:
             if link is not symbol and inner.is_Add and len(inner.args) > _MOST_TERMS_IN_A_CALL:
                 inner = self.shared(inner)
             value = of_graph(link, {symbol: inner})
+            if target.exposure:
+                value = sympy.Mul(sympy.Symbol(target.exposure), value, evaluate=False)
             yield Equation(sympy.Symbol(self.network.node_name(depth, node)), value)
 
     def _name(self, name: str, work: Callable[[], Symbolic]) -> Symbolic:

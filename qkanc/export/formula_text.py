@@ -41,7 +41,7 @@ class _Style:
             each.name: each.categories for each in network.inputs if holds_text(each)
         }
         outputs = (network.node_name(network.wiring.depth, k) for k in range(network.target.width))
-        self._columns = {*(each.name for each in network.inputs), *outputs}
+        self._columns = {*network.given_names, *outputs}
 
     def rounded(self, value: Symbolic) -> str:
         number = float(value)

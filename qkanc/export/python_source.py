@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from qkanc.curves import Curve
 from qkanc.curves.expression import Expr, variable
-from qkanc.export.classes import READER_IMPORTS, cell_readers, chances, choice, labels_of
+from qkanc.export.classes import READER_IMPORTS, cell_readers, chances, choice, labels_of, values
 from qkanc.export.pieces import by_part
 from qkanc.export.source_text import (
     Dialect,
@@ -69,6 +69,12 @@ def number(name, cell):
     return cell
 '''
 
+_EXPOSURE = """\
+exposure = number(INPUTS[{at}], row[INPUTS[{at}] if hasattr(row, "keys") else {at}])
+if not exposure > 0:
+    raise ValueError(f"the exposure {{INPUTS[{at}]!r}} must be above 0")
+"""
+
 
 def _function(
     signature: str,
@@ -107,7 +113,12 @@ def _predictions(fitted: Fitted) -> list[str]:
     if not target.labels:
         one = target.width == 1
         doc = "The row's value." if one else "A value for each of OUTPUTS."
-        return [_function("predict(row)", doc, loss.link(nodes), names, "{}" * one, first)]
+        exposure = variable() if target.exposure else None
+        if exposure:
+            first += _EXPOSURE.format(at=fitted.network.exposure_place).splitlines()
+            names[exposure] = "exposure"
+        roots = values(nodes, loss, exposure)
+        return [_function("predict(row)", doc, roots, names, "{}" * one, first)]
     label, shares = [choice(nodes, fitted.recipe.cut)], chances(nodes, loss)
     return [
         _function("predict(row)", "The row's label.", label, names, "CLASSES[int({})]", first),
@@ -126,7 +137,7 @@ def python_source(fitted: Fitted) -> str:
     parts = dict.fromkeys(part for layer in found for part, _ in layer)
     bases = listed("BASES = {", (f'"{name}": {name}' for name in map(function_name, parts)), "}")
     tables = {
-        "INPUTS": [each.name for each in network.inputs],
+        "INPUTS": network.given_names,
         "LEVELS": {each.name: each.categories for each in network.inputs if each.categories},
         "OUTPUTS": network.target.names,
         "CLASSES": labels_of(network.target),

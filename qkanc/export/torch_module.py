@@ -18,6 +18,7 @@ from qkanc.export.classes import (
     class_codes,
     holds_text,
     labels_of,
+    values,
 )
 from qkanc.export.source_text import indented, listed, python_file, statements
 from qkanc.export.torch_layers import (
@@ -34,7 +35,7 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import Recipe
 from qkanc.network.averages import with_averages
 from qkanc.network.lattice import Lattice
-from qkanc.network.network import Network, Target
+from qkanc.network.network import NO_FENCE, Network
 from qkanc.network.scaling import SHAPES, admitted
 from qkanc.network.wiring import Wiring
 from qkanc.training.driver import Driver
@@ -134,6 +135,12 @@ _VALUES = '''
 {}.detach().squeeze(-1)
 '''
 
+_EXPOSURE = """\
+exposure = x[..., {at}]
+if not (exposure > 0).all():
+    raise ValueError(f"the exposure {{INPUTS[{at}]!r}} must be above 0")
+"""
+
 _CLASSES = '''
     def predict(self, x):
         """For each row, its label's index in CLASSES."""
@@ -145,14 +152,18 @@ _CLASSES = '''
 '''
 
 
-def _predictions(target: Target, recipe: Recipe) -> str:
+def _predictions(network: Network, recipe: Recipe) -> str:
     """The methods that take the output nodes through the loss's link."""
+    target, first = network.target, ["y = self.checked(x)"]
     loss, nodes = recipe.loss, [variable() for _ in range(target.width)]
     names = {node: f"y[..., {index}]" for index, node in enumerate(nodes)}
-    roots = chances(nodes, loss) if target.labels else loss.link(nodes)
+    if exposure := variable() if target.exposure else None:
+        first += _EXPOSURE.format(at=network.exposure_place).splitlines()
+        names[exposure] = "exposure"
+    roots = chances(nodes, loss) if target.labels else values(nodes, loss, exposure)
     lines, texts = statements(roots, names, TORCH)
     stacked = listed("return torch.stack([", texts, "], -1)", 8)
-    body = f"{indented(['y = self.checked(x)', *lines], 2)}\n{stacked}"
+    body = f"{indented([*first, *lines], 2)}\n{stacked}"
     if not target.labels:
         return _VALUES.format(body)
     of_two = f"(self.checked(x)[..., 0] > {recipe.cut}).long()"
@@ -201,14 +212,15 @@ def _code(
     layer_definitions, layer_tables = layers_code(layers_of(network.wiring, points, in_use))
     scale_definitions, calls, scale_tables = _scaling_code(network)
     scalings = listed("self.scalings = nn.ModuleList([", calls, "])", 8)
+    fences = {each.name: each.fence for each in network.inputs}
     names = {
-        "INPUTS": [each.name for each in network.inputs],
+        "INPUTS": network.given_names,
         "LEVELS": {each.name: list(each.categories) for each in network.inputs if holds_text(each)},
-        "FENCES": [each.fence for each in network.inputs],
+        "FENCES": [fences.get(name, NO_FENCE) for name in network.given_names],
         "OUTPUTS": list(target.names),
         "CLASSES": labels_of(target),
     }
-    whole = _NETWORK.format(scalings=scalings, predictions=_predictions(target, recipe))
+    whole = _NETWORK.format(scalings=scalings, predictions=_predictions(network, recipe))
     definitions = [whole, *layer_definitions, *scale_definitions, cell_readers()]
     return definitions, names | scale_tables | layer_tables
 

@@ -10,8 +10,12 @@ from qkanc.losses.loss import ElementwiseLoss, Standard, power_of_two
 if TYPE_CHECKING:
     from numpy import ndarray
 
-# Stands in for 0 under a logarithm.
-_TINY = 1e-300
+# Stands in for 0 under a logarithm, in single precision too.
+_TINY = 1e-37
+
+
+def _log(target: Expr) -> Expr:
+    return apply("log", apply("maximum", target, _TINY))
 
 
 class Deviance(ElementwiseLoss, ABC):
@@ -51,8 +55,7 @@ class Poisson(Deviance):
     takes_exposure = True
 
     def error(self, node: Expr, target: Expr) -> Expr:
-        best = apply("log", apply("maximum", target, _TINY))
-        return 2 * (apply("exp", node) - target + target * (best - node))
+        return 2 * (apply("exp", node) - target + target * (_log(target) - node))
 
     def usual_curvatures(self, means: "ndarray", variances: "ndarray") -> "ndarray":
         import numpy as np
@@ -67,7 +70,7 @@ class Gamma(Deviance):
     target_sign = "positive"
 
     def error(self, node: Expr, target: Expr) -> Expr:
-        return 2 * (target * apply("exp", 0 - node) - 1 + node - apply("log", target))
+        return 2 * (target * apply("exp", 0 - node) - 1 + node - _log(target))
 
     def curvature(self, node: Expr, target: Expr) -> Expr:
         """Halfway between the observed and the expected, since either alone can overshoot far."""

@@ -82,6 +82,10 @@ class Loss(Builtin, ABC):
             return self.name
         return "rmse of the logarithm" if self.takes_logarithms else "rmse"
 
+    def call(self, rows: str) -> str:
+        """The term on this set, as a model file would write it."""
+        return f"{self.name}({rows})"
+
     def link(self, nodes: Sequence[Expr]) -> list[Expr]:
         """From the output nodes to the predicted targets. Every export renders this."""
         return list(nodes)

@@ -96,6 +96,10 @@ class Huber(RobustLoss):
     def measure(self) -> str:
         return "huber loss"
 
+    def call(self, rows: str) -> str:
+        delta = list(self.delta) if isinstance(self.delta, tuple) else self.delta or "auto"
+        return f"huber({rows}, {delta})"
+
     def with_widths(self, widths: Widths) -> Self:
         return replace(self, delta=widths)
 
@@ -151,6 +155,9 @@ class Quantile(RobustLoss):
     @property
     def measure(self) -> str:
         return "pinball loss"
+
+    def call(self, rows: str) -> str:
+        return f"quantile({rows}, {self.level})"
 
     @property
     def _normal(self) -> tuple[float, float]:

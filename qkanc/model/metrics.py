@@ -12,6 +12,7 @@ from qkanc.kernels.stack import stack_of
 from qkanc.losses import LOSSES, RowOutputs
 from qkanc.model.class_metrics import CLASS_FIGURES, ClassSums, class_sums
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
+from qkanc.model.loss_metrics import LOSS_FIGURES, loss_figures, loss_sums
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import Network, spell
 from qkanc.network.rows import Tally, target_columns, weight_column
@@ -22,7 +23,7 @@ from qkanc.statistics.sums import Statistics, target_moments
 
 # These losses are reported for models trained on them, and `logloss` for any model of classes.
 OTHER_LOSSES = tuple(loss.name for loss in LOSSES if loss.name != "mse")
-FIGURES = ("mse", "rmse", "r2", *CLASS_FIGURES, *OTHER_LOSSES)
+FIGURES = ("mse", "rmse", "r2", *CLASS_FIGURES, *OTHER_LOSSES, *LOSS_FIGURES)
 
 
 def _figures(tally: Tally, errors: np.ndarray | None, variances: np.ndarray | None) -> Metrics:
@@ -92,6 +93,7 @@ class _Scores(NamedTuple):
     spreads: np.ndarray
     classes: ClassSums | None
     loss: float
+    loss_sums: np.ndarray
 
 
 def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scores:
@@ -99,7 +101,7 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
     loss, classes = fitted.recipe.loss, len(target.labels)
     positive = fitted.recipe.decision.positive
     nothing, sums, own = np.zeros(target.width), None, 0.0
-    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, None, 0.0)
+    total = blank = _Scores(Tally(), 0.0, nothing, nothing, nothing, None, 0.0, np.zeros(2))
     for table in filter(lambda each: each.rows, rows.batches()):
         outputs, tally = predictor.counted_outputs(table)
         wanted = np.column_stack(target_columns(target.as_written, table))
@@ -116,8 +118,9 @@ def _score_batches(rows: Selection, fitted: Fitted, weight: str | None) -> _Scor
         elif loss.name in OTHER_LOSSES:
             seen = np.log(wanted) if target.is_logged else wanted
             own = loss.value(RowOutputs(outputs, seen, weights, np.ones(target.width)))
+        more = loss_sums(loss, RowOutputs(outputs, wanted, weights, nothing + 1), target, table)
         spreads = weights @ (wanted - means) ** 2
-        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, sums, own))
+        total = _pooled(total, _Scores(tally, mass, errors, means, spreads, sums, own, more))
     return _pooled(total, blank._replace(tally=Tally(skipped=rows.skipped)))
 
 
@@ -131,6 +134,7 @@ def _pooled(a: _Scores, b: _Scores) -> _Scores:
         a.spreads + b.spreads + a.mass * share * gap**2,
         a.classes.pooled(b.classes) if a.classes and b.classes else a.classes or b.classes,
         a.loss + b.loss,
+        a.loss_sums + b.loss_sums,
     )
 
 
@@ -152,4 +156,5 @@ def score_rows(
         figures["threshold"] = fitted.recipe.decision.threshold
     if fitted.recipe.loss.name in OTHER_LOSSES and not np.isnan(scores.loss):
         figures[fitted.recipe.loss.name] = scores.loss / scores.mass
-    return figures
+    own = scores.loss, scores.loss_sums, scores.mass, scores.means
+    return figures | loss_figures(fitted.recipe.loss, *own)

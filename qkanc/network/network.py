@@ -181,6 +181,16 @@ class Network:
         return kinds | ({self.target.exposure: "number"} if self.target.exposure else {})
 
     @property
+    def given_names(self) -> list[str]:
+        """The cells of a row to predict, in order: the inputs, and then any exposure."""
+        return list(self.input_kinds)
+
+    @property
+    def exposure_place(self) -> int | None:
+        """The exposure's place among `given_names`."""
+        return self.given_names.index(name) if (name := self.target.exposure) else None
+
+    @property
     def target_kinds(self) -> dict[str, Kind]:
         return dict.fromkeys(self.target.names, _kind(self.target.labels))
 

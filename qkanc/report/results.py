@@ -8,6 +8,7 @@ import numpy as np
 
 from qkanc.model.class_metrics import CLASS_FIGURES
 from qkanc.model.fitted import POSITIVE, Fitted, Metrics
+from qkanc.model.loss_metrics import LOSS_FIGURES
 from qkanc.model.metrics import OTHER_LOSSES
 from qkanc.network.rows import count_lines
 from qkanc.report.budget import budget_json
@@ -50,13 +51,18 @@ def result_json(fitted: Fitted, path: str, seconds: float) -> dict[str, Any]:
 def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
     from qkanc.report.terminal import table
 
-    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else [*OTHER_LOSSES, "rmse", "mse", "r2"]
+    of_numbers = [*OTHER_LOSSES, *LOSS_FIGURES, "rmse", "mse", "r2"]
+    keys = [*CLASS_FIGURES, *OTHER_LOSSES] if classes else of_numbers
     keys = [
         "rows",
         *(key for key in keys if any(each.get(key) is not None for each in metrics.values())),
     ]
     rows = [[name, *(each.get(key) for key in keys)] for name, each in metrics.items()]
     title = "Metrics" if classes else "Metrics (predicting the mean has r2 = 0)"
+    if "d2" in keys:
+        title = f"Metrics ({keys[1]} is the mean deviance, and d2 the share of it explained)"
+    if "below" in keys:
+        title = "Metrics (quantile is the pinball loss; below is a share of the targets)"
     if own := next((each for each in metrics.values() if POSITIVE in each), None):
         title += f" (the positive class is {own[POSITIVE]}, above {own.get('threshold', 0.5):g})"
     return table(title, ["set", *keys], rows)
@@ -65,7 +71,7 @@ def metrics_table(metrics: Mapping[str, Metrics], classes: bool) -> "Table":
 def objective_line(fitted: Fitted) -> str:
     terms = []
     for term in fitted.recipe.terms:
-        name = f"{term.kind}({term.set})" if term.set else term.kind
+        name = fitted.recipe.loss.call(term.set) if term.set else term.kind
         weight = (
             ""
             if term.weight == 1

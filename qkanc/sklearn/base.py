@@ -18,7 +18,7 @@ from qkanc.api.compiling import warned_problem
 from qkanc.base.errors import InputError
 from qkanc.base.threads import using_threads
 from qkanc.language.notation import column_notation
-from qkanc.losses import LOSSES
+from qkanc.losses import LOSSES, Loss
 from qkanc.sklearn.columns import Columns, checked_weights, input_columns, unused, weighted
 from qkanc.sklearn.source import (
     FEWEST_TELLING_ROWS,
@@ -39,34 +39,18 @@ _MOST_AUTO_FEATURES, _FEWEST_AUTO_ROWS = 1800, 50
 class BaseKAN(BaseEstimator):
     """What the two estimators share. Their own docstrings list the parameters."""
 
-    loss = "auto"
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = "auto",
-        *,
-        curve: str | None = None,
-        hidden_curve: str | None = None,
-        encoding: str | None = None,
-        roughness: float | str = "auto",
-        domains: Any = None,
-        clamp: bool = False,
-        solver: Any = None,
-        strategy: str | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.curve = curve
-        self.hidden_curve = hidden_curve
-        self.encoding = encoding
-        self.roughness = roughness
-        self.domains = domains
-        self.clamp = clamp
-        self.solver = solver
-        self.strategy = strategy
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    hidden_layer_sizes: Any
+    loss: str
+    curve: str | None
+    hidden_curve: str | None
+    encoding: str | None
+    roughness: float | str
+    domains: Any
+    clamp: bool
+    solver: Any
+    strategy: str | None
+    random_state: Any
+    n_jobs: int | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,15 +93,18 @@ class BaseKAN(BaseEstimator):
             return self
         is_opening = is_partial and len(rows[weight]) < FEWEST_TELLING_ROWS
         labels = f" in {list(range(classes))}: class" if classes else ": number"
+        loss, exposure = self._loss_for(is_partial), self._exposure_among(inputs)
+        own = {name: rows[name] for name in inputs if name != exposure}
         design = Design(
-            declared_inputs({name: rows[name] for name in inputs}, self.domains, is_opening)
+            declared_inputs(own, self.domains, is_opening)
             if is_partial or self.domains is not None
             else ["*"],
             [column_notation(name) + labels for name in names],
             weight,
-            None if self.loss == self.roughness == "auto" else self._loss_for(is_partial),
+            None if self.loss == self.roughness == "auto" else loss,
             first_curve(self.curve, is_opening),
             self.encoding,
+            exposure,
         )
         with using_threads(self._threads):
             task = self._task(design, rows, is_partial)
@@ -137,7 +124,7 @@ class BaseKAN(BaseEstimator):
         if not (self.curve or self.hidden_curve or self.encoding or is_partial):
             return task(None, None)
         is_filled = is_partial or len(rows[design.weight]) >= _FEWEST_AUTO_ROWS
-        if self.hidden_curve or (not _has_statistics(self._loss_for(is_partial)) and is_filled):
+        if self.hidden_curve or (not self._loss_for(is_partial).is_squared_error and is_filled):
             return task(_AUTO_HIDDEN, self.hidden_curve)
         if is_filled and len(rows) - len(design.outputs) > 2 and self.strategy != "direct":
             deep = task(_AUTO_HIDDEN, _EXACT_CURVE)
@@ -157,9 +144,20 @@ class BaseKAN(BaseEstimator):
             hint = "correct the cells, or give wider `domains` from the start, or `clamp=True`"
             raise InputError(error.diagnostics[0].message, hint=hint) from None
 
-    def _loss_for(self, is_partial: bool) -> str:
-        """The loss's name, with "auto" settled."""
-        return "mse"
+    def _loss_for(self, is_partial: bool) -> Loss:
+        """The loss, with "auto" settled."""
+        raise NotImplementedError
+
+    def _named_loss(self, kind: str, automatic: str) -> type[Loss]:
+        """The loss that `loss` names, among those for this kind of output."""
+        losses = {each.name: each for each in LOSSES if kind in each.kinds}
+        if self.loss not in (names := ["auto", *losses]):
+            hint = "give " + " or ".join(f'"{name}"' for name in names)
+            raise InputError(f"`loss` is {self.loss!r}", hint=hint)
+        return losses[automatic if self.loss == "auto" else self.loss]
+
+    def _exposure_among(self, inputs: Columns) -> str | None:
+        return None
 
     def _apply(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -170,10 +168,6 @@ class BaseKAN(BaseEstimator):
         """Drop the old model, so that a failed fit cannot leave it paired with the new columns."""
         if hasattr(self, "model_"):
             del self.model_
-
-
-def _has_statistics(loss: str) -> bool:
-    return any(each.name == loss and each.is_squared_error for each in LOSSES)
 
 
 def _target_names(y: Any, count: int, inputs: Columns) -> list[str]:

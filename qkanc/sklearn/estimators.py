@@ -1,5 +1,6 @@
 """`KANRegressor` and `KANClassifier`."""
 
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,24 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from qkanc.base.errors import InputError
-from qkanc.losses import LOSSES
+from qkanc.base.errors import InputError, suggest
+from qkanc.losses import Loss
+from qkanc.losses.robust import Quantile
 from qkanc.model.decision import Decision
 from qkanc.network.network import Target
 from qkanc.sklearn.base import BaseKAN
-from qkanc.sklearn.columns import input_columns
+from qkanc.sklearn.columns import Columns, input_columns
 
 
 def _require_target(estimator: BaseKAN, y: Any) -> None:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
+
+
+def _set_parameters(estimator: BaseKAN, arguments: dict[str, Any]) -> None:
+    """Keep a constructor's arguments as they are, as scikit-learn requires."""
+    vars(estimator).update({name: arguments[name] for name in estimator._get_param_names()})
 
 
 class KANRegressor(RegressorMixin, BaseKAN):
@@ -35,6 +42,12 @@ class KANRegressor(RegressorMixin, BaseKAN):
         `()` is a plain sum of curves. With "auto", `fit` chooses the smallest network whose
         held-out error is about the best: see `model_.choice`. In a first `partial_fit`, or with a
         curve or an encoding given, it is four hidden nodes for a few inputs, and none for many.
+    loss : "auto", "mse", "logmse", "poisson", "gamma", "huber" or "quantile"
+        "auto" is the default objective of a model file, or "poisson" if there is an `exposure`.
+    quantile : float
+        Under "quantile", the share of the targets that are to lie below the prediction.
+    exposure : str, int or None
+        The name or the place of the column of X that the expected count is in proportion to.
     curve, hidden_curve : str or None
         The curves of the first layer and of the others, such as "bezier(3)". None: from the rows.
     encoding : str or None
@@ -54,10 +67,49 @@ class KANRegressor(RegressorMixin, BaseKAN):
         Threads: None is 1, and -1 is one for each core. The result does not depend on it.
     """
 
+    quantile: float
+    exposure: str | int | None
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        *,
+        loss: str = "auto",
+        quantile: float = 0.5,
+        exposure: str | int | None = None,
+        curve: str | None = None,
+        hidden_curve: str | None = None,
+        encoding: str | None = None,
+        roughness: float | str = "auto",
+        domains: Any = None,
+        clamp: bool = False,
+        solver: Any = None,
+        strategy: str | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        _set_parameters(self, locals())
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss in ("logmse", "poisson", "gamma")
         return tags
+
+    def _loss_for(self, is_partial: bool) -> Loss:
+        kind = self._named_loss("number", "mse" if self.exposure is None else "poisson")
+        if kind is Quantile and not isinstance(self.quantile, Real):
+            raise InputError(f"`quantile` is {self.quantile!r}", hint="give a share, such as 0.9")
+        return Quantile(level=float(self.quantile)) if kind is Quantile else kind()
+
+    def _exposure_among(self, inputs: Columns) -> str | None:
+        names = list(inputs)
+        if self.exposure is None or self.exposure in names:
+            return None if self.exposure is None else str(self.exposure)
+        if isinstance(self.exposure, Integral) and -len(names) <= int(self.exposure) < len(names):
+            return names[int(self.exposure)]
+        message = f"`exposure` is {self.exposure!r}, which is no column of X"
+        raise InputError(message, hint=suggest(str(self.exposure), names))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new model. y is shaped (rows,) or (rows, outputs), and so are predictions."""
@@ -86,8 +138,8 @@ class KANRegressor(RegressorMixin, BaseKAN):
 class KANClassifier(ClassifierMixin, BaseKAN):
     """A Kolmogorov-Arnold network for classes, with its control points on a lattice.
 
-    It has the parameters of `KANRegressor`, and two more. `model_` knows each class by its index
-    in `classes_`.
+    It has the parameters of `KANRegressor` but `quantile` and `exposure`, and these. `model_` knows
+    each class by its index in `classes_`.
 
     Parameters
     ----------
@@ -97,6 +149,8 @@ class KANClassifier(ClassifierMixin, BaseKAN):
     threshold : float or None
         With two classes, the probability above which `classes_[1]` is predicted. None is 0.5.
     """
+
+    threshold: float | None
 
     def __init__(
         self,
@@ -115,26 +169,11 @@ class KANClassifier(ClassifierMixin, BaseKAN):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            hidden_layer_sizes,
-            curve=curve,
-            hidden_curve=hidden_curve,
-            encoding=encoding,
-            roughness=roughness,
-            domains=domains,
-            clamp=clamp,
-            solver=solver,
-            strategy=strategy,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.loss = loss
-        self.threshold = threshold
+        _set_parameters(self, locals())
 
-    def _loss_for(self, is_partial: bool) -> str:
-        if self.loss != "auto":
-            return self.loss
-        return "mse" if is_partial or self.strategy == "direct" else "logloss"
+    def _loss_for(self, is_partial: bool) -> Loss:
+        is_exact = is_partial or self.strategy == "direct"
+        return self._named_loss("class", "mse" if is_exact else "logloss")()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new model."""
@@ -150,10 +189,6 @@ class KANClassifier(ClassifierMixin, BaseKAN):
 
     def _fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, is_partial: bool) -> Self:
         _require_target(self, y)
-        names = ["auto", *(each.name for each in LOSSES if "class" in each.kinds)]
-        if self.loss not in names:
-            hint = "give " + " or ".join(f'"{name}"' for name in names)
-            raise InputError(f"`loss` is {self.loss!r}", hint=hint)
         is_first = not hasattr(self, "model_")
         inputs = input_columns(self, X, reset=is_first)
         labels = column_or_1d(

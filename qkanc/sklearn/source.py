@@ -12,6 +12,7 @@ from qkanc.base.errors import InputError, suggest
 from qkanc.data import open_source
 from qkanc.language import Expression
 from qkanc.language.notation import column_notation, notation
+from qkanc.losses import Loss
 from qkanc.sklearn.columns import Columns
 
 # A first batch of fewer rows shows too little of the domains, and of the curves that are needed.
@@ -26,9 +27,10 @@ class Design:
     inputs: Sequence[str]
     outputs: Sequence[str]
     weight: str
-    error: str | None  # None leaves the whole objective to the rows
+    loss: Loss | None  # None leaves the whole objective to the rows
     curve: str | None
     encoding: str | None
+    exposure: str | None
 
     def source(self, hidden: Sequence[int] | None, hidden_curve: str | None) -> str:
         """The model file's text, with no layers if `hidden` is None.
@@ -36,9 +38,10 @@ class Design:
         Users' options go in as params, so they cannot inject code.
         """
         lines = [f"param {name} = auto" for name in self._texts(hidden, hidden_curve)]
-        lines += ["param roughness_weight = auto"] * bool(self.error)
+        lines += ["param roughness_weight = auto"] * bool(self.loss)
+        exposure = f"; exposure = {column_notation(self.exposure)}" if self.exposure else ""
         lines += [
-            f"data {{ weight = {column_notation(self.weight)} }}",
+            f"data {{ weight = {column_notation(self.weight)}{exposure} }}",
             "model {",
             f"    inputs {', '.join(self.inputs)}",
             f"    outputs {', '.join(self.outputs)}",
@@ -49,8 +52,10 @@ class Design:
             settings = [f"curve = {name}"] * bool(given)
             settings += ["encoding = encoding"] * bool(self.encoding)
             lines.append(f"    layer {before} -> {after} {{ {'; '.join(settings)} }}")
-        objective = f"minimize {self.error}(train) + roughness_weight * roughness"
-        return "\n".join([*lines, "}", *[objective] * bool(self.error), ""])
+        lines.append("}")
+        if self.loss:
+            lines.append(f"minimize {self.loss.call('train')} + roughness_weight * roughness")
+        return "\n".join([*lines, ""])
 
     def _texts(self, hidden: Sequence[int] | None, hidden_curve: str | None) -> dict[str, str]:
         texts = {
@@ -65,7 +70,7 @@ class Design:
     ) -> dict:
         roughness = None if estimator.roughness == "auto" else estimator.roughness
         given = {name: Expression(text) for name, text in self._texts(hidden, hidden_curve).items()}
-        return given | ({"roughness_weight": roughness} if self.error else {})
+        return given | ({"roughness_weight": roughness} if self.loss else {})
 
 
 def hidden_widths(sizes: Any) -> list[int]:
