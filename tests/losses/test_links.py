@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-import sympy
 from numpy.linalg import norm
 from scipy.special import huber
 from sklearn import metrics
@@ -161,7 +160,7 @@ def test_every_export_takes_the_exposure_last(counts, tmp_path):
     module = model.to_torch()
     np.testing.assert_allclose(module.predict(module.encode(given)), wanted)
     cells = given.iloc[0].to_dict()
-    numbers = cells | {"group": sympy.Symbol(cells["group"])}
+    numbers = cells | {"group": "xyz".index(cells["group"])}
     assert "years" in model.export("latex")
     assert float(model.formula().subs(numbers)) == pytest.approx(wanted[0])
     for predict, row in (
@@ -172,7 +171,9 @@ def test_every_export_takes_the_exposure_last(counts, tmp_path):
             predict(row)
     if shutil.which("cc"):
         (tmp_path / "m.c").write_text(model.export("c"))
-        subprocess.run("cc -shared -fPIC m.c -o m.so -lm".split(), check=True, cwd=tmp_path)
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "m.c", "-o", "m.so", "-lm"], check=True, cwd=tmp_path
+        )
         library, out = ctypes.CDLL(str(tmp_path / "m.so")), (ctypes.c_double * 1)()
         library.model_code.restype = ctypes.c_double
         cells["group"] = library.model_code(2, cells["group"].encode())
@@ -216,7 +217,7 @@ def test_models_of_different_quantiles_do_not_mix():
     other = source("quantile").replace("0.9", "0.1")
     high = train("quantile", draw("quantile")[0])
     low = qkanc.compile(source=other, train=draw("quantile")[0][::-1]).solve()
-    with pytest.raises(qkanc.InputError, match="the quantile is 0.1 here"):
+    with pytest.raises(qkanc.InputError, match=r"the quantile is 0\.1 here"):
         qkanc.merge(high, low, again=True)
     with pytest.raises(qkanc.InputError, match="was fitted under"):
         high.update(source=other)
