@@ -32,6 +32,9 @@ _NARROW_NODES, _MOST_MEMBERS = 8, 4
 # A network is about the best if its held-out error is within this share of the least.
 # With little noise, a few rows decide that error, and it is far less certain.
 _TOLERANCE, _CLEAN_TOLERANCE = 0.004, 0.1
+# Members are picked on the rows that judge them. Under a deviance or a robust loss, where the truth
+# is a plain sum, that gains them the loss of up to about this many rows.
+_LUCKY_ROWS = 16
 # One layer is fitted in earnest if minibatches bring its loss within this share of the least.
 _CLOSE = 0.02
 # They underrate it where under this share of the variance is noise, so then it always is. So is a
@@ -86,7 +89,11 @@ class _Contest:
         least = self._try_members()
         unexplained = least / self._loss.variance if self._loss.per_row.is_squared_error else np.inf
         is_cheap = plain.has_statistics and plain.network.wiring.size <= _MOST_POINTS_ALWAYS_FITTED
-        if is_cheap or unexplained < _QUIET or self._try_plain_sum() < (1 + _CLOSE) * least:
+        if (
+            is_cheap
+            or unexplained < _QUIET
+            or self._try_plain_sum() < (1 + _CLOSE + self._luck) * least
+        ):
             self._fit(0)
         is_clean = min(unexplained, self._errors[0] / self._loss.variance) < _CLEAN
         if is_clean and self._loss.per_row.is_squared_error and rows <= _MOST_ROWS_FOR_NARROW:
@@ -102,7 +109,17 @@ class _Contest:
             if error < np.inf
         }
         enough = min(errors.values(), default=0) * (1 + self._tolerance)
+        if errors.get(0, np.inf) <= enough * (1 + self._luck):
+            return Choice(0, tuple(errors.items()))
         return Choice(next((n for n in errors if errors[n] <= enough), 0), tuple(errors.items()))
+
+    @property
+    def _luck(self) -> float:
+        """The share by which the best of the members may beat one layer by chance."""
+        per_row, rows = self._loss.per_row, self._loss.rows
+        if per_row.is_squared_error or per_row.gives_probabilities:
+            return 0.0
+        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(rows, 0))
 
     def _loss_of(self, nodes: int) -> MeanLoss:
         return training_loss(self.task(nodes), self._sample)

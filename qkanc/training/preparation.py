@@ -30,7 +30,7 @@ from qkanc.statistics.copies import without_copies
 from qkanc.strategies.contract import needs_exact_bqm
 from qkanc.training.cautions import cautions
 from qkanc.training.default_objective import default_loss, with_logarithms
-from qkanc.training.screening import Screen, sample_survey
+from qkanc.training.screening import Screen, numbers, sample_survey
 from qkanc.training.task import Origin, Task
 
 if TYPE_CHECKING:
@@ -94,9 +94,9 @@ def prepare(
             message = f"`{exposure}` cannot be both the exposure and a class or an output"
             raise InputError(message, spec.data.exposure.place, "name another column")
         columns = replace(columns, kinds=columns.kinds | {exposure: "number"})
-    numbers = [name for name, kind in columns.kinds.items() if kind in ("number", "numeral")]
+    numeric = [name for name, kind in columns.kinds.items() if kind in ("number", "numeral")]
     table = given["train"] if isinstance(given["train"], TableSpec) else spec.data.sets.get("train")
-    schema = Schema.of(whole, numbers, dict(getattr(table, "conventions", ())))
+    schema = Schema.of(whole, numeric, dict(getattr(table, "conventions", ())))
     recipe = replace(recipe, schema=schema, hashed_columns=tuple(columns.kinds))
     sources = hold_out(whole, recipe, columns.kinds) | {
         name: opened(given[name], name, layouts=[whole.names], **schema.read_options())
@@ -203,6 +203,10 @@ def prepare(
         from qkanc.training.choosing import chosen_task  # checking a declared file needs no SciPy
 
         task = chosen_task(task, with_nodes)
+    if exposure and task.choice:  # the trial's errors are for a unit, and metrics are for a row
+        usual = float(numbers(survey, exposure).sample.mean())
+        errors = tuple((nodes, error * usual) for nodes, error in task.choice.errors)
+        task = replace(task, choice=task.choice._replace(errors=errors))
     if is_direct:
         task.require_bqm(spec.solve.strategy.place if spec.solve.strategy else None)
     return replace(task, origin=Origin(spec, sources))
