@@ -13,6 +13,7 @@ import pytest
 import qkanc
 from qkanc.api.jobs import build
 from qkanc.api.models import Model
+from qkanc.solvers.adapter import DimodSampler
 from tests.jobs.models import highs_with, problem_of, proven, source
 
 ROWS = {"x": np.linspace(0, 1, 30), "y": np.linspace(1, -1, 30)}
@@ -89,6 +90,10 @@ def test_one_seed_gives_openjij_the_same_model_twice(command):
         assert report["objective"]["value"] == pytest.approx(optimum)
         saved.append((samples.record.sample.tobytes(), Path("out.qkm").read_bytes()))
     assert saved[0] == saved[1]
+
+    sampler = DimodSampler(openjij.SASampler(), jobs=2, num_reads=2, num_sweeps=1)
+    first, again = (problem_of("deep").solve(sampler, seed=1).fitted.levels for _ in range(2))
+    assert np.array_equal(first, again)
 
 
 def test_a_window_is_decoded_from_its_folder_alone(command):
