@@ -120,8 +120,7 @@ def held_out_error(
     """The function from the output nodes on the folds' held-out rows to their mean loss."""
     held = np.concatenate([own for _, own in folds])
     targets, weights = rows.targets[held], rows.weights[held] / rows.weights[held].sum()
-    if loss.scale.fences is not None:  # wild targets would hide the differences
-        targets = np.clip(targets, *loss.scale.fences)
+    targets = loss.scale.fenced(targets)
 
     def error_of(nodes: np.ndarray) -> float:
         with np.errstate(over="ignore", invalid="ignore"):

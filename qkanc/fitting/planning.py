@@ -263,7 +263,7 @@ def make_plan(
 def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
     """The plan with better ranges and levels, if it learns any. Ctrl-C leaves it as it is."""
     objective, journal = plan.objective, plan.journal
-    shows = plan.value > (1 + tuning.ROUNDING_SHARE) * (plan.relaxed_value or 0.0)
+    shows = _shows(objective, plan.value, plan.relaxed_value or 0.0)
     if journal.interrupted or not (shows and plan.learns_ranges):
         return plan
     rough = replace(objective, loss=objective.loss.subsample(tuning.ROUNDING_ROWS))
@@ -275,6 +275,10 @@ def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
         return plan
     journal.record("learning ranges", found.value)
     return plan.at(found)
+
+
+def _shows(objective: Objective, rounded: float, relaxed: float) -> bool:
+    return rounded - relaxed > tuning.ROUNDING_SHARE * objective.loss.tame(relaxed)
 
 
 def _is_fine(lattice: Lattice) -> bool:
@@ -294,6 +298,6 @@ def _round_quickly(
     wiring = fit.objective.wiring
     if not at_risk(wiring):
         nearest = round_to_nearest(fit.objective, fit.coordinates, lattice)
-        if nearest[2] <= (1 + tuning.ROUNDING_SHARE) * relaxed:
+        if not _shows(fit.objective, nearest[2], relaxed):
             return nearest
     return round_fit(fit, relaxed, lattice)

@@ -67,6 +67,10 @@ class TargetScale:
         """About the loss of predicting the mean, which for a squared error is the variance."""
         return float(np.mean(self.variances * self.worth))
 
+    def fenced(self, targets: np.ndarray) -> np.ndarray:
+        """The targets for comparing networks, where wild ones would hide the differences."""
+        return targets if self.fences is None else np.clip(targets, *self.fences)
+
     @staticmethod
     def of(loss: Loss, means: np.ndarray, variances: np.ndarray, balanced: bool) -> "TargetScale":
         """From the targets' moments. If `balanced`, each output is weighted up to the largest."""

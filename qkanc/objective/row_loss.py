@@ -58,9 +58,8 @@ class RowLoss(MeanLoss):
 
     @cached_property
     def _wild(self) -> float:
-        assert self.scale.fences is not None
         rows = self._with_targets(self.scale.means + 0 * self._rows.targets, slice(None))
-        tamed = rows._replace(targets=np.clip(rows.targets, *self.scale.fences))
+        tamed = rows._replace(targets=self.scale.fenced(rows.targets))
         return self.per_row.value(rows) - self.per_row.value(tamed)
 
     def outputs(self, points: np.ndarray) -> RowOutputs:

@@ -112,7 +112,8 @@ class _Spender:
         spread = task.cluster.map if task.cluster else None
         sample = task.sets["train"].sample(_CELLS / task.training_rows, spread)
         self._loss = training_loss(replace(task, network=self._menus.network), sample)
-        ((self._rows, _),) = self._loss.stretches()
+        ((rows, _),) = self._loss.stretches()
+        self._rows = replace(rows, targets=self._loss.scale.fenced(rows.targets))
         self.is_squared_error = self._loss.per_row.is_squared_error
         self._tried: list[Allocation] = []
 

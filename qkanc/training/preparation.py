@@ -182,9 +182,9 @@ def prepare(
             with serial_blas:
                 recipe = recipe.with_loss(measured_loss(with_nodes()))
         elif isinstance(loss.widths, tuple) and len(loss.widths) != target.width:
-            message = f"`{loss.name}` lists {len(loss.widths)} sizes for {target.width} outputs"
+            message = f"`{loss.name}` lists {len(loss.widths)} sizes, not one for each output"
             place = next(term.place for term in spec.objective if term.loss)
-            raise InputError(message, place, "give one number, or one for each output")
+            raise InputError(message, place, f"give one number, or a list of {target.width}")
     task = task_of(network)
     chooses_layers = not (model.layers or is_direct or is_stream)
     if model.budget:
