@@ -16,6 +16,7 @@ from qkanc.fitting.continuous import fit_continuously
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
 from qkanc.fitting.evidence import bearable_weights, first_weight
+from qkanc.fitting.levelling import levelled
 from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
@@ -156,6 +157,8 @@ def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:
         journal.interrupted = True
     objective, coordinates = ensemble.fit()
     wiring, loss = objective.wiring, objective.loss
+    if loss.per_row.measures_noise and not journal.interrupted:
+        coordinates = levelled(objective, coordinates)
     lattice = Lattice.declared(wiring)
     # A pass over a long table takes much of the fit's time, so a sample judges the rounding.
     rough = replace(objective, loss=loss.subsample(tuning.ROUNDING_ROWS))

@@ -134,7 +134,7 @@ class Sketch:
             return self.loss.noise / rows
         cells, freedom = rows * self.widths[-1], sum(f.curve.size - 1 for _, f in self.in_use)
         least = 1e-12 * self.scale.variance
-        if not self.loss.is_squared_error:
+        if self.loss.measures_noise:
             value = self.loss.dispersion(self._outputs()) * cells
         return max(value, least) / max(cells - freedom, 0.3 * cells)
 

@@ -27,7 +27,7 @@ def follow_errors(fit: FitState) -> RobustLoss:
     for _ in range(tuning.WIDTH_ROUNDS):
         loss, per_row = fit.objective.loss, fit.objective.loss.per_row
         assert isinstance(per_row, RobustLoss)
-        rows = loss.outputs(wiring.to_points(fit.coordinates))
+        rows = loss.errors(wiring.to_points(fit.coordinates))
         freedom = fit.evidence.freedom if fit.evidence else wiring.size - len(wiring.edges)
         # A fit has smaller errors on its own rows than on others.
         left = max(1 - freedom / (loss.rows * wiring.widths[-1]), 0.25)

@@ -82,6 +82,11 @@ class Loss(Builtin, ABC):
             return self.name
         return "rmse of the logarithm" if self.takes_logarithms else "rmse"
 
+    @property
+    def measures_noise(self) -> bool:
+        """Whether only `dispersion` tells its noise. Such a loss has skewed or bounded slopes."""
+        return self.noise is None and not self.is_squared_error
+
     def call(self, rows: str) -> str:
         """The term on this set, as a model file would write it."""
         return f"{self.name}({rows})"

@@ -15,6 +15,8 @@ from qkanc.objective.blocks import Block
 from qkanc.objective.rows import Rows
 
 _LEAST_VARIANCE_RATIO = 1e-200
+# These many rows tell the size of the errors well enough.
+NOISE_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +129,13 @@ class MeanLoss(ABC):
         """A value of the objective, less the constant that wild targets add. Judge gains by it."""
         return value
 
-    def outputs(self, points: np.ndarray) -> RowOutputs:
-        """The output nodes on the real rows, or on a sample of many."""
+    def outputs(self, points: np.ndarray, rows: int) -> RowOutputs:
+        """The output nodes, on a `subsample` of about this many rows."""
         raise NotImplementedError("statistics have no rows")
+
+    def errors(self, points: np.ndarray) -> RowOutputs:
+        """The output nodes on enough real rows to tell the size of the errors."""
+        return self.outputs(points, NOISE_ROWS)
 
     def noise(self, points: np.ndarray, value: float, freedom: float) -> float:
         """The rise in the loss when a fitted point moves by one standard error.
@@ -139,8 +145,8 @@ class MeanLoss(ABC):
         if self.per_row.noise is not None:
             return self.per_row.noise * self.weight / self.rows
         cells = self.rows * len(self.scale.means)
-        if not self.per_row.is_squared_error:
-            rows = self.outputs(points)
+        if self.per_row.measures_noise:
+            rows = self.errors(points)
             share = float(rows.weights.sum() / (rows.weights @ rows.weights))
             measured = self.per_row.dispersion(rows) * share * self.weight
             value = max(measured * cells / self.effective_rows, 1e-15 * self.variance * self.weight)

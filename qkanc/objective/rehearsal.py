@@ -13,9 +13,9 @@ import numpy as np
 from qkanc.losses import Loss, RowOutputs
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
-from qkanc.objective.mean_loss import Residuals, TargetScale
+from qkanc.objective.mean_loss import NOISE_ROWS, Residuals, TargetScale
 from qkanc.objective.objective import Objective
-from qkanc.objective.row_loss import NOISE_ROWS, RowLoss
+from qkanc.objective.row_loss import RowLoss
 from qkanc.objective.rows import Rows
 
 _FEWEST_TELLING_ROWS = 100
@@ -65,14 +65,15 @@ class RehearsalLoss(RowLoss):
     @property
     def shows_noise(self) -> bool:
         """Whether `noise` can be told. Some losses need real rows, and a merge has none."""
-        is_known = self.per_row.is_squared_error or self.per_row.noise is not None
-        return is_known or (not self.is_merge and np.sum(~self.is_made_up) >= _FEWEST_TELLING_ROWS)
+        real = 0 if self.is_merge else int(np.sum(~self.is_made_up))
+        return real >= _FEWEST_TELLING_ROWS or not self.per_row.measures_noise
 
-    def outputs(self, points: np.ndarray) -> RowOutputs:
+    def errors(self, points: np.ndarray) -> RowOutputs:
         real = np.flatnonzero(~self.is_made_up)
         if not len(real) or len(self.is_made_up) != len(self._rows.weights):  # a subsample
-            return super().outputs(points)
-        return self._outputs_at(points, real[:: len(real) // NOISE_ROWS + 1])
+            return super().errors(points)
+        some = real[:: len(real) // NOISE_ROWS + 1]
+        return self._with_targets(self._nodes(points, some), some)
 
     def tilted(self, objective: Objective) -> Objective:
         """The objective on this loss, with as much of the old rows' slope as its weights can hold.

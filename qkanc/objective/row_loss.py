@@ -20,8 +20,6 @@ _GRAM_ROWS = 1024
 # Curvature is an average, which this many rows for each control point pin down well enough.
 _CURVATURE_ROWS_A_POINT = 12
 _LARGEST_RESIDUALS = 64
-# These many rows tell the size of the errors well enough.
-NOISE_ROWS = 2 * _BLOCK_ROWS
 
 
 def curvature_rows(block: Block) -> int:
@@ -62,13 +60,13 @@ class RowLoss(MeanLoss):
         tamed = rows._replace(targets=self.scale.fenced(rows.targets))
         return self.per_row.value(rows) - self.per_row.value(tamed)
 
-    def outputs(self, points: np.ndarray) -> RowOutputs:
-        return self.subsample(NOISE_ROWS)._outputs_at(points, slice(None))
+    def outputs(self, points: np.ndarray, rows: int) -> RowOutputs:
+        sample = self.subsample(rows)
+        nodes = ordered_map(partial(sample._nodes, points), sample._blocks())
+        return sample._with_targets(np.concatenate(list(nodes)), slice(None))
 
-    def _outputs_at(self, points: np.ndarray, rows: slice | np.ndarray) -> RowOutputs:
-        return self._with_targets(
-            self._stack.forward(self._rows.channels.T[rows], points)[-1], rows
-        )
+    def _nodes(self, points: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+        return self._stack.forward(self._rows.channels.T[rows], points)[-1]
 
     def stretches(self) -> Iterator[tuple[Rows, float]]:
         yield self._rows, 1.0
@@ -87,7 +85,7 @@ class RowLoss(MeanLoss):
 
     def value(self, points: np.ndarray) -> float:
         def error(rows: slice) -> float:
-            return self._error(self._stack.forward(self._rows.channels.T[rows], points)[-1], rows)
+            return self._error(self._nodes(points, rows), rows)
 
         return sum(ordered_map(error, self._blocks()))
 
@@ -106,9 +104,7 @@ class RowLoss(MeanLoss):
         if not self.per_row.is_squared_error:
             return None
         rows, stack = self._rows, self._stack
-        outputs = ordered_map(
-            lambda some: stack.forward(rows.channels.T[some], points)[-1], self._blocks()
-        )
+        outputs = ordered_map(partial(self._nodes, points), self._blocks())
         weights = rows.weights[:, None] * (self.scale.importance / len(self.scale.importance))
         squares = (weights * (np.concatenate(list(outputs)) - rows.targets) ** 2).ravel()
         count, mean = min(_LARGEST_RESIDUALS, len(squares) // 2), squares.mean()

@@ -10,8 +10,8 @@ from qkanc.data import Selection
 from qkanc.losses import Loss, RowOutputs
 from qkanc.network.network import Network
 from qkanc.objective.blocks import Block
-from qkanc.objective.mean_loss import MeanLoss, QuadraticModel, Residuals, TargetScale
-from qkanc.objective.row_loss import NOISE_ROWS, RowLoss, curvature_rows
+from qkanc.objective.mean_loss import NOISE_ROWS, MeanLoss, QuadraticModel, Residuals, TargetScale
+from qkanc.objective.row_loss import RowLoss, curvature_rows
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.statistics.cluster import Cluster, as_text, from_text
 
@@ -149,8 +149,8 @@ class StreamedLoss(MeanLoss):
     def tame(self, value: float) -> float:
         return value if self.scale.fences is None else self.subsample(NOISE_ROWS).tame(value)
 
-    def outputs(self, points: np.ndarray) -> RowOutputs:
-        return self.subsample(NOISE_ROWS).outputs(points)
+    def outputs(self, points: np.ndarray, rows: int) -> RowOutputs:
+        return self.subsample(rows).outputs(points, rows)
 
     def stretches(self) -> Iterator[tuple[Rows, float]]:
         cells = cells_of(self._network, self.rows)

@@ -116,10 +116,9 @@ class _Contest:
     @property
     def _luck(self) -> float:
         """The share by which the best of the members may beat one layer by chance."""
-        per_row, rows = self._loss.per_row, self._loss.rows
-        if per_row.is_squared_error or per_row.gives_probabilities:
+        if not self._loss.per_row.measures_noise:
             return 0.0
-        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(rows, 0))
+        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(self._loss.rows, 0))
 
     def _loss_of(self, nodes: int) -> MeanLoss:
         return training_loss(self.task(nodes), self._sample)

@@ -13,8 +13,8 @@ from qkanc.losses.robust import RobustLoss, far_fences
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
 from qkanc.network.rows import target_columns
-from qkanc.objective.mean_loss import MeanLoss, TargetScale
-from qkanc.objective.row_loss import NOISE_ROWS, RowLoss
+from qkanc.objective.mean_loss import NOISE_ROWS, MeanLoss, TargetScale
+from qkanc.objective.row_loss import RowLoss
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
 from qkanc.objective.streamed_loss import (

@@ -110,6 +110,8 @@ def test_chosen_and_hidden_layers_find_the_truth_and_update(name):
     assert miss(train(name, rows, "", "+ auto * roughness"), name) < 0.15
     wide = train(name, rows, "layer * -> 32; layer 32 -> 1", "+ auto * roughness")
     assert miss(wide, name) < 0.25
+    if name == "poisson":
+        assert wide.predict(rows).sum() == pytest.approx(rows.y.sum(), rel=2e-3)
     assert miss(wide.update(draw(name, seed=1)[0]), name) < 0.25
 
 
@@ -130,6 +132,17 @@ def test_the_fit_does_not_depend_on_the_targets_unit(name):
     found = train(name, rows.assign(y=rows.y * 1e-9), *parts).predict(rows) * 1e9
     wanted = train(name, rows, *parts).predict(rows)
     assert norm(found - wanted) < 0.02 * norm(wanted - wanted.mean())
+
+
+def test_a_budget_is_spent_well_in_spite_of_wild_targets():
+    assert miss(train("huber", draw("huber")[0], "budget = bits(64); layer * -> 1"), "huber") < 0.15
+
+
+def test_auto_weights_allow_for_counts_that_vary_more_than_poissons():
+    """Counts in thousands are the same evidence, so they must be smoothed as much."""
+    rows, parts = draw("poisson")[0], ("layer * -> 1", "+ auto * roughness")
+    found = train("poisson", rows.assign(y=rows.y * 1000), *parts).predict(rows) / 1000
+    np.testing.assert_allclose(found, train("poisson", rows, *parts).predict(rows), rtol=0.01)
 
 
 @pytest.mark.parametrize(
