@@ -104,6 +104,7 @@ def _frames(course: Course, style: Style, nodes: int) -> Iterator[list[Patterns]
             Patterns(points * unit, habit.scaled(pace, start), 0.0, rises)
             for points, habit, _, rises in frame
         ]
+    goes_on = any(sheet.is_extended for sheet in course.sheets[0])
     for layer in range(1, depth):
         is_last = layer == depth - 1
         for sheet in course.sheets[layer]:
@@ -112,7 +113,7 @@ def _frames(course: Course, style: Style, nodes: int) -> Iterator[list[Patterns]
             constant = np.array(sheet.curve.constant)[:, None] / sources
             frame = [
                 Patterns(constant, tuning.HEIGHT, middle),
-                *hidden_frame(sheet, style, sources),
+                *hidden_frame(sheet, style, sources, goes_on),
             ]
             unit = 1.0 if is_last else hidden_unit
             yield [each._replace(points=each.points * unit) for each in frame]

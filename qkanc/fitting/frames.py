@@ -39,26 +39,31 @@ def input_frame(sheet: Sheet, style: Style, mean: float, deviation: float) -> li
     line = (ramp[:, None] - mean) / max(deviation, tuning.LEAST_DEVIATION)
     if sheet.shape:
         return _rising(sheet, line, tuning.LINE, tuning.COARSE_CURVE)
-    # A date's slope must go to its line, which goes on, and not to its level.
-    is_level = isinstance(curve, Polyline) and not sheet.is_extended
-    frame = [] if is_level else [Patterns(line, tuning.LINE)]
-    if size > 2 or is_level:
+    frame = [Patterns(line, tuning.EXTENDED_LINE if sheet.is_extended else tuning.LINE)]
+    if size > 2:
         frame.append(Patterns(_hats(size, min(style.intervals, size - 1)), tuning.COARSE_CURVE))
     if size > style.intervals + 1:
         frame.append(Patterns(_hats(size, size - 1), tuning.FINE_CURVE._replace(rate=style.detail)))
+    if isinstance(curve, Polyline) and not sheet.is_extended and size > 2:
+        # A cycle ends where it began. So does a level, which leaves the slope to the date's line.
+        return [each._replace(points=_closed(each.points)) for each in frame[1:]]
     return frame
 
 
-def hidden_frame(sheet: Sheet, style: Style, nodes: int) -> list[Patterns]:
-    """The frame of the curves from `nodes` hidden nodes into one node, but for their height."""
+def hidden_frame(sheet: Sheet, style: Style, nodes: int, goes_on: bool) -> list[Patterns]:
+    """The frame of the curves from `nodes` hidden nodes into one node, but for their height.
+
+    Bends fade where there are no rows. So if an input `goes_on`, the curves also get a slope.
+    """
     curve, unit = sheet.curve, tuning.HIDDEN_CURVE_SIZE / np.sqrt(nodes)
     bends = tuning.BENDS._replace(rate=style.bends)
+    ramp = (_fitted(curve, _identity)[:, None] - 0.5) * tuning.HIDDEN_REACH_IN_UNITS
     if sheet.shape:
-        ramp = (_fitted(curve, _identity)[:, None] - 0.5) * tuning.HIDDEN_REACH_IN_UNITS
         return _rising(sheet, unit * ramp, tuning.VALLEY, bends, unit)
     return [
         Patterns(unit * _fitted(curve, _valley)[:, None], tuning.VALLEY),
         Patterns(unit * np.eye(curve.size), bends),
+        *[Patterns(unit * ramp * tuning.SLOPE_SIZE, tuning.SLOPE, 1.0)] * goes_on,
     ]
 
 
@@ -70,6 +75,11 @@ def _rising(
     steps = np.tri(size, size - 1, -1)
     steps = (steps - steps.mean(axis=0)) * (unit * sign / np.sqrt(size))
     return [Patterns(line * sign, of_line, rises=True), Patterns(steps, of_steps, rises=True)]
+
+
+def _closed(patterns: np.ndarray) -> np.ndarray:
+    """The patterns, less the straight lines by which each rises from end to end."""
+    return patterns - np.outer(np.linspace(-0.5, 0.5, len(patterns)), patterns[-1] - patterns[0])
 
 
 def _identity(t: np.ndarray) -> np.ndarray:

@@ -77,6 +77,8 @@ FINE_CURVE, CATEGORY = Habit(1.0, 2.0, 1.6, 0, 0.9, 0.5), Habit(1.0, 0.54, 1.0, 
 # Those of a hidden node's curves, and the heights. Hidden nodes start at different heights, so
 # that they bend at different places.
 VALLEY, BENDS = Habit(1.4, 0.2, 0.1, 0.12, 2.0, 0.4), Habit(1.0, 0.9, 0, 0, 2.0, 0.4)
+# Where an input goes on beyond its domain, its line and the hidden curves' slopes carry the trend.
+EXTENDED_LINE, SLOPE, SLOPE_SIZE = Habit(0.5, 0.0, 0.0, 0.0, 0.55), Habit(0.1), 2.0
 HEIGHT, HIDDEN_HEIGHT = Habit(1.0, later_pace=2.0), Habit(1.0, spread=1.0)
 # In the amplitudes' units: half of a hidden curve's domain, and the size of all the hidden curves.
 HIDDEN_REACH_IN_UNITS, HIDDEN_CURVE_SIZE = 3.0, 1.4

@@ -22,8 +22,6 @@ FEWEST_TURNS = {"day": 2.0, "week": 2.0, "year": 1.5}
 # Over fewer years than this, a holiday cannot be told from a day's noise.
 _YEARS_FOR_DAYS = 3
 _MOST_LEVEL_INTERVALS, _DATES_A_LEVEL_INTERVAL = 64, 4
-# A finer level would take over a part of the longest cycle.
-_LEVEL_INTERVALS_A_TURN = 2
 # A trend without a level keeps the slope of its last interval, so that must be a long one.
 _MOST_TREND_INTERVALS = 4
 _MINUTES_A_DAY = 1440
@@ -79,8 +77,9 @@ class Calendar:
     def _level(self) -> Polyline:
         most = min(_MOST_LEVEL_INTERVALS, self.most_intervals)
         if self.cycles:
+            # A finer level would take over a part of the longest cycle.
             turns = (self.column.high - self.column.low) / CYCLES[list(self.cycles)[-1]].days
-            return Polyline(min(round(turns * _LEVEL_INTERVALS_A_TURN), most))
+            return Polyline(min(int(turns), most))
         dates = len(np.unique(self.sample))
         return Polyline(max(min(dates // _DATES_A_LEVEL_INTERVAL, most), 1))
 
