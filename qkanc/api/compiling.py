@@ -1,12 +1,14 @@
 """From a model file to a `Problem`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from warnings import warn
 
-from qkanc.api.arguments import Data, Params, Scheduler, SolverLike, StrategyLike
+from qkanc.api.arguments import Data, Params, Scheduler, SolverLike, StrategyLike, as_data
 from qkanc.api.checking import read_spec, task_of, with_solve
 from qkanc.api.models import Problem
+from qkanc.api.refitting import on_all_rows
 from qkanc.base.errors import QkancWarning
 from qkanc.base.files import PathLike
 from qkanc.base.threads import using_threads
@@ -51,6 +53,9 @@ def compile_spec(
     """`compile`, for a file that has been checked already."""
     with using_threads(threads):
         task = task_of(spec, sets, seed, cluster)
+        test = sets.get("test")
+        if whole := on_all_rows(spec, None if test is None else as_data(spec.scope, test)):
+            task = replace(task_of(whole, {**sets, "test": None}, seed, cluster), held_out=task)
     return warned_problem(task, threads)
 
 

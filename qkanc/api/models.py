@@ -22,6 +22,7 @@ from qkanc.api.arguments import (
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
 from qkanc.api.guards import check_output
+from qkanc.api.refitting import with_test_score
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import (
@@ -75,7 +76,10 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and their statistics, but not the kernels or the cluster."""
-        task = replace(self.task, statistics=self.driver.statistics, cluster=None)
+        held_out = self.task.held_out and replace(self.task.held_out, cluster=None)
+        task = replace(
+            self.task, statistics=self.driver.statistics, cluster=None, held_out=held_out
+        )
         return Problem, (task, self._threads)
 
     def __repr__(self) -> str:
@@ -116,6 +120,9 @@ class Problem:
         chosen = as_builtin(scope, solver, "solver") or recipe.solver
         named = as_builtin(scope, strategy, "strategy") or recipe.strategy
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
+        if self.task.held_out and not fitted.outcome.interrupted:
+            with using_threads(self._threads):
+                fitted = with_test_score(fitted, self.task.held_out, as_seed(seed))
         # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))

@@ -21,7 +21,7 @@ from qkanc.data.selection import Piece, Wanted
 from qkanc.data.source import PiecedSource, require_column
 from qkanc.data.table import Column, Kind, Source, Table, Text
 
-Pick = Literal["random", "last", "every"]
+Pick = Literal["random", "last", "first", "every"]
 
 _BLOCK = 1 << 14
 _FINEST = 1_000_000
@@ -85,8 +85,13 @@ class _Rule:
             left -= share
             start = min(max(total - round((1 - left) * total) - rows.start, 0), end)
             sides[start:end], end = side, start
+        begin, taken = 0, Fraction(0)
+        for side, share in self._sides_picked("first"):
+            left, taken = left - share, taken + share
+            stop = min(max(round(taken * total) - rows.start, 0), end)
+            sides[begin:stop], begin = side, stop
         if every := self._sides_picked("every"):
-            free = np.arange(end)
+            free = np.arange(begin, end)
             ranks = free + (rows.start + self.first_row)
             for side, share in every:
                 step, period = (share / left).limit_denominator(_FINEST).as_integer_ratio()

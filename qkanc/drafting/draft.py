@@ -15,7 +15,7 @@ from qkanc.data import open_source
 from qkanc.data.source import require_column
 from qkanc.drafting.leaks import FEW_CATEGORIES
 from qkanc.drafting.profile import Cells, Profile, profile_of, stray_words
-from qkanc.drafting.screening import Screening, screen
+from qkanc.drafting.screening import Screening, latest_end, screen
 from qkanc.language.formatter import format_text
 from qkanc.language.notation import column_notation, notation
 from qkanc.language.vocabulary import TableCall
@@ -126,9 +126,8 @@ class _Writer:
         yield _comment(f"Predicts {column_notation(self.target)}. Train it with `qkanc run`.")
         yield "# Whatever this file leaves out, such as the layers, is chosen from the rows.\n"
         yield f"data {{\ntrain = table({table})"
-        yield "# Set aside for scoring. To test on the latest rows, add `pick = last`."
-        pick = ", pick = every" * (self._rows < _FEWEST_ROWS_FOR_CHANCE)
-        yield f"test = holdout(0.2{pick})\n}}\n\nmodel {{"
+        yield from self._holdout()
+        yield "}\n\nmodel {"
         yield from self._inputs()
         yield from self._output()
         yield "\n# `qkanc run` prints the layers that it chooses. To fix them, declare them here:"
@@ -137,6 +136,16 @@ class _Writer:
         yield "}\n\n# The training rows decide the objective. To have one as it is written:"
         error = "logloss" if self.screening.has_classes else "mse"
         yield f"# minimize {error}(train) + auto * roughness"
+
+    def _holdout(self) -> Iterator[str]:
+        if latest := latest_end(self.screening.inputs):
+            name, pick = latest
+            yield _comment(f"The rows are in the order of {column_notation(name)}.")
+            yield "# So the latest are forecast for the score, and then the model learns from all."
+            yield f"test = holdout(0.2, pick = {pick}, refit = true)"
+            return
+        yield "# Set aside for scoring. To test on the last rows, add `pick = last`."
+        yield f"test = holdout(0.2{', pick = every' * (self._rows < _FEWEST_ROWS_FOR_CHANCE)})"
 
     def _inputs(self) -> Iterator[str]:
         yield "# `*` is every column that is not named here. A class has a value for each category."
@@ -147,6 +156,8 @@ class _Writer:
                 yield f"inputs {written} in {_categories(cells)}: class  # numbers and text"
             elif cells.categories is not None:
                 yield f"inputs {written}: class  # {count} categories"
+            elif cells.measure == "date":
+                yield f"inputs {written}: date  # a trend, and the cycles that its rows support"
             elif cells.is_whole and is_named_as_id(name) and count <= FEW_CATEGORIES:
                 yield f"inputs {written}: class  # {count} codes"
         for name, reason in self.screening.doubts.items():

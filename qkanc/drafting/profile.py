@@ -12,6 +12,7 @@ import numpy as np
 from qkanc.base.errors import InputError
 from qkanc.data import Kind, Source, Table, Text
 from qkanc.data.numerals import unit_of
+from qkanc.data.options import Measure
 from qkanc.data.rows import join, take
 from qkanc.data.source import PiecedSource
 from qkanc.data.table import UnreadableColumnError
@@ -27,8 +28,13 @@ class Cells:
 
     values: np.ndarray
     categories: tuple[str, ...] | None = None
-    is_date: bool = False
+    measure: Measure = "number"
     is_mixed: bool = False  # mostly numbers, but read as text to keep the other cells
+
+    @property
+    def is_date(self) -> bool:
+        """Whether the cells are dates, times or durations."""
+        return self.measure != "number"
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -99,8 +105,7 @@ def profile_of(source: Source, target: str) -> Profile:
                 kinds[name] = kind
         table, is_complete = _some_rows(source, kinds, target)
     columns = {
-        name: _cells(table, name, source.format(name).measure != "number", name in mixed)
-        for name in kinds
+        name: _cells(table, name, source.format(name).measure, name in mixed) for name in kinds
     }
     return Profile(columns, unreadable, is_complete)
 
@@ -146,9 +151,9 @@ def _subsample(table: Table, most: int) -> Table:
     return take(table, np.sort(np.random.default_rng(0).choice(table.rows, most, replace=False)))
 
 
-def _cells(table: Table, name: str, is_date: bool = False, is_mixed: bool = False) -> Cells:
+def _cells(table: Table, name: str, measure: Measure = "number", is_mixed: bool = False) -> Cells:
     column = table.columns[name]
     if isinstance(column, Text):
         codes = np.where(column.codes < 0, np.nan, column.codes)
         return Cells(codes, column.categories, is_mixed=is_mixed)
-    return Cells(column, is_date=is_date)
+    return Cells(column, measure=measure)

@@ -15,11 +15,13 @@ from qkanc.drafting.leaks import (
     why_a_leak,
 )
 from qkanc.drafting.profile import Cells
+from qkanc.language.spec import Pick
 from qkanc.network.columns import MOST_CATEGORIES, NUMBERS_THE_ROWS, why_an_id, why_left_out
 
 # Fewer rows than these can equal the target, or seem to settle it, by chance.
 _ROWS_FOR_COPIES, _ROWS_FOR_LEAKS = 10, 30
 _LONG_NUMBER = 1e8
+_IN_ORDER = 0.9  # the correlation of the dates' ranks with the rows' numbers
 # Seconds and milliseconds since 1970, from 2001 on.
 _UNIX_TIMES = (1e9, 4e9), (1e12, 4e12)
 
@@ -67,11 +69,21 @@ def screen(
     for name, cells in inputs.items():
         if rows >= _ROWS_FOR_LEAKS and (why := why_a_leak(cells, target, has_classes)):
             doubts[name] = suspects.get(name, why)
-        elif cells.is_date and len(cells.distinct) > FEW_CATEGORIES and _is_sorted(cells):
-            doubts[name] = "follows the rows' order, so later rows would lie outside its domain"
     return Screening(
         target, has_classes, inputs, ignored, {n: doubts[n] for n in inputs if n in doubts}
     )
+
+
+def latest_end(inputs: Mapping[str, Cells]) -> tuple[str, Pick] | None:
+    """The date whose order the rows are in, if any, and the end of the table with the latest."""
+    for name, cells in inputs.items():
+        if cells.measure == "date" and len(cells.distinct) > FEW_CATEGORIES and _is_sorted(cells):
+            # Dates that start again for each shop or person are sorted in all but a few places.
+            ranks = np.searchsorted(np.sort(cells.filled), cells.filled)
+            order = np.corrcoef(np.arange(len(ranks)), ranks)[0, 1]
+            if abs(order) > _IN_ORDER:
+                return name, "last" if order > 0 else "first"
+    return None
 
 
 def _why_useless(cells: Cells) -> str | None:

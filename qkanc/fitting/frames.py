@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qkanc.curves import Categories, Curve, Polyline
+from qkanc.curves import Categories, Curve
 from qkanc.curves.basis import points_near
 from qkanc.fitting import tuning
 from qkanc.fitting.sheets import Sheet
@@ -44,8 +44,7 @@ def input_frame(sheet: Sheet, style: Style, mean: float, deviation: float) -> li
         frame.append(Patterns(_hats(size, min(style.intervals, size - 1)), tuning.COARSE_CURVE))
     if size > style.intervals + 1:
         frame.append(Patterns(_hats(size, size - 1), tuning.FINE_CURVE._replace(rate=style.detail)))
-    if isinstance(curve, Polyline) and not sheet.is_extended and size > 2:
-        # A cycle ends where it began. So does a level, which leaves the slope to the date's line.
+    if sheet.is_level and size > 2:
         return [each._replace(points=_closed(each.points)) for each in frame[1:]]
     return frame
 

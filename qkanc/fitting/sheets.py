@@ -27,6 +27,7 @@ class Sheet:
     shape: Shape | None
     places: np.ndarray
     is_extended: bool = False
+    is_level: bool = False
 
     @property
     def stencil(self) -> tuple[Curve, float]:
@@ -61,7 +62,7 @@ def _first_sheets(wiring: Wiring) -> list[Sheet]:
             # All the curves of one input have the same shape.
             edge = wiring.edges[wiring.edge_of_point[bundle.offset]]
             places = np.full((bundle.curve.size, wiring.widths[1]), -1)
-            sheets[key] = Sheet(0, *key, edge.shape, places, edge.is_extended)
+            sheets[key] = Sheet(0, *key, edge.shape, places, edge.is_extended, edge.is_level)
         own = bundle.offset + np.arange(bundle.size).reshape(-1, bundle.width)
         sheets[key].places[:, bundle.target : bundle.target + bundle.width] = own
     return sorted(sheets.values(), key=lambda sheet: repr(sheet.stencil[0]))

@@ -46,7 +46,7 @@ def data_set(value: Value, what: str, evaluator: Evaluator) -> SetSpec:
         others = ((each, getattr(rows, each.name)) for each in fields(rows)[3:])
         given = tuple((each.name, own) for each, own in others if own != each.default)
         return TableSpec(rows.path, rows.columns, rows.skip, value.place, given)
-    return HoldoutSpec(rows.fraction, rows.pick, value.place)
+    return HoldoutSpec(rows.fraction, rows.pick, value.place, rows.refit)
 
 
 def check_data(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> DataSpec:
@@ -68,6 +68,8 @@ def check_data(section: syntax.Section, evaluator: Evaluator, frame: Frame) -> D
     if isinstance(train := sets.get("train"), HoldoutSpec):
         hint = "a holdout takes its rows from `train`; use it for `validation` or `test`"
         problems.add("`train` cannot be a holdout", train.place, hint)
+    elif isinstance(own := sets.get("validation"), HoldoutSpec) and own.refit:
+        problems.add("only `test` can be a holdout with `refit`", own.place, "leave it out here")
     elif sum(rows.fraction for rows in holdouts) >= 1:
         hint = "their shares must add up to less than 1"
         problems.add("the holdouts leave no rows to train on", holdouts[-1].place, hint)

@@ -17,7 +17,7 @@ from qkanc.losses import Loss
 
 ColumnKind = Literal["number", "class", "periodic", "date"]
 Beyond = Literal["clamp", "line"]
-Pick = Literal["random", "last", "every"]
+Pick = Literal["random", "last", "first", "every"]
 Scale = Literal["minmax", "quantile", "ranks", "log"]
 Shape = Literal["increasing", "decreasing"]
 
@@ -40,6 +40,7 @@ class HoldoutSpec:
     fraction: float
     pick: Pick
     place: Place
+    refit: bool = False
 
 
 SetSpec = TableSpec | HoldoutSpec | Sample

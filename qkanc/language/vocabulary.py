@@ -65,7 +65,10 @@ class HoldoutCall(DataSet):
     name = "holdout"
     fraction: float = option(0.2, doc="The share, between 0 and 1.")
     pick: Pick = option(
-        "random", doc="By a seeded hash of each row's values, from the end, or at even steps."
+        "random", doc="By a seeded hash of each row's values, from either end, or at even steps."
+    )
+    refit: bool = option(
+        False, doc="Once the `test` rows are scored, trains the model again, on them as well."
     )
 
     def __post_init__(self) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,8 @@ class Columns:
     kinds: dict[str, Kind]
     row_labels: tuple[str, ...] = ()  # saved frame indices, which `*` skips
     dates: frozenset[str] = frozenset()  # among the undeclared
-    open_dates: frozenset[str] = (
-        frozenset()
-    )  # inputs that hold dates, of no declared kind or domain
+    open_dates: frozenset[str] = frozenset()  # hold dates, and have no declared kind or domain
+    counted_days: frozenset[str] = frozenset()  # are declared as dates, and hold plain numbers
 
     @property
     def classes(self) -> set[str]:
@@ -87,16 +86,16 @@ def choose_columns(
         ]
     kinds = {each.name: _read_as(each, source, each in outputs) for each in inputs + outputs}
     dates = frozenset(name for name in others if source.format(name).measure != "number")
-    plain = [
-        n for each, n in zip(model.inputs, named, strict=False) if not (each.kind or each.values)
-    ]
-    open_dates = frozenset(
-        name
-        for name in (*plain, *others)
-        if kinds[name] == "number" and source.format(name).measure == "date"
-    )
-    found = tuple(inputs), tuple(outputs), frozenset(others), kinds, labels, dates, open_dates
-    return Columns(*found)
+    columns = Columns(tuple(inputs), tuple(outputs), frozenset(others), kinds, labels, dates)
+    declared = dict(zip(named, model.inputs, strict=False))
+    plain = [*others, *(name for name, own in declared.items() if not (own.kind or own.values))]
+    dated = {
+        each.name
+        for each in inputs
+        if each.kind != "class" and source.format(each.name).measure == "date"
+    }
+    counted = frozenset(each.name for each in inputs if each.kind == "date") - dated
+    return replace(columns, open_dates=frozenset(plain) & dated, counted_days=counted)
 
 
 def _read_as(column: ColumnSpec, source: Source, is_target: bool) -> Kind:

@@ -4,7 +4,8 @@ The trend is a straight line, which goes on beyond the domain, and a level about
 not. So a forecast starts from the last level, and follows the slope of the whole span.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +16,8 @@ from qkanc.curves import Bezier, Curve, Polyline
 from qkanc.curves.continued import straight_beyond
 from qkanc.language.spec import ColumnSpec, EdgeOptions
 from qkanc.network.network import Input
-from qkanc.network.scaling import CYCLES
+from qkanc.network.scaling import CYCLES, EXTENDED
+from qkanc.network.wiring import Edge
 
 # With fewer turns than this, a cycle cannot be told from the trend.
 FEWEST_TURNS = {"day": 2.0, "week": 2.0, "year": 1.5}
@@ -25,6 +27,7 @@ _MOST_LEVEL_INTERVALS, _DATES_A_LEVEL_INTERVAL = 64, 4
 # A trend without a level keeps the slope of its last interval, so that must be a long one.
 _MOST_TREND_INTERVALS = 4
 _MINUTES_A_DAY = 1440
+_LINE = Bezier(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +49,11 @@ class Calendar:
         trend: list[tuple[str, Curve]]
         if options.beyond and options.beyond.value == "clamp":
             trend = [("minmax", declared or level)]
-        elif declared or not self.is_smoothed:
+        elif declared == _LINE or not self.is_smoothed:
             coarse = Polyline(min(level.intervals, _MOST_TREND_INTERVALS))
             trend = [("line", straight_beyond(declared or coarse))]
         else:
-            trend = [("minmax", level), ("line", Bezier(1))]
+            trend = [("minmax", declared or level), ("line", _LINE)]
         cycles = self.cycles.items()
         return [*trend, *((name, Polyline(min(n, self.most_intervals))) for name, n in cycles)]
 
@@ -79,13 +82,22 @@ class Calendar:
         if self.cycles:
             # A finer level would take over a part of the longest cycle.
             turns = (self.column.high - self.column.low) / CYCLES[list(self.cycles)[-1]].days
-            return Polyline(min(int(turns), most))
-        dates = len(np.unique(self.sample))
-        return Polyline(max(min(dates // _DATES_A_LEVEL_INTERVAL, most), 1))
+        else:
+            turns = len(np.unique(self.sample)) / _DATES_A_LEVEL_INTERVAL
+        return Polyline(int(np.clip(turns, 2, most)))
 
 
 def spans_cycle(span: float, name: str) -> bool:
     return span >= FEWEST_TURNS[name] * CYCLES[name].days
+
+
+def with_roles(edges: list[Edge], scale: str, lined_nodes: Collection[int]) -> list[Edge]:
+    """One channel's edges, marked if they go on, or are the level in a node that has a line."""
+    if scale in EXTENDED.values():
+        return [replace(edge, is_extended=True) for edge in edges]
+    if scale == "minmax" and lined_nodes:
+        return [replace(edge, is_level=edge.target in lined_nodes) for edge in edges]
+    return edges
 
 
 def require_days(declared: ColumnSpec, column: Input) -> None:

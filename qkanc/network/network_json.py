@@ -19,7 +19,7 @@ from qkanc.network.scaling import EMPTY, MOST_PARAMETERS, SHAPES, Scaling, cycle
 from qkanc.network.wiring import Edge, wire
 
 # These are written only where they are set.
-_RARE_MARKS = "is_budgeted", "is_off", "is_extended"
+_RARE_MARKS = "is_budgeted", "is_off", "is_extended", "is_level"
 
 
 def _are_categories(categories: Sequence[Any]) -> bool:

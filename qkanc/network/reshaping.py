@@ -55,5 +55,6 @@ def with_inputs(network: Network, inputs: Sequence[Input]) -> Network:
 def _classes(edges: Sequence[Edge], source: int, size: int) -> list[Edge]:
     curve = Categories(size)
     return [
-        replace(edge, source=source, curve=curve, shape=None, is_extended=False) for edge in edges
+        replace(edge, source=source, curve=curve, shape=None, is_extended=False, is_level=False)
+        for edge in edges
     ]

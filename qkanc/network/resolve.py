@@ -12,7 +12,7 @@ from qkanc.data import NumberSummary, Selection, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
 from qkanc.network.columns import Columns, resolve_input, resolve_target, why_an_id, why_left_out
-from qkanc.network.dates import Calendar, require_days
+from qkanc.network.dates import Calendar, require_days, with_roles
 from qkanc.network.edges import edge_options, goes_on, resolve_widths
 from qkanc.network.far_cells import far_cells
 from qkanc.network.network import Channel, Input, Network
@@ -76,7 +76,7 @@ def resolve(
         # Cycles would break a shape, and crowd an exact BQM.
         if column.name in columns.open_dates and not (exact or row[0].shape):
             inputs[index] = replace(inputs[index], kind="date")
-        elif column.kind == "date":
+        elif column.name in columns.counted_days:
             require_days(column, inputs[index])
 
     spline = defaults.intervals(survey.rows, sum(a * b for a, b in pairwise(widths)))
@@ -110,7 +110,7 @@ def resolve(
         for scale, curves in by_scale.items():
             scaling = defaults.scaling_of(inputs[index], scale, sample)
             own = [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
-            edges += [replace(e, is_extended=True) for e in own] if scaling.is_extended else own
+            edges += with_roles(own, scaling.kind, {node for node, _ in by_scale.get("line", ())})
             channels.append(Channel(index, scaling))
     hidden = defaults.WIDE_HIDDEN_CURVE if is_wide else defaults.hidden_curve(survey.rows, exact)
 

@@ -22,7 +22,8 @@ class Edge:
 
     `chooses_bits` says that the model file gives no encoding, so the fit may take more bits.
     If it `is_budgeted`, a budget chose them instead. If that gave it none it `is_off`, and is 0.
-    If it `is_extended`, its channel's t may lie outside [0, 1].
+    If it `is_extended`, its channel's t may lie outside [0, 1]. If it `is_level`, it is a date's
+    level, which leaves the rise from end to end to the date's line.
     """
 
     layer: int
@@ -35,6 +36,7 @@ class Edge:
     is_budgeted: bool = False
     is_off: bool = False
     is_extended: bool = False
+    is_level: bool = False
 
     def __hash__(self) -> int:
         """By the ends alone, which tell a wiring's edges apart at a fraction of the cost."""

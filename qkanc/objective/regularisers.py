@@ -31,7 +31,7 @@ def root_of(kind: str, edge: Edge, depth: int) -> np.ndarray:
     if kind == "roughness" and is_jagged(edge, depth):
         return _differences(edge.curve.size)
     slope_weight = _LAST_SLOPE_WEIGHT if edge.layer == depth - 1 else _HIDDEN_SLOPE_WEIGHT
-    return _root(kind, edge.curve, slope_weight * (depth > 1))
+    return _root(kind, edge.curve, slope_weight * (depth > 1 or edge.is_level))
 
 
 @lru_cache(maxsize=16)
@@ -118,10 +118,11 @@ class Regulariser:
 
     def __init__(self, kind: str, wiring: Wiring) -> None:
         self._wiring = wiring
-        members: dict[tuple[int, Curve, bool], list[Run]] = {}
+        members: dict[tuple[int, Curve, bool, bool], list[Run]] = {}
         for run in wiring.runs:
             edge = run.first
-            members.setdefault((edge.layer, edge.curve, edge.is_extended), []).append(run)
+            key = edge.layer, edge.curve, edge.is_extended, edge.is_level
+            members.setdefault(key, []).append(run)
         self._families, self.ranks = [], np.empty(len(wiring.edges), int)
         for runs in members.values():
             jagged = kind == "roughness" and is_jagged(runs[0].first, wiring.depth)

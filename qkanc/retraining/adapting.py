@@ -91,7 +91,8 @@ def rewired(network: Network, model: ModelSpec) -> Network:
         if edge.layer or not network.channels[edge.source].marks_empty:
             _require_same_curve(network, edge, options)
         new = edge_of(edge.layer, edge.source, edge.target, edge.curve, options)
-        new = replace(new, is_extended=True) if edge.is_extended else new
+        if edge.is_extended or edge.is_level:
+            new = replace(new, is_extended=edge.is_extended, is_level=edge.is_level)
         if model.budget:  # what it chose is kept, like all that was chosen from the rows
             encoding = new.encoding if options.encoding else edge.encoding
             new = replace(budgeted(new), encoding=encoding, is_off=edge.is_off)
@@ -108,7 +109,12 @@ def _require_same_curve(network: Network, edge: Edge, options: EdgeOptions) -> N
     if not edge.layer:
         channel = network.channels[edge.source]
         column = network.inputs[channel.input]
-        if column.kind == "class":
+        has_level = (
+            edge.is_extended
+            and column.kind == "date"
+            and column in network.clamped_channels.values()
+        )
+        if column.kind == "class" or has_level:  # a declared curve is the level's
             return
         # A Fourier curve of the same size stands in for any other on a periodic input.
         if column.kind == "periodic" and curve and curve.value.size // 2 == edge.curve.size // 2:

@@ -90,7 +90,7 @@ def declared_inputs(columns: Columns, domains: Any, is_opening: bool) -> list[st
         is_class = source.kind(name) == "text"
         if is_class and not isinstance(domains, Mapping):
             values = None
-        if values is None and is_opening and not is_class:
+        if values is None and is_opening and not is_class and source.format(name).measure != "date":
             values = _widened(np.asarray(source.select({name: "number"}).whole().columns[name]))
         listed = "" if values is None else f" in {notation(list(values))}"
         declared.append(f"{column_notation(name)}{listed}{': class' * is_class}")

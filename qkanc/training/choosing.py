@@ -89,6 +89,8 @@ class _Contest:
         if is_cheap or unexplained < _QUIET or self._try_plain_sum() < (1 + _CLOSE) * least:
             self._fit(0)
         is_clean = min(unexplained, self._errors[0] / self._loss.variance) < _CLEAN
+        # A date alone is there to be forecast, which a few free nodes do wildly.
+        is_clean &= len(plain.network.inputs) > 1
         if is_clean and self._loss.per_row.is_squared_error and rows <= _MOST_ROWS_FOR_NARROW:
             self._tolerance = _CLEAN_TOLERANCE
             if self._errors[0] > least and not self.task(_NARROW_NODES).is_fitted_by_members:

@@ -55,6 +55,7 @@ class Task:
     history: History = field(default_factory=History)
     loss: MeanLoss | None = None
     memory: Memory | None = None
+    held_out: "Task | None" = None  # under `refit`, the task that keeps the test rows apart
 
     @property
     def is_fitted_by_members(self) -> bool:

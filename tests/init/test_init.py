@@ -89,7 +89,6 @@ def test_a_column_that_misleads_is_ignored_with_its_reason(init, name):
 def suspects():
     y = honest()["y"]
     return {
-        "day": pd.date_range("2020-01-01", periods=ROWS).strftime("%Y-%m-%d"),
         "noisy copy": y + 0.01 * np.random.default_rng(1).normal(size=ROWS),
         "logarithm": np.log(y - 9),
         "rounded": np.round(y),
