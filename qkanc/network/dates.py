@@ -78,13 +78,12 @@ class Calendar:
 
     @cached_property
     def _level(self) -> Polyline:
-        most = min(_MOST_LEVEL_INTERVALS, self.most_intervals)
         if self.cycles:
             # A finer level would take over a part of the longest cycle.
-            turns = (self.column.high - self.column.low) / CYCLES[list(self.cycles)[-1]].days
+            count = (self.column.high - self.column.low) / CYCLES[list(self.cycles)[-1]].days
         else:
-            turns = len(np.unique(self.sample)) / _DATES_A_LEVEL_INTERVAL
-        return Polyline(int(np.clip(turns, 2, most)))
+            count = len(np.unique(self.sample)) / _DATES_A_LEVEL_INTERVAL
+        return Polyline(int(np.clip(count, 2, min(_MOST_LEVEL_INTERVALS, self.most_intervals))))
 
 
 def spans_cycle(span: float, name: str) -> bool:

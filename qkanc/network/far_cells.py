@@ -6,9 +6,10 @@ from math import exp, inf, sqrt
 
 import numpy as np
 
+from qkanc.base.days import iso_of_days
 from qkanc.base.errors import Diagnostic, Place
 from qkanc.data import NumberSummary, Selection, Survey, Table
-from qkanc.network.network import Network, spell
+from qkanc.network.network import Input, Network, spell
 from qkanc.network.scaling import Scaling, continued
 
 # A far cell is this many times as distant as the last usual one, or more if the tail is heavy: so
@@ -62,17 +63,21 @@ class FarCells:
     fence: tuple[float, float]
     sides: tuple[_Side, ...]
 
-    def notes(self, name: str, is_clamped: bool) -> Iterable[Diagnostic]:
-        usual = f"[{self.summary.low:.6g}, {self.summary.high:.6g}]"
+    def notes(self, column: Input, is_clamped: bool) -> Iterable[Diagnostic]:
+        name, usual, is_date = column.name, column.span, column.kind == "date"
+        domain = f'{name} in ["FIRST", "LAST"]: date' if is_date else f"{name} in [LOW, HIGH]"
         for side in self.sides:
-            value, others = spell(side.sign * side.nearest), side.count - 1
+            value, others = (
+                (iso_of_days if is_date else spell)(side.sign * side.nearest),
+                side.count - 1,
+            )
             more = f" and as far out in {others:,} more row{'s' * (others > 1)}" * (others > 0)
             fate = "clamped, to keep its `shape`" if is_clamped else "taken as empty"
             yield Diagnostic(
                 f"`{name}` is {value} here{more}, far from its other values in {usual}; "
                 f"such cells are {fate}",
                 side.place,
-                f"correct or empty them; if they are right, declare `{name} in [LOW, HIGH]`",
+                f"correct or empty them; if they are right, declare `{domain}`",
             )
 
 

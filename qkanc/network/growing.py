@@ -72,7 +72,7 @@ class Grower:
             if (at := self.channels.get(name)) is not None
             if (growth := self._reaching(at, *ends, slack))
         }
-        return self._fitting(wanted)
+        return self._ending_at(self._fitting(wanted), extents)
 
     def meeting(self, other: Network) -> Network:
         """The network whose domains hold those of another, where the two began alike."""
@@ -86,7 +86,26 @@ class Grower:
                     mine, theirs = (each.coarser(level - each.level) for each in (mine, theirs))
                     start, stop = min(mine.start, theirs.start), max(mine.stop, theirs.stop)
                     wanted[at] = replace(mine, start=start, stop=stop)
-        return self._fitting(wanted)
+        extents = {each.name: (each.low, each.high) for each in other.inputs if each.growth}
+        return self._ending_at(self._fitting(wanted), extents)
+
+    def _ending_at(self, network: Network, extents: Mapping[str, tuple[float, float]]) -> Network:
+        """The network whose dates are clamped where their rows end, though their grids go on.
+
+        Otherwise a forecast would follow the level's last slope, which may rest on a few days.
+        """
+        inputs, channels = list(network.inputs), list(network.channels)
+        for name, at in self.channels.items():
+            before, index = self._column(at), channels[at].input
+            if before.kind == "date" and (growth := inputs[index].growth):
+                fill, first, last, *own = self._scale(at, growth).parameters
+                low, high = extents.get(name, (before.low, before.high))
+                low, high = max(min(low, before.low), first), min(max(high, before.high), last)
+                inputs[index] = replace(inputs[index], low=low, high=high)
+                channels[at] = Channel(index, Scaling("minmax", (fill, low, high, *own)))
+        if (*inputs, *channels) == (*network.inputs, *network.channels):
+            return network
+        return replace(network, inputs=tuple(inputs), channels=tuple(channels))
 
     def _column(self, at: int) -> Input:
         return self._network.inputs[self._network.channels[at].input]

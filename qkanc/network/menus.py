@@ -91,11 +91,13 @@ class Menus:
             is_class = isinstance(edge.curve, Categories)
             if is_class or options.curve:
                 curves: tuple[Curve, ...] = (edge.curve,)
+            elif isinstance(edge.curve, Polyline) and edge.is_extended:
+                curves = Bezier(1), edge.curve  # a finer trend would take over the cycles
             elif isinstance(edge.curve, Fourier):
                 curves = tuple(replace(edge.curve, harmonics=count) for count in _HARMONICS)
             else:
                 curves = _POLYNOMIALS[:2] if edge.layer and exact else _CURVES
-                if isinstance(edge.curve, Polyline) and not edge.is_extended:
+                if isinstance(edge.curve, Polyline):
                     curves += (edge.curve,)
                 if edge.is_extended or (edge.layer and network.extended_inputs and not exact):
                     curves = tuple(each for each in curves if straight_beyond(each) is each)

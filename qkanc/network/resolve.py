@@ -90,7 +90,7 @@ def resolve(
     for index, (column, row) in enumerate(zip(kept, first, strict=True)):
         if cells := far.get(column.name):
             # A value of their own would break the order that a shape promises.
-            notes += cells.notes(column.name, is_clamped=bool(row[0].shape))
+            notes += cells.notes(inputs[index], is_clamped=bool(row[0].shape))
             if not row[0].shape:
                 inputs[index] = replace(inputs[index], has_empty=True, fence=cells.fence)
         summary = survey.columns[column.name]

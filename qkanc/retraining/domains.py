@@ -110,6 +110,8 @@ def _drift(network: Network) -> float:
     for at, column in network.clamped_channels.items():
         if (growth := column.growth) and (scale := network.channels[at].scaling).kind == "minmax":
             low, high = scale.parameters[1:3]
+            if column.kind == "date":  # its grid goes on past its rows
+                low, high = scale.parameters[3], scale.parameters[3] + 1 / scale.parameters[4]
             first, last = growth.origin[:2]
             cell = growth.position(1) * (1 if growth.was_constant else last - first)
             drifts += [(low - first) / cell - growth.start, (high - first) / cell - growth.stop]

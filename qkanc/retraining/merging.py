@@ -158,7 +158,7 @@ def _traits(ledger: Ledger) -> Iterator[tuple[str, object]]:
         first = [category for category in each.categories if category not in late]
         yield (
             f"`{each.name}` {'began with' if late else 'has'} the {what}",
-            first or [each.low, each.high],
+            first or (each.span if each.kind == "date" else [each.low, each.high]),
         )
         yield f"an empty `{each.name}`", "has its own value" if each.has_empty else "is filled"
         yield f"`{each.name}` is empty outside", list(each.fence)
