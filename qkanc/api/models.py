@@ -191,7 +191,8 @@ class Problem:
         """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
             if self.driver.could_train(model.fitted):
-                return self.driver.metrics(model.fitted)
+                kept = model.metrics if self.task.held_out else {}  # `test` is of another fit
+                return kept | self.driver.metrics(model.fitted)
         raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
 
 

@@ -62,5 +62,5 @@ def run(arguments: argparse.Namespace) -> int:
     metrics = model.metrics
     if model.classes is not None and metrics and metrics["train"]["accuracy"] is None:
         with suppress(KeyboardInterrupt):  # the model is safe already
-            metrics |= problem.metrics(model)
+            metrics = problem.metrics(model)
     return conclude(model, output, began, arguments.json, metrics, more)
