@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import count, product
 from math import comb
 
 import numpy as np
@@ -78,12 +78,31 @@ def subset_with_sum(
         return None
     values = np.array(hashes, np.uint64)
     # Meet in the middle: list the sums of each half of the subset, and match them.
-    first, second = (
-        np.array(list(combinations(range(len(values)), count)), int) for count in (small, large)
-    )
-    sums, wanted = values[second].sum(axis=1), totals[:, None] - values[first].sum(axis=1)
-    for total, half in np.argwhere(np.isin(wanted, sums)):
-        for other in second[sums == wanted[total, half]]:
-            if len(chosen := {*first[half], *other}) == size:
-                return int(total), [hashes[at] for at in chosen]
+    sums, wanted = _subset_sums(values, large), totals[:, None] - _subset_sums(values, small)
+    both = np.sort(np.concatenate([sums, wanted.ravel()]))
+    if (both[1:] != both[:-1]).all():  # the usual case, which a sort settles far sooner
+        return None
+    for shared in np.intersect1d(sums, wanted):
+        halves = np.argwhere(wanted == shared).tolist(), np.flatnonzero(sums == shared).tolist()
+        for (total, half), other in product(*halves):
+            if len(chosen := _subset(half, small) | _subset(other, large)) == size:
+                return total, [hashes[at] for at in chosen]
     return None
+
+
+def _subset_sums(values: np.ndarray, size: int) -> np.ndarray:
+    """The sum of each subset of this size, in the order of their last members, and so on back."""
+    sums = np.zeros(1, np.uint64)
+    for before in range(size):
+        ending = (sums[: comb(last, before)] + values[last] for last in range(len(values)))
+        sums = np.concatenate(list(ending))
+    return sums
+
+
+def _subset(rank: int, size: int) -> set[int]:
+    """The subset at this place in `_subset_sums`."""
+    members = set()
+    for left in range(size, 0, -1):
+        members.add(last := next(at for at in count() if comb(at + 1, left) > rank))
+        rank -= comb(last, left)
+    return members

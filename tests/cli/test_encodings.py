@@ -36,7 +36,7 @@ def printed(encoding, *words, status=0):
     return text
 
 
-@narrow
+@pytest.mark.parametrize("encoding", ["cp437", "ascii"])
 def test_a_first_model_has_no_escapes(command, encoding):
     rows = ROOT / "examples/pendulum.csv"
     shown = [
@@ -49,7 +49,7 @@ def test_a_first_model_has_no_escapes(command, encoding):
     assert ("███" if encoding == "cp437" else "###") in shown[-1]
 
 
-@narrow
+@pytest.mark.parametrize("encoding", ["cp437", "ascii"])
 def test_a_circuit_is_drawn_with_its_gates_in_line(command, encoding):
     shown = printed(encoding, "run", ROOT / "examples/bell.qkan", "-o", "bell.qasm")
     assert not ESCAPE.search(shown)

@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import qkanc
+from qkanc.base.files import cache_folder
 from tests.support.command import in_new_process
 from tests.support.interrupts import interrupt
 from tests.support.tables import smooth_rows, write_csv
@@ -93,24 +95,24 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(command):
 
 
 def test_a_damaged_solver_cache_only_costs_time(command):
-    environment = {"QKANC_CACHE": "cache"}
     words = "run", "--solver", "lattice(effort = 0)"
-    assert in_new_process(*words, **environment).returncode == 0
+    command(*words)
     expected = Path("model.qkm").read_bytes()
-    files = [path for path in Path("cache").rglob("*") if path.is_file()]
+    files = [*cache_folder().glob("kernels/*.o"), *cache_folder().glob("grammar*")]
     assert files
+    Path("cache/kernels").mkdir(parents=True)
     for file in files:
-        file.write_bytes(b"damaged")
-    assert in_new_process(*words, **environment).returncode == 0
+        Path("cache", file.relative_to(cache_folder())).write_bytes(b"damaged")
+    assert in_new_process(*words, QKANC_CACHE="cache").returncode == 0
     assert Path("model.qkm").read_bytes() == expected
 
 
-def test_two_runs_at_once_share_a_cold_cache(command):
-    words = [sys.executable, "-m", "qkanc", "run"]
-    environment = os.environ | {"QKANC_CACHE": "cache"}
-    runs = [subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
-    assert [run.wait() for run in runs] == [0, 0]
-    assert qkanc.load("model.qkm").score("rows.csv")["r2"] > 0.8
+def test_two_processes_at_once_share_a_cold_cache(command):
+    command("run")
+    words = "predict", "model.qkm", "rows.csv"
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(in_new_process, *words, QKANC_CACHE="cache") for _ in range(2)]
+    assert [run.result().stdout for run in runs] == [command(*words)] * 2
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")

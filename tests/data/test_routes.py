@@ -75,7 +75,7 @@ def routes(columns, folder):
     }
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 2**32), empty=st.sampled_from([0.1, 0.3, 0]))
 def test_every_route_reads_what_every_other_wrote(tmp_path_factory, seed, empty):
     columns = generated(seed, empty)

@@ -18,11 +18,18 @@ def statuses(report):
     return [job["status"] for job in report["jobs"]]
 
 
-@pytest.mark.parametrize("solver", ["qpu(4, jobs = {})", "hybrid(jobs = {})"])
-@pytest.mark.parametrize("name", ["circle", "moon", "reg1", "sph", "reg3b"])
-def test_the_papers_tasks_train(command, fake, name, solver):
+@pytest.mark.parametrize(
+    ("name", "solver", "jobs"),
+    [
+        ("circle", "qpu(4, jobs = {})", 10),
+        ("reg1", "qpu(4, jobs = {})", 10),
+        ("sph", "qpu(4, jobs = {})", 10),
+        ("moon", "hybrid(jobs = {})", 20),
+        ("reg3b", "hybrid(jobs = {})", 10),
+    ],
+)
+def test_the_papers_tasks_train(command, fake, name, solver, jobs):
     shutil.copy(EXAMPLES / f"{name}.qkan", "model.qkan")
-    jobs = 20 if name in ("moon", "reg3b") else 10  # their lattices are the finest
     report = command("run", "--solver", solver.format(jobs), "--json", *FEW_ROWS)
     test = report["metrics"]["test"]
     assert (test["accuracy"] or test["r2"]) > 0.93

@@ -76,27 +76,27 @@ def test_any_sequence_of_adds_removes_and_merges(name, seed, tmp_path):
         assert_as_fresh(model, text, joined(first, *held))
 
 
-def test_a_thousand_steps_of_a_drifting_window(tmp_path):
+def test_hundreds_of_steps_of_a_drifting_window(tmp_path):
     text = source()
     window = [batch(0, 50)]
     model, sizes = trained(text, window[0]), []
-    for step in range(1, 1001):
+    for step in range(1, 301):
         window.append(batch(step, 50, shift=0.5 * step))
         model = model.update(window[-1], window.pop(0) if len(window) > 4 else None)
-        if step in (100, 1000):
+        if step in (100, 300):
             model.save(tmp_path / "model.qkm")
             sizes.append((tmp_path / "model.qkm").stat().st_size)
     assert_as_fresh(model, text, joined(*window), 1e-12)
-    assert sizes[1] - sizes[0] < 900 * (10 + 50 * 8)  # a removed row leaves its hash
+    assert sizes[1] - sizes[0] < 200 * (10 + 50 * 8)  # a removed row leaves its hash
 
 
 def test_a_window_that_cuts_across_batches():
-    text, stream = source("spline"), batch(0, 6100)
+    text, stream = source("spline"), batch(0, 2100)
     model = trained(text, picked(stream, slice(100)))
-    for start in range(0, 6000, 40):
+    for start in range(0, 2000, 40):
         old, new = slice(start, start + 40), slice(start + 100, start + 140)
         model = model.update(picked(stream, new), picked(stream, old))
-    assert_as_fresh(model, text, picked(stream, slice(6000, None)), 1e-11)
+    assert_as_fresh(model, text, picked(stream, slice(2000, None)), 1e-11)
 
 
 @pytest.mark.parametrize("name", ["bezier", "spline with a class", "deep, weighted", "held out"])

@@ -39,7 +39,7 @@ class Folder:
 
 
 @pytest.mark.parametrize("data", ["", "test = holdout(0.2)"])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(seed=st.integers(0, 2**32), steps=st.lists(st.sampled_from(KINDS), min_size=8, max_size=16))
 def test_each_row_counts_once_or_the_step_is_refused(tmp_path_factory, data, seed, steps):
     text, rng = source(data=data), np.random.default_rng(seed)

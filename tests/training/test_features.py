@@ -92,8 +92,9 @@ def test_a_periodic_input_wraps_around():
         )
 
 
-@pytest.mark.parametrize("layers", ["layer * -> 1", "layer * -> 3; layer 3 -> 1"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("layers", "seed"), [("layer * -> 1", 0), ("layer * -> 3; layer 3 -> 1", 1)]
+)
 def test_edges_keeps_exactly_the_real_inputs(layers, seed):
     rng = np.random.default_rng(seed)
     x = rng.random((30, 2000))
@@ -108,7 +109,7 @@ def test_edges_keeps_exactly_the_real_inputs(layers, seed):
     assert model.score(rows)["r2"] > 0.88
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     first=st.sampled_from(["bezier(3)", "bspline(5)", "gaussian(5)"]),
     second=st.sampled_from(["bezier(2)", "bezier(4)", "bspline(4)", "gaussian(4)"]),

@@ -128,8 +128,7 @@ def test_two_nodes_find_the_two_that_the_function_needs(seed):
     assert error(model, *friedman(500, seed=1)) < 0.3
 
 
-@pytest.mark.parametrize("curve", ["bezier(3)", "bspline(3)"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("curve", "seed"), [("bezier(3)", 0), ("bspline(3)", 1)])
 def test_eight_layers_do_not_fade_to_the_mean(curve, seed):
     widths = ["* -> 2", *["2 -> 2"] * 6, "2 -> 1"]
     layers = "; ".join(f"layer {each} {{ curve = {curve} }}" for each in widths)

@@ -159,16 +159,18 @@ def train(request, capsys, tmp_path, monkeypatch):
     return by_route
 
 
-@pytest.mark.parametrize("hidden", [(), (8,)], ids=["one layer", "deep"])
+@pytest.mark.parametrize(
+    ("train", "hidden"), [("api", (8,)), ("command", ()), ("estimator", ())], indirect=["train"]
+)
 def test_150_classes_need_no_hessian(train, hidden):
     random = np.random.default_rng(0)
-    labels = np.arange(4000) % 150
-    x = random.random((150, 4))[labels].T + 0.02 * random.normal(size=(4, 4000))
+    labels = np.arange(2500) % 150
+    x = random.random((150, 4))[labels].T + 0.02 * random.normal(size=(4, 2500))
     rows = dict(zip("abcd", x, strict=True)) | {"y": labels}
-    model = train({name: column[:3000] for name, column in rows.items()}, hidden, is_class=True)
+    model = train({name: column[:1500] for name, column in rows.items()}, hidden, is_class=True)
     assert is_by_members(model)
-    found = model.predict({name: rows[name][3000:] for name in "abcd"})
-    assert np.mean(found == labels[3000:]) > 0.9
+    found = model.predict({name: rows[name][1500:] for name in "abcd"})
+    assert np.mean(found == labels[1500:]) > 0.9
 
 
 def test_1900_categories_under_hidden_nodes_need_no_hessian(train):

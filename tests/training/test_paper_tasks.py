@@ -50,7 +50,7 @@ def test_the_lower_bound_is_nists_certified_residual(real_tables, file, degree, 
     target, *inputs = np.loadtxt(real_tables / file, skiprows=60).T
     rows = {"y": target} | {f"x{index}": column for index, column in enumerate(inputs)}
     source = f"model {{ outputs y; layer * -> 1 {{ curve = bezier({degree}) }} }}"
-    bound = qkanc.compile(source=source, train=rows).solve().objective.lower_bound
+    bound = qkanc.compile(source=source, train=rows).lower_bound
     assert len(target) * bound == pytest.approx(certified, rel=1e-6)
 
 
