@@ -55,6 +55,11 @@ def _array(values: Any) -> Any:
             return array_of(values)
         values = text_of(None if cell is None else str(cell) for cell in values.tolist())
     if isinstance(values, Copied):
-        cells = (_inert(cell) if _CALL.search(cell) else cell for cell in values.categories)
+        cells = (
+            _inert(cell)
+            if cell.lstrip().startswith(_FORMULA_STARTS) and _CALL.search(cell)
+            else cell
+            for cell in values.categories
+        )
         return array_of(Text(values.codes, tuple(cells)))
     return array_of(Text(values.codes, tuple(map(_inert, values.categories))))

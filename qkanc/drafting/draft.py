@@ -169,6 +169,9 @@ class _Writer:
         labels = f" in {_categories(cells)}" if is_listed or cells.is_mixed else ""
         advice = "  # without `: class`, it is a quantity" * (cells.categories is None)
         yield f"\noutputs {written}{labels}: class{advice * (count > 2)}"
+        if count == 2:
+            yield "# The last class is the positive one. Name the other with `positive = ...`."
+            yield "# threshold = 0.5  # it is predicted above this probability"
 
 
 def _categories(cells: Cells) -> str:

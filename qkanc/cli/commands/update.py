@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(name, action="append", default=[], metavar="DATA", help=words)
     parser.add_argument("--validation", metavar="DATA", help="replace the validation rows")
     parser.add_argument("--test", metavar="DATA", help="score the new model on these rows")
-    words = "take encodings, shapes, the objective and `solve` from this model file"
+    words = "take encodings, shapes, the threshold, the objective and `solve` from this model file"
     parser.add_argument("--file", metavar="FILE", help=words)
     options.add_params(parser)
     words = "clamp rows to the domains, and grow none"
