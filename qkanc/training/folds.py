@@ -4,7 +4,7 @@ from dataclasses import replace
 from numbers import Integral
 
 from qkanc.base import progress
-from qkanc.base.errors import Diagnostic, InputError
+from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.seeds import derive
 from qkanc.data import Source
 from qkanc.data.folds import Dealing, folds
@@ -43,7 +43,7 @@ def cross_validate(task: Task, count: int, solver: Solver) -> CrossValidation:
     with progress.task("Cross-validating", count) as advance:
         for number, (rest, held) in enumerate(parts, 1):
             try:
-                own = _task_on(task, origin, rest)
+                own = _task_on(task, origin, rest, dealing)
                 fitted = _trained(own, solver)
                 rows = labelled_rows(fitted.network, held, weight, recipe.wild_targets)
                 metrics = score_rows(fitted, rows, weight, task.cluster)
@@ -64,14 +64,14 @@ def _dealing(task: Task) -> Dealing:
     return "random" if copies is None else "grouped"
 
 
-def _task_on(task: Task, origin: Origin, rows: Source) -> Task:
+def _task_on(task: Task, origin: Origin, rows: Source, dealing: Dealing) -> Task:
     """The model file's task for these rows. Validation rows come too, if they are learnt from."""
     sets: dict[str, object] = {"train": rows}
     if any(term.set == "validation" for term in task.recipe.errors):
-        rule = next((each for each in task.recipe.holdouts if each.set == "validation"), None)
-        assert origin.spec.model
-        own = rule and HoldoutSpec(rule.fraction, rule.pick, origin.spec.model.place)
-        sets["validation"] = own or origin.sources["validation"]
+        sets["validation"] = origin.sources["validation"]
+        for each in task.recipe.holdouts:
+            if each.set == "validation" and dealing == "in order":  # its rows lie in the future
+                sets["validation"] = HoldoutSpec(each.fraction, "last", Place(origin.spec.file))
     return prepare(_for_folds(origin.spec, task), sets, task.recipe.seed, task.cluster)
 
 

@@ -61,6 +61,21 @@ def test_time_order_is_kept_and_the_test_rows_take_no_part(parts):
     ]
 
 
+@pytest.mark.parametrize("pick", ["random", "last"])
+def test_validation_rows_are_learnt_from_but_not_those_of_the_future(monkeypatch, pick):
+    def watched(task, solver):
+        seen.append(task.sets["validation"].whole().columns["x1"].max())
+        return trained(task, solver)
+
+    seen, trained = [], training._trained
+    monkeypatch.setattr(training, "_trained", watched)
+    source = f"""data {{ validation = holdout(0.2, pick = {pick}) }}\n{MODEL}
+        minimize mse(train) + mse(validation) + auto * roughness"""
+    rows = smooth_rows(150) | {"x1": np.arange(150.0)}
+    qkanc.compile(source=source, train=rows).cross_validate(2)
+    assert seen == [39, 79] if pick == "last" else seen[0] == seen[1] > 120
+
+
 def test_copies_of_a_row_stay_together(parts):
     rows = {name: np.tile(cells, 2) for name, cells in smooth_rows(100).items()}
     assert qkanc.compile(source=MODEL, train=rows).cross_validate(3).dealing == "grouped"
