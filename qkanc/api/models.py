@@ -22,6 +22,7 @@ from qkanc.api.arguments import (
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
 from qkanc.api.guards import check_output
+from qkanc.api.refitting import with_test_score
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import (
@@ -77,7 +78,10 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and their statistics, but not the kernels or the cluster."""
-        task = replace(self.task, statistics=self.driver.statistics, cluster=None)
+        held_out = self.task.held_out and replace(self.task.held_out, cluster=None)
+        task = replace(
+            self.task, statistics=self.driver.statistics, cluster=None, held_out=held_out
+        )
         return Problem, (task, self._threads)
 
     def __repr__(self) -> str:
@@ -125,6 +129,9 @@ class Problem:
         chosen = as_builtin(scope, solver, "solver") or recipe.solver
         named = as_builtin(scope, strategy, "strategy") or recipe.strategy
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
+        if self.task.held_out and not fitted.outcome.interrupted:
+            with using_threads(self._threads):
+                fitted = with_test_score(fitted, self.task.held_out, as_seed(seed))
         # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
@@ -141,7 +148,7 @@ class Problem:
         if stand_in:
             warn(Note(f"in the folds, {stand_in.message}"), stacklevel=2)
         with using_threads(self._threads):
-            return cross_validate(self.task, folds, chosen)
+            return cross_validate(self.task.held_out or self.task, folds, chosen)
 
     def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
         if (seed := as_seed(seed)) is None:
@@ -185,7 +192,8 @@ class Problem:
         """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
             if self.driver.could_train(model.fitted):
-                return self.driver.metrics(model.fitted)
+                kept = model.metrics if self.task.held_out else {}  # `test` is of another fit
+                return kept | self.driver.metrics(model.fitted)
         raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
 
 
@@ -389,15 +397,21 @@ class Model:
         tables = self.input_rows(data).batches()
         return sum((self.predictor.counted_outputs(table)[1] for table in tables), Tally())
 
-    def score(self, data: Data) -> Metrics:
-        """The metrics on these rows: errors, row counts, and for classes accuracy, F1 and so on."""
+    def score(self, data: Data, interval: float | None = None) -> Metrics:
+        """The metrics on these rows: errors, row counts, and for classes accuracy, F1 and so on.
+
+        With the level of an `interval`, also its `coverage` of the targets and its mean `width`.
+        """
         from qkanc.model.metrics import score_rows
 
+        intervals = None if interval is None else self.intervals(interval)
         source = self.open(data)
         for note in source.notes:
             warn(RowsWarning(str(note)), stacklevel=2)
         weight = weight_in(source, self.fitted.recipe.weight)
-        return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
+        rows = labelled_rows(self.fitted.network, source, weight)
+        metrics = score_rows(self.fitted, rows, weight)
+        return metrics | intervals.score(rows, weight) if intervals else metrics
 
     def formula(self, clamped: bool = True) -> Any:
         """A SymPy expression in the columns' names and units; a dict of them for several nodes.

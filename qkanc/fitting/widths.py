@@ -23,11 +23,10 @@ def _go_on_under(fit: FitState, per_row: Loss) -> None:
 
 def follow_errors(fit: FitState) -> RobustLoss:
     """Measure the widths on the fit's errors, and fit again, until they stay. Return that loss."""
-    wiring = fit.objective.wiring
+    wiring, loss, per_row = fit.objective.wiring, fit.objective.loss, fit.objective.loss.per_row
+    assert isinstance(per_row, RobustLoss)
     for _ in range(tuning.WIDTH_ROUNDS):
-        loss, per_row = fit.objective.loss, fit.objective.loss.per_row
-        assert isinstance(per_row, RobustLoss)
-        rows = loss.outputs(wiring.to_points(fit.coordinates))
+        rows = loss.errors(wiring.to_points(fit.coordinates))
         freedom = fit.evidence.freedom if fit.evidence else wiring.size - len(wiring.edges)
         # A fit has smaller errors on its own rows than on others.
         left = max(1 - freedom / (loss.rows * wiring.widths[-1]), 0.25)

@@ -79,6 +79,14 @@ class Calibration:
     def times(self, factor: float) -> "Calibration":
         return replace(self, outputs=tuple(each.times(factor) for each in self.outputs))
 
+    def for_prediction(self) -> "Calibration":
+        """Without what only updates need: where the rows lay, and how well they were fitted."""
+        outputs = (
+            replace(e, shares=[np.full(len(own), 1 / len(own)) for own in e.shares], rms=0.0)
+            for e in self.outputs
+        )
+        return Calibration(tuple(outputs), self.gauge, Standing(1.0, np.ones(1)))
+
     def decayed(self, factor: float) -> "Calibration":
         outputs = (
             replace(each, rows=max(each.rows * factor, min(each.rows, FEWEST_ROWS)))

@@ -5,12 +5,13 @@ from numbers import Real
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
-from qkanc.data import Table
+from qkanc.data import Selection, Table
 from qkanc.intervals.errors import FEWEST_ROWS
 from qkanc.kernels.scaler import Scaler
 from qkanc.kernels.stack import stack_of
-from qkanc.model.fitted import Fitted
-from qkanc.network.rows import channel_columns
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.prediction import Predictor
+from qkanc.network.rows import channel_columns, target_columns, weight_column
 
 # How far inside a domain the model is probed, as shares of a row's distance outside.
 _PROBES = 1 / 3, 2 / 3, 1
@@ -53,6 +54,18 @@ class Intervals:
         channels, doubts = self._scaler.bind(columns).scale_all(), self._doubts(columns)
         with np.errstate(over="ignore"):
             return self._calibration.ends(network, loss, channels, nodes, doubts, self._level)
+
+    def score(self, rows: Selection, weight: str | None) -> Metrics:
+        """The share of the targets that are held, and the mean width, over all the outputs."""
+        predictor, target, sums = Predictor(self._fitted), self._fitted.network.target, np.zeros(3)
+        for table in rows.batches():
+            low, high = self.of(table, predictor.outputs(table)).T
+            targets = np.array(target_columns(target.as_written, table))
+            weights = weight_column(weight, table) if weight else np.ones(table.rows)
+            figures = (low <= targets) & (targets <= high), high - low, np.ones(low.shape)
+            sums += np.mean(figures, axis=1) @ weights
+        coverage, width = (sums[:2] / sums[2]).tolist() if sums[2] else (None, None)
+        return {"coverage": coverage, "width": width}
 
     def _doubts(self, columns: list[np.ndarray]) -> np.ndarray:
         """How far the nodes may be off in rows outside the domains.

@@ -28,7 +28,8 @@ def _require_target(estimator: BaseKAN, y: Any) -> None:
 
 def _set_parameters(estimator: BaseKAN, arguments: dict[str, Any]) -> None:
     """Keep a constructor's arguments as they are, as scikit-learn requires."""
-    vars(estimator).update({name: arguments[name] for name in estimator._get_param_names()})
+    for name in estimator._get_param_names():
+        setattr(estimator, name, arguments[name])
 
 
 class KANRegressor(RegressorMixin, BaseKAN):

@@ -98,6 +98,8 @@ class _Contest:
         ):
             self._fit(0)
         is_clean = min(unexplained, self._errors[0] / self._loss.variance) < _CLEAN
+        # A date alone is there to be forecast, which a few free nodes do wildly.
+        is_clean &= len(plain.network.inputs) > 1
         if is_clean and self._loss.per_row.is_squared_error and rows <= _MOST_ROWS_FOR_NARROW:
             self._tolerance = _CLEAN_TOLERANCE
             if self._errors[0] > least and not self.task(_NARROW_NODES).is_fitted_by_members:
@@ -118,10 +120,9 @@ class _Contest:
     @property
     def _luck(self) -> float:
         """The share by which the best of the members may beat one layer by chance."""
-        per_row, rows = self._loss.per_row, self._loss.rows
-        if per_row.is_squared_error or per_row.gives_probabilities:
+        if not self._loss.per_row.measures_noise:
             return 0.0
-        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(rows, 0))
+        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(self._loss.rows, 0))
 
     def _loss_of(self, nodes: int) -> MeanLoss:
         return training_loss(self.task(nodes), self._sample)

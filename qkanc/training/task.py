@@ -84,6 +84,7 @@ class Task:
     held_out: HeldOut | None = None
     lineage: Lineage | None = None
     origin: Origin | None = None
+    held_out: "Task | None" = None  # under `refit`, the task that keeps the test rows apart
 
     @property
     def is_fitted_by_members(self) -> bool:

@@ -9,6 +9,7 @@ from qkanc.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .qkm file")
     parser.add_argument("data", metavar="DATA", help="a file, a glob, or language text")
+    options.add_interval(parser, "also measure the prediction intervals of this level")
     options.add_threshold(parser)
     options.add_common(parser)
 
@@ -19,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.results import metrics_table
 
     model = load(arguments.model).with_threshold(arguments.threshold, arguments.positive)
-    metrics = model.score(arguments.data)
+    metrics = model.score(arguments.data, arguments.interval)
     if not metrics["rows"]:
         message = f"no row has a value for `{model.outputs[0]}`"
         raise InputError(message, Place(arguments.data), "use `qkanc predict` for such a table")
@@ -29,4 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     from qkanc.report.terminal import show
 
     show(metrics_table({arguments.data: metrics}, model.classes is not None), *count_lines(metrics))
+    if arguments.interval is not None:
+        show(
+            f"{100 * arguments.interval:.6g}% intervals hold {metrics['coverage']:.1%} of the targets, "
+            f"and are {metrics['width']:,.6g} wide on average"
+        )
     return 0
