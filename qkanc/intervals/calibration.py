@@ -61,7 +61,8 @@ class Calibration:
         doubts: np.ndarray,
         level: float,
     ) -> np.ndarray:
-        """Rows by outputs by 2. The nodes may be off by their `doubts`, besides their errors."""
+        """Rows by outputs by 2. The nodes have standard errors of their own, the `doubts`."""
+        doubts = doubts * np.log((1 + level) / (1 - level)) * 3**0.5 / np.pi  # a logistic quantile
         axes, pairs = (
             axes_of(network),
             zip(self.outputs, _centres(self.gauge, nodes).T, strict=True),
@@ -109,7 +110,9 @@ class Calibration:
             seen = np.maximum([each.rms for each in self.outputs], 1e-6 * np.minimum(before, after))
             has_left = np.abs(np.log(after / seen)) > np.abs(np.log(before / seen)) + _NOTICEABLE
             factors = np.where(has_left, after / seen, 1)
-        outputs = tuple(map(Errors.times, self.outputs, factors.tolist()))
+        outputs = tuple(
+            map(Errors.times if is_removal else Errors.widened, self.outputs, factors.tolist())
+        )
         return Calibration(outputs, self.gauge, replace(now, optimism=optimism))
 
     def merged(self, other: "Calibration", share: float) -> "Calibration":

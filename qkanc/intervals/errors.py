@@ -62,6 +62,14 @@ class Errors:
         tables = [*self.tables[:-1], self.tables[-1] + np.log(factor)]
         return replace(self, tables=tables, rms=self.rms * factor)
 
+    def widened(self, factor: float) -> "Errors":
+        """As `times`, but what is added is taken to be alike in all rows."""
+        tables = []
+        for table, shares in zip(self.tables, self.shares, strict=True):
+            usual = table.max() + np.log(shares @ np.exp(2 * (table - table.max())) + 1e-300) / 2
+            tables.append(usual + (table - usual) * min(1 / factor, 1) ** 2)
+        return replace(self, tables=tables).times(factor)
+
     def _places(
         self, axes: Sequence[Axis], channels: np.ndarray, centres: np.ndarray
     ) -> list[np.ndarray]:
@@ -107,7 +115,7 @@ class Errors:
         fit = ScaleFit(axes, places, sizes, weights, old.shares if old_rows else shares)
         found, evidence = fit.solve(old_rows), np.zeros(TESTS)
         if old_rows > FEWEST_ROWS:
-            anew = fit.solve(FEWEST_ROWS)
+            anew = fit.solve(FEWEST_ROWS, is_level_free=True)
             gains = old._gains(sizes, found.left_out, anew.left_out) @ weights
             evidence = np.maximum(self.evidence + gains, 0)
             if evidence.max() > _PROOF:

@@ -79,10 +79,11 @@ class ScaleFit:
         ]
         return sorted(np.argsort(gains)[-_MOST_AXES:].tolist())
 
-    def solve(self, old_rows: float) -> Correction:
+    def solve(self, old_rows: float, is_level_free: bool = False) -> Correction:
         """The correction, held back by that many rows for which the scale so far was right."""
         features, weights = self._features, self._weights
         prior = np.diag(self._ridges) + (old_rows + 1e-6) * self._moments
+        prior[0, 0] = 1 if is_level_free else prior[0, 0]
         spread = features @ np.linalg.inv(self._gram + prior)
         leverages = np.minimum(weights * np.einsum("ij,ij->i", spread, features), 0.9)
         aims = self._start
@@ -109,8 +110,10 @@ def _basis(
     else:
         knots = np.unique(np.searchsorted(np.cumsum(counts / counts.sum() + shares), _KNOT_SUMS))
         basis = np.clip((points[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-    ridges, is_new = np.full(basis.shape[1], ridge), (shares < 1e-9) & (counts > 0)
+    ridges, is_new = np.full(basis.shape[1], ridge), (shares < 1e-9)
+    if axis.is_class:
+        is_new &= counts > 0
     if counts @ is_new < _FEWEST_NEW_ROWS:
         return basis, ridges
     # Rows where none lay before say nothing of the errors elsewhere, so they get their own level.
-    return np.column_stack([basis, is_new]), np.append(ridges, 1.0)
+    return np.column_stack([basis, is_new]), np.append(ridges, 0.01)

@@ -14,7 +14,7 @@ from qkanc.model.prediction import Predictor
 from qkanc.network.rows import channel_columns, target_columns, weight_column
 
 # How far inside a domain the model is probed, as shares of a row's distance outside.
-_PROBES = 1 / 3, 2 / 3, 1
+_PROBES = 0.25, 0.5, 1.0
 
 
 class Intervals:
@@ -70,8 +70,8 @@ class Intervals:
     def _doubts(self, columns: list[np.ndarray]) -> np.ndarray:
         """How far the nodes may be off in rows outside the domains.
 
-        That is how far off the model's way of going on would be, over the same distance inside.
-        For a clamped input it is the change in the output, and for a trend its bend.
+        That is how far off the model's way of going on would be inside, at its worst rate over the
+        same distance. For a clamped input it is the output's change, and for a trend its bend.
         """
         network, rows = self._fitted.network, len(columns[0])
         bounded = {
@@ -97,6 +97,6 @@ class Intervals:
             return stack_of(network.wiring).forward(channels.T, self._fitted.points)[-1]
 
         twice = 2 * nodes_at(0)
-        bends = [np.abs(nodes_at(share) + nodes_at(-share) - twice) for share in _PROBES]
+        bends = [np.abs(nodes_at(share) + nodes_at(-share) - twice) / share for share in _PROBES]
         doubts[outside] = np.max(bends, axis=0) * times[:, None]
         return doubts

@@ -27,7 +27,7 @@ _AMPLE_ROWS_A_POINT = 200
 # Otherwise the Hessian comes from a sample with this many, and the leverages may take these steps.
 _ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 512
 # An update fits its new rows more closely than a first fit does, by up to this multiple. With that
-# and a margin, the errors on those rows bound the old model's, which drift may have made far larger.
+# and a margin, the errors on those rows bound the old model's, which drift may have swollen.
 _UPDATE_OPTIMISM, _MARGIN = 2.0, 1.05
 # Below this share of the targets' spread, a loss that comes from sums is only their rounding.
 _ROUNDING = 1e-6
@@ -36,7 +36,7 @@ _MOST_RATIO = 100
 
 
 class Unseen(NamedTuple):
-    """For a sample's first rows: these nodes' errors, times the factors, are as on new rows."""
+    """Nodes for a sample's first rows, whose errors times the factors are as on new rows."""
 
     nodes: np.ndarray
     factors: np.ndarray | float = 1.0

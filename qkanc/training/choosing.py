@@ -58,7 +58,7 @@ def chosen_task(plain: Task, with_nodes: Callable[[int], Task]) -> Task:
     choice = contest.choice()
     task, styles = contest.task(choice.nodes), contest.styles.get(choice.nodes, ())
     if styles and not task.network.target.labels:
-        task = replace(task, held_out=contest.trial.held_out(styles, task.training_rows))
+        task = replace(task, trial=contest.trial.held_out(styles, task.training_rows))
     return replace(task, choice=choice, styles=styles, stages=tuple(journal.stages))
 
 

@@ -218,7 +218,7 @@ class Driver:
             fitted = self._with_memory(fitted, plan)
         if task.network.target.labels or "train" not in fitted.counted:
             return fitted
-        held_out = plan.held_out or task.held_out
+        held_out = plan.held_out or task.trial
         lineage = Lineage() if held_out else self._lineage
         return replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
 

@@ -61,7 +61,7 @@ class Task:
     coordinates to `start` from, as may a task under a budget. With `saved`, the lattice and the
     `auto` weights are that model's, and nothing is fitted anew. `stages` records any work that went
     into making the task. If its layers were chosen, it has the `choice`, and the `styles` that were
-    found best for its members, with what they predicted for rows that were `held_out`.
+    found best for its members, with what they predicted in their `trial`.
     """
 
     network: Network
@@ -81,7 +81,7 @@ class Task:
     history: History = field(default_factory=History)
     loss: MeanLoss | None = None
     memory: Memory | None = None
-    held_out: HeldOut | None = None
+    trial: HeldOut | None = None
     lineage: Lineage | None = None
     origin: Origin | None = None
     held_out: "Task | None" = None  # under `refit`, the task that keeps the test rows apart

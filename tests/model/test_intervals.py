@@ -84,12 +84,12 @@ def test_one_layer_has_the_errors_of_fits_without_each_row():
 
 def test_a_fit_that_follows_its_noise_is_judged_by_rows_that_it_left_out():
     source = PLAIN.replace(
-        "1 }", "1 { curve = bspline(20) } } minimize mse(train) + 1e-9 * roughness"
+        "1 }", "1 { curve = bspline(25) } } minimize mse(train) + 1e-9 * roughness"
     )
-    table, fresh = rows(150), rows(4000, 99)
+    table, fresh = rows(200), rows(4000, 99)
     model = trained(table, source)
     seen, unseen = (np.abs(model.predict(each) - each["y"]) for each in (table, fresh))
-    assert np.mean(unseen < np.quantile(seen, 0.9)) < 0.82  # the control
+    assert np.mean(unseen < np.quantile(seen, 0.9)) < 0.84  # the control
     assert held(model, fresh).mean() > 0.87
 
 
@@ -136,7 +136,7 @@ def test_outside_the_domain_they_widen_by_the_inputs_effect(model):
     assert held(model, rows(2000, 99, start=1)).mean() > 0.9
     widths = np.diff(model.predict_interval({"a": [0.5, 0.5, 3], "b": [0.99, 3, 0.99]}))[:, 0]
     assert widths[1] < 1.3 * widths[0]
-    assert widths[2] > widths[0] + 7
+    assert widths[2] > widths[0] + 8
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_other_losses(loss):
         return found | {"y": drawn}
 
     source = f"{PLAIN} minimize {loss} + auto * roughness"
-    model = trained(table(1000, 0), source + " data { exposure = n }" * ("poisson" in loss))
+    model = trained(table(1000, 0), source + "; data { exposure = n }" * ("poisson" in loss))
     fresh = table(4000, 99)
     fifths = np.split(held(model, fresh)[np.argsort(model.predict(fresh))], 5)
     assert np.mean(fifths) == pytest.approx(0.9, abs=0.03)

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     show(metrics_table({arguments.data: metrics}, model.classes is not None), *count_lines(metrics))
     if arguments.interval is not None:
         show(
-            f"{100 * arguments.interval:.6g}% intervals hold {metrics['coverage']:.1%} of the targets, "
-            f"and are {metrics['width']:,.6g} wide on average"
+            f"{100 * arguments.interval:.6g}% intervals hold {metrics['coverage']:.1%} of the "
+            f"targets, and are {metrics['width']:,.6g} wide on average"
         )
     return 0
