@@ -27,6 +27,7 @@ _MOST_LEVEL_INTERVALS, _DATES_A_LEVEL_INTERVAL = 64, 4
 # A trend without a level keeps the slope of its last interval, so that must be a long one.
 _MOST_TREND_INTERVALS = 4
 _MINUTES_A_DAY = 1440
+_NODES_ALIKE = 16  # half a member
 _LINE = Bezier(1)
 
 
@@ -88,6 +89,12 @@ class Calendar:
 
 def spans_cycle(span: float, name: str) -> bool:
     return span >= FEWEST_TURNS[name] * CYCLES[name].days
+
+
+def thinned_years(curves: list[tuple[int, Curve]]) -> list[tuple[int, Curve]]:
+    """A year's curves to the nodes of a wide network: half of them can do without single days."""
+    weeks = Polyline(52)
+    return [(n, weeks if n // _NODES_ALIKE % 2 and c.size > weeks.size else c) for n, c in curves]
 
 
 def with_roles(edges: list[Edge], scale: str, lined_nodes: Collection[int]) -> list[Edge]:

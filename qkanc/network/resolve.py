@@ -12,7 +12,7 @@ from qkanc.data import NumberSummary, Selection, Survey
 from qkanc.language.spec import ColumnSpec, EdgeOptions, ModelSpec, Scale
 from qkanc.network import defaults
 from qkanc.network.columns import Columns, resolve_input, resolve_target, why_an_id, why_left_out
-from qkanc.network.dates import Calendar, require_days, with_roles
+from qkanc.network.dates import Calendar, require_days, thinned_years, with_roles
 from qkanc.network.edges import edge_options, goes_on, resolve_widths
 from qkanc.network.far_cells import far_cells
 from qkanc.network.network import Channel, Input, Network
@@ -107,6 +107,8 @@ def resolve(
         for node, options in enumerate(row):
             for scale, curve in by_id[id(options)]:
                 by_scale.setdefault(scale, []).append((node, curve))
+        if is_wide and "year" in by_scale:
+            by_scale["year"] = thinned_years(by_scale["year"])
         for scale, curves in by_scale.items():
             scaling = defaults.scaling_of(inputs[index], scale, sample)
             own = [edge_of(0, len(channels), node, curve, row[node]) for node, curve in curves]
