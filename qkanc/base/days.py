@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 # With the spreadsheets' epoch, a date that was exported as a number keeps its meaning.
 EPOCH = date(1899, 12, 30)
+UNIT = "days since 30 December 1899"
 FIRST_DAY, LAST_DAY = ((end - EPOCH).days for end in (date.min, date.max))
 _MIDNIGHT = datetime.combine(EPOCH, time())
 

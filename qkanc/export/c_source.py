@@ -8,6 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from qkanc.base.days import UNIT
 from qkanc.base.errors import InputError
 from qkanc.curves import Curve
 from qkanc.curves.expression import Expr, variable
@@ -286,7 +287,8 @@ def _enum(comment: str, members: Sequence[tuple[str, int, str]]) -> str:
 def _about(column: Input) -> str:
     name = c_names.string(column.name)
     if not column.categories:
-        return f"{name}, {column.kind} in [{column.low:g}, {column.high:g}]"
+        unit = f", given in {UNIT}" * (column.kind == "date")
+        return f"{name}, {column.kind} in {column.span}{unit}"
     if isinstance(column.categories[0], str):
         return f"{name}, one of its categories below"
     return f"{name}, one of {', '.join(map(spell, column.categories))}"

@@ -10,7 +10,7 @@ from sympy.printing.str import StrPrinter
 
 from qkanc.export.classes import holds_text
 from qkanc.export.formula import Equation, reading_order, require_writable
-from qkanc.export.source_text import quoted
+from qkanc.export.source_text import input_notes, quoted
 from qkanc.export.symbolic import Symbolic
 from qkanc.model.fitted import Fitted
 
@@ -219,8 +219,9 @@ def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
             right = " \\\\\n    &\\qquad ".join(lines)
         rows.append(f"  &{printer.doprint(equation.symbol)} = {right}")
     body = " \\\\\n".join(rows)
+    notes = "".join(f"% {note}\n" for note in (LEGEND, *input_notes(fitted.network)))
     return (
-        f"% Written by qkanc. It needs \\usepackage{{amsmath}}.\n% {LEGEND}\n"
+        f"% Written by qkanc. It needs \\usepackage{{amsmath}}.\n{notes}"
         f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}\n\\end{{align*}}}}\n"
     )
 

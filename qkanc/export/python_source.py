@@ -10,6 +10,7 @@ from qkanc.export.source_text import (
     Dialect,
     function_name,
     indented,
+    input_notes,
     listed,
     python_file,
     python_number,
@@ -151,4 +152,5 @@ def python_source(fitted: Fitted) -> str:
     }
     definitions = [*_predictions(fitted), _NODES, cell_readers(), _scale(network)]
     definitions += [*map(_basis, parts), bases]
-    return python_file(_DOCSTRING, READER_IMPORTS, definitions, tables)
+    docstring = _DOCSTRING + "".join(f"{note}\n" for note in input_notes(network))
+    return python_file(docstring, READER_IMPORTS, definitions, tables)

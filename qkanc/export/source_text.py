@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from qkanc.base.days import UNIT
 from qkanc.curves import Curve
 from qkanc.curves.continued import Continued
 from qkanc.curves.expression import Expr, ordered
+from qkanc.network.network import Network
 
 LINE_WIDTH = 100
 # How tightly a piece of text binds.
@@ -85,6 +87,16 @@ def _arithmetic(operation: str, left: tuple[str, int], right: tuple[str, int]) -
     if binding == _SUM and right[1] == _ATOM and second.startswith("-"):
         second, sign = second[1:], "-" if sign == "+" else "+"
     return f"{first} {sign} {second}", binding
+
+
+def input_notes(network: Network) -> list[str]:
+    """What the caller of an export must know of dates, and of inputs that are not clamped."""
+    notes = []
+    if any(each.kind == "date" for each in network.inputs):
+        notes.append(f"A date is given in {UNIT}, with the time as a fraction.")
+    if network.extended_inputs:
+        notes.append("A date's trend and a curve with `beyond = line` go on outside the domain.")
+    return notes
 
 
 def function_name(curve: Curve) -> str:

@@ -20,7 +20,7 @@ from qkanc.export.classes import (
     labels_of,
     values,
 )
-from qkanc.export.source_text import indented, listed, python_file, statements
+from qkanc.export.source_text import indented, input_notes, listed, python_file, statements
 from qkanc.export.torch_layers import (
     IMPORTS,
     TORCH,
@@ -229,7 +229,8 @@ def torch_source(
     network: Network, points: np.ndarray, in_use: np.ndarray | None, recipe: Recipe
 ) -> str:
     """A stand-alone torch file. `points` is in the wiring's order; `in_use` has a bool by edge."""
-    return python_file(_DOCSTRING, _IMPORTS, *_code(network, points, in_use, recipe))
+    docstring = _DOCSTRING + "".join(f"{note}\n" for note in input_notes(network))
+    return python_file(docstring, _IMPORTS, *_code(network, points, in_use, recipe))
 
 
 def torch_module(

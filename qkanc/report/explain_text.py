@@ -41,12 +41,13 @@ def shortened(blocks: Iterable[list[str]], most_lines: int | None) -> tuple[list
 def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> FormulaText:
     from qkanc.export.formula import MOST_POINTS, point_count
     from qkanc.export.formula_text import LEGEND, text_blocks
+    from qkanc.export.source_text import input_notes
 
     is_writable = point_count(fitted) <= MOST_POINTS
     full = full and is_writable
     blocks = text_blocks(fitted, None if full else _DIGITS, columns)
     lines, is_cut = shortened(blocks, None if full else most_lines)
-    notes = [*output_rule(fitted), LEGEND]
+    notes = [*output_rule(fitted), LEGEND, *input_notes(fitted.network)]
     if not full:
         cut = "The other equations are left out, and numbers" if is_cut else "Numbers"
         way = "--full gives the exact formula" if is_writable else "the whole is too long to write"

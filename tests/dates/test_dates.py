@@ -108,6 +108,8 @@ def with_gaps():
 def test_exports_take_days(with_gaps):
     model, later = with_gaps
     check_python(model, later)
+    for kind in "python", "c", "torch", "latex":
+        assert "days since 30 December 1899" in model.export(kind)
     values = dict(later)
     for symbol, expression in model.equations():
         values[symbol.name] = elsewhere(expression, values)
