@@ -136,6 +136,18 @@ class _Writer:
         yield "}\n\n# The training rows decide the objective. To have one as it is written:"
         error = "logloss" if self.screening.has_classes else "mse"
         yield f"# minimize {error}(train) + auto * roughness"
+        if not self.screening.has_classes:
+            yield from self._other_losses()
+
+    def _other_losses(self) -> Iterator[str]:
+        """The cells cannot tell a count from a grade, nor which column is an exposure."""
+        cells = self.screening.target
+        if cells.is_whole and cells.distinct[0] >= 0:
+            yield "# For counts, use `poisson`. If they grow with a column, such as years insured,"
+            yield "# add `exposure = COLUMN` to `data`."
+        if cells.distinct[0] > 0:
+            yield "# For amounts whose errors grow with them, use `gamma`."
+        yield "# `huber` resists wild targets, and `quantile(train, 0.9)` predicts a bound."
 
     def _holdout(self) -> Iterator[str]:
         if latest := latest_end(self.screening.inputs):
