@@ -4,11 +4,13 @@ It takes only plain cases. It asks the general reader once what a class's cell o
 means, and caches the answer. Anything doubtful or wrong is left to that reader.
 """
 
+import re
 from math import nan
 from typing import Any
 
 import numpy as np
 
+from qkanc.base.days import days_of_iso
 from qkanc.base.errors import InputError
 from qkanc.data import find_column, open_source
 from qkanc.data.selection import LARGEST
@@ -22,6 +24,7 @@ _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in "?bhil
 _SCALARS = _NUMBERS | {str, np.str_, type(None)}
 _ANY = -LARGEST, LARGEST
 _MOST_REMEMBERED = 10_000
+_ISO_DAY = re.compile(r"[1-9]\d{3}-\d\d-\d\d", re.ASCII)
 
 
 class OneRow:
@@ -101,7 +104,7 @@ class OneRow:
                 number: float | None = nan
             elif column.categories:
                 number = self._code(column, cell)
-            elif type(cell) in _NUMBERS:
+            elif type(cell := self._days(column, cell)) in _NUMBERS:
                 exact = cell if type(cell) is int else float(cell)  # an int may outgrow a float
                 is_endless = column.name in self._endless
                 low, high = _ANY if is_endless else (column.low, column.high)
@@ -112,6 +115,13 @@ class OneRow:
                 return None
             numbers.append(number)
         return numbers
+
+    def _days(self, column: Input, cell: Any) -> Any:
+        """The days of a date such as 2024-12-31. Any other cell stays as it is."""
+        is_date = type(cell) is str and column.kind == "date" and _ISO_DAY.fullmatch(cell)
+        return (
+            days_of_iso(cell) if is_date and cell not in self._fitted.recipe.schema.empty else cell
+        )
 
     def _code(self, column: Input, cell: Any) -> float | None:
         """The cell's category index, NaN if it is empty, or None if it needs a warning or error."""

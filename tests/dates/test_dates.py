@@ -92,6 +92,8 @@ def test_a_date_is_one_input_in_any_spelling(tmp_path):
     assert model.count_unusual(rows(720, 740)).forecast == 10
     for cell in "2022-03-11", "11 March 2022", later["day"].iloc[0], 44631:
         assert model.predict({"day": [cell]}) == fitted().predict(later)
+    with pytest.raises(InputError, match="2022-02-30"):
+        model.predict({"day": "2022-02-30"})
 
 
 @pytest.fixture(scope="module")
