@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from qkanc.data.rows import join, take
+from qkanc.data.rows import RowOf, join, take
 from qkanc.data.selection import Resident, Streamed, check, no_rows
-from qkanc.data.table import Selection, Spread, Table
+from qkanc.data.table import Column, Selection, Spread, Table, Text
 
 # A long table is sampled from this many of its parts, evenly spread.
 _MOST_PARTS = 64
@@ -32,7 +32,7 @@ class Reservoir:
             if table.rows and key not in self._kept:
                 self._rows += rows
                 places, ranks = _picks(table.rows, min(self._quota(rows), table.rows))
-                self._kept[key] = rows, take(table, places), ranks
+                self._kept[key] = rows, _copied(table, places), ranks
 
     def absorb(self, number: int, other: "Reservoir") -> None:
         self._kept |= {(number, *key): each for key, each in other._kept.items()}
@@ -105,7 +105,8 @@ def sample(rows: Selection, size: int, spread: Spread | None = None) -> Table:
     if not isinstance(rows, Streamed):
         assert isinstance(rows, Resident)
         table = (rows.unchecked() or rows).whole()
-        return check(take(table, picked(table.rows, size)), rows._required, table.columns)[0]
+        table = _copied(table, picked(table.rows, size))
+        return table if rows.unchecked() is None else check(table, rows._required, table.columns)[0]
     reservoir = rows.reservoir if isinstance(rows, _Watched) else Reservoir(size)
     if not reservoir.tables():  # the pass was made elsewhere
         parts = rows.parts()
@@ -118,6 +119,17 @@ def sample(rows: Selection, size: int, spread: Spread | None = None) -> Table:
         for number, own in enumerate(found):
             reservoir.absorb(number, own)
     return join(reservoir.tables() or [no_rows(rows._wanted)])
+
+
+def _copied(table: Table, places: np.ndarray) -> Table:
+    """As `take`, but it shares nothing with the table, which its owner may change or drop."""
+    columns: dict[str, Column] = {
+        name: Text(own.codes.take(places), own.categories)
+        if isinstance(own, Text)
+        else own.take(places)
+        for name, own in table.columns.items()
+    }
+    return Table(columns, len(places), RowOf("the sample"))
 
 
 def _reservoir_of(part: Selection, size: int) -> Reservoir:

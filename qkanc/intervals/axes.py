@@ -15,6 +15,7 @@ class Axis(NamedTuple):
 
     size: int
     is_class: bool = False
+    is_time: bool = False
 
     def places(self, channel: np.ndarray) -> np.ndarray:
         return np.clip(channel * (1 if self.is_class else self.size - 1), 0, self.size - 1)
@@ -22,7 +23,10 @@ class Axis(NamedTuple):
 
 def axes_of(network: Network) -> list[Axis]:
     inputs = (network.inputs[each.input] for each in network.channels)
-    return [Axis(each.size, True) if each.categories else Axis(GRID_POINTS) for each in inputs]
+    return [
+        Axis(each.size, True) if each.categories else Axis(GRID_POINTS, False, each.kind == "date")
+        for each in inputs
+    ]
 
 
 def places_on(axes: Sequence[Axis], channels: np.ndarray) -> Iterator[np.ndarray]:

@@ -12,6 +12,9 @@ from qkanc.intervals.scale_fit import CAP, ScaleFit, likelihoods
 
 KNOTS = 6
 _KNOT_ODDS, _POINTS = odds_of(np.linspace(0.01, 0.99, KNOTS)), np.arange(KNOTS)
+# Knots are this share of the median error apart. Leaving a row out moves its prediction by a little
+# of its error, and where predictions hardly vary, closer knots would learn that.
+_LEAST_GAP = 0.3
 # The shape at each knot is drawn towards that of all the errors, as by this many rows.
 _POOLED_ROWS, _PRIOR_ROWS = 100, 2.0
 # Older errors count as at most so many rows, and as few once the errors have changed.
@@ -105,7 +108,9 @@ class Errors:
         weights = rows.weights * unit  # they add up to the effective number of rows
         weights[rows.held :] *= _SEEN_WEIGHT
         own, count, order = weights[held], weights[held].sum(), np.argsort(rows.centres)
-        old = self._at(mixed(self.knots, old_rows, rows.centres[order], weights[order], _KNOT_ODDS))
+        knots = mixed(self.knots, old_rows, rows.centres[order], weights[order], _KNOT_ODDS)
+        gaps = _POINTS * (_LEAST_GAP * np.median(np.abs(rows.errors)))
+        old = self._at(np.maximum.accumulate(knots - gaps) + gaps)
         places, axes = old._places(axes, rows.channels, rows.centres), [*axes, Axis(KNOTS)]
         shares = [
             binned(a.size, p, weights / weights.sum()) for a, p in zip(axes, places, strict=True)

@@ -28,10 +28,10 @@ def mixed(
     odds: np.ndarray = ODDS,
 ) -> np.ndarray:
     """The quantiles of a distribution of that `weight`, together with some sorted values."""
-    running = np.r_[0, np.cumsum(weights)]
-    old = share_at(np.r_[odds, np.interp(values, quantiles, odds)])
-    new = np.r_[running[np.searchsorted(values, quantiles)], running[1:] - weights / 2]
-    order = np.argsort(points := np.r_[quantiles, values], kind="stable")
+    running = np.append(0, np.cumsum(weights))
+    old = share_at(np.append(odds, np.interp(values, quantiles, odds)))
+    new = np.append(running[np.searchsorted(values, quantiles)], running[1:] - weights / 2)
+    order = np.argsort(points := np.append(quantiles, values), kind="stable")
     below = np.maximum.accumulate((weight * old + new)[order]) / (weight + running[-1])
     return np.interp(odds, odds_of(below), points[order])
 

@@ -17,7 +17,7 @@ CAP = 4.0
 _PREDICTION_RIDGE, _INPUT_RIDGE = 3.0, 40.0
 # Knots lie at these sums of the old rows' share and the new rows'.
 _KNOT_SUMS = 2 * np.linspace(0.01, 0.99, 4)
-_MOST_AXES, _MOST_CATEGORIES, _FEWEST_NEW_ROWS, _STEPS = 48, 16, 10, 4
+_MOST_AXES, _MOST_CATEGORIES, _FEWEST_NEW, _STEPS = 48, 16, 10, 4
 
 
 class Correction(NamedTuple):
@@ -53,14 +53,20 @@ class ScaleFit:
         ridges, moments, columns = [np.zeros(1)], [np.ones((1, 1))], [np.ones((len(sizes), 1))]
         ridge = _INPUT_RIDGE * (len(axes) / 11) ** 0.5
         for at in [*self._telling(places), len(axes) - 1]:
-            basis, own = np.tri(axes[at].size)[:, 1:], np.full(axes[at].size - 1, _PREDICTION_RIDGE)
-            if at < len(axes) - 1:
-                counts = binned(axes[at].size, places[at], weights)
-                basis, own = _basis(axes[at], counts, shares[at], ridge)
-            basis = self._bases[at] = basis - shares[at] @ basis
-            ridges.append(own)
-            moments.append(basis.T * shares[at] @ basis)
+            is_input = at < len(axes) - 1
+            basis = np.tri(axes[at].size)[:, 1:]
+            if is_input:
+                basis = _basis(axes[at], binned(axes[at].size, places[at], weights), shares[at])
+            basis = basis - shares[at] @ basis
+            ridges.append(np.full(basis.shape[1], ridge if is_input else _PREDICTION_RIDGE))
             columns.append(read(basis, places[at]))
+            moments.append(basis.T * shares[at] @ basis)
+            if is_input and (new := _new_ground(axes[at], places[at], weights, shares[at])).any():
+                basis = np.column_stack([basis, new])
+                ridges.append(np.full(1, 0.01))
+                columns.append(1.0 * (read(new, places[at])[:, None] > 0))
+                moments[-1] = np.pad(moments[-1], (0, 1))
+            self._bases[at] = basis
         self._features, self._ridges = np.hstack(columns), np.concatenate(ridges)
         self._ends = np.cumsum([len(each) for each in moments])
         self._gram = self._features.T * weights @ self._features
@@ -75,7 +81,7 @@ class ScaleFit:
         pulls = self._weights * (self._start - np.average(self._start, weights=self._weights))
         gains = [
             np.sum(binned(size, own, pulls) ** 2 / (binned(size, own, self._weights) + 100))
-            for (size, _), own in zip(self._axes[:-1], places, strict=False)
+            for (size, *_), own in zip(self._axes[:-1], places, strict=False)
         ]
         return sorted(np.argsort(gains)[-_MOST_AXES:].tolist())
 
@@ -99,21 +105,24 @@ class ScaleFit:
         return Correction(tables, fitted - pulls * leverages / (1 - leverages))
 
 
-def _basis(
-    axis: Axis, counts: np.ndarray, shares: np.ndarray, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points by functions, and their ridges: common categories, or ramps between quantiles."""
+def _basis(axis: Axis, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Points by functions: the commonest categories, or ramps between quantiles of the rows."""
     points = np.arange(axis.size)
     if axis.is_class:
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        basis = 1.0 * (points[:, None] == common[counts[common] > 0])
-    else:
-        knots = np.unique(np.searchsorted(np.cumsum(counts / counts.sum() + shares), _KNOT_SUMS))
-        basis = np.clip((points[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-    ridges, is_new = np.full(basis.shape[1], ridge), (shares < 1e-9)
-    if axis.is_class:
-        is_new &= counts > 0
-    if counts @ is_new < _FEWEST_NEW_ROWS:
-        return basis, ridges
-    # Rows where none lay before say nothing of the errors elsewhere, so they get their own level.
-    return np.column_stack([basis, is_new]), np.append(ridges, 0.01)
+        return 1.0 * (points[:, None] == common[counts[common] > 0])
+    knots = np.unique(np.searchsorted(np.cumsum(counts / counts.sum() + shares), _KNOT_SUMS))
+    return np.clip((points[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+
+
+def _new_ground(
+    axis: Axis, places: np.ndarray, weights: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """1 where no row lay before, if enough do now. Their errors say nothing of those elsewhere.
+
+    Later dates are the exception: they tell how large the errors have become.
+    """
+    new = 1.0 * (shares < 1e-9)
+    if axis.is_time or not new.any() or weights @ (read(new, places) == 1) < _FEWEST_NEW:
+        return 0 * new
+    return new if axis.is_class else np.minimum(np.convolve(new, np.ones(3), "same"), 1)

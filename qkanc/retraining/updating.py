@@ -9,7 +9,6 @@ import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Selection
-from qkanc.data.rows import join
 from qkanc.data.sampling import Reservoir, sample
 from qkanc.fitting.held_out import UPDATE_ROWS
 from qkanc.language.checker import check_scope
@@ -24,7 +23,7 @@ from qkanc.model.recipe import why_no_exact_statistics
 from qkanc.model.sets import open_for
 from qkanc.network.network import spell
 from qkanc.network.rows import Tally
-from qkanc.objective.rows import Rows, rows_of
+from qkanc.objective.rows import Rows
 from qkanc.retraining.adapting import adapt
 from qkanc.retraining.batch_errors import error_on_rows, error_on_sums
 from qkanc.retraining.carrying import carried_points, with_shares
@@ -156,9 +155,9 @@ class Update:
         return replace(task, scope=scope, warnings=warnings, history=history, lineage=lineage)
 
     def _lineage(self, task: Task) -> Lineage:
-        tables, decay = self._sample.tables(), float(self.changes.decay)
+        decay = float(self.changes.decay)
         return Lineage(
-            rows_of(task.network, join(tables), task.recipe.weight) if tables else None,
+            self._sample.tables(),
             inherited([self.fitted], task.network, decay),
             any(name == "train" for name, _ in self.changes.remove),
             not decay,

@@ -1,14 +1,17 @@
 """Calibrating a new model's intervals, on the held-out errors that its kind of fit affords."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from qkanc.base.deferred import Deferred
 from qkanc.base.threads import serial_blas
+from qkanc.data import Table
+from qkanc.data.rows import join
+from qkanc.data.sampling import picked
 from qkanc.fitting.held_out import HeldOut, left_out_nodes
 from qkanc.fitting.planning import Plan
 from qkanc.fitting.widths import smooth
@@ -18,14 +21,15 @@ from qkanc.model.fitted import Fitted
 from qkanc.model.metrics import squared_errors
 from qkanc.objective.objective import Objective
 from qkanc.objective.rehearsal import RehearsalLoss
-from qkanc.objective.rows import Rows
+from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
+from qkanc.objective.streamed_loss import cells_of
 from qkanc.training.task import Lineage
 
 # With this many rows for each control point, leaving one out changes next to nothing.
 _AMPLE_ROWS_A_POINT = 200
 # Otherwise the Hessian comes from a sample with this many, and the leverages may take these steps.
-_ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 512
+_ROWS_A_POINT, _MOST_STEPS, _FEWEST_LEVERAGES = 20, 2e9, 1024
 # An update fits its new rows more closely than a first fit does, by up to this multiple. With that
 # and a margin, the errors on those rows bound the old model's, which drift may have swollen.
 _UPDATE_OPTIMISM, _MARGIN = 2.0, 1.05
@@ -51,10 +55,13 @@ def calibration_of(
 ) -> Deferred[Calibration | None]:
     """Nothing is worked out until it is needed. Until then it holds a sample of the rows."""
     objective, wiring = plan.objective, fitted.network.wiring
-    if (rows := held_out.rows if held_out else lineage.rows) is None:
+    if not (rows := held_out.rows if held_out else lineage.sample):
         return carried_calibration(fitted, objective, lineage)
-    work, cells = _Work.of(fitted, objective, lineage), rows.channels.size
+    work = _Work.of(fitted, objective, lineage)
+    count = len(rows.weights) if isinstance(rows, Rows) else sum(each.rows for each in rows)
+    cells = cells_of(fitted.network, count)
     estimate: Estimate = _as_seen
+    most = count
     if held_out and plan.fit is not None:
         estimate = partial(work.by_trial, held_out, plan.fit)
     elif plan.styles and plan.fit is not None:
@@ -64,11 +71,11 @@ def calibration_of(
         sample = objective.loss.subsample(max(_ROWS_A_POINT * wiring.size, 8192))
         if not (is_summed := isinstance(sample, StatisticsLoss)):
             sample = sample.under(smooth(sample.per_row))
+        steps = wiring.size**2 * (wiring.widths[-1] if wiring.depth > 1 else 1)
+        most = max(int(_MOST_STEPS / steps), _FEWEST_LEVERAGES)
         estimate = partial(work.by_leverage, replace(objective, loss=sample))
-        cells += 3 * wiring.size**2 if is_summed else sample.rows * len(rows.channels)
-    # A copy in random order: the caller may change its arrays, and the first rows are a sample too.
-    rows = rows if held_out else rows.at(_shuffled(len(rows.weights)))
-    return work.deferred(partial(work.measured, rows, estimate), cells)
+        cells += 3 * wiring.size**2 if is_summed else cells_of(fitted.network, sample.rows)
+    return work.deferred(partial(work.measured, rows, most, estimate), cells)
 
 
 def carried_calibration(
@@ -81,11 +88,6 @@ def carried_calibration(
 
 def _as_seen(_: Measure, nodes: np.ndarray) -> Unseen:
     return Unseen(nodes)
-
-
-@lru_cache(maxsize=4)
-def _shuffled(count: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ class _Work:
             train.weight,
             loss,
             objective.loss.variance,
-            replace(lineage, rows=None),
+            replace(lineage, sample=()),
             bool(memory and memory.styles),
         )
 
@@ -145,8 +147,13 @@ class _Work:
         is_exact = bool(self.fitted.statistics)
         return earlier.following(self._standing(), is_exact, self.lineage.has_removed)
 
-    def measured(self, rows: Rows, estimate: Estimate) -> Calibration | None:
+    def measured(
+        self, rows: Sequence[Table] | Rows, most: int, estimate: Estimate
+    ) -> Calibration | None:
         network, earlier = self.fitted.network, self._earlier
+        if not isinstance(rows, Rows):
+            rows = rows_of(network, join(rows), self.fitted.recipe.weight)
+        rows = rows.at(picked(len(rows.weights), most))
         with serial_blas, np.errstate(over="ignore"):
             measure, nodes = Measure(network.target, rows), self._nodes(rows, self.fitted.points)
             unseen, factors = estimate(measure, nodes)
@@ -173,12 +180,10 @@ class _Work:
         added = trial.nodes - self._nodes(trial.rows, unrounded)[:held]
         return Unseen(nodes[:held] + trial.share * added)
 
-    def by_leverage(self, objective: Objective, measure: Measure, nodes: np.ndarray) -> Unseen:
-        fitted, rows, wiring = self.fitted, measure.rows, objective.wiring
-        steps = wiring.size**2 * (nodes.shape[1] if wiring.depth > 1 else 1)
-        count = min(max(int(_MOST_STEPS / steps), _FEWEST_LEVERAGES), len(nodes))
+    def by_leverage(self, objective: Objective, measure: Measure, _: np.ndarray) -> Unseen:
+        fitted, rows = self.fitted, measure.rows
         weight = sum(term.weight or 0 for term in fitted.recipe.errors if term.set == "train")
-        rows = replace(rows, weights=rows.weights * (weight / self.weight)).at(np.arange(count))
+        rows = replace(rows, weights=rows.weights * (weight / self.weight))
         return Unseen(left_out_nodes(objective, fitted.points, fitted.lattice.top > 0, rows))
 
     def by_forerunner(

@@ -1,6 +1,6 @@
 """The pass over a task's rows, which gives the loss that training minimises."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.base.threads import serial_blas
-from qkanc.data import Selection
+from qkanc.data import Selection, Table
 from qkanc.data.sampling import picked, sample
 from qkanc.fitting.held_out import SAMPLE_ROWS
 from qkanc.losses.robust import RobustLoss, far_fences
@@ -76,15 +76,14 @@ def scaled_rows(network: Network, rows: Selection, weight: str | None) -> Rows:
     return scaled if places is None else scaled.merged(places)
 
 
-def sampled_rows(task: Task, held: Held | None) -> Rows:
+def sampled_rows(task: Task, held: Held | None) -> Sequence[Table] | Rows:
     """A sample of the training rows, given the form in which the fit holds them."""
     rows, weight = task.sets["train"], task.weights["train"]
     if isinstance(held, Statistics) and held.copies:
         held = scaled_rows(task.network, rows, weight)
     if isinstance(held, Rows):
         return held.at(picked(len(held.weights), SAMPLE_ROWS))
-    table = sample(rows, SAMPLE_ROWS, task.cluster.map if task.cluster else None)
-    return rows_of(task.network, table, weight)
+    return [sample(rows, SAMPLE_ROWS, task.cluster.map if task.cluster else None)]
 
 
 def loss_over(network: Network, recipe: Recipe, held: Mapping[str, Held]) -> MeanLoss:

@@ -1,6 +1,6 @@
 """What is to be trained: a model file's network, resolved against its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from qkanc.base.deferred import Deferred
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Selection, Source
+from qkanc.data import Selection, Source, Table
 from qkanc.fitting.held_out import HeldOut
 from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """What intervals are calibrated on: a sample of new `rows`, and `earlier` models' errors."""
+    """What intervals are calibrated on: a `sample` of new rows, and `earlier` models' errors."""
 
-    rows: Rows | None = None
+    sample: Sequence[Table] | Rows = ()
     earlier: Deferred[Calibration | None] | None = None
     has_removed: bool = False
     has_forgotten: bool = False

@@ -93,6 +93,16 @@ def test_a_fit_that_follows_its_noise_is_judged_by_rows_that_it_left_out():
     assert held(model, fresh).mean() > 0.87
 
 
+def test_a_target_that_is_only_noise_is_covered():
+    def noise(count, seed):
+        return rows(count, seed) | {"y": np.random.default_rng(seed + 50).normal(size=count)}
+
+    source = PLAIN + " minimize mse(train) + 1e3 * ridge"
+    assert held(trained(noise(2000, 0), source), noise(4000, 99)).mean() == pytest.approx(
+        0.9, abs=0.02
+    )
+
+
 def test_members_are_calibrated_and_stay_so():
     model = trained(rows(1000), WIDE)
     assert_calibrated(model)
