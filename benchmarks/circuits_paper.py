@@ -1,13 +1,14 @@
 """Redo the experiments of KANQAS (arXiv 2406.17630), and set the results beside the paper's.
 
-`python -m benchmarks.circuits_paper` runs them all, at full length and with the paper's numbers
-of seeds.
+`python -m benchmarks.circuits_paper` runs them all at full length, and has Qiskit check the
+fidelity of each run's best circuits.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
+
+import numpy as np
 
 from benchmarks.common import EXAMPLES, print_table
 from qkanc.api.checking import read_spec
@@ -16,6 +17,7 @@ from qkanc.circuits.learning.plots import plot_learning
 from qkanc.circuits.result import run
 from qkanc.circuits.vocabulary import Mlp
 from qkanc.language import Expression
+from tests.circuits.support import ghz, qiskit_density
 
 DEEP, WIDE = (30, 30, 30), (100, 100, 100)
 # Each network, with the paper's figure for it.
@@ -31,33 +33,39 @@ STRONG_NOISE = {
     Mlp(WIDE): 0.85,
 }
 INTERVALS_AND_DEGREES = (5, 2), (5, 4), (5, 6), (2, 4), (10, 4)
+# The bit flips and the depolarising of the examples that have noise.
+NOISE = {"noisy_bell_low": (0.1, 0.01), "noisy_bell_high": (0.3, 0.2)}
 
 
-def outcomes(example, preset, design, seeds, arguments):
-    """A shortened run explores over its length as a full one does over its own."""
+def outcomes(example, preset, design, arguments):
     params = {"agent": Expression(f"{preset}()")}
     search = read_spec(EXAMPLES / f"{example}.qkan", params=params).search.value
-    full, share = search.agent.value, arguments.share
-    episodes, decay = round(full.episodes * share), full.epsilon_decay ** (1 / share)
-    agent = replace(search.agent, value=replace(full, episodes=episodes, epsilon_decay=decay))
-    search = replace(search, agent=agent)
-    return [run(search, seed, design) for seed in range(arguments.seeds or seeds)]
+    runs = [run(search, seed, design) for seed in range(arguments.seeds)]
+    for found in (found for each in runs for found in [each.best, *each.shortest]):
+        density = qiskit_density(found.circuit.qasm(), *NOISE.get(example, (0, 0)))
+        state = ghz(found.circuit.qubits)
+        assert np.isclose(state @ density @ state, found.fidelity), found
+    return runs
+
+
+def spread(values, form):
+    values = list(values)
+    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def label(runs):
     return runs[0].learning.network.label
 
 
-def noiseless(name, networks, seeds, arguments):
+def noiseless(name, networks, arguments):
     learnings = {}
 
     def row(design):
-        runs = outcomes(name, f"paper_{name}", design, seeds, arguments)
+        runs = outcomes(name, f"paper_{name}", design, arguments)
         learnings[label(runs)] = [each.learning for each in runs]
         figures = tally(runs)
-        spread = "{least_success_rate:.0%} to {greatest_success_rate:.0%}".format(**figures)
-        rates = f"{figures['success_rate']:.0%} ({spread})"
-        share = f"{figures['late_share'] or 0:.1%}"
+        rates = spread((each.learning.success_rate or 0 for each in runs), ".0%")
+        share = spread((each.learning.late_share or 0 for each in runs), ".1%")
         counts = figures["shortest"], figures["successful"]
         return label(runs), figures["parameters"], rates, share, networks[design], *counts
 
@@ -69,9 +77,10 @@ def noiseless(name, networks, seeds, arguments):
 
 def noisy(example, preset, networks, arguments):
     def row(design):
-        runs = outcomes(example, preset, design, 1, arguments)
+        runs = outcomes(example, preset, design, arguments)
         ends = (max(episode.fidelity for episode in each.learning.episodes) for each in runs)
-        return label(runs), networks[design], max(ends), max(each.fidelity for each in runs)
+        seen = (each.fidelity for each in runs)
+        return label(runs), networks[design], spread(ends, ".4f"), spread(seen, ".4f")
 
     print_table((example, "paper", "best at an episode's end", "best seen"), map(row, networks))
 
@@ -79,19 +88,18 @@ def noisy(example, preset, networks, arguments):
 def grid_and_order(arguments):
     def row(setting):
         intervals, degree = setting
-        runs = outcomes("ghz", "paper_ghz", paper_kan(3, degree, intervals), 1, arguments)
-        wins = [e.steps for each in runs for e in each.learning.episodes if e.success]
-        depths = [found.circuit.depth for each in runs for found in each.successful]
-        means = (fmean(values) if values else "–" for values in (wins, depths))
-        return *setting, len(wins) // len(runs), wins.count(3) // len(runs), *means
+        runs = outcomes("ghz", "paper_ghz", paper_kan(3, degree, intervals), arguments)
+        wins = [[e.steps for e in each.learning.episodes if e.success] for each in runs]
+        counts = spread(map(len, wins), ",.0f"), spread((own.count(3) for own in wins), ",.0f")
+        return *setting, *counts, fmean(steps for own in wins for steps in own)
 
-    header = "intervals", "degree", "successes", "with 3 gates", "mean gates", "distinct depth"
+    header = "intervals", "degree", "successes", "with 3 gates", "mean gates"
     print_table(header, map(row, INTERVALS_AND_DEGREES))
 
 
 EXPERIMENTS = {
-    "bell": lambda arguments: noiseless("bell", BELL, 20, arguments),
-    "ghz": lambda arguments: noiseless("ghz", GHZ, 15, arguments),
+    "bell": lambda arguments: noiseless("bell", BELL, arguments),
+    "ghz": lambda arguments: noiseless("ghz", GHZ, arguments),
     "weak": lambda arguments: noisy("noisy_bell_low", "paper_bell", WEAK_NOISE, arguments),
     "strong": lambda arguments: noisy("noisy_bell_high", "paper_noisy", STRONG_NOISE, arguments),
     "grid": grid_and_order,
@@ -100,8 +108,7 @@ EXPERIMENTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    parser.add_argument("--seeds", type=int, help="default: the paper's")
-    parser.add_argument("--share", type=float, default=1.0, help="of the paper's episodes")
+    parser.add_argument("--seeds", type=int, default=5, help="the paper has 15 to 20")
     parser.add_argument("--pictures", type=Path, help="a folder for the learning curves")
     arguments = parser.parse_args()
     for experiment in arguments.only:
