@@ -97,8 +97,17 @@ class Ansatz:
 
     def fresh(self, skeleton: Skeleton) -> AngleFit:
         """Fit a skeleton from random angles."""
-        opening = (g for qubit in range(self.problem.qubits) for g in self._near_rest(qubit, pi))
-        return self.fitter([*opening, *(each for gate in skeleton for each in self.block(gate))])
+        return self.fitter(self._gates(skeleton, pi))
+
+    def deepened(self, fit: AngleFit, skeleton: Sequence[Gate]) -> AngleFit:
+        """Refit with the skeleton put first, where at small angles it leaves |0…0⟩ nearly alone."""
+        return self.fitter([*self._gates(skeleton, 0.1), *fit.gates])
+
+    def _gates(self, skeleton: Sequence[Gate], spread: float) -> list[Gate]:
+        opening = (
+            g for qubit in range(self.problem.qubits) for g in self._near_rest(qubit, spread)
+        )
+        return [*opening, *(each for gate in skeleton for each in self.block(gate, spread))]
 
     def preceded(self, fit: AngleFit, gate: Gate) -> AngleFit:
         """Refit with `gate` put first, on qubits near |0⟩, so the old fit is a warm start."""

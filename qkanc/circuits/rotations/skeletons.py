@@ -24,12 +24,14 @@ from qkanc.circuits.rotations.ansatz import (
 )
 from qkanc.circuits.rotations.blocks import with_merged_blocks
 from qkanc.circuits.rotations.peeling import peeled
+from qkanc.circuits.rotations.truncation import cores, on_a_line, truncated
 from qkanc.circuits.synthesis.drafts import Sketch, drafts
 from qkanc.circuits.synthesis.spelling import with_rotations, with_whole_turns
 from qkanc.circuits.synthesis.steps import cancelled, cx_count, steps_of
 from qkanc.circuits.task.bounds import Bounds
 from qkanc.circuits.task.findings import Findings
-from qkanc.circuits.task.problem import EXACT
+from qkanc.circuits.task.problem import EXACT, SearchProblem
+from qkanc.circuits.task.targets import TargetState
 
 _WORK = 2.5e9  # the budget of `Fitter.work`, at an effort of 1
 _MAX_ANGLES = 1500
@@ -96,7 +98,13 @@ class SkeletonSearch:
             )
         ):
             self.fitter.allow(work)
-            self.note(self.fitter(gates), draft.method)
+            fit, sweep = self.fitter(gates), self._sweep()
+            while not self.note(fit, draft.method):  # an approximate draft gains layers
+                if self.fitter.is_spent or not 0 < len(sweep) < self.fewest - len(
+                    _places(fit.gates)
+                ):
+                    return
+                fit = self.ansatz.deepened(fit, sweep)
             self.remove_gates(work)
 
     def add_layers(self, share: float) -> None:
@@ -231,16 +239,48 @@ def _drafted(findings: Findings, random: np.random.Generator) -> Sketch | None:
     return None
 
 
+def _matrix_product_draft(problem: SearchProblem, random: np.random.Generator) -> list[Sketch]:
+    """The target cut to bonds of 2, which takes at most two CX a qubit, if that changes it."""
+    near, _ = truncated(problem.target.state, 2, problem.allowed)
+    if abs(np.vdot(near, problem.target.state)) ** 2 > 1 - EXACT:
+        return []
+    found = peeled(replace(problem, target=TargetState(near, near[None])), random)
+    return [Sketch(steps, "matrix product state") for steps, _ in found[:1]]
+
+
 def search_skeletons(findings: Findings, random: np.random.Generator) -> None:
+    """Search the simpler problems first: on a line, and without the qubits that hardly matter."""
+    problem, effort = findings.problem, findings.problem.effort
+    if line := on_a_line(problem):  # just as a search on a line does, so more pairs never cost more
+        search_skeletons(part := Findings(line), random)
+        for found in part.successful or [part.best]:
+            findings.offer(found.circuit.gates, found.method)
+        effort /= 2
+    stages = cores(problem)
+    if stages[-1].idle and problem.target.operations:
+        _drafted(findings, random)
+    for core in stages:
+        if findings.best.reached and findings.best.circuit.cx <= Bounds(problem).fewest and line:
+            return
+        part = Findings(replace(core.problem, effort=effort / len(stages)))
+        part.offer(core.narrowed(findings.best.circuit.gates), findings.best.method)
+        _search(part, random)
+        for found in [*part.successful, part.best, *filter(None, [part.best_miss])]:
+            findings.offer(core.widened(problem, found.circuit.gates), found.method)
+
+
+def _search(findings: Findings, random: np.random.Generator) -> None:
     problem = findings.problem
     bounds, kinds = Bounds(problem), list(turns(problem))
     share = _WORK * problem.effort / len(kinds)
     fitter = Fitter(problem.target)
-    draft = _drafted(findings, random)
+    known = findings.best
+    starts = [Sketch(steps_of(known.circuit.gates), known.method)] if known.reached else []
+    starts += filter(None, [_drafted(findings, random), *_matrix_product_draft(problem, random)])
     with progress.task("Fitting angles", 5 * len(kinds)) as advance:
         for turn in kinds:
             search = SkeletonSearch(findings, Ansatz(problem, turn, fitter, random), bounds)
-            if draft:
+            for draft in sorted(starts, key=lambda each: cx_count(each.steps)):
                 search.start_from(draft, share / 6)
             search.add_layers(share)
             advance(1)
