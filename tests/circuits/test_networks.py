@@ -52,18 +52,21 @@ def test_values_and_gradients_agree_with_torch(design, levels):
     assert network.gradient @ direction == pytest.approx((sums[0] - sums[1]) / 2e-7, rel=1e-5)
 
 
-def test_updates_agree_with_double_dqn_in_torch():
+@pytest.mark.parametrize(("widths", "levels"), [((6,), None), ((40, 30), 2)])
+def test_updates_agree_with_double_dqn_in_torch(widths, levels):
+    """The wider network makes one pass for each distinct observation."""
     random = np.random.default_rng(2)
-    network = QNetwork(Mlp((6,), "elu"), Ports(7, 4)).initialise(random)
+    network = QNetwork(Mlp(widths, "elu"), Ports(7, 4, levels)).initialise(random)
     learner = Learner(network, Ddqn(batch=40, memory=40, learning_rate=0.05), random)
-    seen, following = random.normal(size=(2, 40, 7))
+    (codes, full), picks = observations(random, levels), random.integers(25, size=(2, 40))
+    seen, following = codes[picks]
     legal = random.random((40, 4)) < [1, 0.5, 0.5, 0.5]
     choices, rewards = random.integers(4, size=40), random.normal(0, 2, 40)
     steps = Transitions(seen, following, choices, rewards, random.random(40), legal)
     learner.remember(steps)
     policy = torch_network(network)
     target, optimiser = copy.deepcopy(policy), torch.optim.Adam(policy.parameters(), lr=0.05)
-    given = Transitions(*map(torch.tensor, steps))
+    given = Transitions(*map(torch.tensor, (*full[picks], *steps[2:])))
     for _ in range(5):
         learner.update(np.arange(40))
         best = policy(given.following).masked_fill(~given.legal, -np.inf).argmax(1)

@@ -11,6 +11,8 @@ from qkanc.circuits.vocabulary import Ddqn
 
 _BARRED = np.array([-np.inf, 0.0])  # by legality; a branch here would be mispredicted
 _DECAY, _SQUARE_DECAY = 0.9, 0.999
+# With more parameters beyond the first layer, a pass costs more than finding the repeated rows.
+_WORTH_SHARING = 1000
 
 
 @jitted
@@ -66,6 +68,8 @@ class Learner:
         self.rate = settings.learning_rate
         self.stored = self.updates = 0
         self._moments = np.zeros((2, len(network.parameters)))
+        deeper = sum(layer.size for layer in network.layers[1:])
+        self._shares_work = bool(network.ports.categories) and deeper > _WORTH_SHARING
         size = settings.memory
         self._observations = np.empty(0)  # what was seen, and what followed
         legal = np.empty((size, network.ports.outputs), bool)
@@ -99,6 +103,18 @@ class Learner:
         """One step of Adam, on these transitions in the memory."""
         network, count = self.network, len(rows)
         both = self._observations.take(rows, axis=1).reshape(2 * count, -1)
+        if self._shares_work:
+            self._differentiate_distinct(rows, both)
+        else:
+            self._differentiate(rows, both)
+        self.updates += 1
+        correction = sqrt(1 - _SQUARE_DECAY**self.updates)
+        rate = self.rate * correction / (1 - _DECAY**self.updates)
+        _adam(network.parameters, network.gradient, self._moments, rate, 1e-8 * correction)
+        network.refresh()
+
+    def _differentiate(self, rows: np.ndarray, both: np.ndarray) -> None:
+        network, count = self.network, len(rows)
         later = self.target(both[count:])
         if network.ports.outputs > 1:
             trace = network.trace(both)
@@ -109,8 +125,18 @@ class Learner:
         slopes = np.zeros(later.shape)
         _loss_slopes(rows, self._memory, values, later, slopes)
         network.differentiate([nodes[:count] for nodes in trace], slopes)
-        self.updates += 1
-        correction = sqrt(1 - _SQUARE_DECAY**self.updates)
-        rate = self.rate * correction / (1 - _DECAY**self.updates)
-        _adam(network.parameters, network.gradient, self._moments, rate, 1e-8 * correction)
-        network.refresh()
+
+    def _differentiate_distinct(self, rows: np.ndarray, both: np.ndarray) -> None:
+        """The same gradient, from one pass for each circuit, however often the batch has it."""
+        keys = both @ np.cumprod(np.full(both.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+        (seen, of_seen), (following, of_following) = (
+            (observed[first], places)
+            for observed, own in zip(np.split(both, 2), np.split(keys, 2), strict=True)
+            for _, first, places in [np.unique(own, return_index=True, return_inverse=True)]
+        )
+        trace, later = self.network.trace(seen), self.target(following)[of_following]
+        values = np.vstack([trace[-1][of_seen], self.network(following)[of_following]])
+        slopes, summed = np.zeros(later.shape), np.zeros(trace[-1].shape)
+        _loss_slopes(rows, self._memory, values, later, slopes)
+        np.add.at(summed, (of_seen, self._memory[0][rows]), slopes.sum(axis=1))
+        self.network.differentiate(trace, summed)
