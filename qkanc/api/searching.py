@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from qkanc.base.files import PathLike
 from qkanc.circuits.learning.episodes import Learning
 from qkanc.circuits.learning.layers import CurveLayer, Dense
 from qkanc.circuits.learning.network import QNetwork
-from qkanc.circuits.result import SearchOutcome, run
+from qkanc.circuits.result import SearchOutcome, learn, run
 from qkanc.circuits.vocabulary import Search
 from qkanc.language.spec import Spec
 
@@ -59,9 +60,12 @@ class SearchResult(SearchOutcome):
     """What `qkanc.search` returns."""
 
     def _learned(self) -> Learning:
-        if self.learning is None:
-            raise InputError("this search trained no Q-network", hint="write `agent = ddqn()`")
-        return self.learning
+        return self.learning or self._learned_later
+
+    @cached_property
+    def _learned_later(self) -> Learning:
+        """A network is trained when one is asked for, if the search had no need of one."""
+        return learn(self.problem, self.seed)
 
     def to_torch(self) -> Any:
         """The Q-network as a float64 torch module, from observations to each action's value."""

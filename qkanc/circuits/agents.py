@@ -1,6 +1,6 @@
 """Which methods a search runs, and in what order."""
 
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 
 import numpy as np
@@ -18,12 +18,14 @@ from qkanc.circuits.single_gates.meeting import beam, exhaust
 from qkanc.circuits.stabilisers.beams import cheapest_routes, realise
 from qkanc.circuits.stabilisers.clifford import Cliffords
 from qkanc.circuits.stabilisers.game import UntanglingGame
+from qkanc.circuits.stabilisers.plain import PlainSearch
 from qkanc.circuits.stabilisers.untangling import Untangler
 from qkanc.circuits.task.findings import GIVEN, Findings
-from qkanc.circuits.task.problem import EXACT
-from qkanc.circuits.vocabulary import Agent, Ddqn, Exhaustive
+from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive
 
 _SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
+_POLISHED_UP_TO = 8  # qubits, for the slower beam that also weighs depth, noise and one-qubit gates
+_CHECKED_UP_TO = 4  # qubits of a stabiliser state, beyond which exhaustive search adds nothing
 _BEAM, _DEPTH_BEAM = 256, 1024
 _CHECKING_STATES, _SHORTENING_STATES, _RESCUING_STATES = 300_000, 4_000_000, 20_000_000
 _FARTHEST_CX = 12  # a circuit with more is seldom shortened enough for exhaustive search to meet
@@ -39,15 +41,19 @@ class AgentRun:
         self.learning: Learning | None = None
         self.notes: list[str] = []
         self._depth_beam = max(round(_DEPTH_BEAM * min(self.problem.effort, 1)), 64)
-        cliffords = Cliffords(self.problem)
+        self.cliffords = Cliffords(self.problem)
+
+    @cached_property
+    def _rules(self) -> Untangler | None:
         is_stabiliser = self.problem.tableau is not None
-        self._rules = Untangler(cliffords) if is_stabiliser and cliffords.entangle else None
+        return Untangler(self.cliffords) if is_stabiliser and self.cliffords.entangle else None
 
     def follow(self, agent: Located[Agent] | None, design: Design | None = None) -> "AgentRun":
         """Run the agent, or the default sequence of methods. `design` replaces its network."""
         if agent is None:
             self._default()
         elif isinstance(agent.value, Exhaustive):
+            self._check_fits(agent.place)
             self._exhaustive(agent.value, agent.place)
         elif isinstance(agent.value, Ddqn):
             self._ddqn(agent.value, agent.place, design)
@@ -63,36 +69,54 @@ class AgentRun:
             )
         return self
 
+    def _check_fits(self, place: Place | None) -> None:
+        """Refuse what only the default agent can do."""
+        if not self.problem.target.has_amplitudes:
+            message = f"this agent takes at most {MAX_QUBITS} qubits, not {self.problem.qubits}"
+            raise InputError(message, place, "leave `agent` out")
+        if self.problem.by_depth:
+            message = "this agent counts two-qubit gates, and cannot put their depth first"
+            raise InputError(message, place, "leave `agent` or `objective` out")
+
     def _default(self) -> None:
+        """Run plain search, and then learning where plain search may have left something."""
         findings, problem = self.findings, self.problem
         given = problem.target.operations
         if all(each.name in problem.gates for each in given):
             findings.offer((Gate(each.name, each.qubits, *each.angles) for each in given), GIVEN)
         if findings.best.reached and not findings.best.circuit.gates:
             return
-        if self._rules or not problem.has_rotations:
-            self._ddqn(Ddqn(), None, None)
-        if self._rules:
-            self._follow_entropy(self._rules)
-            if not (findings.best.reached or self._rules.cliffords.mend_signs):
-                self._ddqn(Ddqn(moves="gates"), None, None)
+        if problem.tableau:
+            self._untangle()
+        if not problem.target.has_amplitudes:
+            return
         if problem.has_rotations:
             self._fit_angles()
-        else:
-            self._beyond_learning()
+        elif not self._with_fixed_gates():
+            self._ddqn(Ddqn(moves="gates"), None, None)
 
-    def _beyond_learning(self) -> None:
-        """Run synthesis, then exhaustive search, with most states where learning did least."""
+    def _untangle(self) -> None:
         findings, problem = self.findings, self.problem
-        is_learned = findings.best.reached and findings.best.method != GIVEN
+        if problem.qubits <= _POLISHED_UP_TO:
+            self._follow_entropy()
+        PlainSearch(findings, self.cliffords, self.random).run()
+        if _POLISHED_UP_TO < problem.qubits <= MAX_QUBITS and not findings.best.reached:
+            self._follow_entropy()  # it can do with fewer kinds of one-qubit gate
+
+    def _with_fixed_gates(self) -> bool:
+        """Run synthesis and exhaustive search. Return whether learning would add nothing."""
+        findings, problem = self.findings, self.problem
+        is_untangled = problem.tableau is not None and findings.best.reached
+        if is_untangled and problem.qubits > _CHECKED_UP_TO and not problem.is_lenient:
+            return True
         construct(findings)
         round_a_fit(findings, self.random)
-        best, states = findings.best, _RESCUING_STATES
-        if best.reached and problem.tableau is None and problem.allowed > EXACT:
-            states = _SHORTENING_STATES
-        elif is_learned or (best.reached and best.circuit.cx > _FARTHEST_CX):
-            states = _CHECKING_STATES
-        exhaust(findings, round(states * problem.effort))
+        is_complete = exhaust(findings, round(_CHECKING_STATES * problem.effort))
+        best = findings.best
+        if is_untangled or (best.reached and (is_complete or best.circuit.cx > _FARTHEST_CX)):
+            return True
+        states = _SHORTENING_STATES if best.reached and problem.is_lenient else _RESCUING_STATES
+        return exhaust(findings, round(states * problem.effort))
 
     def _exhaustive(self, settings: Exhaustive, place: Place) -> None:
         if self.problem.has_rotations:
@@ -105,6 +129,7 @@ class AgentRun:
             )
 
     def game(self, settings: Ddqn, place: Place | None) -> Game:
+        self._check_fits(place)
         problem, moves = self.problem, settings.moves
         if moves is None and settings.observation == "amplitudes" and settings.reward == "success":
             is_large = problem.qubits > _SINGLE_GATES_UP_TO or problem.has_rotations
@@ -139,15 +164,14 @@ class AgentRun:
                 steps = problem.max_gates or game.board.steps
                 beam(findings, partial(game.guide, network), width, steps, method)
 
-    def _follow_entropy(self, rules: Untangler) -> None:
-        """Run a beam guided by entropy, as the network may fail on many sparsely coupled qubits."""
-        problem, best = self.problem, self.findings.best
-        routes = cheapest_routes(rules, rules.worth_by_entropy, ceil(_BEAM * problem.effort))
-        if routes and (problem.noise or not best.reached or len(routes) < best.circuit.cx):
-            realise(self.findings, rules, routes, self._depth_beam, "entropy-guided beam")
+    def _follow_entropy(self) -> None:
+        if rules := self._rules:
+            width = ceil(_BEAM * self.problem.effort)
+            if routes := cheapest_routes(rules, rules.worth_by_entropy, width):
+                realise(self.findings, rules, routes, self._depth_beam, "entropy-guided beam")
 
     def _fit_angles(self) -> None:
-        if not (self._rules and self.findings.best.reached) or self.problem.is_lenient:
+        if not (self.problem.tableau and self.findings.best.reached) or self.problem.is_lenient:
             search_skeletons(self.findings, self.random)
 
     def _episodes(self, game: Game) -> int:

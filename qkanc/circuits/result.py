@@ -1,9 +1,10 @@
 """Running a search, and its result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
+from qkanc.base.errors import Located, Place
 from qkanc.base.files import PathLike, write_text
 from qkanc.base.threads import serial_blas
 from qkanc.circuits.agents import AgentRun
@@ -11,9 +12,11 @@ from qkanc.circuits.core.circuit import Circuit
 from qkanc.circuits.core.drawing import draw
 from qkanc.circuits.learning.episodes import METHOD, Learning
 from qkanc.circuits.learning.network import Design
+from qkanc.circuits.task.device import device_for
 from qkanc.circuits.task.findings import Findings, Found
 from qkanc.circuits.task.problem import SearchProblem, resolve
-from qkanc.circuits.vocabulary import Search
+from qkanc.circuits.task.targets import load_target
+from qkanc.circuits.vocabulary import Agent, Ddqn, Search
 
 CURVE_POINTS = 40
 LISTED_CIRCUITS = 50
@@ -30,6 +33,7 @@ class SearchOutcome:
     seed: int
     seconds: float
     notes: tuple[str, ...]
+    layout: tuple[int, ...]  # the circuit's qubit on which each of the target's ends
 
     @property
     def circuit(self) -> Circuit:
@@ -79,6 +83,7 @@ class SearchOutcome:
         return {
             "reached": self.reached,
             "circuit": figures(self.best),
+            "layout": list(self.layout),
             "ground_energy": spectrum and spectrum.lowest,
             "gate_set": list(self.problem.gates),
             "episodes": self.episodes,
@@ -103,6 +108,7 @@ def figures(found: Found) -> dict[str, Any]:
         "gates": len(found.circuit.gates),
         "cx": found.circuit.cx,
         "depth": found.circuit.depth,
+        "cx_depth": found.circuit.cx_depth,
         "method": found.method,
     }
 
@@ -121,12 +127,32 @@ def _learning_figures(learning: Learning) -> dict[str, Any]:
     }
 
 
+def learn(problem: SearchProblem, seed: int) -> Learning:
+    """Train the default Q-network for a problem, with no search after it."""
+    agent = Located[Agent](Ddqn(beam=0), Place("search"))
+    with serial_blas:
+        learning = AgentRun(Findings(problem), seed).follow(agent).learning
+    assert learning is not None
+    return learning
+
+
 def run(search: Search, seed: int | None = None, design: Design | None = None) -> SearchOutcome:
     """Carry out a `search` block. `seed` and `design` override its seed and its network."""
     start = perf_counter()
     seed = seed if seed is not None else search.seed or 0
     with serial_blas:
-        findings = Findings(resolve(search))
+        target = load_target(search.target.value, search.target.place)
+        device = device_for(search.coupling, target.qubits)
+        findings = Findings(problem := resolve(search, target))
         done = AgentRun(findings, seed).follow(search.agent, design)
-    found = findings.problem, findings.best, findings.successful
-    return SearchOutcome(*found, done.learning, seed, perf_counter() - start, tuple(done.notes))
+
+    def placed(found: Found) -> Found:
+        if problem.sites == tuple(range(device.qubits)):
+            return found
+        return replace(found, circuit=found.circuit.on(problem.sites, device.qubits))
+
+    if (learning := done.learning) and learning.greedy:
+        learning = replace(learning, greedy=placed(learning.greedy))
+    found = problem, placed(findings.best), list(map(placed, findings.successful)), learning
+    layout = problem.sites[: target.qubits]
+    return SearchOutcome(*found, seed, perf_counter() - start, tuple(done.notes), layout)

@@ -1,6 +1,9 @@
 """The `search` block and the calls it may hold. Checking a file imports this, so it stays light."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, pairwise
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -8,11 +11,99 @@ from qkanc.base.builtin import Builtin, option
 from qkanc.base.errors import InputError, Located
 from qkanc.language.spec import ModelSpec
 
-MAX_QUBITS = 12
+MAX_QUBITS = 12  # of a target that is held as amplitudes
+MAX_STABILISER_QUBITS = 400
+MAX_DEVICE_QUBITS = 1200
 MAX_NOISY_QUBITS = 8
 MAX_GATES = 2000
 
-GateName = Literal["cx", "cz", "x", "y", "z", "h", "s", "sdg", "sx", "t", "tdg", "rx", "ry", "rz"]
+GateName = Literal[
+    "cx", "cz", "ecr", "x", "y", "z", "h", "s", "sdg", "sx", "t", "tdg", "rx", "ry", "rz"
+]
+Pair = tuple[int, int]
+Pairs = tuple[Pair, ...]
+
+
+@dataclass(frozen=True)
+class CouplingMap(Builtin, ABC):
+    """The pairs of qubits that a device joins."""
+
+    family: ClassVar[str] = "map"
+
+    def __post_init__(self) -> None:
+        if self.size > MAX_DEVICE_QUBITS:
+            raise InputError(f"a map has at most {MAX_DEVICE_QUBITS:,} qubits, not {self.size:,}")
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """How many qubits there are."""
+
+    @abstractmethod
+    def pairs(self) -> Iterator[Pair]: ...
+
+
+@dataclass(frozen=True)
+class LineMap(CouplingMap):
+    """Qubits in a row."""
+
+    name = "line"
+    qubits: int = option(doc="how many qubits", low=1)
+
+    @property
+    def size(self) -> int:
+        return self.qubits
+
+    def pairs(self) -> Iterator[Pair]:
+        return pairwise(range(self.qubits))
+
+
+@dataclass(frozen=True)
+class GridMap(CouplingMap):
+    """A square lattice of qubits, numbered row by row."""
+
+    name = "grid"
+    rows: int = option(doc="how many rows", low=1)
+    columns: int = option(doc="the qubits in a row", low=1)
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.columns
+
+    def pairs(self) -> Iterator[Pair]:
+        yield from ((q - 1, q) for q in range(self.size) if q % self.columns)
+        yield from ((q - self.columns, q) for q in range(self.columns, self.size))
+
+
+@dataclass(frozen=True)
+class HeavyHex(CouplingMap):
+    """The heavy-hexagon lattice, numbered as by Qiskit's `CouplingMap.from_heavy_hex`."""
+
+    name = "heavy_hex"
+    distance: int = option(doc="an odd number: 3, 5 and 7 give 19, 57 and 115 qubits", low=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.distance % 2 == 0:
+            raise InputError(f"the distance of `heavy_hex` is odd, not {self.distance}")
+
+    @property
+    def size(self) -> int:
+        return (5 * self.distance**2 - 2 * self.distance - 1) // 2
+
+    def pairs(self) -> Iterator[Pair]:
+        d, rungs = self.distance, count(self.distance**2)
+        flags = count(self.size - d * (d - 1))
+        # Along a row, data qubits alternate with flag qubits. Rungs join each row to the next.
+        rows = [
+            [next(flags) if place % 2 else row * d + place // 2 for place in range(2 * d - 1)]
+            for row in range(d)
+        ]
+        for row in rows:
+            yield from pairwise(row)
+        for index, (upper, lower) in enumerate(pairwise(rows)):
+            for place in [*range(1, 2 * d - 2, 4), -1] if index % 2 else [0, *range(3, 2 * d, 4)]:
+                yield from pairwise([upper[place], next(rungs), lower[place]])
 
 
 @dataclass(frozen=True)
@@ -34,7 +125,7 @@ class Ghz(TargetCall):
     """The GHZ state, |0…0⟩ + |1…1⟩."""
 
     name = "ghz"
-    qubits: int = option(doc="how many qubits", low=1, high=MAX_QUBITS)
+    qubits: int = option(doc="how many qubits", low=1, high=MAX_STABILISER_QUBITS)
 
 
 @dataclass(frozen=True)
@@ -50,7 +141,25 @@ class ClusterState(TargetCall):
     """The linear cluster state: |+…+⟩, then CZ between neighbours."""
 
     name = "cluster"
-    qubits: int = option(doc="how many qubits", low=1, high=MAX_QUBITS)
+    qubits: int = option(doc="how many qubits", low=1, high=MAX_STABILISER_QUBITS)
+
+
+@dataclass(frozen=True)
+class GraphState(TargetCall):
+    """A graph state: |+…+⟩, then CZ along each edge."""
+
+    name = "graph"
+    edges: Located[CouplingMap | Pairs] = option(doc="a list of pairs of qubits, or a map", low=0)
+
+
+@dataclass(frozen=True)
+class Stabilisers(TargetCall):
+    """The state that some Pauli strings fix. A string's first letter is qubit 0, as in stim."""
+
+    name = "stabilisers"
+    generators: tuple[Located[str], ...] | Path = option(
+        doc='a list such as `["XX", "-ZZ"]`, or a file with one on each line'
+    )
 
 
 @dataclass(frozen=True)
@@ -189,8 +298,17 @@ class Search(Builtin):
     family: ClassVar[str] = "block"
     target: Located[TargetCall] = option(doc="the state to prepare")
     gates: Located[tuple[GateName, ...]] | None = option(None, doc="the gates that may be used")
-    coupling: Located[tuple[tuple[int, int], ...]] | None = option(
-        None, doc="the pairs that two-qubit gates may join, in either direction"
+    coupling: Located[CouplingMap | Pairs] | None = option(
+        None,
+        doc="the pairs that two-qubit gates may join, in either direction",
+        low=0,
+        high=MAX_DEVICE_QUBITS - 1,
+    )
+    layout: Located[tuple[int, ...]] | Literal["fixed"] | None = option(
+        "fixed", doc="where on the map each of the target's qubits ends; auto: chosen", low=0
+    )
+    objective: Located[Literal["cx", "depth"]] | None = option(
+        None, doc="what comes first: the fewest two-qubit gates, or the fewest layers of them"
     )
     max_gates: int | None = option(None, doc="the longest circuit", low=1, high=MAX_GATES)
     fidelity: float | None = option(None, doc="counts as reached; auto: exact", low=0, high=1)
@@ -219,6 +337,7 @@ class Search(Builtin):
 
 
 BUILTINS = (
-    *(Search, Bell, Ghz, W, ClusterState, State, Qasm, Ground),
+    *(Search, Bell, Ghz, W, ClusterState, GraphState, Stabilisers, State, Qasm, Ground),
+    *(LineMap, GridMap, HeavyHex),
     *(BitFlip, PhaseFlip, Depolarizing, Mlp, Ddqn, Exhaustive),
 )

@@ -121,7 +121,7 @@ class Evaluator(Converter):
         wraps = text in self.vocabulary.named and any(definition is d for d in self._calling)
         if definition and definition.keyword == "def" and not wraps:
             return self._expand(module, definition, given, place)
-        if text in _NUMERIC:
+        if text in _NUMERIC and not self._is_map(text, frame):
             self._frame = frame
             builtin = self.build(_NUMERIC[text], given, place)
             if isinstance(builtin, MathFunction):
@@ -132,6 +132,14 @@ class Evaluator(Converter):
             hint = "to multiply, write `*`; to take arguments, define it with `def`"
             self.problems.fail(f"{quoted(text)} is a value, and cannot be called", place, hint)
         return Value(Word(text, frame.module, frame.site or node.name.place, given), place)
+
+    def _is_map(self, text: str, frame: Frame) -> bool:
+        """`grid` is a distribution, except in a circuit search, which has no samples."""
+        if frame.module.is_library or len(self.vocabulary.named.get(text, ())) < 2:
+            return False
+        sections = (s for s in self.root.program.statements if isinstance(s, syntax.Section))
+        is_map = any(each.family == "map" for each in self.vocabulary.named[text])
+        return is_map and any(section.keyword == "search" for section in sections)
 
     def _arguments(self, node: syntax.Call, frame: Frame) -> list[Given]:
         return [

@@ -23,8 +23,10 @@ from tests.circuits.support import (
 
 
 @pytest.mark.parametrize(("qubits", "rate", "shortest"), [(2, 0.99, 2), (3, 0.98, 12)])
-def test_the_default_agent_learns_the_shortest_circuit(qubits, rate, shortest):
-    result = search(f"target = ghz({qubits}); max_gates = {6 * qubits - 6}", PAPER_GATES)
+def test_ddqn_learns_the_shortest_circuit(qubits, rate, shortest):
+    result = search(
+        f"target = ghz({qubits}); max_gates = {6 * qubits - 6}; agent = ddqn()", PAPER_GATES
+    )
     assert result.learning.success_rate >= rate
     assert len(result.learning.greedy.circuit.gates) == qubits
     assert (result.method, len(result.shortest)) == ("Q-learning", shortest)
@@ -68,7 +70,7 @@ def test_the_papers_agent_learns():
     ],
 )
 def test_qiskit_agrees_on_the_circuits_of_the_papers_agents(example, agent, noise):
-    text = (EXAMPLES / f"{example}.qkan").read_text().replace("agent = auto", f"agent = {agent}")
+    text = (EXAMPLES / f"{example}.qkan").read_text().replace("agent = ddqn()", f"agent = {agent}")
     result = qkanc.search(source=text)
     assert result.reached
     assert result.learning.updates

@@ -4,9 +4,9 @@ from qiskit import qasm2
 from qiskit.quantum_info import Statevector, entropy, partial_trace, random_clifford
 
 from qkanc.circuits.core.circuit import Circuit
+from qkanc.circuits.core.tableau import tableau_of
 from qkanc.circuits.stabilisers.clifford import Cliffords
 from qkanc.circuits.stabilisers.untangling import Untangler
-from qkanc.circuits.task.tableau import stabilisers
 from tests.circuits.support import (
     PAPER_GATES,
     assert_obeys,
@@ -26,16 +26,16 @@ def random_stabiliser(qubits, seed):
 
 
 def test_only_stabiliser_states_have_a_tableau():
-    assert stabilisers(np.array([0, 1, 1, 0, 1, 0, 0, 0]) / 3**0.5) is None
-    assert stabilisers(np.array([1, 0, 0, np.exp(0.001j)]) / 2**0.5) is None
-    assert stabilisers(np.array([1, 0, 0, 1j]) / 2**0.5) is not None
+    assert tableau_of(np.array([0, 1, 1, 0, 1, 0, 0, 0]) / 3**0.5) is None
+    assert tableau_of(np.array([1, 0, 0, np.exp(0.001j)]) / 2**0.5) is None
+    assert tableau_of(np.array([1, 0, 0, 1j]) / 2**0.5) is not None
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_entropies_after_a_move_agree_with_qiskit(tmp_path, seed):
     state, random = random_stabiliser(5, seed + 1), np.random.default_rng(seed)
     rules = Untangler(Cliffords(problem_of(saved(tmp_path, state), "gates = [cx, cz, h, s]")))
-    outlook = rules.outlook(rules.problem.tableau[None])
+    outlook = rules.outlook(rules.target[None])
     for _ in range(4):
         pair, move = random.integers(10), random.integers(len(rules.cliffords.moves))
         gates = rules.cliffords.moves[move].on(rules.problem.pairs[pair])

@@ -68,7 +68,7 @@ def test_what_qiskit_writes_for_initialize_and_delay(tmp_path):
         ("qreg q[2]; h q;\nreset q[0];", "4:7: this `reset` follows a gate"),
         ("qreg q[1]; creg c[1]; if (c == 1) x q;", "`if` cannot"),
         ("qreg q[1]; creg c[1]; measure q -> c; h q;", "follows a measurement"),
-        ("qreg q[40];", "at most 12"),
+        ("qreg q[401];", "at most 400"),
         ("qreg q[1];\nh q[0]", "not OpenQASM 2"),
         ("qreg q[1]; gate a p { a p; } a q;", "nested too deeply"),
         ('include "other.inc";', "only qelib1.inc"),
@@ -122,7 +122,7 @@ def test_wrong_amplitudes_are_explained(tmp_path, array, words):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ("target = bell; coupling = [[0, 2]]", r":3:\d+: \[0, 2\] is not a pair"),
+        ("target = bell; coupling = [[1, 1]]", r":3:\d+: \[1, 1\] is not a pair"),
         ("target = bell; noise = bitflip(0.1, qubits = [5])", "there is no qubit 5"),
         ("target = bell; noise = bitflip(0.1, gates = [t])", "follows none"),
         ("target = ghz(9); noise = bitflip(0.1)", "at most 8 qubits"),

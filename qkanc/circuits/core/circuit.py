@@ -1,5 +1,6 @@
 """Gates and circuits, with Qiskit's matrices and bit order, and their OpenQASM 2 text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,7 +15,7 @@ PAULIS = {
     "z": np.array([[1, 0], [0, -1]], complex),
 }
 ROTATIONS = ("rx", "ry", "rz")
-ENTANGLERS = ("cx", "cz")
+ENTANGLERS = ("cx", "cz", "ecr")
 
 
 def controlled(matrix: np.ndarray) -> np.ndarray:
@@ -33,6 +34,12 @@ FIXED = {
     "cx": controlled(PAULIS["x"]),
     "cz": controlled(PAULIS["z"]),
 }
+ECR = (np.kron(np.eye(2), PAULIS["x"]) - np.kron(PAULIS["x"], PAULIS["y"])) / np.sqrt(2)
+# The standard qelib1.inc lacks these.
+_DEFINITIONS = {
+    "sx": "gate sx a { h a; s a; h a; }",
+    "ecr": "gate ecr a,b { s a; h b; s b; h b; cx a,b; x a; }",
+}
 
 
 class Gate(NamedTuple):
@@ -46,7 +53,7 @@ class Gate(NamedTuple):
     def matrix(self) -> np.ndarray:
         """Bit k of a row or a column is `qubits[k]`."""
         if self.name not in ROTATIONS:
-            return FIXED[self.name]
+            return ECR if self.name == "ecr" else FIXED[self.name]
         return cos(self.angle / 2) * np.eye(2) - 1j * sin(self.angle / 2) * PAULIS[self.name[1]]
 
     def on(self, *qubits: int) -> "Gate":
@@ -97,11 +104,20 @@ class Circuit:
         """How many two-qubit gates there are."""
         return sum(len(gate.qubits) == 2 for gate in self.gates)
 
+    @cached_property
+    def cx_depth(self) -> int:
+        """The depth of the two-qubit gates alone."""
+        return Circuit(self.qubits, tuple(g for g in self.gates if len(g.qubits) == 2)).depth
+
+    def on(self, sites: Sequence[int], qubits: int) -> "Circuit":
+        """The circuit with its qubit k on `sites[k]`, among so many qubits."""
+        return Circuit(qubits, tuple(g.on(*(sites[q] for q in g.qubits)) for g in self.gates))
+
     def qasm(self) -> str:
         """The circuit as an OpenQASM 2 program."""
         lines = ["OPENQASM 2.0;", 'include "qelib1.inc";']
-        if any(gate.name == "sx" for gate in self.gates):  # the standard qelib1.inc lacks it
-            lines.append("gate sx a { h a; s a; h a; }")
+        used = {gate.name for gate in self.gates}
+        lines += [definition for name, definition in _DEFINITIONS.items() if name in used]
         lines.append(f"qreg q[{self.qubits}];")
         for gate in self.gates:
             lines.append(f"{gate.label()} {','.join(f'q[{qubit}]' for qubit in gate.qubits)};")

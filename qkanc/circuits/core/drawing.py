@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from qkanc.circuits.core.circuit import Circuit, Gate
 
 _BARS = "▁▂▃▄▅▆▇█"
+_ENDS = {"cx": ("●", "⊕"), "cz": ("●", "●"), "ecr": ("ECR0", "ECR1")}
 
 
 def _columns(circuit: Circuit) -> list[list[Gate]]:
@@ -32,7 +33,7 @@ def _cells(column: Sequence[Gate], qubits: int) -> list[str]:
         control, target = (2 * qubit for qubit in gate.qubits)
         for row in range(min(control, target), max(control, target)):
             marks[row] = "│" if row % 2 else "┼"
-        marks[control], marks[target] = "●", "⊕" if gate.name == "cx" else "●"
+        marks[control], marks[target] = _ENDS[gate.name]
     width = max(map(len, marks)) + 2
     return [mark.center(width, " " if row % 2 else "─") for row, mark in enumerate(marks)]
 

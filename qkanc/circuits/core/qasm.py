@@ -10,7 +10,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from qkanc.base.errors import InputError, Place, suggest
 from qkanc.circuits.core.qelib import LIBRARY, Operation
-from qkanc.circuits.vocabulary import MAX_QUBITS
+from qkanc.circuits.vocabulary import MAX_STABILISER_QUBITS
 
 MAX_OPERATIONS = 100_000
 
@@ -123,8 +123,9 @@ class _Reader:
     def _declare(self, name: Token, size: Token) -> None:
         if name in self.registers:
             raise self.error(name, f"`{name}` is declared twice", "rename one register")
-        if not size.isdigit() or self.qubits + float(size) > MAX_QUBITS:
-            raise self.error(size, f"a target has a whole number of qubits, at most {MAX_QUBITS}")
+        if not size.isdigit() or self.qubits + float(size) > MAX_STABILISER_QUBITS:
+            message = f"a target has a whole number of qubits, at most {MAX_STABILISER_QUBITS}"
+            raise self.error(size, message)
         self.registers[name] = range(self.qubits, self.qubits + int(size))
         self.qubits += int(size)
 

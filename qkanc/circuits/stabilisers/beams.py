@@ -24,8 +24,7 @@ class RouteStep(NamedTuple):
 
 
 def cheapest_routes(rules: Untangler, worth: Worth, width: int) -> list[RouteStep] | None:
-    assert rules.problem.tableau is not None
-    tableaux, costs = rules.problem.tableau[None], np.zeros(1)
+    tableaux, costs = rules.target[None], np.zeros(1)
     visited: dict[float, float] = {}
     rounds: list[tuple[np.ndarray, ...]] = []
     best, length = np.inf, 0
@@ -142,9 +141,8 @@ def realise(
 ) -> Found | None:
     """Choose the directions and the one-qubit gates along the routes. Returns the best circuit."""
     problem, cliffords = rules.problem, rules.cliffords
-    assert problem.tableau is not None
     nothing = np.zeros((1, problem.qubits), int)
-    tails = _Tails(problem.tableau[None], nothing, nothing[:, 0], np.zeros(1), nothing[:, :0])
+    tails = _Tails(rules.target[None], nothing, nothing[:, 0], np.zeros(1), nothing[:, :0])
     sure = tails.tableaux
     for stage in routes:
         sure = rules.acted(sure, np.array([stage.action]))

@@ -7,11 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from qkanc.circuits.core.circuit import Circuit, Gate
-from qkanc.circuits.core.simulator import Operators, unitary
-from qkanc.circuits.core.words import SIGMAS, Turn, Word, clifford_words
+from qkanc.circuits.core.words import Turn, Word, clifford_words
 from qkanc.circuits.task.problem import SearchProblem
 
 _BITS = ((1, 0), (1, 1), (0, 1))  # of X, Y and Z in a tableau
+
+Frame = tuple[int, ...]  # what a one-qubit Clifford makes of I, X, Z and Y, less the signs
+SAME: Frame = (0, 1, 2, 3)
+# For each end of a two-qubit gate: its axis, and the one-qubit Clifford that it adds.
+ENDS: dict[str, tuple[tuple[int, Frame], ...]] = {
+    "cx": ((2, SAME), (1, SAME)),
+    "cz": ((2, SAME), (2, SAME)),
+    "ecr": ((2, (0, 3, 2, 1)), (1, (0, 1, 3, 2))),
+}
 
 
 class Move(NamedTuple):
@@ -40,7 +48,9 @@ class Cliffords:
             frames.setdefault(tuple(map(abs, turn)), []).append(word)
             self._openings.setdefault(turn[2::3], word)
         self.alike = {word: group for group in frames.values() for word in group}
-        cores = [Gate("cx", (0, 1)), Gate("cx", (1, 0)), Gate("cz", (0, 1))]
+        self.frame_words = {_frame(turn): group[0] for turn, group in frames.items()}
+        cores = [Gate(name, (0, 1)) for name in ENDS] + [Gate("cx", (1, 0)), Gate("ecr", (1, 0))]
+        cores.sort(key=lambda core: core.name)
         self.moves, columns = [], []
         for core, first, second in product(cores, frames, frames):
             if core.name in problem.gates:
@@ -61,7 +71,7 @@ class Cliffords:
     @property
     def entangle(self) -> bool:
         """Whether the gates can make a superposition and spread it."""
-        return bool(self.problem.entanglers) and any(z == 0 for *_, z in self._openings)
+        return bool(self.problem.pairs and self.moves) and any(z == 0 for *_, z in self._openings)
 
     @property
     def mend_signs(self) -> bool:
@@ -70,18 +80,25 @@ class Cliffords:
 
     def circuit(self, moves: Sequence[tuple[Move, Sequence[int]]]) -> Circuit | None:
         """The moves, after opening words that make them end at the target; None if none do."""
-        gates = [gate for move, pair in moves for gate in move.on(pair)]
-        undo = Operators(unitary(gate, True) for gate in reversed(gates))
-        state = undo.in_turn(self.problem.target.state)
-        peak = int(np.abs(state).argmax())
+        return self.opened([gate for move, pair in moves for gate in move.on(pair)])
+
+    def opened(self, gates: Sequence[Gate]) -> Circuit | None:
+        """The same for gates."""
+        start = self.problem.tableau and self.problem.tableau.after(gates, undo=True)
+        if not (lone := start and start.lone_stabilisers()):
+            return None
         opening = []
-        for qubit in range(self.problem.qubits):
-            alone = state[[peak & ~(1 << qubit), peak | 1 << qubit]]
-            vector = (alone.conj() @ SIGMAS @ alone).real / np.vdot(alone, alone).real
-            if (word := self._openings.get(tuple(round(v) for v in vector))) is None:
+        for qubit, (pauli, is_negated) in enumerate(lone):
+            vector = tuple((1 - 2 * is_negated) * (pauli == each) for each in (1, 3, 2))
+            if (word := self._openings.get(vector)) is None:
                 return None
             opening += [gate.on(qubit) for gate in word]
         return Circuit(self.problem.qubits, (*opening, *gates))
+
+
+def _frame(turn: Turn) -> Frame:
+    x, y, z = ((1, 3, 2)[turn[axis::3].index(1)] for axis in range(3))
+    return 0, x, z, y
 
 
 def _undone(core: Gate, *frames: Turn) -> list[int]:
@@ -93,7 +110,9 @@ def _undone(core: Gate, *frames: Turn) -> list[int]:
             x[qubit] |= has_x * mask << 2 * qubit
             z[qubit] |= has_z * mask << 2 * qubit
     control, target = core.qubits
-    if core.name == "cx":
+    if core.name == "ecr":  # CX, with S on the control and SX on the target
+        z[control], x[target] = z[control] ^ x[control], x[target] ^ z[target]
+    if core.name != "cz":
         x[target], z[control] = x[target] ^ x[control], z[control] ^ z[target]
     else:
         z[control], z[target] = z[control] ^ x[target], z[target] ^ x[control]

@@ -27,9 +27,8 @@ class UntanglingGame(Game):
         self, findings: Findings, rules: Untangler, settings: Ddqn, random: np.random.Generator
     ) -> None:
         super().__init__(settings, random)
-        assert rules.problem.tableau is not None
         self.findings, self.rules, self.ports = findings, rules, rules.ports
-        self._target, count = rules.problem.tableau, settings.environments
+        self._target, count = rules.target, settings.environments
         self._steps = min(rules.steps, 3 * rules.problem.qubits)
         self._tableaux = np.tile(self._target, (count, 1))
         self._whole, self._lengths = np.ones(count, bool), np.zeros(count, int)

@@ -12,7 +12,7 @@ from qkanc.circuits.core.circuit import Gate
 from qkanc.circuits.learning.lookup import CODE
 from qkanc.circuits.learning.network import Ports, QNetwork
 from qkanc.circuits.stabilisers.clifford import Cliffords
-from qkanc.circuits.task.tableau import chosen_cuts, crossings, entropies_after
+from qkanc.circuits.task.cuts import chosen_cuts, crossings, entropies_after
 
 
 class Outlook(NamedTuple):
@@ -30,6 +30,8 @@ class Untangler:
 
     def __init__(self, cliffords: Cliffords) -> None:
         self.cliffords, self.problem = cliffords, (problem := cliffords.problem)
+        assert problem.tableau is not None
+        self.target = np.array(problem.tableau.columns)
         self.cuts = chosen_cuts(problem.qubits)
         self.pairs = np.array(problem.pairs, int).reshape(-1, 2)
         self.kinds = len(cliffords.kind_columns)

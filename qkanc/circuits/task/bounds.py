@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qkanc.circuits.task.cuts import chosen_cuts, crossings
 from qkanc.circuits.task.problem import SearchProblem
-from qkanc.circuits.task.tableau import chosen_cuts, crossings
 
 
 class Bounds:

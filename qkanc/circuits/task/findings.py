@@ -24,10 +24,16 @@ class Found:
 
 
 def judge(problem: SearchProblem, circuit: Circuit, method: str) -> Found:
-    target, state = problem.target, state_vector(circuit)[None]
-    error = float(target.errors(state)[0])
+    target = problem.target
+    if target.has_amplitudes:
+        state = state_vector(circuit)[None]
+        error, noiseless = float(target.errors(state)[0]), float(target.fidelities(state)[0])
+    else:
+        undone = target.tableau and target.tableau.after(circuit.gates, undo=True)
+        noiseless = undone.chance_of_zeros() if undone else 0.0
+        error = 1 - noiseless
     reached = error <= problem.allowed
-    fidelity = noiseless = min(float(target.fidelities(state)[0]), 1.0)
+    fidelity = noiseless = min(noiseless, 1.0)
     if problem.noise:
         density = density_matrix(circuit, problem.noise)
         error = target.mixed_error(density)
@@ -36,7 +42,8 @@ def judge(problem: SearchProblem, circuit: Circuit, method: str) -> Found:
     if target.spectrum is not None:
         energy = target.spectrum.lowest + error * target.spectrum.spread
     shortfall = 0.0 if reached and not problem.noise else round(error, 9)
-    rank = (not reached, shortfall, circuit.cx, circuit.depth, len(circuit.gates), round(error, 9))
+    size = (circuit.cx_depth, circuit.cx) if problem.by_depth else (circuit.cx,)
+    rank = (not reached, shortfall, *size, circuit.depth, len(circuit.gates), round(error, 9))
     return Found(circuit, method, reached, fidelity, noiseless, energy, rank)
 
 

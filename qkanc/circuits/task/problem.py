@@ -1,40 +1,46 @@
 """A `search` block with its defaults resolved: the target, the legal gates and their costs."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from math import pi
-
-import numpy as np
 
 from qkanc.base.errors import InputError, Located
 from qkanc.circuits.core.circuit import ENTANGLERS, ROTATIONS, Circuit, Gate
 from qkanc.circuits.core.noise import Noise
-from qkanc.circuits.task.tableau import stabilisers
+from qkanc.circuits.core.tableau import Tableau
+from qkanc.circuits.task.device import Device, device_for
 from qkanc.circuits.task.targets import TargetState, load_target
-from qkanc.circuits.vocabulary import MAX_NOISY_QUBITS, NoiseChannel, Search
+from qkanc.circuits.vocabulary import MAX_NOISY_QUBITS, MAX_QUBITS, NoiseChannel, Pairs, Search
 
 EXACT = 1e-10  # the error that rounding and fitted angles may leave
 CLIFFORD_GATES = ("cx", "h", "s", "sdg", "x", "y", "z")
 UNIVERSAL_GATES = ("cx", "ry", "rz")
 CLIFFORD_ANGLES = (pi / 2, -pi / 2, pi)
 
-Pair = tuple[int, int]
-
 
 @dataclass(frozen=True)
 class SearchProblem:
-    """What to search for. `allowed` is the greatest error that counts as reaching the target."""
+    """What to search for. `allowed` is the greatest error that counts as reaching the target.
+
+    Its qubits are the target's, and then any spare ones. `sites` has their numbers on the device.
+    """
 
     target: TargetState
-    tableau: np.ndarray | None  # if the target is a stabiliser state
+    tableau: Tableau | None  # if the target is a stabiliser state
     gates: tuple[str, ...]
-    pairs: tuple[Pair, ...]
+    pairs: Pairs
     max_gates: int | None
     allowed: float
     noise: Noise
     effort: float
+    by_depth: bool = False  # whether two-qubit depth counts before the two-qubit gates
+    sites: tuple[int, ...] = ()
+
+    @cached_property
+    def device(self) -> Device:
+        return Device(self.qubits, self.pairs)
 
     @property
     def qubits(self) -> int:
@@ -60,7 +66,7 @@ class SearchProblem:
             for name in ENTANGLERS
             if name in self.gates
             for pair in self.pairs
-            for qubits in ([pair, pair[::-1]] if name == "cx" else [pair])
+            for qubits in ([pair, pair[::-1]] if name != "cz" else [pair])
         )
 
     @cached_property
@@ -91,59 +97,101 @@ class SearchProblem:
     def permits(self, circuit: Circuit) -> bool:
         return len(circuit.gates) <= self.longest and all(
             gate.name in self.gates
-            and (len(gate.qubits) == 1 or tuple(sorted(gate.qubits)) in self.pairs)
+            and (len(gate.qubits) == 1 or gate.qubits[1] in self.device.neighbours[gate.qubits[0]])
             for gate in circuit.gates
         )
 
 
-def resolve(search: Search) -> SearchProblem:
-    target = load_target(search.target.value, search.target.place)
-    tableau = stabilisers(target.state)
-    gates: tuple[str, ...] = UNIVERSAL_GATES if tableau is None else CLIFFORD_GATES
+def resolve(
+    search: Search, target: TargetState | None = None, layout: Sequence[int] | None = None
+) -> SearchProblem:
+    """The block's problem. `target` and `layout` replace its own, and `auto` is left as fixed."""
+    target = target or load_target(search.target.value, search.target.place)
+    gates: tuple[str, ...] = UNIVERSAL_GATES if target.tableau is None else CLIFFORD_GATES
     if search.gates is not None:
         gates = tuple(dict.fromkeys(search.gates.value))
-    for channel in search.noise:
-        _check_channel(channel, gates, target.qubits)
     if target.spectrum is None:
         allowed = 0.0 if search.fidelity is None else 1 - search.fidelity
     else:
         allowed = (search.tolerance or 0.0) / target.spectrum.spread
+    device = device_for(search.coupling, target.qubits)
+    sites = _sites(search, target, device, layout or _layout(search, target.qubits, device))
+    target = target.padded(len(sites))
     problem = SearchProblem(
         target,
-        tableau,
+        target.tableau,
         gates,
-        _pairs(search.coupling, target.qubits),
+        device.part(sites).pairs,
         search.max_gates,
         allowed + 1e-14 if allowed > 1e-13 else EXACT,
-        Noise(tuple(channel.value for channel in search.noise)),
+        Noise(tuple(_channel(each, gates, device, sites) for each in search.noise)),
         search.effort,
+        _is_by_depth(search, target),
+        sites,
     )
-    if not problem.actions:
+    if not (problem.singles or problem.entanglers):
         place = (search.gates or search.target).place
         raise InputError("none of these gates can be placed", place, "add a one-qubit gate")
     return problem
 
 
-def _numbering(qubits: int) -> str:
-    return f"the target's qubits are numbered from 0 to {qubits - 1}"
+def _numbering(device: Device) -> str:
+    return f"the qubits are numbered from 0 to {device.qubits - 1}"
 
 
-def _pairs(coupling: Located[tuple[Pair, ...]] | None, qubits: int) -> tuple[Pair, ...]:
-    if coupling is None:
-        return tuple(combinations(range(qubits), 2))
-    for first, second in coupling.value:
-        if first == second or not (0 <= first < qubits and 0 <= second < qubits):
-            message = f"[{first}, {second}] is not a pair of the target's qubits"
-            raise InputError(message, coupling.place, _numbering(qubits))
-    return tuple(sorted({(min(pair), max(pair)) for pair in coupling.value}))
+def _layout(search: Search, qubits: int, device: Device) -> Sequence[int]:
+    if not isinstance(search.layout, Located):
+        return range(qubits)
+    layout, place = search.layout.value, search.layout.place
+    if len(layout) != qubits or len(set(layout)) != qubits:
+        message = f"a layout names a different qubit for each of the target's {qubits}"
+        raise InputError(message, place, "or write `layout = auto`")
+    if max(layout) >= device.qubits:
+        raise InputError(f"there is no qubit {max(layout)}", place, _numbering(device))
+    return layout
 
 
-def _check_channel(channel: Located[NoiseChannel], gates: tuple[str, ...], qubits: int) -> None:
-    if qubits > MAX_NOISY_QUBITS:
-        message = f"noise is simulated on at most {MAX_NOISY_QUBITS} qubits, not {qubits}"
-        raise InputError(message, channel.place, "leave the noise out")
-    if outside := [q for q in channel.value.qubits or () if not 0 <= q < qubits]:
-        raise InputError(f"there is no qubit {outside[0]}", channel.place, _numbering(qubits))
-    if channel.value.gates and not set(channel.value.gates) & set(gates):
+def _sites(
+    search: Search, target: TargetState, device: Device, layout: Sequence[int]
+) -> tuple[int, ...]:
+    """The layout, then the spare qubits that join it up, and any others that may save gates."""
+    sites = (*layout, *device.bridges(layout))
+    if target.tableau and not (target.spectrum or search.noise or search.agent):
+        # Amplitudes serve the gate sets that the tableau's methods cannot, so keep them.
+        wider = (*sites, *device.shortcuts(sites))
+        return wider if len(wider) <= MAX_QUBITS or len(sites) > MAX_QUBITS else sites
+    if len(sites) > MAX_QUBITS and (target.spectrum or not target.tableau):
+        raise InputError(
+            f"with the spare qubits that join them up, the target's {len(layout)} qubits "
+            f"become {len(sites)}, and such a target has at most {MAX_QUBITS}",
+            (search.coupling or search.target).place,
+            "write `layout = auto`, or list qubits that are next to each other",
+        )
+    return sites
+
+
+def _is_by_depth(search: Search, target: TargetState) -> bool:
+    if search.objective is None or search.objective.value != "depth":
+        return False
+    if target.tableau is None:
+        message = "only the searches for stabiliser states can put depth first"
+        raise InputError(message, search.objective.place, "leave `objective` out")
+    return True
+
+
+def _channel(
+    given: Located[NoiseChannel], gates: tuple[str, ...], device: Device, sites: Sequence[int]
+) -> NoiseChannel:
+    """The channel, checked, and with its qubits numbered as the problem's."""
+    channel, place = given.value, given.place
+    if len(sites) > MAX_NOISY_QUBITS:
+        message = f"noise is simulated on at most {MAX_NOISY_QUBITS} qubits, not {len(sites)}"
+        raise InputError(message, place, "leave the noise out")
+    if outside := [q for q in channel.qubits or () if q >= device.qubits]:
+        raise InputError(f"there is no qubit {outside[0]}", place, _numbering(device))
+    if channel.gates and not set(channel.gates) & set(gates):
         hint = f"the search's gates are {', '.join(gates)}"
-        raise InputError("this noise follows none of the search's gates", channel.place, hint)
+        raise InputError("this noise follows none of the search's gates", place, hint)
+    if channel.qubits is None:
+        return channel
+    return replace(channel, qubits=tuple(sites.index(q) for q in channel.qubits if q in sites))

@@ -1,7 +1,7 @@
 """The state that a search aims at, and how far any other state is from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,8 +12,11 @@ from qkanc.base.errors import InputError, Place
 from qkanc.circuits import vocabulary
 from qkanc.circuits.core.qelib import Operation
 from qkanc.circuits.core.simulator import Operators, operator, zero_state
+from qkanc.circuits.core.tableau import Tableau, action_of, actions, tableau_of
+from qkanc.circuits.task.device import listed
+from qkanc.circuits.task.generators import generators_in, ghz_state, graph_state, stabilised_by
 from qkanc.circuits.task.hamiltonian import ground_space, pauli_sum, read_terms
-from qkanc.circuits.vocabulary import MAX_QUBITS
+from qkanc.circuits.vocabulary import MAX_QUBITS, MAX_STABILISER_QUBITS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,16 +39,38 @@ class TargetState:
     """What a circuit must prepare: any state in the span of `space`'s rows, such as `state`.
 
     A state's error is its infidelity, or its excess energy as a share of the whole spectrum.
+    A stabiliser state of more than `MAX_QUBITS` has only its tableau, and the arrays are empty.
     """
 
     state: np.ndarray
     space: np.ndarray
     spectrum: Spectrum | None = None
     operations: Sequence[Operation] = ()  # of a circuit that came with the target
+    tableau: Tableau | None = None  # if `state` is a stabiliser state
 
     @property
     def qubits(self) -> int:
-        return len(self.state).bit_length() - 1
+        return self.tableau.qubits if self.tableau else len(self.state).bit_length() - 1
+
+    @property
+    def has_amplitudes(self) -> bool:
+        return bool(len(self.state))
+
+    def padded(self, qubits: int) -> "TargetState":
+        """The target with spare qubits after its own, which must end in |0⟩."""
+        if qubits == self.qubits:
+            return self
+        tableau = self.tableau and self.tableau.padded(qubits)
+        if tableau and qubits > MAX_QUBITS:
+            return from_tableau(tableau, self.operations)
+        added, spectrum = (1 << qubits) - len(self.state), self.spectrum
+        if spectrum:
+            from scipy.sparse import block_diag, eye_array
+
+            excess = block_diag([spectrum.excess, eye_array(added)], format="csr")
+            spectrum = replace(spectrum, excess=excess)
+        state, space = np.pad(self.state, (0, added)), np.pad(self.space, [(0, 0), (0, added)])
+        return TargetState(state, space, spectrum, self.operations, tableau)
 
     @cached_property
     def _bras(self) -> np.ndarray:
@@ -73,14 +98,25 @@ class TargetState:
 def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
     match call:
         case vocabulary.Bell():
-            return _pure(np.array([1, 0, 0, 1]), place)
+            return from_tableau(ghz_state(2))
         case vocabulary.Ghz(qubits=n):
-            return _pure(np.isin(np.arange(1 << n), [0, (1 << n) - 1]), place)
+            return from_tableau(ghz_state(n))
         case vocabulary.W(qubits=n):
             return _pure(np.bitwise_count(np.arange(1 << n)) == 1, place)
         case vocabulary.ClusterState(qubits=n):
-            index = np.arange(1 << n)
-            return _pure((-1.0) ** np.bitwise_count(index & (index >> 1)), place)
+            return from_tableau(graph_state(vocabulary.LineMap(n).pairs(), n))
+        case vocabulary.GraphState(edges=edges):
+            if isinstance(edges.value, vocabulary.CouplingMap) or edges.value:
+                graph = listed(edges)
+                if graph.qubits <= MAX_STABILISER_QUBITS:
+                    return from_tableau(graph_state(graph.pairs, graph.qubits))
+            message = f"a graph has some edges, and at most {MAX_STABILISER_QUBITS} qubits"
+            raise InputError(message, place, "write `graph([[0, 1], [1, 2]])`")
+        case vocabulary.Stabilisers(generators=Path() as path):
+            entries = generators_in(_read_text(path, place), str(path))
+            return from_tableau(stabilised_by(entries, Place(str(path))))
+        case vocabulary.Stabilisers(generators=tuple() as given):
+            return from_tableau(stabilised_by([(each.value, each.place) for each in given], place))
         case vocabulary.State(amplitudes=Path() as path):
             return _pure(_read_array(path, place), Place(str(path)))
         case vocabulary.State(amplitudes=amplitudes):
@@ -90,6 +126,11 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.Ground(path=path):
             return _ground(path, place)
     raise TypeError(f"not a target: {call!r}")
+
+
+def from_tableau(tableau: Tableau, operations: Sequence[Operation] = ()) -> TargetState:
+    state = tableau.amplitudes() if tableau.qubits <= MAX_QUBITS else np.zeros(0, complex)
+    return TargetState(state, state[None], None, operations, tableau)
 
 
 def _pure(
@@ -107,7 +148,7 @@ def _pure(
         raise InputError("the amplitudes must be finite and not all zero", place)
     state /= np.abs(state).max()
     state /= np.linalg.norm(state)
-    return TargetState(state, state[None], operations=operations)
+    return TargetState(state, state[None], None, operations, tableau_of(state))
 
 
 def _unreadable(path: Path, place: Place, error: OSError) -> InputError:
@@ -145,8 +186,22 @@ def _prepared(path: Path, place: Place) -> TargetState:
     from qkanc.circuits.core.qasm import read_qasm
 
     qubits, operations = read_qasm(_read_text(path, place), str(path))
+    if qubits > MAX_QUBITS:
+        return from_tableau(_clifford_state(qubits, operations, Place(str(path))), operations)
     steps = Operators(operator(each.matrix, each.qubits) for each in operations)
     return _pure(steps.in_turn(zero_state(qubits)), place, operations)
+
+
+def _clifford_state(qubits: int, operations: Sequence[Operation], place: Place) -> Tableau:
+    if tableau := Tableau(()).padded(qubits).after(operations):
+        return tableau
+    where = next(touched for action, touched in actions(operations) if action is None)
+    name = next(o.name for o in operations if o.qubits == where and not action_of(o.matrix))
+    message = (
+        f"a circuit of more than {MAX_QUBITS} qubits must be a Clifford circuit, "
+        f"and `{name}` on qubit {where[0]} is not a Clifford gate"
+    )
+    raise InputError(message, place, "use gates such as h, s, x, cx, cz and swap")
 
 
 def _ground(path: Path, place: Place) -> TargetState:
@@ -160,4 +215,5 @@ def _ground(path: Path, place: Place) -> TargetState:
     # Projecting one basis state picks a sparse member of a degenerate space.
     state = space[:, np.argmax((np.abs(space) ** 2).sum(axis=0).round(9))].conj() @ space
     spectrum = Spectrum(excess, float(energies[0]) + offset, spread, gap)
-    return TargetState(state / np.linalg.norm(state), space, spectrum)
+    state /= np.linalg.norm(state)
+    return TargetState(state, space, spectrum, tableau=tableau_of(state))

@@ -1,7 +1,6 @@
-"""Stabiliser states without their signs, and the entanglement across their cuts.
+"""The entanglement across the cuts of a few qubits.
 
-A tableau is 2n integers: for each qubit, the generators with an X there, then those with a Z,
-one bit for each generator.
+Here a tableau is an array of a `Tableau`'s columns, with no signs.
 """
 
 from collections.abc import Iterable
@@ -13,37 +12,6 @@ from numpy.typing import ArrayLike
 from qkanc.circuits.numba_cache import jitted
 
 _ALL_CUTS_UP_TO = 8
-
-
-def _independent(vectors: Iterable[int]) -> list[int]:
-    basis: list[int] = []
-    for vector in map(int, vectors):
-        for earlier in basis:
-            vector = min(vector, vector ^ earlier)
-        if vector:
-            basis.append(vector)
-    return basis
-
-
-def _certain_signs(state: np.ndarray, flips: int) -> np.ndarray:
-    """Each z for which the state is an eigenvector of X^flips Z^z, by a Walsh transform."""
-    values = state[np.arange(len(state)) ^ flips].conj() * state
-    for _ in range(len(state).bit_length() - 1):
-        values = np.concatenate([values[::2] + values[1::2], values[::2] - values[1::2]])
-    return np.flatnonzero(np.abs(values) > 1 - 1e-10)
-
-
-def stabilisers(state: np.ndarray) -> np.ndarray | None:
-    """The state's tableau, or None if it is not a stabiliser state."""
-    qubits = len(state).bit_length() - 1
-    support = np.flatnonzero(np.abs(state) > 1e-4)
-    generators = [(0, z) for z in _independent(_certain_signs(state, 0))]
-    for flips in _independent(support ^ support[0]):
-        generators += [(flips, int(z)) for z in _certain_signs(state, flips)[:1]]
-    if len(generators) != qubits:
-        return None
-    bits = np.array(generators)[:, None, :] >> np.arange(qubits)[:, None] & 1
-    return (1 << np.arange(qubits)) @ bits.reshape(qubits, -1)
 
 
 def chosen_cuts(qubits: int) -> np.ndarray:
