@@ -42,7 +42,7 @@ def assert_prepares(result, generators, pairs=None):
     assert pairs is None or joined <= set(map(frozenset, pairs))
 
 
-@pytest.mark.parametrize("gates", ["cx, h, s", "cz, h, t", "ecr, rz, sx, x"])
+@pytest.mark.parametrize("gates", ["cx, h, s", "cz, rx, ry", "ecr, rz, sx, x"])
 def test_signs_come_out_right_in_any_gates(gates):
     generators = random_generators(14)
     result = search(target(generators), f"coupling = grid(2, 7); gates = [{gates}]; effort = 0.01")
