@@ -19,8 +19,9 @@ from qkanc.base.threads import using_threads
 LEVEL = 0.9
 
 
-def trained(x, y):
-    return qkanc.compile(source="model { outputs y }", train=x.assign(y=y), threads=1).solve()
+def trained(x, y, layers=""):
+    source = f"model {{ outputs y; {layers} }}"
+    return qkanc.compile(source=source, train=x.assign(y=y), threads=1).solve()
 
 
 def conformal(scores):
@@ -56,12 +57,25 @@ def judged(ends, y, predicted):
     return np.mean(misses == 0), min(each.mean() for each in fifths), score
 
 
+def other_fits(x, y):
+    """Models whose held-out errors come by the other routes."""
+    yield trained(x, y, "layer * -> 1")
+    yield trained(x, y, "layer * -> 1 { encoding = binary(2) }")
+    yield trained(x[:2000], y[:2000], "layer * -> 8; layer 8 -> 1")
+    quarters = [x[part::4].assign(y=y[part::4]) for part in range(4)]
+    first = model = trained(x[::4], y[::4])
+    for rows in quarters[1:]:
+        model = model.update(rows, clamp=True)
+    yield model
+    yield qkanc.merge(*(first.update(rows, decay=0, clamp=True) for rows in quarters[1:3]))
+
+
 def main():
     warnings.simplefilter("ignore")
-    scores = []
+    scores, names = [], [name for name, (_, is_class, _) in TABLES.items() if not is_class]
 
     def rows():
-        for name in (name for name, (_, is_class, _) in TABLES.items() if not is_class):
+        for name in names:
             x, y, test_x, test_y = load(name)
             trained(x, y).predict_interval(test_x[:9])  # compiling kernels is not timed
             began = time.process_time()
@@ -82,6 +96,15 @@ def main():
     means, worst = np.exp(np.log(ratios).mean(axis=0)).tolist(), ratios.max(axis=0).tolist()
     summary = zip(methods, means, worst, strict=True)
     print_table(["over LightGBM's", "score", "worst table"], summary)
+
+    def others():
+        for name in names:
+            x, y, test_x, test_y = load(name)
+            found = (each.score(test_x.assign(y=test_y), LEVEL) for each in other_fits(x, y))
+            yield name, *(f"{each['coverage']:.1%}" for each in found)
+
+    with threadpool_limits(1), using_threads(1):
+        print_table(["held", "one layer", "2 bits", "8 nodes", "updated", "merged"], others())
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def left_out_nodes(
             values = stack.forward(channels[start : start + step], points)
             for node, unit in enumerate(np.eye(nodes.shape[1])):
                 jacobian = stack.jacobian(values, points, np.tile(unit, (len(values[0]), 1)))
-                used = np.flatnonzero(jacobian.any(axis=0)[among])
+                used = np.flatnonzero(jacobian[:, among].any(axis=0))
                 parts = jacobian[:, among[used]] @ root[used]
                 variances[start : start + step, node] += np.einsum("ij,ij->i", parts, parts)
     outputs = RowOutputs(nodes, rows.targets, rows.weights, loss.scale.importance)

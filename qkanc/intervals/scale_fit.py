@@ -50,7 +50,9 @@ class ScaleFit:
         self._sizes, self._weights, self._axes = sizes, weights, axes
         self._start = np.log(sizes + 0.05 * np.quantile(sizes, 0.75)) + 0.4
         self._bases: dict[int, np.ndarray] = {}
-        ridges, moments, columns = [np.zeros(1)], [np.ones((1, 1))], [np.ones((len(sizes), 1))]
+        ridges: list[np.ndarray] = [np.zeros(1)]
+        moments: list[np.ndarray] = [np.ones((1, 1))]
+        columns: list[np.ndarray] = [np.ones((len(sizes), 1))]
         ridge = _INPUT_RIDGE * (len(axes) / 11) ** 0.5
         for at in [*self._telling(places), len(axes) - 1]:
             is_input = at < len(axes) - 1

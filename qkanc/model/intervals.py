@@ -1,7 +1,5 @@
 """A trained model's prediction intervals, run over rows."""
 
-from numbers import Real
-
 import numpy as np
 
 from qkanc.base.errors import InputError, Place
@@ -25,7 +23,7 @@ class Intervals:
         if target.labels:
             hint = "ask for its probabilities: `--probabilities` (`predict_proba`)"
             raise InputError(f"`{target.names[0]}` is a class, so it has no interval", place, hint)
-        if not (isinstance(level, Real) and 0 < float(level) < 1):
+        if not (isinstance(level, int | float | np.floating) and 0 < level < 1):
             hint = "give the share of targets that it should hold, between 0 and 1, such as 0.9"
             raise InputError(f"the interval's level is {level!r}", hint=hint)
         if not (calibration := fitted.calibration and fitted.calibration.get()):

@@ -158,7 +158,7 @@ def _read(
     statistics = ledger_from_json(description["statistics"], array, network, recipe, is_exact)
     if not is_exact:
         memory = memory_from_json(description["memory"], array, statistics, network, recipe)
-    calibration = None
+    calibration: Deferred[Any] | None = None
     if "intervals" in description:
         calibration = Deferred.of(calibration_from_json(description["intervals"], array, network))
     return Fitted(
