@@ -92,6 +92,8 @@ def test_a_date_is_one_input_in_any_spelling(tmp_path):
     assert model.count_unusual(rows(720, 740)).forecast == 10
     for cell in "2022-03-11", "11 March 2022", later["day"].iloc[0], 44631:
         assert model.predict({"day": [cell]}) == fitted().predict(later)
+    with pytest.raises(InputError, match="2022-02-30"):
+        model.predict({"day": "2022-02-30"})
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,8 @@ def with_gaps():
 def test_exports_take_days(with_gaps):
     model, later = with_gaps
     check_python(model, later)
+    for kind in "python", "c", "torch", "latex":
+        assert "days since 30 December 1899" in model.export(kind)
     values = dict(later)
     for symbol, expression in model.equations():
         values[symbol.name] = elsewhere(expression, values)
