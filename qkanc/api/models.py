@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 from warnings import warn
 
 import numpy as np
@@ -57,6 +57,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.export.scorecard_text import Scorecard
     from qkanc.model.contributions import Contributions
     from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
@@ -427,17 +428,50 @@ class Model:
 
         return torch_module(*trained(self.fitted))
 
+    def to_scorecard(
+        self,
+        bands: int | None = None,
+        error: float | None = None,
+        *,
+        pdo: float | None = None,
+        base: tuple[float, float] | None = None,
+    ) -> "Scorecard":
+        """A model of one layer as whole points, with at most so many `bands` or within an `error`.
+
+        For log odds, `pdo` points double the odds, and `base` is a total with the odds at it.
+        """
+        from qkanc.export.scorecard import card_of
+        from qkanc.export.scorecard_text import Scorecard
+
+        return Scorecard(card_of(self.fitted, bands, error, pdo, base))
+
+    @overload
+    def export(
+        self, to: Literal["onnx"], *, precision: Literal["double", "float"] = ...
+    ) -> bytes: ...
+
+    @overload
     def export(
         self,
-        to: Literal["c", "torch", "python", "latex"],
+        to: Literal["c", "torch", "python", "latex", "scorecard"],
         *,
-        name: str = "model",
-        precision: Literal["double", "float"] = "double",
-        digits: int = 5,
-    ) -> str:
-        """Stand-alone source code. `name` and `precision` apply to C, and `digits` to LaTeX."""
+        name: str = ...,
+        precision: Literal["double", "float"] = ...,
+        digits: int = ...,
+    ) -> str: ...
+
+    def export(
+        self, to: str, *, name: str = "model", precision: str = "double", digits: int = 5
+    ) -> str | bytes:
+        """A stand-alone file. `name` is for C, `precision` for C and ONNX, `digits` for LaTeX."""
         from qkanc.export.targets import source_in
 
+        if to == "onnx":
+            from qkanc.export.onnx_model import onnx_file
+
+            return onnx_file(self.fitted, self.classes, precision)
+        if to == "scorecard":
+            return self.to_scorecard().markdown()
         return source_in(to, self.fitted, name, precision, digits)
 
     def update(

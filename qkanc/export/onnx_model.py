@@ -51,7 +51,9 @@ def onnx_file(fitted: Fitted, classes: np.ndarray | None, precision: str = "doub
         "categories": {name: each.categories for name, each in columns.items() if each.categories},
         "classes": None if classes is None else classes.tolist(),
     }
-    graph.onnx.helper.set_model_props(model, {k: json.dumps(own) for k, own in facts.items() if own})
+    graph.onnx.helper.set_model_props(
+        model, {k: json.dumps(own) for k, own in facts.items() if own}
+    )
     return bytes(model.SerializeToString())
 
 

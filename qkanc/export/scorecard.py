@@ -63,7 +63,9 @@ def card_of(
 ) -> Card:
     _check(fitted, bands, error, pdo, base)
     bands = int(bands or BANDS)
-    terms = _terms(fitted, _MOST_CELLS if error else min(max(bands, BANDS) * _CELLS_A_BAND, _MOST_CELLS))
+    terms = _terms(
+        fitted, _MOST_CELLS if error else min(max(bands, BANDS) * _CELLS_A_BAND, _MOST_CELLS)
+    )
     spans = np.max([np.ptp(each.samples, axis=0) for each in terms], axis=0)
     allowed, halves = node_error(fitted, error) if error else inf, (len(terms) + 1) / 2
     rule = Rule.of(fitted, spans, allowed * _FOR_ROUNDING / halves, pdo, base)
@@ -80,7 +82,9 @@ def card_of(
     card = _added_up(rule, scored, error or inf)
     if error and (reached := float(rule.error(card.worst).max())) > error:
         hint = "ask for a larger error" + ", or a larger `--pdo`" * bool(pdo)
-        raise InputError(f"no card is within {error:g}: the finest is within {reached:.2g}", hint=hint)
+        raise InputError(
+            f"no card is within {error:g}: the finest is within {reached:.2g}", hint=hint
+        )
     return card
 
 

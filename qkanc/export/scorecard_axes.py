@@ -17,7 +17,8 @@ from qkanc.network.scaling import CYCLES, Scaling
 
 # No band can follow a curve that goes on for ever. A card follows it by this share of its domain.
 _REACH = 0.25
-_MOST_WHOLE_VALUES = 1000
+# Whole values that lie closer than this, in t, cannot be told from any others.
+_FINEST_WHOLE_STEP, _MOST_WHOLE_VALUES = 1 / 32, 1000
 _WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
 _PARTS = {"day": "time of day", "week": "day of the week", "year": "time of year"}
@@ -82,13 +83,18 @@ def axes_of(fitted: Fitted, index: int, cells: int) -> list[Axis]:
         return list(_date_axes(column, own, cells))
     axis = _spanning(column, own)
     low, high = axis.edges
-    if _are_whole(column.low, column.high, column.fill) and high - low <= _MOST_WHOLE_VALUES:
+    found = _cut(axis, _even_marks(axis, cells), _decimals(low, high))
+    if not _are_whole(column.low, column.high, column.fill):
+        return [found]
+    if high - low <= _MOST_WHOLE_VALUES:
         edges = np.arange(floor(low), ceil(high) + 1 + (axis.ends != "cycle"), dtype=float)
         whole = _cut(replace(axis, is_whole=True), edges, _decimals(edges[0], edges[-1]))
-        known = marginal(fitted, whole.channel, whole.t(whole.channel, whole.edges[:-1]))
-        if known and known.holds_all:
+        t = whole.t(whole.channel, whole.edges[:-1])
+        is_coarse = np.diff(t).max(initial=0) > _FINEST_WHOLE_STEP
+        if is_coarse and (known := marginal(fitted, whole.channel, t)) and known.holds_all:
             return [whole]
-    return [_cut(axis, _even_marks(axis, cells), _decimals(low, high))]
+    # The values may yet be whole, so a fraction in an edge is a last resort.
+    return [replace(found, steps=np.where(found.steps < 1, found.steps / 1000, found.steps))]
 
 
 def _are_whole(*values: float) -> bool:

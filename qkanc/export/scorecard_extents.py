@@ -27,7 +27,9 @@ class Extents(NamedTuple):
     def joined(self, cuts: np.ndarray) -> "Extents":
         """For the bands from each of these cells to the next."""
         starts = cuts[:-1]
-        return Extents(np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts))
+        return Extents(
+            np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
+        )
 
 
 class Curves:

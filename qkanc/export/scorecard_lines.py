@@ -99,7 +99,9 @@ def banded(
         if (start := max(start, low)) < (end := min(end, high)):
             yield _band(axis, start, end, each, start == low > -inf, end == high < inf)
     if high < inf:
-        yield Line("band", f"at least {axis.spell(high)}, taken as empty", axis.spell(high), "", empty)
+        yield Line(
+            "band", f"at least {axis.spell(high)}, taken as empty", axis.spell(high), "", empty
+        )
 
 
 def _band(
@@ -113,7 +115,9 @@ def _band(
     """If it `is_over`, it leaves out its start. If it `is_fenced`, its stop is no round number."""
     first, end = ("" if abs(each) == inf else axis.spell(each) for each in (start, stop))
     is_date, is_closed = axis.column.kind == "date", axis.is_whole and not is_fenced
-    last = end and (axis.spell(stop - 1) if is_closed else f"{'before' if is_date else 'under'} {end}")
+    last = end and (
+        axis.spell(stop - 1) if is_closed else f"{'before' if is_date else 'under'} {end}"
+    )
     opening = f"{'over' if is_over else 'from'} {first}"
     if first and last:
         text = first if first == last and not is_over else f"{opening} to {last}"

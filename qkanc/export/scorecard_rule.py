@@ -16,7 +16,9 @@ from qkanc.model.fitted import Fitted
 # The usual scaling of credit scores: 600 points at odds of 50 to 1, and 20 more to double them.
 PDO, BASE = 20.0, (600.0, 50.0)
 # The input that matters most spans from this many points to ten times as many.
-_FEWEST_POINTS = 30
+_FEWEST_POINTS = 50
+# A point of a factor is at most 1%.
+_LARGEST_FACTOR = 0.01
 _BY_HAND = Dialect(
     {
         **{name: f"{name}({{}})" for name in ("floor", "exp", "log", "sin", "cos")},
@@ -73,11 +75,12 @@ class Rule:
         base: tuple[float, float] | None,
     ) -> "Rule":
         """`spans` has each node's range over its widest input. No unit is above `largest`."""
-        if kind_of(fitted) == "odds":
+        if (kind := kind_of(fitted)) == "odds":
             usual = (size * 10.0**power for power in count() for size in (PDO, 50, 100))
             pdo = pdo or next(each for each in usual if log(2) / each <= largest)
             base = base or (BASE if len(spans) == 1 else (0.0, 1.0))
             return Rule(fitted, np.full(len(spans), log(2) / pdo), pdo, base)
+        largest = min(largest, _LARGEST_FACTOR) if kind == "factor" else largest
         own = np.full(len(spans), spans.max()) if fitted.network.target.labels else spans
         own = np.minimum(np.where(own > 0, own / _FEWEST_POINTS, 1e-3), largest)
         return Rule(fitted, 10.0 ** np.floor(np.log10(own)))

@@ -87,7 +87,10 @@ class Scorecard:
         """What the command prints."""
         inputs = len({each.column.name for each in self._shown})
         size = f"{self.as_json()['lines']:,} lines for {inputs:,} input{'s' * (inputs != 1)}"
-        return [f"It has {size}. `--bands N` or `--error E` sets how fine it is.", *self._accuracy()]
+        return [
+            f"It has {size}. `--bands N` or `--error E` sets how fine it is.",
+            *self._accuracy(),
+        ]
 
     def _distance(self, points: np.ndarray, is_bound: bool = True) -> str:
         """Such as `12 (120 points)`."""
@@ -111,9 +114,8 @@ class Scorecard:
         if self._distance(card.loose) != self._distance(card.worst):
             names = dict.fromkeys(e.column.name for e in card.characteristics if e.is_whole)
             yield (
-                f"That is for whole numbers, days or hours in {', '.join(map(_code, names))}, as in "
-                f"training. Round any other down; the worst error is then "
-                f"{self._distance(card.loose)}."
+                f"That is for whole values of {', '.join(map(_code, names))}. Round any other "
+                f"down; the worst error is then {self._distance(card.loose)}."
             )
         if card.typical is not None:
             at = ", where it is near a half" * (kind == "odds")
@@ -136,7 +138,7 @@ class Scorecard:
         elif target.width > 1:
             own = "weight" if self._rule.kind == "odds" else "score, if above 0,"
             yield "The class with the highest total wins."
-            yield f"For each class: {formulas[0]}. Its probability is its {own} over the sum of all."
+            yield f"For each class: {formulas[0]}. Its probability is its {own} over their sum."
         else:
             positive = self._rule.fitted.recipe.decision.positive
             yes, no = (_code(spell(target.labels[at])) for at in (positive, 1 - positive))
@@ -150,7 +152,7 @@ class Scorecard:
             name = _code(column.name)
             yield f"Add or subtract {period} until {name} is from {low} to under {high}."
         if any(line.points is None for each in self._shown for line in each.lines):
-            yield f"A row with a value that is {_OFF} has no total: there the model's curve goes on."
+            yield f"A row with a value that is {_OFF} has no total: the model's curve goes on."
         idle = [e.column.name for e in self._card.characteristics if e.column.name not in shown]
         if idle:
             yield f"No points for {', '.join(map(_code, dict.fromkeys(idle)))}."

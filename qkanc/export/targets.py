@@ -21,5 +21,5 @@ def source_in(language: str, fitted: Fitted, name: str, precision: str, digits: 
         from qkanc.export.formula_text import latex_source
 
         return latex_source(fitted, digits)
-    hint = suggest(language, ["c", "torch", "python", "latex"])
+    hint = suggest(language, ["c", "torch", "python", "latex", "onnx", "scorecard"])
     raise InputError(f"a model cannot be exported to `{language}`", hint=hint)
