@@ -121,7 +121,8 @@ def _terms(fitted: Fitted, cells: int) -> list[Term]:
         if column.categories:
             found.append(class_term(fitted, curves, index))
         else:
-            found += [axis_term(fitted, curves, axis) for axis in axes_of(fitted, index, cells)]
+            axes = axes_of(fitted, index, cells, curves.along)
+            found += [axis_term(fitted, curves, axis) for axis in axes]
     return found
 
 

@@ -75,7 +75,11 @@ class Axis:
         return name if self.ticks == 1 else f"{name} {time}"
 
 
-def axes_of(fitted: Fitted, index: int, cells: int) -> list[Axis]:
+# What the curves add to the nodes at some values of an axis.
+Heights = Callable[[Axis, np.ndarray], np.ndarray]
+
+
+def axes_of(fitted: Fitted, index: int, cells: int, heights: Heights) -> list[Axis]:
     """An input's axes, each cut into about this many cells. The first is the input itself."""
     network, column = fitted.network, fitted.network.inputs[index]
     own = {at: each.scaling for at, each in enumerate(network.channels) if each.input == index}
@@ -83,7 +87,7 @@ def axes_of(fitted: Fitted, index: int, cells: int) -> list[Axis]:
         return list(_date_axes(column, own, cells))
     axis = _spanning(column, own)
     low, high = axis.edges
-    found = _cut(axis, _even_marks(axis, cells), _decimals(low, high))
+    found = _cut(axis, _even_marks(axis, cells, heights), _decimals(low, high))
     if not _are_whole(column.low, column.high, column.fill):
         return [found]
     if high - low <= _MOST_WHOLE_VALUES:
@@ -120,14 +124,18 @@ def _spanning(column: Input, scalings: dict[int, Scaling]) -> Axis:
     return Axis(column, scalings, "open", ends.clip(*column.fence), np.ones(2))
 
 
-def _even_marks(axis: Axis, cells: int) -> np.ndarray:
-    """Values that are about evenly spaced for the curves, whatever their scales."""
+def _even_marks(axis: Axis, cells: int, heights: Heights) -> np.ndarray:
+    """Values that are about evenly spaced on their scales, and closer where a curve is steep."""
     low, high = axis.edges
     near = (high - low) * np.geomspace(1e-12, 1, 400)
     middle = (axis.column.fill - axis.origin) * axis.ticks
     values = np.r_[np.linspace(low, high, cells), low + near, middle - near, middle + near]
     values = np.unique(values.clip(low, high))
-    progress = np.linspace(0, 1e-6, len(values)) + sum(axis.t(at, values) for at in axis.scalings)
+    t = np.column_stack([axis.t(at, values) for at in axis.scalings])
+    moves = np.abs(np.diff(np.hstack([t, heights(axis, values)]), axis=0))
+    moves /= moves.sum(axis=0) + 1e-300
+    own = moves[:, : t.shape[1]].mean(axis=1) + moves[:, t.shape[1] :].mean(axis=1)
+    progress = np.r_[0, np.cumsum(own + 1e-9)]
     return np.interp(np.linspace(progress[0], progress[-1], cells + 1), progress, values)
 
 

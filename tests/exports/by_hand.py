@@ -5,6 +5,7 @@ import io
 import math
 import re
 from datetime import datetime, timedelta
+from functools import cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ def names_in(text):
     return [name for _, name in re.findall(SPAN, text)]
 
 
+@cache
 def moment(text, part):
     """A number, or a date or a part of one as something that can be compared."""
     if part == "day of the week":
@@ -130,6 +132,7 @@ class Reader:
         return np.array([float(figure) / (100 if percent else 1) for figure, percent in figures])
 
 
+@cache
 def _limits(text):
     """A band's first and last value, whether it leaves out the first, and takes in the last."""
     if text == "any value":

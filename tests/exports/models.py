@@ -5,6 +5,7 @@ from functools import cache, partial
 from unicodedata import normalize
 
 import numpy as np
+import pytest
 
 import qkanc
 from qkanc.api.models import Model
@@ -183,3 +184,42 @@ def nodes_of(model, rows):
 
 def assert_close(found, wanted, tolerance=1e-9):
     np.testing.assert_allclose(found, wanted, rtol=tolerance, atol=tolerance)
+
+
+ONE_LAYER = """
+{data}
+model {{
+    inputs a, b, c, d, e, hour in [0, 24]: periodic, colour, size: class, kids, day: date
+    outputs {outputs}
+    layer * -> * {{
+        curve = bspline(intervals = 3); encoding = binary(6)
+        edge a -> * {{ curve = bezier(3); scale = quantile }}
+        edge b -> * {{ curve = gaussian(4); scale = log; beyond = line }}
+        edge c -> * {{ curve = bspline(intervals = 4, degree = 2, base = silu); scale = ranks }}
+        edge d -> * {{ curve = fourier(2); beyond = line }}
+        edge e -> * {{ curve = bspline(intervals = 7, degree = 1) }}
+    }}
+}}
+minimize {loss}(train) + auto * roughness
+"""
+
+
+def dated_rows(count=400, seed=0, wild=False):
+    """`rows_of`, with hours over three years, counts, an exposure, and empty and far cells."""
+    rows, rng = rows_of(count, seed, wild), np.random.default_rng(seed + 100)
+    rows["day"] = 44_000 + rng.integers(-5000 * wild, 26_000 + 9000 * wild, count) / 24
+    rows["kids"] = rng.integers(-wild, 5 + 2 * wild, count).astype(float)
+    rows["years"], rows["claims"] = rng.uniform(0.1, 3, count), rng.poisson(2, count)
+    rows["e"][:3], rows["e"][3:5], rows["a"][5:40] = -9999, 1e6, np.nan
+    rows["colour"][40:60] = ""
+    rows["colour"][rows["colour"] == " Dark  Green"] = "mauve"
+    rows["day"][60 : 60 + 5 * wild] = np.nan
+    return rows
+
+
+@cache
+def one_layer(outputs="y", loss="mse", seed=0):
+    data = "data { exposure = years }" * (loss == "poisson")
+    source = ONE_LAYER.format(data=data, outputs=outputs, loss=loss)
+    with pytest.warns(qkanc.QkancWarning, match="taken as empty"):
+        return random_model(source, dated_rows(), seed)
