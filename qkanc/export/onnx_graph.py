@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qkanc.base.extras import require
-from qkanc.curves.expression import Expr, evaluate, ordered
+from qkanc.curves.expression import Expr, Operations, evaluate, ordered
 
 # Old enough for every runtime in use: they came with ONNX 1.8.
 OPSETS, IR_VERSION = {"": 13, "ai.onnx.ml": 2}, 7
@@ -31,7 +31,7 @@ class Graph:
         self._made: dict[Hashable, str] = {}
         self._nodes: list[Any] = []
         self._tables: list[Any] = []
-        self._operations = {
+        self._operations: Operations = {
             **{name: partial(self.node, operator) for name, operator in _OPERATORS.items()},
             "constant": self.constant,
             "if_less": self._if_less,

@@ -32,7 +32,7 @@ def _curves(graph: Graph, group: CurveGroup, sources: str, width: int) -> str:
     if len(window.values) == size:
         weights = group.points.T.reshape(nodes, -1)
         return graph.node("MatMul", graph.constant(weights), graph.joined(basis()))
-    start = graph.cast(*graph.render([window.start], {symbol: t}), np.int64)
+    start = graph.cast(graph.render([window.start], {symbol: t})[0], np.int64)
     firsts = np.arange(count)[:, None] * size
     places = [
         graph.node("Add", start, graph.integers(firsts + k)) for k in range(len(window.values))

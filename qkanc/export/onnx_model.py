@@ -21,7 +21,7 @@ _DOC = (
     "cell is NaN, or for text the empty string. The metadata has the categories and the classes."
 )
 _CHANCES = "probabilities"
-_REALS = {"double": np.float64, "float": np.float32}
+_REALS: dict[str, type[np.floating]] = {"double": np.float64, "float": np.float32}
 
 
 def onnx_file(fitted: Fitted, classes: np.ndarray | None, precision: str = "double") -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.export.scorecard_axes import axes_of
-from qkanc.export.scorecard_bands import Bands
+from qkanc.export.scorecard_bands import SLACK, Bands
 from qkanc.export.scorecard_extents import Curves, Extents
 from qkanc.export.scorecard_lines import Characteristic, Term, axis_term, banded, class_term
 from qkanc.export.scorecard_rule import Rule, kind_of, node_error
@@ -17,8 +17,6 @@ from qkanc.model.fitted import Fitted
 
 BANDS, MOST_BANDS = 12, 200
 _CELLS_A_BAND, _MOST_CELLS = 32, 2000
-# Round edges are worth this much more error than the best edges have.
-_SLACK = 1.15
 # The share of a wanted error that whole points may cost.
 _FOR_ROUNDING = 0.2
 _MOST_POINTS = 1e14
@@ -109,8 +107,8 @@ def _check(fitted: Fitted, bands: object, error: object, pdo: object, base: obje
         return
     if network.target.width > 1:
         raise InputError("`base` is for two classes", hint="leave it out")
-    is_pair = isinstance(base, tuple | list) and len(base) == 2
-    own = [float(e) for e in base if isinstance(e, Real) and isfinite(e)] if is_pair else []
+    pair = base if isinstance(base, tuple | list) and len(base) == 2 else ()
+    own = [float(each) for each in pair if isinstance(each, Real) and isfinite(each)]
     if len(own) < 2 or own[1] <= 0:
         raise InputError(f"`base` is {base!r}", hint="give a total and its odds, as 600 and 50")
 
@@ -144,7 +142,7 @@ def _cuts_of(terms: list[Term], units: np.ndarray, most: int) -> list[np.ndarray
     widest = max((each.coarsest for each in choices.values()), default=0)
     for at, own in choices.items():
         fair = np.sqrt(own.coarsest * widest) / most
-        cuts[at] = own.cuts(max(own.least_error(most) * _SLACK, fair), most)
+        cuts[at] = own.cuts(max(own.least_error(most) * SLACK, fair), most)
     return cuts
 
 

@@ -183,7 +183,7 @@ def _date_axes(column: Input, scalings: dict[int, Scaling], cells: int) -> Itera
             axes.append(Axis(column, {at: each}, "cycle", edges, edges, part=part, origin=start))
     for axis in axes:
         axis = replace(axis, ticks=ticks, is_whole=ticks < _MINUTES_A_DAY)
-        yield _cut(axis, np.linspace(*axis.edges, cells + 1), _calendar(axis))
+        yield _cut(axis, np.linspace(axis.edges[0], axis.edges[1], cells + 1), _calendar(axis))
 
 
 def _calendar(axis: Axis) -> Iterator[Rounding]:

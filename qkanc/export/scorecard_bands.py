@@ -1,11 +1,11 @@
 """Joins an axis's cells into few bands with round edges, over each of which little changes."""
 
-from math import inf
-
 import numpy as np
 
 from qkanc.export.scorecard_extents import Extents
 
+# Round edges are worth this much more error, or this many more bands, than the best edges have.
+SLACK = 1.15
 # What a band costs, beside one more digit in an edge. The last makes the fewest bands win.
 _PRICES = 0.5, 2, 8, 1e6
 
@@ -40,19 +40,24 @@ class Bands:
             ends, held = ends + (fits << power), np.where(fits[:, None], trial, held)
         return ends.clip(max=self._count)
 
+    def _fewest(self, error: float) -> int:
+        reaches, at, count = self._reaches(error).tolist(), 0, 0
+        while at < self._count:
+            at, count = reaches[at], count + 1
+        return count
+
     def least_error(self, most: int) -> float:
         """That of the best `most` bands, or a little more."""
         low, high = self.finest, self.coarsest
         while high - low > 0.01 * high and high > 1e-9 * self.coarsest:
-            reaches, at = np.r_[self._reaches(middle := (low + high) / 2), self._count], 0
-            for _ in range(min(most, self._count)):
-                at = reaches[at]
-            low, high = (low, middle) if at == self._count else (middle, high)
+            middle = (low + high) / 2
+            low, high = (low, middle) if self._fewest(middle) <= most else (middle, high)
         return high
 
-    def cuts(self, error: float, most: float = inf) -> np.ndarray:
+    def cuts(self, error: float, most: int | None = None) -> np.ndarray:
         """The edges of bands within the error, from the first to the last."""
         error = max(error, self.finest, 1e-300)
+        most = most or int(self._fewest(error) * SLACK)
         firsts = np.searchsorted(self._reaches(error), np.arange(self._count + 1))
         for price in _PRICES:
             costs, before = np.zeros(self._count + 1), np.zeros(self._count + 1, int)
