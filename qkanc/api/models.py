@@ -59,6 +59,8 @@ if TYPE_CHECKING:
     from qkanc.model.contributions import Contributions
     from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
+    from qkanc.report.layout import Page
+    from qkanc.report.prediction import RowExplanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
     from qkanc.training.task import Task
@@ -399,12 +401,31 @@ class Model:
         return equations(self.fitted)
 
     def explanation(self, data: Data = None) -> "Explanation":
-        """What the model does over these rows, or over its domains. See its `importances`."""
+        """What the model does over some rows: its `scores`, `importances`, `effects`, `pairs`."""
         from qkanc.report.evidence import gather
         from qkanc.report.explanation import Explanation
 
         evidence = None if data is None else gather(self.fitted, self.open(data))
         return Explanation(self.fitted, evidence)
+
+    def explain_row(self, data: Data, row: int) -> "RowExplanation":
+        """Why one row gets its prediction. Rows are counted from 1, as `predict` lists them."""
+        from qkanc.report.prediction import explained_row
+
+        if data is None:
+            raise InputError("a row needs a table", hint="name the table after the model")
+        return explained_row(self.fitted, self.open(data, labelled=False), row)
+
+    def report(self, data: Data = None, row: int | None = None) -> "Page":
+        """The page of `qkanc explain`, on the model or on one `row`. Its `save` writes HTML."""
+        from qkanc.report.page import report_page
+        from qkanc.report.prediction_page import row_page
+
+        return (
+            report_page(self.explanation(data))
+            if row is None
+            else row_page(self.explain_row(data, row))
+        )
 
     def plot(self, data: Data = None) -> "Picture":
         """The network with its curves, for a notebook. Its `save` writes an SVG file."""

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qkanc.base.threads import serial_blas
+from qkanc.data.rows import take
 from qkanc.objective.objective import Objective
 from qkanc.objective.rows import rows_of
+from qkanc.report.evidence import evenly
 from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Markup, tag
 from qkanc.report.svg import INK, Axes, blend, canvas, text
@@ -20,7 +22,7 @@ from qkanc.training.task import Task
 if TYPE_CHECKING:
     import dimod
 
-_WINDOW_VARIABLES = 128
+_WINDOW_VARIABLES, _ROWS = 128, 2000
 _LEFT, _TOP, _SIDE = 68, 10, 320
 _MOST_CELLS = _SIDE
 _MOST_DECADES = 8
@@ -54,11 +56,12 @@ def bqm_view(explanation: Explanation) -> BqmView:
             )
             return BqmView(words, bqm, bqm.num_variables - extra)
         objective, origin = driver.plan().objective, "the saved statistics"
-    elif evidence and evidence.metrics and evidence.metrics["mse"] is not None:
-        rows = rows_of(network, evidence.sample, evidence.weight)
+    elif evidence and evidence.whole and evidence.whole.metrics["mse"] is not None:
+        sample = take(evidence.sample, evenly(evidence.sample.rows, _ROWS))
+        rows = rows_of(network, sample, evidence.whole.weight)
         loss = loss_over(network, recipe, {str(term.set): rows for term in recipe.errors})
         objective = Objective(network.wiring, loss, fitted.weights)
-        origin = f"{evidence.sample.rows:,} rows of {evidence.label}"
+        origin = f"{sample.rows:,} rows of {evidence.label}"
     else:
         return BqmView(
             f"{opening}Its windows are made from rows, which the model does not hold: give "

@@ -1,21 +1,30 @@
 """An explanation in the terminal, and as JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from qkanc.model.fitted import Fitted, Metrics
-from qkanc.model.metrics import score_statistics
+from qkanc.network.defaults import is_wide
 from qkanc.network.network import spell
 from qkanc.network.rows import count_lines
 from qkanc.report.choice import choice_json, choice_lines
-from qkanc.report.explanation import Explanation
+from qkanc.report.effect_pictures import extremes
+from qkanc.report.effects import Effect
+from qkanc.report.explanation import MOST_EFFECTS, Explanation
 from qkanc.report.networks import size_words
 from qkanc.report.results import metrics_table
 from qkanc.report.terminal import show, table
+from qkanc.report.verdict import details, headline, saved_metrics
 
-_MOST_INPUTS = 30
-_BAR = 24
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_MOST_INPUTS = 20
+_BAR = 10
 _DIGITS = 5
 _MOST_POINTS_IN_JSON = 5000
 
@@ -44,6 +53,9 @@ def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> F
 
     is_writable = point_count(fitted) <= MOST_POINTS
     full = full and is_writable
+    if is_wide(fitted.network.widths) and not full:  # its first lines would say nothing
+        way = "--full gives it" if is_writable else "it is too long to write"
+        return FormulaText([], [*output_rule(fitted), f"The formula is left out: {way}."])
     blocks = text_blocks(fitted, None if full else _DIGITS, columns)
     lines, is_cut = shortened(blocks, None if full else most_lines)
     notes = [*output_rule(fitted), LEGEND]
@@ -74,68 +86,80 @@ def output_rule(fitted: Fitted) -> list[str]:
 
 def all_metrics(explanation: Explanation) -> dict[str, Metrics]:
     """The metrics by set: those saved from training, then those of the table given."""
-    fitted, evidence = explanation.fitted, explanation.evidence
-    found = dict(fitted.metrics)
-    if not found and not fitted.network.target.labels:
-        found = {name: score_statistics(fitted, own) for name, own in fitted.statistics.items()}
-    if evidence and evidence.metrics:
-        found[evidence.label + " " * (evidence.label in found)] = evidence.metrics
+    found, evidence = saved_metrics(explanation.fitted), explanation.evidence
+    if evidence and (judged := evidence.judged):
+        found[judged.set or evidence.label + " " * (evidence.label in found)] = judged.metrics
     return found
-
-
-def effect_words(explanation: Explanation) -> str:
-    """The legend for the importance figures."""
-    target = explanation.network.target
-    if len(target.names) > 1:
-        return "An input's share is its part in the variance of the outputs."
-    what = "a class's probability" if target.labels else target.names[0]
-    return f"Effect: the standard deviation that an input gives {what}, the others held still."
 
 
 def row_notes(explanation: Explanation) -> list[str]:
     evidence = explanation.evidence
-    if evidence and not evidence.metrics:
-        name = explanation.network.target.names[0]
-        return [f"{evidence.label} has no values of {name}, so the fit is not measured on it."]
-    return (
-        list(count_lines(evidence.metrics, evidence.label)) if evidence and evidence.metrics else []
-    )
+    if not (evidence and evidence.judged):
+        return []
+    return list(count_lines(evidence.judged.metrics, evidence.judged.set or evidence.label))
+
+
+def missing(explanation: Explanation) -> Iterator[str]:
+    """What could not be shown, and how to get it."""
+    evidence, target = explanation.evidence, explanation.network.target
+    what = "ROC and calibration" if target.labels else "the predictions beside the truth"
+    if evidence is None:
+        yield f"No table was given. Name one with {target.names[0]} after the model to see {what}."
+    elif not evidence.judged:
+        yield f"{evidence.label} has no values of {target.names[0]}, which are needed for {what}."
+    few = f"{evidence.label} has too few rows. " if evidence else ""
+    if explanation.origin == "sketch":
+        yield f"{few}Effects are measured on made-up rows, spread as the training rows were."
+    elif explanation.origin == "domains":
+        yield (
+            f"{few}This model does not know where its rows lay. So effects span each input's whole "
+            "domain, with no bands, and no pairs are shown."
+        )
+
+
+def _importance_table(explanation: Explanation, full: bool) -> "Table":
+    ranked = explanation.importances
+    shown, longest = ranked if full else ranked[:_MOST_INPUTS], ranked[0].share or 1.0
+    rows: list[list[object]] = []
+    for place, each in enumerate(shown):
+        share = [f"{each.share:.1%}", "█" * round(_BAR * each.share / longest)]
+        own = explanation.effects_of(each.input) if place < MOST_EFFECTS else []
+        ends = [
+            extremes(effect, explanation.units, explanation.shown) or ("", "") for effect in own
+        ]
+        rows.append([each.name, *share, *(ends[0] if len(own) == 1 else ("", ""))])
+        if len(own) > 1:
+            parts = (effect.name.removeprefix(f"{each.name}:") for effect in own)
+            rows += ([name, "", "", *words] for name, words in zip(parts, ends, strict=True))
+    if others := ranked[len(shown) :]:
+        rows.append([f"… {len(others):,} more", f"{sum(e.share for e in others):.1%}", "", "", ""])
+    title = f"What moves {explanation.units.subject()} from the average"
+    return table(title, ["input", "share", "", "lowest", "highest"], rows, right=[1])
 
 
 def show_explanation(explanation: Explanation, formula: FormulaText, full: bool) -> None:
-    ranked, metrics = explanation.importances, all_metrics(explanation)
-    shown = ranked if full else ranked[:_MOST_INPUTS]
-    longest = ranked[0].share or 1.0
-    rows: list[list[object]] = [
-        [
-            each.name,
-            f"{each.share:6.1%}",
-            _short(each.effect),
-            "█" * round(_BAR * each.share / longest),
-        ]
-        for each in shown
+    fitted, units, ranked = explanation.fitted, explanation.units, explanation.scores
+    metrics = all_metrics(explanation)
+    pairs = [
+        [" and ".join(each.names), units.change(each.strength, signed=False)]
+        for each in explanation.pairs
+        if each.strength
     ]
-    if others := ranked[len(shown) :]:
-        rows.append(
-            [f"… {len(others):,} more", f"{sum(each.share for each in others):6.1%}", None, ""]
-        )
     show(
-        *headlines(explanation.fitted),
+        *(headline(units, each) for each in ranked[:1]),
+        *details(fitted, units, ranked),
         "",
-        metrics_table(metrics, bool(explanation.network.target.labels)) if metrics else None,
+        metrics_table(metrics, units.are_chances) if metrics else None,
         *(f"{note}\n" for note in row_notes(explanation)),
-        table("Importance", ["input", " share", "effect", ""], rows),
-        f"Measured over {explanation.basis}.",
-        effect_words(explanation),
+        _importance_table(explanation, full),
+        table("Inputs that act together", ["pair", "adds"], pairs, right=[1]) if pairs else None,
+        *missing(explanation),
+        f"Measured over {explanation.basis}." if explanation.origin == "rows" else None,
         "",
-        *formula.lines,
-        "",
+        *headlines(fitted),
+        *(["", *formula.lines, ""] if formula.lines else []),
         *formula.notes,
     )
-
-
-def _short(effect: float | None) -> float | None:
-    return None if effect is None else float(f"{effect:.3g}")
 
 
 def equations_json(fitted: Fitted, full: bool) -> list[dict[str, str]] | None:
@@ -152,17 +176,42 @@ def equations_json(fitted: Fitted, full: bool) -> list[dict[str, str]] | None:
     ]
 
 
+def _listed(values: np.ndarray | None) -> list | None:
+    return None if values is None else values.tolist()
+
+
+def _effect_json(effect: Effect) -> dict[str, Any]:
+    own = effect.values.tolist()
+    numbers = [None if isnan(each) else each for each in own]
+    return {
+        "name": effect.name,
+        "values": list(map(effect.factor.spell, own)) if effect.factor.levels else numbers,
+        "changes": effect.changes.tolist(),
+        "margins": _listed(effect.margins),
+    }
+
+
 def explanation_json(explanation: Explanation) -> dict[str, Any]:
     fitted, evidence = explanation.fitted, explanation.evidence
-    confusion = evidence.confusion if evidence else None
+    whole, labels = evidence and evidence.whole, explanation.network.target.labels
+    scores = [
+        {"set": each.name, "standing": each.standing, "rows": each.metrics["rows"]}
+        | {"measure": each.measure, "model": each.value, "trivial": each.trivial}
+        for each in explanation.scores
+    ]
     return {
+        "scores": scores,
         "choice": choice_json(fitted.outcome.choice, fitted.recipe.loss),
         "importance": [
             {"input": each.name, "share": each.share, "effect": each.effect}
             for each in explanation.importances
         ],
-        "measured_over": "rows" if explanation.is_observed else "domains",
-        "metrics": evidence.metrics if evidence else None,
-        "classes": list(explanation.network.target.labels) or None,
-        "confusion": None if confusion is None else confusion.tolist(),
+        "effects": list(map(_effect_json, explanation.effects)),
+        "pairs": [
+            {"inputs": e.names, "strength": e.strength} for e in explanation.pairs if e.strength
+        ],
+        "measured_over": explanation.origin,
+        "metrics": whole.metrics if whole else None,
+        "classes": list(labels) or None,
+        "confusion": whole.confusion.tolist() if whole and labels else None,
     }

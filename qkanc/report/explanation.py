@@ -1,23 +1,23 @@
-"""What a model does: over a table's rows if there are some, and otherwise over its domains."""
+"""What a model does: each input's importance and effect, and the pairs that act together."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from qkanc.kernels.layers import LayerKernel
-from qkanc.kernels.scaler import Scaler
-from qkanc.kernels.stack import stack_of
-from qkanc.model.fitted import Fitted
-from qkanc.model.prediction import Predictor
-from qkanc.network.bundle import Bundle
-from qkanc.network.rows import channel_columns
-from qkanc.report.evidence import SAMPLE_ROWS, Observations
+from qkanc.base.threads import serial_blas
+from qkanc.network.rows import row_weights, target_columns
+from qkanc.report.additive import AdditiveFit, groups_of
+from qkanc.report.behaviour import Behaviour
+from qkanc.report.effects import Effect, effect_of
+from qkanc.report.factors import Factor, factors_of
+from qkanc.report.pairs import CANDIDATES, Pair, PairMap, pair_map, strongest_pairs
+from qkanc.report.units import Units
+from qkanc.report.verdict import Score, saved_metrics, scores
 
-# Fewer rows than this say too little about how the inputs vary.
-_FEWEST_ROWS = 10
-_ROWS_FOR_A_MEAN = 128
+MOST_EFFECTS, _MOST_CLASSES = 100, 6
+_ROWS_FOR_IMPORTANCE, _ROWS_FOR_A_VARIANCE, _MOST_VARIANCES = 2000, 30, 20
 
 
 @dataclass(frozen=True)
@@ -35,120 +35,33 @@ class Importance:
     effect: float | None
 
 
-class Explanation:
-    """A model's node values and input importances, over a table's rows or over its domains.
-
-    Depth 0 holds the inputs, in their own units, and each later depth a layer's nodes.
-    """
-
-    def __init__(self, fitted: Fitted, evidence: Observations | None = None) -> None:
-        self.fitted, self.evidence = fitted, evidence
-        self.network, self._points = fitted.averaged.network, fitted.averaged.points
-        self.predictor, self._stack = Predictor(fitted), stack_of(self.network.wiring)
-        self.is_observed = evidence is not None and evidence.rows >= _FEWEST_ROWS
-        self._channels: list[list[int]] = [[] for _ in self.network.inputs]
-        for index, channel in enumerate(self.network.channels):
-            self._channels[channel.input].append(index)
-        self._bundles: dict[tuple[int, int], list[Bundle]] = defaultdict(list)
-        for depth, bundles in enumerate(self.network.wiring.bundles):
-            for bundle in bundles:
-                self._bundles[depth, bundle.source].append(bundle)
-
-    @property
-    def basis(self) -> str:
-        """What the importances were measured over."""
-        if self.evidence and self.is_observed:
-            drawn, rows = self.evidence.sample.rows, self.evidence.rows
-            return f"{f'{drawn:,} of ' * (drawn < rows)}the {rows:,} rows of {self.evidence.label}"
-        return "the inputs' domains, with each input drawn on its own"
+class Explanation(Behaviour):
+    """A model's `importances`, `effects` and `pairs`, each worked out when first asked for."""
 
     @cached_property
-    def sample_cells(self) -> np.ndarray:
-        """The sampled rows' inputs (inputs by rows). A class input is its category's index."""
-        assert self.evidence
-        columns = channel_columns(self.network, self.evidence.sample)
-        return np.array([columns[own[0]] for own in self._channels])
+    def units(self) -> Units:
+        return Units.of(self.fitted)
 
     @cached_property
-    def values(self) -> list[np.ndarray]:
-        """For each depth, the values of its nodes (nodes by rows)."""
-        if self.is_observed:
-            return self.run(self.sample_cells)
-        random, even = np.random.default_rng(0), (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
-        inputs = range(len(self._channels))
-        return self.run(np.array([random.permutation(self.along(each, even)) for each in inputs]))
+    def scores(self) -> list[Score]:
+        """How the model does beside the trivial one, on the fairest rows first."""
+        return scores(self.fitted, self.evidence)
 
-    def run(self, cells: np.ndarray) -> list[np.ndarray]:
-        channels = self.network.channels
-        scaled = self._scaled(range(len(channels)), [cells[each.input] for each in channels])
-        return [cells, *(each.T for each in self._stack.forward(scaled, self._points)[1:])]
-
-    def _scaled(self, channels: range | list[int], columns: list[np.ndarray]) -> np.ndarray:
-        scaler = Scaler([self.network.channels[each].scaling for each in channels])
-        columns = [np.ascontiguousarray(each, float) for each in columns]
-        return scaler.bind(columns).scale_all().T
-
-    def along(self, index: int, shares: np.ndarray) -> np.ndarray:
-        """The inverse of an input's scaling: its raw values at these `shares` of its curves."""
-        column, channel = self.network.inputs[index], self._channels[index][0]
-        if column.categories:
-            return np.floor(shares * len(column.categories))
-        straight = column.low + shares * (column.high - column.low)
-        if self.network.channels[channel].scaling.kind in ("minmax", "periodic"):
-            return straight
-        near = column.low + np.geomspace(1e-12, 1, 500) * (column.high - column.low)
-        grid = np.union1d(near, straight)
-        return np.interp(shares, self._scaled([channel], [grid])[:, 0], grid)
-
-    def sent(self, depth: int, node: int, values: np.ndarray) -> np.ndarray:
-        """What a node's curves add to each next node when it has `values`: rows by nodes."""
-        sources = [node] if depth else self._channels[node]
-        seen = values[:, None] if depth else self._scaled(sources, [values] * len(sources))
-        bundles = [
-            replace(bundle, source=place)
-            for place, source in enumerate(sources)
-            for bundle in self._bundles[depth, source]
-        ]
-        layer = LayerKernel(bundles, self.network.wiring.widths[depth + 1])
-        return layer.forward(seen, self._points)
-
-    def onward(self, nodes: np.ndarray) -> np.ndarray:
-        """From the first layer's nodes to the output nodes, both rows by nodes."""
-        for layer in self._stack.layers[1:]:
-            nodes = layer.forward(nodes, self._points)
-        return nodes
-
-    def answers(self, outputs: np.ndarray) -> np.ndarray:
-        """From output nodes (rows by nodes) to predicted values or class probabilities."""
-        predictor = self.predictor
-        return (predictor.probabilities if self.network.target.labels else predictor.values)(
-            outputs
-        )
-
-    def dependence(self, index: int, values: np.ndarray) -> np.ndarray:
-        """How the mean answer changes if all rows have an input at `values`: values by outputs."""
-        cells, first, *_ = self.values
-        rows = slice(None, None, -(-cells.shape[1] // _ROWS_FOR_A_MEAN))
-        rest = first.T[rows] - self.sent(0, index, cells[index, rows])
-        means = [
-            self.answers(self.onward(rest + own)).mean(0) for own in self.sent(0, index, values)
-        ]
-        change = np.array(means) - self.answers(self.values[-1].T[rows]).mean(0)
-        return change[:, -self.network.target.width :]  # two classes have one output
+    @cached_property
+    def shown(self) -> list[int]:
+        """The answers that one picture shows: the likeliest classes, or the first output."""
+        likeliest = np.argsort(-self.predictions.mean(axis=0), kind="stable")[:_MOST_CLASSES]
+        return sorted(likeliest.tolist()) if self.units.are_chances else [0]
 
     @cached_property
     def importances(self) -> list[Importance]:
         """The inputs, most important first, by Sobol's total effects (Jansen's estimator)."""
-        cells, first, *_ = self.values
-        before = self.answers(self.values[-1].T)
-        order = np.random.default_rng(1).permutation(cells.shape[1])
-        other = np.empty_like(order)
-        other[order] = np.roll(order, 1)  # no row is paired with itself
-        variances = []
-        for index, own in enumerate(cells):
-            sent = self.sent(0, index, own)
-            nodes = self.onward(first.T + (sent[other] - sent))
-            variances.append(np.mean((self.answers(nodes) - before) ** 2, axis=0) / 2)
+        order = np.random.default_rng(1).permutation(self.cells.shape[1])[:_ROWS_FOR_IMPORTANCE]
+        first, before, variances = self.values[1].T[order], self.predictions[order], []
+        for index, own in enumerate(self.cells):
+            sent = self.sent(0, index, own[order])
+            after = self.answers(first + (np.roll(sent, 1, axis=0) - sent))
+            variances.append(np.mean((after - before) ** 2, axis=0) / 2)
         parts = np.array(variances)
         if has_effect := len(self.network.target.names) == 1:
             parts = parts.mean(axis=1, keepdims=True)
@@ -158,3 +71,96 @@ class Explanation:
             Importance(index, self.network.inputs[index].name, float(shares[index]), effects[index])
             for index in np.argsort(-shares, kind="stable").tolist()
         ]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The most important inputs first, and a date as its trend and its cycles."""
+        ranked = self.importances[:MOST_EFFECTS]
+        return [factor for each in ranked for factor in factors_of(self, each.input)]
+
+    @cached_property
+    def _effect(self) -> Callable[[Factor], Effect]:
+        return cache(partial(effect_of, self))
+
+    def effects_of(self, index: int) -> list[Effect]:
+        """One input's `effects`, without their bands."""
+        return [self._effect(each) for each in self.factors if each.input == index]
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Each factor's effect, with its band if the rows and their scatter are known."""
+        curves = [self._effect(each) for each in self.factors]
+        if self._noise is None:
+            return curves
+        found: list[Effect] = []
+        with serial_blas:
+            for fit, count in self._fits:
+                own = curves[len(found) : len(found) + count]
+                margins = fit.margins([each.values for each in own], self._noise, self.predictions)
+                found += [replace(e, margins=m) for e, m in zip(own, margins, strict=True)]
+        return found
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """The pairs that act together most on the first output. Without any, the two strongest."""
+        usable = [each for each in self.factors if len(each.distinct) > 1][:CANDIDATES]
+        if self.origin == "domains" or len(usable) < 2:
+            return []
+        answers, found = self._paired, list[Pair]()
+        if self.network.wiring.depth > 1:
+            with serial_blas:
+                found += strongest_pairs(usable, self._fits[0][0].leftover(answers), answers)
+        return found or [Pair((usable[0], usable[1]), 0.0)]
+
+    def map_of(self, pair: Pair) -> PairMap:
+        return pair_map(
+            self._effect(pair.factors[0]), self._effect(pair.factors[1]), self._unexplained
+        )
+
+    @property
+    def _paired(self) -> np.ndarray:
+        return self.predictions if self.network.target.labels else self.predictions[:, :1]
+
+    @cached_property
+    def _unexplained(self) -> np.ndarray:
+        """How far each row's prediction is from the mean and its inputs' effects."""
+        left = self.predictions - self.predictions.mean(axis=0)
+        for factor in self.factors:
+            left -= self._effect(factor).by_rows
+        return left[:, : self._paired.shape[1]]
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """The rows' weights and exposures, with a mean of 1."""
+        if not (self.evidence and self.origin == "rows"):
+            return np.ones(self.cells.shape[1])
+        weight = self.evidence.whole and self.evidence.whole.weight
+        weights = row_weights(self.network.target, weight, self.evidence.sample)
+        return weights / weights.mean()
+
+    @cached_property
+    def _fits(self) -> list[tuple[AdditiveFit, int]]:
+        weights = self._weights * (self.training_rows / len(self._weights) or 1)
+        return [(AdditiveFit(own, weights), len(own)) for own in groups_of(self.factors)]
+
+    @cached_property
+    def _noise(self) -> np.ndarray | None:
+        """The variance of a row of weight 1 about its prediction, as rows by outputs."""
+        target, answers = self.network.target, self.predictions
+        if self.origin == "domains" or not self.training_rows:
+            return None
+        if target.labels:
+            return answers * (1 - answers)
+        saved = [own["mse"] for own in saved_metrics(self.fitted).values() if own.get("mse")]
+        whole = self.evidence and self.origin == "rows" and self.evidence.whole
+        if not whole:
+            is_known = saved and target.width == 1 and not target.exposure
+            return np.full(answers.shape, max(saved)) if is_known else None
+        truth = np.column_stack(target_columns(replace(target, is_logged=False), whole.sample))
+        squares = self._weights[:, None] * (truth - answers) ** 2
+        groups = int(np.clip(len(answers) // _ROWS_FOR_A_VARIANCE, 1, _MOST_VARIANCES))
+        for own, predicted in zip(squares.T, answers.T, strict=True):
+            for rows in np.array_split(np.argsort(predicted), groups):
+                own[rows] = own[rows].mean()
+        # A model fits its own rows too closely, so the scatter is raised to that of the others.
+        return squares * max(max(saved, default=0) / (whole.metrics["mse"] or np.inf), 1)

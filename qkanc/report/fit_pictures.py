@@ -1,134 +1,131 @@
-"""Plots of a model's fit and residuals, and of its prediction over two inputs."""
+"""Cards that set predictions against the truth: for numbers, and for classes."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from qkanc.network.network import spell
-from qkanc.network.rows import category_codes, target_columns
-from qkanc.report.explanation import Explanation
-from qkanc.report.markup import Markup
-from qkanc.report.svg import (
-    INK,
-    Axes,
-    Span,
-    blend,
-    canvas,
-    colour,
-    padded,
-    rectangle,
-    rgb,
-    text,
-)
+from qkanc.report.class_curves import calibration_of, roc_of
+from qkanc.report.evidence import Scored, evenly
+from qkanc.report.layout import card, key, scrolled
+from qkanc.report.markup import Content, Markup, tag
+from qkanc.report.scales import SCALES
+from qkanc.report.svg import FAINT, INK, Axes, Span, canvas, colour, padded
 
-_PIXELS = 240
-_HEIGHTS = "#30306e", "#2f7f9d", "#62bd8e", "#f6e96b"
-_MOST_IN_A_LEGEND = 10
+MOST_DOTS, _MOST_CLASSES, _MOST_IN_A_LINE = 1500, 30, 400
+_PERCENT = (0.0, 100.0)
 
 
-def _frame(axes: Axes, across: str, up: str, rules: bool = True) -> list:
-    return [axes.y_ticks(rules=rules), axes.x_ticks(), axes.box(), axes.titles(across, up)]
+def _axes(across: Span, up: Span) -> Axes:
+    return Axes(56, 6, 276, 230, across, up)
 
 
-def fit_picture(explanation: Explanation, output: int) -> Markup:
-    """Predictions against the truth, and residuals against predictions."""
-    assert explanation.evidence
-    target = explanation.network.target
-    truth = target_columns(target.as_written, explanation.evidence.sample)[output]
-    nodes = explanation.run(explanation.sample_cells)[-1].T
-    found, name = explanation.answers(nodes)[:, output], target.names[output]
-    span, residuals = padded([truth, found]), truth - found
-    opacity = float(np.clip(12 / np.sqrt(len(truth)), 0.25, 0.8))
-    fit = Axes(70, 10, 430, 300, span, span)
-    residual_axes = Axes(600, 10, 430, 300, padded(found), padded([residuals, -residuals]))
-    dashed = {"stroke_dasharray": "4 3"}
-    return canvas(
-        1040,
-        356,
-        f"The fit of {name}",
-        _frame(fit, f"predicted {name}", f"true {name}"),
-        fit.dots(found, truth, colour(output), 5, opacity),
-        fit.line(np.array(span), np.array(span), INK, **dashed),
-        _frame(residual_axes, f"predicted {name}", "true less predicted"),
-        residual_axes.dots(found, residuals, colour(output), 5, opacity),
-        residual_axes.line(np.array(residual_axes.across), np.zeros(2), INK, **dashed),
+def _plot(axes: Axes, across: str, up: str, *parts: Content, scale: str = "number") -> Markup:
+    marks = axes.x_ticks(marks_of=SCALES[scale].ticks)
+    frame = [axes.y_ticks(), marks, axes.box(), axes.titles(across, up)]
+    return canvas(340, 278, f"{up} by {across}", frame, *parts)
+
+
+def _dashed(axes: Axes, ys: Span) -> Markup:
+    return axes.line(np.array(axes.across), np.array(ys), FAINT, stroke_dasharray="4 3")
+
+
+def number_cards(scored: Scored, output: int) -> Iterator[Markup]:
+    network, shown = scored.fitted.network, evenly(scored.sample.rows, MOST_DOTS)
+    truth, found = scored.truth[shown, output], scored.predicted[shown, output]
+    name, errors = network.target.names[output], truth - found
+    dot = colour(0), 4, float(np.clip(12 / np.sqrt(len(truth)), 0.25, 0.8))
+    axes = _axes(span := padded([truth, found]), span)
+    plot = _plot(
+        axes,
+        f"predicted {name}",
+        f"true {name}",
+        axes.dots(found, truth, *dot),
+        _dashed(axes, span),
     )
-
-
-def plane_inputs(explanation: Explanation) -> list[int] | None:
-    """The two most important numeric inputs; None if there are fewer, or several targets."""
-    inputs, ranked = explanation.network.inputs, explanation.importances
-    numbers = [each.input for each in ranked if not inputs[each.input].categories]
-    numbers = [index for index in numbers if inputs[index].high > inputs[index].low]
-    if len(numbers) < 2 or len(explanation.network.target.names) > 1:
-        return None
-    return sorted(numbers[:2])
-
-
-def _plane_outputs(explanation: Explanation, pair: list[int], spans: list[Span]) -> np.ndarray:
-    """The output nodes at each pixel, with other inputs at their median or commonest value."""
-    shares = (np.arange(_PIXELS) + 0.5) / _PIXELS
-    usual = np.array([[each.fill] for each in explanation.network.inputs])
-    nodes = explanation.run(usual)[1].T
-    across, up = (
-        explanation.sent(0, index, low + shares * (high - low))
-        - explanation.sent(0, index, usual[index])
-        for index, (low, high) in zip(pair, spans, strict=True)
+    yield card(
+        "Predicted and true", "Each dot is a row. Those on the line are exactly right.", plot
     )
-    return np.array([explanation.onward(nodes + across + row) for row in up[::-1]])
+    axes = _axes(padded(found), padded([errors, -errors]))
+    marks = axes.dots(found, errors, *dot), _dashed(axes, (0, 0))
+    plot = _plot(axes, f"predicted {name}", "true less predicted", marks)
+    yield card("Errors", "Above the line the model said too little, and below it too much.", plot)
+    for column in [each for each in network.inputs if each.kind == "date"][:1]:
+        yield from _over_time(scored, output, column.name)
 
 
-def plane_picture(explanation: Explanation, pair: list[int]) -> Markup:
-    """The decision boundary, or a heat map of a regression, over two inputs.
-
-    A classifier's rows are drawn too, if it has no other inputs.
-    """
-    network, evidence = explanation.network, explanation.evidence
-    columns, target = [network.inputs[index] for index in pair], network.target
-    spans = [(each.low, each.high) for each in columns]
-    axes = Axes(64, 10, 320, 320, *spans)
-    outputs = _plane_outputs(explanation, pair, spans).reshape(_PIXELS**2, -1)
-    dots: list[Markup] = []
-    if target.labels:
-        hues = np.array([rgb(colour(index)) for index in range(len(target.labels))])
-        chosen = explanation.predictor.classes(outputs)
-        certainty = explanation.answers(outputs).max(axis=1, keepdims=True)
-        pixels = 255 + (hues[chosen] - 255) * (0.04 + 0.36 * certainty)
-        grid = chosen.reshape(_PIXELS, _PIXELS)
-        border = np.diff(grid, axis=0, append=grid[-1:]) | np.diff(grid, append=grid[:, -1:])
-        pixels[border.ravel() != 0] = rgb(INK) + 60
-        legend = _class_legend([spell(label) for label in target.labels], target.names[0])
-        if evidence and evidence.metrics and len(network.inputs) == 2:
-            truth = category_codes(evidence.sample.columns[target.names[0]], target.labels)
-            cells = np.clip(explanation.sample_cells.T, *np.transpose(spans))
-            truth = np.where(np.isnan(cells).any(axis=1), -1, truth)
-            groups = (cells[truth == index].T for index in range(len(hues)))
-            dots = [axes.dots(xs, ys, colour(k), 3.5, 0.7) for k, (xs, ys) in enumerate(groups)]
-    else:
-        outputs = explanation.answers(outputs)
-        low, high = padded(outputs, 0)
-        pixels = blend((outputs[:, 0] - low) / (high - low), *_HEIGHTS)
-        legend = _height_legend((low, high), target.names[0])
-    return canvas(
-        500,
-        372,
-        "The prediction over two inputs",
-        axes.bitmap(pixels.reshape(_PIXELS, _PIXELS, 3)),
-        dots,
-        _frame(axes, columns[0].name, columns[1].name, rules=False),
-        legend,
+def _over_time(scored: Scored, output: int, date: str) -> Iterator[Markup]:
+    days = np.asarray(scored.sample.columns[date])
+    if len(known := np.flatnonzero(~np.isnan(days))) < 2:
+        return
+    times, groups = np.unique(days[known], return_inverse=True)
+    each = -(-len(times) // _MOST_IN_A_LINE)
+    # Whole weeks, since a part of one would show the days' pattern as noise.
+    groups //= -(-each // 7) * 7 if each > 1 else 1
+    xs, truth, found = (
+        np.bincount(groups, own[known]) / np.bincount(groups)
+        for own in (days, scored.truth[:, output], scored.predicted[:, output])
     )
+    axes, name = (
+        _axes(padded(xs, 0), padded([truth, found])),
+        scored.fitted.network.target.names[output],
+    )
+    lines = axes.line(xs, truth, colour(1)), axes.line(xs, found, colour(0))
+    words = "The mean at each date." if each == 1 else "Means over neighbouring dates."
+    legend = key([(0, "predicted"), (1, "true")])
+    yield card("Over time", words, legend, _plot(axes, date, name, lines, scale="date"))
 
 
-def _class_legend(labels: list[str], name: str) -> list[Markup]:
-    parts = [text(396, 22, name, 12, "start", 100, fill=INK, font_weight=600)]
-    for index, label in enumerate(labels[:_MOST_IN_A_LEGEND]):
-        top = 34 + 20 * index
-        parts.append(rectangle(396, top, 12, 12, rx=6, fill=colour(index)))
-        parts.append(text(413, top + 10, label, 12, "start", 86, fill=INK))
-    return parts
+def class_cards(scored: Scored, classes: Sequence[int]) -> Iterator[Markup]:
+    """`classes` are the indices of those to draw."""
+    labels, axes = list(map(spell, scored.fitted.network.target.labels)), _axes(_PERCENT, _PERCENT)
+    rocs: list[Content] = [_dashed(axes, _PERCENT)]
+    groups, names = rocs.copy(), []
+    for place, index in enumerate(classes):
+        rows, hue = (
+            (scored.predicted[:, index], scored.truth[:, index] > 0, scored.weights),
+            colour(place),
+        )
+        if roc := roc_of(*rows):
+            rocs.append(axes.line(100 * roc.false, 100 * roc.true, hue, stroke_width=2))
+            names.append((place, f"{labels[index]} (AUC {roc.auc:.2f})"))
+        given, seen, lows, highs = 100 * np.array(calibration_of(*rows))
+        groups += [axes.band(given, lows, highs, hue), axes.line(given, seen, hue)]
+        groups.append(axes.dots(given, seen, hue, 6))
+    whose = labels[classes[0]] if len(labels) == 2 else "the class"
+    words = "What each threshold would catch, and at what cost. The dashed line is guessing."
+    if len(labels) == 2 and names:
+        flagged = scored.confusion[:, classes[0]] / scored.confusion.sum(axis=1) * 100
+        rocs.append(axes.dots(flagged[[1 - classes[0]]], flagged[[classes[0]]], INK, 8))
+        words += " The dot is the model's."
+    plot = _plot(axes, "% of other rows flagged wrongly", f"% of {whose} found", rocs)
+    yield card("ROC", words, plot, key(names))
+    words = "Can a chance be taken at its word? It can where the band (95%) holds the dashed line."
+    plot = _plot(axes, "chance given, %", f"% that were {whose}", groups)
+    yield card("Calibration", words, plot, key(enumerate(labels[each] for each in classes)))
+    yield _confusion(scored.confusion, labels)
 
 
-def _height_legend(span: Span, name: str) -> list:
-    bar = Axes(442, 34, 14, 296, (0, 1), span)
-    title = text(445, 22, name, 12, room=108, fill=INK, font_weight=600)
-    shades = blend(np.linspace(1, 0, 64)[:, None], *_HEIGHTS)
-    return [title, bar.bitmap(shades), bar.y_ticks(rules=False)]
+def _confusion(counts: np.ndarray, labels: list[str]) -> Markup:
+    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+
+    def cell(truth: int, found: int) -> Markup:
+        count = int(counts[truth, found])
+        share = count / max(counts[truth].sum(), 1)
+        hue = "37, 99, 201" if truth == found else "201, 58, 91"
+        style = (
+            f"background: rgba({hue}, {0.1 + 0.85 * share:.2f})" if count else "background: #f4f6f8"
+        )
+        style += "; color: white" * bool(share > 0.7)
+        return tag("td", f"{count:,}", style=style, title=f"{share:.1%} of {labels[truth]}")
+
+    names = [tag("th", labels[index]) for index in kept]
+    rows = (
+        tag("tr", name, (cell(truth, found) for found in kept))
+        for name, truth in zip(names, kept, strict=True)
+    )
+    words = "Rows, with the true class down the side and the model's answer across."
+    words += f" The {len(kept)} commonest classes are shown." * (len(kept) < len(labels))
+    kind = "confusion" + " dense" * (len(kept) > 4)
+    table = tag("table", tag("tr", tag("th"), names), rows, class_=kind)
+    return card("Right and wrong answers", words, scrolled(table))

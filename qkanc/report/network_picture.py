@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from qkanc.network.defaults import is_wide
-from qkanc.network.network import spell
+from qkanc.report.evidence import evenly
 from qkanc.report.explanation import Explanation
+from qkanc.report.factors import Factor
 from qkanc.report.markup import Content, Markup, tag
+from qkanc.report.scales import Scale
 from qkanc.report.svg import (
     FAINT,
     INK,
-    RULE,
     WASH,
     Axes,
     Span,
+    blend,
     canvas,
     colour,
     padded,
@@ -27,6 +30,8 @@ from qkanc.report.svg import (
 _WIDTH, _MARGIN, _GAP = 1040, 52, 14
 _IN_A_ROW, _MOST_CARDS, _MOST_CURVES = 8, 64, 10
 _TITLE, _TICKS, _LINKS, _PILL = 22, 20, 62, 28
+_POINTS, _ROWS = 60, 2000
+_MATRIX_INPUTS, _MATRIX_NODES, _MATRIX_LEFT, _MATRIX_PITCH = 20, 128, 190, 17
 _LONE_OUTPUT = "#3e4c59"
 
 
@@ -35,67 +40,68 @@ class _Card:
     """The plot of the curves that leave one node.
 
     `curves` is `xs` by next nodes, each less its mean, and `strengths` has their standard
-    deviations. `seen` has the node's values over the rows, if there are rows. In a wide network, an
-    input's many curves would be a tangle, so `curves` has its mean effect on each output instead.
+    deviations. `seen` has the node's values over the rows, if there are rows.
     """
 
     node: int
     name: str
     note: str
     categories: list[str]
+    scale: Scale
     xs: np.ndarray
     curves: np.ndarray
     strengths: np.ndarray
     seen: np.ndarray | None
 
 
+def _card(explanation: Explanation, node: int, factor: Factor, note: str = "") -> _Card:
+    categories = list(factor.levels[: factor.named])
+    ends = factor.distinct[[0, -1]] if len(factor.distinct) else (0, 0)
+    ranked = factor.distinct[evenly(len(factor.distinct), _POINTS)] if not categories else []
+    xs = (
+        np.arange(len(categories))
+        if categories
+        else np.union1d(np.linspace(*ends, _POINTS), ranked)
+    )
+    sent = factor.sent(factor.values)
+    curves = factor.sent(xs.astype(float)) - sent.mean(axis=0)
+    seen = factor.values if explanation.origin != "domains" else None
+    note = note if curves.any() else "no effect"
+    return _Card(
+        node, factor.name, note, categories, factor.scale, xs, curves, sent.std(axis=0), seen
+    )
+
+
+def _spreads(explanation: Explanation, depth: int) -> np.ndarray:
+    """How much each hidden node at a depth moves the next ones."""
+    values = explanation.values[depth][:, evenly(explanation.cells.shape[1], _ROWS)]
+    return (
+        np.array([explanation.sent(depth, *each).var(axis=0).sum() for each in enumerate(values)])
+        ** 0.5
+    )
+
+
 def _cards(explanation: Explanation, depth: int) -> list[_Card]:
     """The cards of the nodes at one depth, the most influential first."""
-    network, values = explanation.network, explanation.values[depth]
-    if depth:
-        spreads = [explanation.sent(depth, *each).var(axis=0).sum() for each in enumerate(values)]
-        notes = dict.fromkeys(np.argsort(np.negative(spreads), kind="stable").tolist(), "")
-    else:
+    network = explanation.network
+    if not depth:
         notes = {each.input: f"{each.share:.0%}" for each in explanation.importances}
-    cards, shares = [], np.linspace(0, 1, 81)
-    wide = is_wide(network.widths)
-    for node, note in list(notes.items())[: _IN_A_ROW if wide and depth else _MOST_CARDS]:
-        name, categories = network.node_name(depth, node) if depth else "", []
-        if depth:
-            xs = values[node].min() + shares * np.ptp(values[node])
-        else:
-            column = network.inputs[node]
-            name, categories = column.name, list(map(spell, column.categories))
-            even = column.low + shares * (column.high - column.low)
-            xs = (
-                np.arange(len(categories))
-                if categories
-                else np.union1d(even, explanation.along(node, shares))
-            )
-        sent = explanation.sent(depth, node, values[node])
-        if wide and not depth:
-            curves = explanation.dependence(node, xs)
-        else:
-            curves = explanation.sent(depth, node, xs) - sent.mean(axis=0)
-        note = note if curves.any() else "no effect"
-        seen = values[node] if explanation.is_observed else None
-        cards.append(_Card(node, name, note, categories, xs, curves, sent.std(axis=0), seen))
-    return cards
+        factors = explanation.factors[: 0 if is_wide(network.widths) else _MOST_CARDS]
+        return [_card(explanation, each.input, each, notes[each.input]) for each in factors]
+    order = np.argsort(-_spreads(explanation, depth), kind="stable").tolist()
+    factors = [
+        Factor(node, network.node_name(depth, node), own, partial(explanation.sent, depth, node))
+        for node in order[: _IN_A_ROW if is_wide(network.widths) else _MOST_CARDS]
+        for own in [np.ascontiguousarray(explanation.values[depth][node])]
+    ]
+    return [_card(explanation, each.input, each) for each in factors]
 
 
 def _histogram(axes: Axes, card: _Card) -> Markup | None:
     if card.seen is None:
         return None
-    bins = len(card.categories) or 24
-    counts, _ = np.histogram((card.seen - axes.across[0]) / np.ptp(axes.across), bins, (0, 1))
-    heights, step = counts / max(counts.max(), 1) * axes.height * 0.22, axes.width / bins
-    gap = 0.2 * step * bool(card.categories)
-    bars = (
-        f"M{axes.left + k * step + gap:.1f} {axes.bottom:.1f}v{-height:.1f}"
-        f"h{step - 2 * gap:.1f}v{height:.1f}z"
-        for k, height in enumerate(heights)
-    )
-    return tag("path", d="".join(bars), fill=WASH)
+    edges = np.linspace(*axes.across, (len(card.categories) or 24) + 1)
+    return axes.bars(edges, np.histogram(card.seen, edges)[0], axes.height * 0.22, WASH)
 
 
 def _category_names(axes: Axes, categories: list[str]) -> list[Markup]:
@@ -132,7 +138,9 @@ def _curves(card: _Card, axes: Axes, targets: list[tuple[str, str]]) -> Iterator
 def _labels(card: _Card, axes: Axes, hue: str) -> list[Content]:
     halo: dict = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}
     return [
-        _category_names(axes, card.categories) if card.categories else axes.x_ticks(10),
+        _category_names(axes, card.categories)
+        if card.categories
+        else axes.x_ticks(10, card.scale.ticks),
         text(
             axes.left, axes.top - 6, card.name, 12, "start", axes.width, fill=hue, font_weight=600
         ),
@@ -155,6 +163,7 @@ class _Drawing:
     """The network picture under construction, row by row from the top."""
 
     def __init__(self, explanation: Explanation) -> None:
+        self.explanation = explanation
         self.network, wiring = explanation.network, explanation.network.wiring
         self.cards = [_cards(explanation, depth) for depth in range(wiring.depth)]
         self.counts = self.network.widths
@@ -176,7 +185,7 @@ class _Drawing:
     def row(self, depth: int, cards: list[_Card], slots: int) -> np.ndarray:
         """Draw a row of cards, and return the x of their centres."""
         (width, height), up = _card_size(slots), self.span(depth)
-        fed = len(self.cards) if is_wide(self.counts) else depth + 1
+        fed = depth + 1
         targets = [
             (self.network.node_name(fed, node), self.hue(fed, node))
             for node in range(self.counts[fed])
@@ -215,14 +224,42 @@ class _Drawing:
         self.top += _PILL + 10
 
     def caption(self, words: str) -> None:
-        self.parts.append(tag("path", d=f"M0 {self.top + 10:.0f}H{_WIDTH}", stroke=RULE))
         self.parts.append(text(_MARGIN, self.top + 30, words, 12, "start", fill=FAINT))
         self.top += 36
+
+    def matrix(self) -> None:
+        """A wide layer's curves would be a tangle, so each is a cell, as dark as it is strong."""
+        explanation = self.explanation
+        rows, spreads = evenly(explanation.cells.shape[1], _ROWS), _spreads(explanation, 1)
+        nodes = np.argsort(-spreads, kind="stable")[:_MATRIX_NODES]
+        gains = spreads / np.maximum(explanation.values[1][:, rows].std(axis=1), 1e-300)
+        inputs = explanation.importances[:_MATRIX_INPUTS]
+        sent = (explanation.sent(0, e.input, explanation.cells[e.input, rows]) for e in inputs)
+        strengths = np.array([(each.std(axis=0) * gains)[nodes] for each in sent])
+        shown = [
+            f"{count:,} {what}" if count == whole else f"strongest {count} of {whole:,} {what}"
+            for count, whole, what in zip(
+                strengths.shape, self.counts, ("inputs", "hidden nodes"), strict=False
+            )
+        ]
+        self.caption(f"The {shown[0]}, by the {shown[1]}. A darker curve moves the output more.")
+        size = _WIDTH - _MATRIX_LEFT - _GAP, _MATRIX_PITCH * len(inputs)
+        axes = Axes(_MATRIX_LEFT, self.top + 4, *size, (0, 1), (0, 1))
+        shades = blend(np.sqrt(strengths / (strengths.max() or 1)), "#ffffff", "#7fa8e6", "#17438f")
+        self.parts += [axes.bitmap(shades, smooth=False), axes.box()]
+        for at, each in enumerate(inputs):
+            y = axes.top + _MATRIX_PITCH * at + 13
+            self.parts.append(text(axes.left - 6, y, each.name, 12, "end", axes.left - 8, fill=INK))
+        self.top = axes.bottom
+        self.caption(f"The curves of the {len(self.cards[1])} strongest hidden nodes")
 
     def draw(self) -> None:
         rows = [sorted(own[:_IN_A_ROW], key=lambda card: card.node) for own in self.cards]
         outputs = range(min(self.counts[-1], _IN_A_ROW))
         for depth, cards in enumerate(rows):
+            if not cards:
+                self.matrix()
+                continue
             starts = self.row(depth, cards, len(cards))
             below = [card.node for card in rows[depth + 1]] if depth + 1 < len(rows) else outputs
             width = _card_size(len(below))[0]
@@ -231,15 +268,10 @@ class _Drawing:
         self.outputs(outputs, _card_size(len(outputs))[0])
         if self.counts[-1] > _IN_A_ROW:
             self.caption(f"The first {_IN_A_ROW} of {self.counts[-1]} outputs are shown.")
-        if is_wide(self.counts):
-            self.caption(
-                f"An input's card is its mean effect on the prediction, through all "
-                f"{self.counts[1]} hidden nodes. The {_IN_A_ROW} strongest of those are shown."
-            )
         for depth, cards in enumerate(self.cards):
             if others := cards[_IN_A_ROW:]:
                 what = f"nodes of hidden layer {depth}" if depth else "inputs"
-                count = self.counts[depth] - _IN_A_ROW
+                count = max(self.counts[depth] - _IN_A_ROW, len(others))
                 which = "The" if count == len(others) else f"{len(others)} of the"
                 self.caption(
                     f"{which} other {what} ({count:,}), strongest first, on the same scale"

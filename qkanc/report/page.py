@@ -1,202 +1,233 @@
-"""An explanation as one HTML page, which runs no script and fetches nothing."""
+"""The report: how good a model is, what drives it, and last how it is built."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from qkanc.language.problems import counted
 from qkanc.network.defaults import is_wide
-from qkanc.network.network import spell
 from qkanc.report import explain_text
 from qkanc.report.bqm_picture import bqm_picture, bqm_view
-from qkanc.report.explain_text import FormulaText
-from qkanc.report.explanation import Explanation
-from qkanc.report.fit_pictures import fit_picture, plane_inputs, plane_picture
-from qkanc.report.markup import Content, Markup, joined, tag
+from qkanc.report.effect_pictures import EffectCards
+from qkanc.report.explain_text import formula_text
+from qkanc.report.explanation import MOST_EFFECTS, Explanation
+from qkanc.report.fit_pictures import MOST_DOTS, class_cards, number_cards
+from qkanc.report.layout import (
+    Page,
+    card,
+    folded,
+    grid,
+    key,
+    line_of,
+    page,
+    scrolled,
+    section,
+    stretch,
+    strip,
+)
+from qkanc.report.markup import Content, Markup, tag
 from qkanc.report.network_picture import network_picture
-from qkanc.report.results import objective_line
-from qkanc.report.terminal import figure
+from qkanc.report.pair_pictures import pair_picture
+from qkanc.report.pairs import fewest_rows
+from qkanc.report.results import objective_line, shown_figures
+from qkanc.report.scales import amount
+from qkanc.report.svg import colour
+from qkanc.report.verdict import Score, details, headline, rows_words, written
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_STYLE = Markup("""
-body { margin: 0; background: #f4f6f8; color: #1f2933;
-  font: 15px/1.45 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif }
-main { max-width: 1088px; margin: auto; padding: 20px 16px; display: flex; flex-wrap: wrap;
-  gap: 16px }
-section { flex: 1 1 400px; min-width: 0; background: white; border: 1px solid #dfe4e9;
-  border-radius: 8px; padding: 14px 22px; overflow-x: auto }
-header, .wide { flex: 1 1 100% }
-h1 { margin: 0; font-size: 26px; overflow-wrap: anywhere }
-h2 { margin: 0; font-size: 17px }
-p { margin: 2px 0 10px; color: #5b6773; font-size: 13.5px; overflow-wrap: anywhere }
-header p { margin: 2px 0 0; font-size: 15px }
-svg { display: block; margin: auto }
-table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
-th { color: #5b6773; font-weight: 500 }
-th, td { padding: 3px 0 3px 16px; text-align: right; white-space: nowrap }
-tr > :first-child { padding-left: 0; text-align: left; max-width: 12em; overflow: hidden;
-  text-overflow: ellipsis }
-.figures { width: 100%; margin: 6px 0 2px }
-.figures tr:first-child { border-bottom: 1px solid #dfe4e9 }
-.bar { width: 45% } .bar div { height: 11px; border-radius: 2px; background: #2563c9 }
-.confusion { margin: 8px auto }
-.confusion th, .confusion td { padding: 12px 14px; max-width: 7em; overflow: hidden;
-  text-overflow: ellipsis; text-align: center }
-.confusion td { border: 2px solid white } .confusion tr > :first-child { text-align: right }
-.dense th, .dense td { padding: 3px 6px; font-size: 11px }
-pre { margin: 0; max-height: 30em; overflow: auto; font-size: 12.5px }
-""")
-_MOST_INPUTS, _MOST_FITS, _MOST_CLASSES = 12, 6, 30
-_FIGURES = ("rmse", "r2"), ("accuracy", "precision", "recall", "f1")
+_OPEN_INPUTS, _MOST_OUTPUTS = 12, 4
+_FORMULA_LINES, _FORMULA_COLUMNS = 300, 130
+_GREY = "#a7b1bc"
+_MEASURES = {
+    "accuracy": "right answers",
+    "rmse": "typical error",
+    "r2": "explained",
+    "quantile": "quantile loss",
+}
 
 
-def _section(title: str, words: Content, *parts: Content, wide: bool = False) -> Markup:
-    return tag(
-        "section", tag("h2", title), tag("p", words), *parts, class_="wide" if wide else None
+def _bars(header: Sequence[str], lines: Sequence[tuple[str, float, str, str]]) -> Markup:
+    """Each line has a name, a length, a colour and a figure."""
+    longest = max(each[1] for each in lines) or 1.0
+    rows = (
+        line_of("td", name, strip(14, stretch(0, max(length / longest, 0), 0, 14, hue)), words)
+        for name, length, hue, words in lines
     )
+    return tag("table", line_of("th", header[0], "", header[1]), rows, class_="bars")
 
 
-def _row(cell: str, name: str, *others: Content) -> Markup:
-    return tag("tr", tag(cell, name, title=name), (tag(cell, each) for each in others))
+def _comparison(explanation: Explanation, score: Score) -> Markup | None:
+    if score.trivial is None:
+        return None
+    sides = ("this model", score.value, colour(0)), (score.guess, score.trivial, _GREY)
+    lines = [(*each, written(explanation.units, score.measure, each[1])) for each in sides]
+    return _bars(["", _MEASURES[score.measure]], lines)
 
 
-def _network(explanation: Explanation) -> Markup:
-    words = (
-        "Each card holds the curves that leave one node, about their means and coloured by the "
-        "node that they feed."
-    )
-    if is_wide(explanation.network.widths):
-        words = "An input's card is its mean effect, and a hidden node's holds its own curves."
-    words += (
-        " Inputs are in their own units. A thicker link varies more, "
-        "and a percentage is an input's importance."
-    )
-    words += " Grey shows where the rows lie." * explanation.is_observed
-    return _section("Network", words, network_picture(explanation), wide=True)
+def _figures(explanation: Explanation) -> Markup | None:
+    if not (metrics := explain_text.all_metrics(explanation)):
+        return None
+    keys = shown_figures(metrics.values(), explanation.units.are_chances)
+
+    def cells(own: dict) -> list[str]:
+        return ["–" if own.get(each) is None else amount(own[each], 4) for each in keys]
+
+    rows = (line_of("td", name, f"{own['rows']:,}", *cells(own)) for name, own in metrics.items())
+    table = tag("table", line_of("th", "set", "rows", *keys), rows, class_="figures")
+    notes = (tag("p", each) for each in explain_text.row_notes(explanation))
+    return folded("All the figures", scrolled(table), notes)
+
+
+def _quality(explanation: Explanation) -> Markup:
+    ranked, units = explanation.scores, explanation.units
+    lead = [
+        [tag("p", headline(units, first), class_="lead"), _comparison(explanation, first)]
+        for first in ranked[:1]
+    ]
+    more = tag("ul", (tag("li", each) for each in details(explanation.fitted, units, ranked)))
+    missing = (tag("p", each, class_="missing") for each in explain_text.missing(explanation))
+    return section("How good is it?", lead, more, _figures(explanation), missing)
 
 
 def _importance(explanation: Explanation) -> Markup:
     ranked = explanation.importances
-    longest = ranked[0].share or 1.0
-
-    def row(name: str, share: float, effect: float | None) -> Markup:
-        bar = tag("div", style=f"width: {min(share / longest, 1):.1%}")
-        cells = [f"{share:.1%}", "–" if effect is None else figure(float(f"{effect:.3g}"))]
-        first = tag("td", name, title=name)
-        return tag("tr", first, tag("td", bar, class_="bar"), (tag("td", each) for each in cells))
-
-    rows = [row(each.name, each.share, each.effect) for each in ranked[:_MOST_INPUTS]]
-    if others := ranked[_MOST_INPUTS:]:
-        rows.append(row(f"{len(others):,} more", sum(each.share for each in others), None))
-    words = f"{explain_text.effect_words(explanation)} Measured over {explanation.basis}."
-    header = _row("th", "input", "", "share", "effect")
-    return _section("Importance", words, tag("table", header, rows, class_="figures"))
-
-
-def _metrics(explanation: Explanation) -> Markup:
-    evidence, labels = explanation.evidence, explanation.network.target.labels
-    keys = ["rows", *_FIGURES[bool(labels)]]
-    rows = [
-        _row("td", name, *(_rounded(own.get(key)) for key in keys))
-        for name, own in explain_text.all_metrics(explanation).items()
-    ]
-    notes = [note.rstrip(".") + "." for note in explain_text.row_notes(explanation)]
-    if evidence is None:
-        what = "the confusion matrix" if labels else "the fit and the residuals"
-        notes = [f"Give a table after the model, and this page will show {what}."]
-    notes.append(f"{objective_line(explanation.fitted)}.")
-    if rows and not labels:
-        notes.append("Predicting the mean has r2 = 0.")
-    table = tag("table", _row("th", "set", *keys), rows, class_="figures") if rows else None
-    return _section("Metrics", " ".join(notes), table, wide=True)
-
-
-def _rounded(value: float | None) -> str:
-    return figure(float(f"{value:.4g}") if isinstance(value, float) else value)
-
-
-def _confusion(counts: np.ndarray, labels: list[str], source: str) -> Markup:
-    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
-
-    def cell(truth: int, found: int) -> Markup:
-        count = int(counts[truth, found])
-        share = count / max(counts[truth].sum(), 1)
-        hue = "37, 99, 201" if truth == found else "201, 58, 91"
-        style = (
-            f"background: rgba({hue}, {0.1 + 0.85 * share:.2f})" if count else "background: #f4f6f8"
-        )
-        style += "; color: white" * bool(share > 0.55)
-        return tag("td", f"{count:,}", style=style, title=f"{share:.1%} of {labels[truth]}")
-
-    names = [tag("th", labels[index], title=labels[index]) for index in kept]
-    rows = (
-        tag("tr", name, (cell(truth, found) for found in kept))
-        for name, truth in zip(names, kept, strict=True)
+    lines = [(each.name, each.share, colour(0), f"{each.share:.1%}") for each in ranked]
+    if others := lines[_OPEN_INPUTS:]:
+        share = sum(each[1] for each in others)
+        lines[_OPEN_INPUTS:] = [(f"{len(others):,} more, together", share, _GREY, f"{share:.1%}")]
+    words = (
+        "An input's share is how much the predictions change when it alone is shuffled. This "
+        "describes the model, not cause and effect: inputs that say the same thing split a share."
     )
-    words = f"The rows of {source}: the true class down the side, and the predicted one across."
-    words += f" The {len(kept)} commonest classes are shown." * (len(kept) < len(labels))
-    kind = "confusion" + " dense" * (len(kept) > 4)
-    table = tag("table", tag("tr", tag("th"), names), rows, class_=kind)
-    return _section("Confusion matrix", words, table, wide=len(kept) > 8)
+    return section("What matters most?", tag("p", words), _bars(["input", "share"], lines))
 
 
-def _fits(explanation: Explanation) -> Iterator[Markup]:
-    evidence, target = explanation.evidence, explanation.network.target
-    if not evidence or not evidence.metrics:
-        return
-    if evidence.confusion is not None:
-        yield _confusion(evidence.confusion, list(map(spell, target.labels)), evidence.label)
-        return
-    drawn, shown = evidence.sample.rows, range(min(target.width, _MOST_FITS))
-    words = f"{f'{drawn:,} of the' if drawn < evidence.rows else 'The'} rows of {evidence.label}."
-    words += f" The first {len(shown)} outputs are shown." * (len(shown) < target.width)
-    pictures = (fit_picture(explanation, output) for output in shown)
-    yield _section("Fit and residuals", words, pictures, wide=True)
+def _effect_cards(explanation: Explanation, columns: Sequence[int]) -> Iterator[Markup]:
+    effects, ranked = explanation.effects, explanation.importances
+    widest = max(np.ptp(each.changes[:, columns]) for each in effects)
+    drawer = EffectCards(explanation.units, columns, widest, explanation.origin != "domains")
+    shares = {each.input: f"{each.share:.0%}" if each.share >= 0.005 else "<1%" for each in ranked}
+    first = {each.input for each in ranked[:_OPEN_INPUTS]}
+    cards: dict[bool, list[Markup]] = {True: [], False: []}
+    for each in effects:
+        index = each.factor.input
+        is_whole = each.name == explanation.network.inputs[index].name
+        cards[index in first].append(drawer.card(each, f"share {shares[index]}" * is_whole))
+    yield grid(cards[True])
+    if others := len(ranked[_OPEN_INPUTS:MOST_EFFECTS]):
+        which = "The other" if len(ranked) <= MOST_EFFECTS else "The next"
+        yield folded(f"{which} {counted(others, 'input')}", grid(cards[False]))
 
 
-def _plane(explanation: Explanation) -> Iterator[Markup]:
-    if pair := plane_inputs(explanation):
-        network = explanation.network
-        title = "Decision boundary" if network.target.labels else "Prediction"
+def _effects(explanation: Explanation) -> Iterator[Markup]:
+    units, views = explanation.units, [explanation.shown]
+    if not units.are_chances:
+        views = [[each] for each in range(min(len(units.series), _MOST_OUTPUTS))]
+    for columns in views:
+        unit = " in percentage points (pts)" * units.are_chances
         words = (
-            "Over the domains of the two inputs."
-            if len(network.inputs) == 2
-            else "Over the two most important numeric inputs, with the rest at their usual values."
+            f"How far each input moves {units.subject(columns[0])} from the average{unit}, with the "
+            f"other inputs as they are. Measured over {explanation.basis}."
         )
-        words += " A deeper colour is a likelier class." * bool(network.target.labels)
-        yield _section(title, words, plane_picture(explanation, pair))
+        guide = ["Each picture has its own scale."]
+        if explanation.effects[0].margins is not None:
+            guide.append(
+                "The pale band is an approximate 95% confidence band: how much the broad shape "
+                "could differ, had the model been trained on another sample of as many rows."
+            )
+        if explanation.origin != "domains":
+            guide.append(
+                "Grey bars show where the rows lie. Nothing is drawn where there are none "
+                "(hatched), nor for the furthest 1 in 200 at either end."
+            )
+        legend = key(enumerate(units.series[each] for each in columns)) if columns[1:] else None
+        title = f" to {units.series[columns[0]]}" * (len(views) > 1)
+        yield section(
+            f"What does each input do{title}?",
+            tag("p", words),
+            tag("p", " ".join(guide)),
+            legend,
+            _effect_cards(explanation, columns),
+        )
 
 
-def _bqm(explanation: Explanation) -> Markup:
-    view = bqm_view(explanation)
-    if view.bqm is None:
-        return _section("BQM", view.words)
-    words = f"{view.words} Linear biases lie on the diagonal."
-    return _section("BQM", words, bqm_picture(view.bqm, view.bits))
-
-
-def report_page(explanation: Explanation, formula: FormulaText) -> str:
-    fitted = explanation.fitted
-    title = ", ".join(fitted.network.target.names)
-    sections = [
-        _network(explanation),
-        _metrics(explanation),
-        *_fits(explanation),
-        _importance(explanation),
-        *_plane(explanation),
-        _bqm(explanation),
-        _section(
-            "Formula", " ".join(formula.notes), tag("pre", "\n".join(formula.lines)), wide=True
-        ),
-    ]
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{title} · qkanc"),
-        tag("style", _STYLE),
+def _pairs(explanation: Explanation) -> Iterator[Markup]:
+    if not (pairs := explanation.pairs):
+        return
+    units, shown = explanation.units, explanation.shown
+    cards = (
+        card(
+            " and ".join(each.names),
+            f"Together they move it by about {units.change(each.strength, signed=False)}, beyond "
+            "their own effects." * bool(each.strength),
+            pair_picture(explanation.map_of(each), units, shown),
+        )
+        for each in pairs
     )
-    lines = (tag("p", each) for each in explain_text.headlines(fitted))
-    header = tag("header", tag("h1", title), lines)
-    body = tag("body", tag("main", header, sections))
-    return joined(Markup("<!DOCTYPE html>\n"), tag("html", head, body, lang="en"), "\n")
+    is_many, fewest = len(shown) > 1, fewest_rows(len(explanation.predictions))
+    what = f"how far the two move {units.subject()} from the average"
+    what = "the class that the two favour most, deeper for a greater gain" if is_many else what
+    words = [
+        "In these pairs, what one input does depends on the other."
+        if pairs[0].strength
+        else "No pair does much more together than apart, so this shows the two strongest inputs.",
+        f"For the rows in it, a cell shows {what}.",
+        f"Hatched cells have {'no rows' if fewest == 1 else f'fewer than {fewest} rows'}.",
+    ]
+    legend = key(enumerate(units.series[each] for each in shown)) if is_many else None
+    yield section(
+        "Which inputs act together?", tag("p", " ".join(words)), legend, grid(cards, is_wide=True)
+    )
+
+
+def _fit(explanation: Explanation) -> Iterator[Markup]:
+    score = next((each for each in explanation.scores if each.scored), None)
+    if not (score and (scored := score.scored)):
+        return
+    target, cards = explanation.network.target, list[Content]()
+    if target.labels:
+        positive = [explanation.fitted.recipe.decision.positive]
+        cards += class_cards(scored, explanation.shown if target.width > 1 else positive)
+    else:
+        cards += (number_cards(scored, each) for each in range(min(target.width, _MOST_OUTPUTS)))
+    words = f"On {rows_words(score)}." + " Of many rows, a sample is drawn." * (
+        score.metrics["rows"] > (scored.sample.rows if target.labels else MOST_DOTS)
+    )
+    yield section("Where is it right, and where wrong?", tag("p", words), grid(cards))
+
+
+def _build(explanation: Explanation, full: bool) -> Markup:
+    fitted, view = explanation.fitted, bqm_view(explanation)
+    words = (
+        "Each card holds the curves that leave one node, about their means and coloured by the "
+        "node that they feed. A thicker link varies more."
+    )
+    if is_wide(explanation.network.widths):
+        words = "Each input sends a curve to each hidden node, and each of those one to the output."
+    formula = formula_text(fitted, full, _FORMULA_LINES, _FORMULA_COLUMNS)
+    bqm = None if view.bqm is None else bqm_picture(view.bqm, view.bits)
+    return section(
+        "How is it built?",
+        tag("p", "This part is for those who maintain the model."),
+        tag(
+            "ul",
+            (tag("li", each) for each in [*explain_text.headlines(fitted), objective_line(fitted)]),
+        ),
+        card("Network", words, scrolled(network_picture(explanation))),
+        card("BQM", view.words + " Linear biases lie on the diagonal." * bool(bqm), bqm),
+        folded("Formula", tag("p", " ".join(formula.notes)), tag("pre", "\n".join(formula.lines))),
+    )
+
+
+def report_page(explanation: Explanation, full: bool = False) -> Page:
+    """With `full`, the formula is exact and whole."""
+    network, rows = explanation.network, round(explanation.training_rows)
+    learnt = f", and was trained on {counted(rows, 'row')}" * bool(rows)
+    return page(
+        f"Predicting {', '.join(network.target.names)}",
+        f"The model reads {counted(len(network.inputs), 'input')}{learnt}.",
+        tag("div", _quality(explanation), _importance(explanation), class_="sides"),
+        _effects(explanation),
+        _pairs(explanation),
+        _fit(explanation),
+        _build(explanation, full),
+    )

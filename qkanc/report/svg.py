@@ -3,6 +3,7 @@
 import struct
 import zlib
 from base64 import b64encode
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, floor, log10
 from pathlib import Path
@@ -20,6 +21,7 @@ _PALETTE = "2563c9 e07b1a 1f9d6b c93a5b 7d55c7 1aa3b8 8c6239 d15fb4 7f8f1f 56657
 _FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 
 Span = tuple[float, float]
+Ticks = list[tuple[float, str]]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,17 @@ def canvas(width: float, height: float, title: str, *children: Content) -> Marku
     )
 
 
+def hatching(x: float, y: float, width: float, height: float) -> Markup:
+    """The mark of a region with no rows. It needs no pattern, whose name would clash on a page."""
+    starts = np.arange(6, width + height, 6)
+    strokes = (
+        f"M{x + min(at, width):.0f} {y + max(at - width, 0):.0f}"
+        f"L{x + max(at - height, 0):.0f} {y + min(at, height):.0f}"
+        for at in starts
+    )
+    return tag("path", tag("title", "no rows"), d="".join(strokes), stroke=RULE, stroke_width=0.8)
+
+
 def colour(index: int) -> str:
     return f"#{_PALETTE.split()[index % 10]}"
 
@@ -75,12 +88,17 @@ def text(
 ) -> Markup:
     """A text element. Words wider than `room` lose their middle, and show whole in a tooltip."""
     shown, letters = words, (room or np.inf) / size / (1.1 if "font_weight" in attributes else 1)
-    if (length := sum(map(_width, words))) > letters:
+    if (length := width_of(words)) > letters:
         kept = max(int(len(words) * (letters - 1) / length), 1)
         shown = f"{words[: kept - kept // 3]}…{words[len(words) - kept // 3 :]}"
     whole = tag("title", words) if shown != words else None
     attributes = {"fill": FAINT, **attributes}
     return tag("text", shown, whole, x=x, y=y, font_size=size, text_anchor=anchor, **attributes)
+
+
+def width_of(words: str) -> float:
+    """About how wide some text is, in units of its size."""
+    return sum(map(_width, words))
 
 
 def _width(character: str) -> float:
@@ -105,7 +123,7 @@ def padded(values: ArrayLike, margin: float = 0.05) -> Span:
     return low - room, high + room
 
 
-def ticks(span: Span, most: int) -> list[tuple[float, str]]:
+def ticks(span: Span, most: int) -> Ticks:
     """Round numbers within a span, with their labels: up to `most`, if that leaves two."""
     low, high = span
     unit = 10.0 ** floor(log10((high - low) / most))
@@ -114,11 +132,16 @@ def ticks(span: Span, most: int) -> list[tuple[float, str]]:
         fewer = [k * step for k in range(ceil(low / step), floor(high / step) + 1)]
         if not values or (len(values) > most and len(fewer) > 1):
             values = fewer
-    return [(value, _label(value)) for value in values]
+    largest = max(map(abs, values), default=0)
+    return [(value, _label(value, largest)) for value in values]
 
 
-def _label(value: float) -> str:
+def _label(value: float, largest: float) -> str:
     """The shortest of the usual ways to write a round number."""
+    for unit, letter in (1e9, "B"), (1e6, "M"), (1e3, "k"):
+        is_apt = value and max(unit, 1e4) <= largest < 1e3 * unit
+        if is_apt and len(short := f"{value / unit:.12g}") <= 5:
+            return short.replace("-", "−") + letter
     mantissa, _, power = f"{value:.12e}".partition("e")
     ways = [f"{value:.12g}", f"{mantissa.rstrip('0').rstrip('.')}e{int(power)}"]
     return (ways[0] if len(ways[0]) <= 6 else min(ways, key=len)).replace("-", "−")
@@ -148,8 +171,10 @@ class Axes:
     def box(self) -> Markup:
         return rectangle(self.left, self.top, self.width, self.height, fill="none", stroke=RULE)
 
-    def x_ticks(self, size: float = 11) -> list[Markup]:
-        found = ticks(self.across, max(int(self.width // 42), 3))
+    def x_ticks(
+        self, size: float = 11, marks_of: Callable[[Span, int], Ticks] = ticks
+    ) -> list[Markup]:
+        found = marks_of(self.across, max(int(self.width // 42), 3))
         while found[1:] and sum(len(words) + 1.5 for _, words in found) * size * 0.6 > self.width:
             found = found[::2]
         marks = []
@@ -160,18 +185,17 @@ class Axes:
             marks.append(text(inside, self.bottom + size + 3, words, size))
         return marks
 
-    def y_ticks(self, size: float = 11, labels: bool = True, rules: bool = True) -> list[Markup]:
+    def y_ticks(self, size: float = 11, labels: bool = True) -> list[Markup]:
         marks = []
-        for value, words in ticks(self.up, max(int(self.height // 45), 4)):
+        for value, words in ticks(self.up, max(int(self.height // 24), 4)):
             y = float(self.y(value))
-            if rules:
-                marks.append(tag("path", d=f"M{self.left:.1f} {y:.1f}h{self.width}", stroke=WASH))
+            marks.append(tag("path", d=f"M{self.left:.1f} {y:.1f}h{self.width}", stroke=WASH))
             if labels:
                 marks.append(text(self.left - 5, y + size * 0.35, words, size, "end"))
         return marks
 
     def titles(self, across: str, up: str) -> list[Markup]:
-        turn = f"translate({self.left - 50:.1f} {self.top + self.height / 2:.1f}) rotate(-90)"
+        turn = f"translate({self.left - 42:.1f} {self.top + self.height / 2:.1f}) rotate(-90)"
         middle = self.left + self.width / 2
         return [
             text(middle, self.bottom + 34, across, 12, room=self.width, fill=INK),
@@ -188,6 +212,20 @@ class Axes:
         return tag(
             "path", *inner, d=path, fill="none", stroke=stroke, stroke_linejoin="round", **more
         )
+
+    def band(self, xs: np.ndarray, lows: np.ndarray, highs: np.ndarray, fill: str) -> Markup:
+        places = self._places(np.append(xs, xs[::-1]), np.append(highs, lows[::-1]))
+        return tag("path", d=f"M{'L'.join(places)}z", fill=fill, fill_opacity=0.18)
+
+    def bars(self, edges: np.ndarray, counts: np.ndarray, height: float, fill: str) -> Markup:
+        """A histogram along the foot. A bin with any row at all can be seen."""
+        lefts, heights = self.x(edges), np.maximum(counts / max(counts.max(), 1) * height, 1)
+        bars = (
+            f"M{lefts[at]:.1f} {self.bottom:.1f}v{-heights[at]:.1f}"
+            f"H{lefts[at + 1]:.1f}V{self.bottom:.1f}z"
+            for at in np.flatnonzero(counts)
+        )
+        return tag("path", d="".join(bars), fill=fill)
 
     def dots(
         self, xs: np.ndarray, ys: np.ndarray, fill: str, size: float, opacity: float = 1

@@ -28,8 +28,10 @@ def _cell(text: str) -> str:
     return as_written(plain(text), sys.stdout)
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Columns of numbers are set to the right. With no header, the first column names the rows."""
+def table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
+) -> Table:
+    """Numbers and the columns `right` are set to the right. With no header, rows have names."""
     title, rows = _cell(title), list(rows)
     made = Table(
         title=Text(title, "bold", no_wrap=True, overflow="ignore"),
@@ -44,7 +46,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
         numeric = header and all(isinstance(cell, int | float | None) for cell in cells)
         made.add_column(
             Text(_cell(header[index])) if header else "",
-            justify="right" if numeric else "left",
+            justify="right" if numeric or index in right else "left",
             overflow="fold",
         )
     for row in rows:

@@ -1,22 +1,28 @@
-"""Show what a saved model does: each input's importance and the formula, or a page of pictures."""
+"""Show how good a saved model is and what drives it, or why one row gets its prediction."""
 
 import argparse
 import shutil
+from typing import TYPE_CHECKING
 
 from qkanc.api.guards import check_generated_output
-from qkanc.base.files import write_text
 from qkanc.cli import options
 
-_TERMINAL_LINES, _PAGE_LINES, _PAGE_COLUMNS = 40, 1500, 130
+if TYPE_CHECKING:
+    from qkanc.api.models import Model
+
+_TERMINAL_LINES, _MOST_COLUMNS = 24, 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .qkm file")
     parser.add_argument(
-        "data", metavar="DATA", nargs="?", help="rows to measure over (default: the domains)"
+        "data", metavar="DATA", nargs="?", help="rows to measure over, best with the target"
     )
     parser.add_argument(
         "-o", "--output", "--html", metavar="OUT.html", help="also write a self-contained page"
+    )
+    parser.add_argument(
+        "--row", type=options.positive, metavar="N", help="explain this row of DATA, counted from 1"
     )
     parser.add_argument(
         "--full", action="store_true", help="every input and every equation, with all digits"
@@ -27,32 +33,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
+    from qkanc.report.terminal import show
+
+    if arguments.output:
+        inputs = arguments.model, arguments.data
+        check_generated_output(arguments.output, inputs, [".html", ".htm"], arguments.force)
+    (_explain_row if arguments.row else _explain_model)(load(arguments.model), arguments)
+    if arguments.output and not arguments.json:
+        show(f"Wrote {arguments.output}.")
+    return 0
+
+
+def _explain_row(model: "Model", arguments: argparse.Namespace) -> None:
+    from qkanc.report.prediction import show_row
+    from qkanc.report.prediction_page import row_page
+
+    row = model.explain_row(arguments.data, arguments.row)
+    if arguments.output:
+        row_page(row).save(arguments.output)
+    if arguments.json:
+        options.print_json(row.to_json() | {"output": arguments.output})
+    else:
+        show_row(row, arguments.full)
+
+
+def _explain_model(model: "Model", arguments: argparse.Namespace) -> None:
     from qkanc.report.explain_text import (
         equations_json,
         explanation_json,
         formula_text,
         show_explanation,
     )
-    from qkanc.report.terminal import show
 
-    if arguments.output:
-        inputs = arguments.model, arguments.data
-        check_generated_output(arguments.output, inputs, [".html", ".htm"], arguments.force)
-    model = load(arguments.model)
     explanation = model.explanation(arguments.data)
     if arguments.output:
         from qkanc.report.page import report_page
 
-        formula = formula_text(model.fitted, arguments.full, _PAGE_LINES, _PAGE_COLUMNS)
-        write_text(arguments.output, report_page(explanation, formula))
+        report_page(explanation, arguments.full).save(arguments.output)
     if arguments.json:
         steps = equations_json(model.fitted, arguments.full)
         found = explanation_json(explanation) | {"equations": steps, "output": arguments.output}
         options.print_json(found)
-        return 0
-    columns = min(shutil.get_terminal_size((100, 24)).columns, _PAGE_COLUMNS)
+        return
+    columns = min(shutil.get_terminal_size((100, 24)).columns, _MOST_COLUMNS)
     formula = formula_text(model.fitted, arguments.full, _TERMINAL_LINES, columns)
     show_explanation(explanation, formula, arguments.full)
-    if arguments.output:
-        show(f"Wrote {arguments.output}.")
-    return 0

@@ -1,0 +1,107 @@
+"""How the prediction moves along one factor, measured only where rows lie.
+
+A number has accumulated local effects (Apley and Zhu): each short step is taken by the rows beside
+it, so no row is asked about a value far from its own. A level is given to every row in turn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.report.behaviour import Behaviour
+from qkanc.report.factors import Factor
+
+_FEWEST_STEPS, _MOST_STEPS = 48, 400
+# The predictions spent on one side of all the steps, and the fewest rows that take one.
+_ROWS, _FEWEST_ROWS_A_STEP = 4096, 16
+_FEWEST_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 64, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """`changes` is how far the prediction is from its mean at `values`: values by outputs.
+
+    A last value of NaN is an empty cell. The band is `changes` ± `margins`, if those are known.
+    """
+
+    factor: Factor
+    values: np.ndarray
+    changes: np.ndarray
+    margins: np.ndarray | None = None
+
+    @property
+    def name(self) -> str:
+        return self.factor.name
+
+    @property
+    def by_rows(self) -> np.ndarray:
+        """The change at each row's own value, as rows by outputs."""
+        return self.at(self.factor.values)
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """Beyond the axis it is level, and a level that is too rare to be shown has no change."""
+        found, is_full = np.zeros((len(places), self.changes.shape[1])), ~np.isnan(self.values)
+        for own, changes in zip(found.T, self.changes[is_full].T, strict=True):
+            own[:] = np.interp(places, self.values[is_full], changes) if len(changes) else 0
+        found[np.isnan(places)] = self.changes[-1]
+        return found * np.isin(places, self.values)[:, None] if self.factor.levels else found
+
+
+def effect_of(behaviour: Behaviour, factor: Factor) -> Effect:
+    own = factor.values
+
+    def answers(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The mean answer of each line of `rows`, with the factor at that line's value."""
+        used, places = np.unique(rows, return_inverse=True)
+        rest = behaviour.values[1].T[used] - factor.sent(own[used])
+        nodes = rest[places.reshape(rows.shape)] + factor.sent(values)[:, None]
+        found = behaviour.answers(nodes.reshape(rows.size, -1))
+        return found.reshape(*rows.shape, -1).mean(axis=1)
+
+    if factor.levels:
+        values = factor.distinct
+        count = np.clip(_ROWS // len(values), _FEWEST_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL)
+        changes = answers(np.tile(_some(np.arange(len(own)), count), (len(values), 1)), values)
+        counts = np.bincount(own.astype(int))[values.astype(int)]
+        return Effect(factor, values, changes - np.average(changes, axis=0, weights=counts))
+    values, is_empty = _knots(factor), np.isnan(own)
+    changes = np.zeros((len(values), behaviour.predictions.shape[1]))
+    if len(values) > 1:
+        rows = _rows_of_steps(own, values)
+        changes[1:] = np.cumsum(answers(rows, values[1:]) - answers(rows, values[:-1]), axis=0)
+    if is_empty.any():
+        empty = np.zeros((1, changes.shape[1]))
+        if len(values):
+            rows, middle = _some(np.flatnonzero(is_empty), _ROWS), np.nanmedian(own)[None]
+            both = answers(np.tile(rows, (2, 1)), np.append(np.nan, middle))
+            empty += both[0] - both[1] + Effect(factor, values, changes).at(middle)
+        values, changes = np.append(values, np.nan), np.vstack([changes, empty])
+    return Effect(factor, values, changes - Effect(factor, values, changes).by_rows.mean(axis=0))
+
+
+def _some(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False)
+
+
+def _knots(factor: Factor) -> np.ndarray:
+    """The ends of the steps: values of rows, spread both evenly and as the rows are."""
+    inside, steps = factor.inside, int(np.clip(factor.intervals, _FEWEST_STEPS, _MOST_STEPS))
+    if len(inside) <= 1.5 * steps:
+        return inside
+    even = np.searchsorted(inside, np.linspace(*factor.span, steps + 1)[:-1])
+    shares = np.linspace(0, 1, _FEWEST_STEPS // 2)
+    ranked = np.nanquantile(factor.values, shares, method="nearest").clip(*factor.span)
+    return np.unique([*inside[even], *ranked, *factor.span, *np.ravel(factor.gaps)])
+
+
+def _rows_of_steps(own: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Steps by rows: as many for each, from those within it, or the nearest if those are few."""
+    mixed = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(own)))
+    order = mixed[np.argsort(own[mixed], kind="stable")]
+    starts = np.searchsorted(own[order], knots[:-1])
+    stops = np.searchsorted(own[order], knots[1:], "right")
+    more = np.maximum(_FEWEST_ROWS_A_STEP - (stops - starts), 0) // 2
+    starts, stops = np.maximum(starts - more, 0), np.minimum(stops + more, len(order))
+    count = max(_ROWS // len(starts), _FEWEST_ROWS_A_STEP)
+    shares = (np.arange(count) + 0.5) / count
+    return order[(starts[:, None] + (stops - starts)[:, None] * shares).astype(int)]

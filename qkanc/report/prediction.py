@@ -1,0 +1,219 @@
+"""One row's prediction, as steps from the baseline: in the terminal, and as JSON."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qkanc.base.errors import InputError, Place
+from qkanc.data import Source, Table, Text, find_column
+from qkanc.data.rows import take
+from qkanc.language.problems import counted
+from qkanc.model.contributions import Contributions
+from qkanc.model.fitted import Fitted
+from qkanc.model.prediction import Predictor
+from qkanc.network.network import spell
+from qkanc.network.rows import count_lines
+from qkanc.report.behaviour import answers_of
+from qkanc.report.evidence import label_of
+from qkanc.report.factors import EMPTY, scale_of
+from qkanc.report.scales import SCALES
+from qkanc.report.terminal import show, table
+from qkanc.report.units import Units
+
+INTERVAL_LEVEL = 0.9
+_MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 4
+
+
+class Step(NamedTuple):
+    """An input, its cell, and the prediction before and after it is counted."""
+
+    name: str
+    cell: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False)
+class RowExplanation:
+    """`table` holds the row alone, with its target if that is known. `number` counts from 1.
+
+    `interval` is outputs by 2, for a model that has intervals.
+    """
+
+    fitted: Fitted
+    table: Table
+    number: int
+    label: str
+    interval: np.ndarray | None = None
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.fitted)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.fitted)
+
+    @cached_property
+    def _contributor(self) -> Contributions:
+        return Contributions(self.fitted)
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        return self._contributor.of(self.table)[0]
+
+    @cached_property
+    def _outputs(self) -> np.ndarray:
+        return self._predictor.outputs(self.table)
+
+    def _answers(self, outputs: np.ndarray) -> np.ndarray:
+        return answers_of(self.fitted, self._predictor, outputs)
+
+    @cached_property
+    def answer(self) -> np.ndarray:
+        return self._answers(self._outputs)[0]
+
+    @property
+    def predicted_class(self) -> str:
+        return spell(self.fitted.network.target.labels[self._predictor.classes(self._outputs)[0]])
+
+    @property
+    def columns(self) -> list[int]:
+        """The answers to explain: the likeliest class, or the first outputs."""
+        if self.units.are_chances:
+            return [int(self.answer.argmax())]
+        return list(range(min(len(self.answer), _MOST_OUTPUTS)))
+
+    def cell(self, name: str) -> str | None:
+        if (column := self.table.columns.get(name)) is None:
+            return None
+        if isinstance(column, Text):
+            return column.categories[column.codes[0]] if column.codes[0] >= 0 else None
+        if np.isnan(column[0]):
+            return None
+        scale = scale_of(self.fitted, name)
+        return (
+            scale.spell(column[0]) if scale is SCALES["date"] else spell(float(f"{column[0]:.10g}"))
+        )
+
+    def steps(self, column: int, most: int | None = _MOST_STEPS) -> list[Step]:
+        """The largest contribution first. Under a link, each step depends on those before it."""
+        names, baseline, answers = (
+            self._contributor.names,
+            self._contributor.baseline,
+            self._answers,
+        )
+        sizes = np.abs(answers(baseline + self._parts) - answers(baseline[None]))[:, column]
+        if (
+            self.fitted.network.target.exposure
+        ):  # the rest are then steps of the count, not the rate
+            sizes[names.index(self.fitted.network.target.exposure)] = np.inf
+        order = np.argsort(-sizes, kind="stable")
+        totals = answers(np.cumsum([baseline, *self._parts[order]], axis=0))[:, column].tolist()
+        steps = [
+            Step(names[index], self.cell(names[index]) or EMPTY, *totals[at : at + 2])
+            for at, index in enumerate(order)
+        ]
+        if most and len(others := steps[most:]) > 1:
+            steps[most:] = [Step(f"{len(others):,} more", "", others[0].before, totals[-1])]
+        return steps
+
+    def written(self, value: float, column: int) -> str:
+        return self.units.value(value, column, _DIGITS)
+
+    def verdict(self, column: int) -> str:
+        name, own = self.units.series[column], self.written(self.answer[column], column)
+        if self.units.are_chances:
+            target = self.fitted.network.target.names[0]
+            said = f"The model answers {self.predicted_class}. It gives {name} a chance of {own}"
+            if len(self.answer) == 1:
+                said += (
+                    f", where the threshold is {100 * self.fitted.recipe.decision.threshold:.3g}%"
+                )
+        else:
+            target, said = name, f"The model predicts {own} for {name}"
+            if self.interval is not None:
+                low, high = (self.units.value(each, column) for each in self.interval[column])
+                said += f", with a {INTERVAL_LEVEL:.0%} interval from {low} to {high}"
+        truth = self.cell(target)
+        return f"{said}." + (f" The table has {truth}." if truth else "")
+
+    def notes(self) -> list[str]:
+        target = self.fitted.network.target
+        found = [
+            "The start is the prediction with every input at its average effect"
+            + f", for one unit of {target.exposure}" * bool(target.exposure)
+            + ". The steps describe the model, not cause and effect."
+        ]
+        if self.fitted.recipe.loss.name != "mse" and self.fitted.recipe.loss.has_link(target.width):
+            found.append(
+                "The largest step is taken first; in another order, their sizes would differ."
+            )
+        if self.units.are_chances and len(self.answer) > 1:
+            likeliest = np.argsort(-self.answer, kind="stable")[1:_MOST_STEPS]
+            others = (f"{self.units.series[at]} {self.answer[at]:.1%}" for at in likeliest)
+            found.append(f"The other classes: {', '.join(others)}.")
+        tally = self._predictor.counted_outputs(self.table)[1]
+        unusual = count_lines(vars(tally) | {"empty": 0})
+        return [*found, *(f"This is {line.replace('1 row', 'a row', 1)}." for line in unusual)]
+
+    @property
+    def title(self) -> str:
+        return f"Row {self.number:,} of {self.label}"
+
+    def to_json(self) -> dict[str, Any]:
+        """The contributions are on the link's scale, as those of `predict`."""
+        is_first = (
+            len(self.fitted.network.target.labels) == 2 and not self.fitted.recipe.decision.positive
+        )
+        own = Contributions(self.fitted, of_first=True) if is_first else self._contributor
+        parts = own.of(self.table)[0] if is_first else self._parts
+        inputs = [
+            {"input": name, "cell": self.cell(name), "contribution": part.tolist()}
+            for name, part in zip(own.names, parts, strict=True)
+        ]
+        return {
+            "row": self.number,
+            "outputs": list(self.units.series),
+            "prediction": self.answer.tolist(),
+            "class": self.predicted_class if self.units.are_chances else None,
+            "interval": None if self.interval is None else self.interval.tolist(),
+            "baseline": own.baseline.tolist(),
+            "contributions": inputs,
+        }
+
+
+def show_row(row: RowExplanation, full: bool) -> None:
+    for column in row.columns:
+        steps = row.steps(column, None if full else _MOST_STEPS)
+        longest = max(abs(each.after - each.before) for each in steps) or 1.0
+        lines = [["start", "", "", row.written(steps[0].before, column), ""]] + [
+            [
+                each.name,
+                each.cell,
+                row.units.change(change := each.after - each.before, column),
+                row.written(each.after, column),
+                "+-"[change < 0] * round(_BAR * abs(change) / longest),
+            ]
+            for each in steps
+        ]
+        header = ["input", "value", "step", "so far", ""]
+        show(row.verdict(column), "", table(row.title, header, lines, right=(2, 3)))
+    show(*row.notes())
+
+
+def explained_row(fitted: Fitted, source: Source, number: int) -> RowExplanation:
+    network, count = fitted.network, 0
+    if not isinstance(number, Integral) or number < 1:
+        raise InputError(f"there is no row {number!r}", hint="rows are counted from 1")
+    targets = {name: own for name, own in network.target_kinds.items() if find_column(source, name)}
+    for rows in source.select(network.input_kinds | targets).batches():
+        if count + rows.rows >= number:
+            own = take(rows, range(number - count - 1, number - count))
+            return RowExplanation(fitted, own, int(number), label_of(source))
+        count += rows.rows
+    message = f"there is no row {number:,}: this table has {counted(count, 'row')}"
+    raise InputError(message, Place(source.label), "rows are counted from 1, without the header")

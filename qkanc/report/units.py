@@ -1,0 +1,53 @@
+"""What a model's answers are called, and how they and their changes are written."""
+
+from dataclasses import dataclass
+
+from qkanc.model.fitted import Fitted
+from qkanc.network.network import spell
+from qkanc.report.scales import amount
+
+_BEFORE = "$£€¥₹"
+
+
+@dataclass(frozen=True)
+class Units:
+    """`series` names each column of the answers: an output, or a class. `units` are the table's."""
+
+    series: tuple[str, ...]
+    units: tuple[str, ...]
+    are_chances: bool
+    exposure: str | None
+
+    @staticmethod
+    def of(fitted: Fitted) -> "Units":
+        target, formats = fitted.network.target, fitted.recipe.schema.formats
+        labels = tuple(map(spell, target.labels))
+        if len(labels) == 2:
+            labels = (labels[fitted.recipe.decision.positive],)
+        units = tuple(formats[name].unit if name in formats else "" for name in target.names)
+        return Units(labels or target.names, units, bool(labels), target.exposure)
+
+    @property
+    def factor(self) -> float:
+        """From answers to the numbers on an axis."""
+        return 100 if self.are_chances else 1
+
+    def subject(self, column: int = 0) -> str:
+        """What an effect moves."""
+        if self.are_chances:
+            return "each class's chance" if self.series[1:] else f"the chance of {self.series[0]}"
+        return self.series[column] + (f" per unit of {self.exposure}" if self.exposure else "")
+
+    def value(self, value: float, column: int = 0, digits: int = 3, signed: bool = False) -> str:
+        if self.are_chances:
+            return f"{100 * value:.1f}%"
+        words, unit = amount(value, digits, signed), self.units[column]
+        if unit and unit in _BEFORE:
+            return words[: words[0] in "+−"] + unit + words.lstrip("+−")
+        return f"{words}{' ' * (unit not in ('', '%'))}{unit}"
+
+    def change(self, value: float, column: int = 0, signed: bool = True) -> str:
+        """A difference of answers. That of two chances is in percentage points."""
+        if self.are_chances:
+            return f"{amount(round(100 * value, 1), signed=signed)} pts"
+        return self.value(value, column, signed=signed)

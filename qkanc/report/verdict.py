@@ -1,0 +1,191 @@
+"""How good a model is beside the trivial one, in plain words, on the fairest rows at hand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from qkanc.language.problems import counted
+from qkanc.losses.robust import Quantile, quantiles
+from qkanc.model.fitted import Fitted, Metrics
+from qkanc.model.metrics import score_statistics
+from qkanc.network.network import spell
+from qkanc.report.evidence import Observations, Scored, Standing
+from qkanc.report.scales import amount
+from qkanc.report.units import Units
+from qkanc.statistics.sums import target_moments
+
+_FAIREST_FIRST: tuple[Standing, ...] = ("held out", "unknown", "trained")
+_FEW_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Score:
+    """The model's figure on some rows, and that of the trivial model where it is known.
+
+    `measure` is a key of `metrics`. `scored` has the rows themselves, if they are at hand.
+    """
+
+    name: str
+    standing: Standing
+    metrics: Metrics
+    measure: str
+    trivial: float | None
+    guess: str
+    scored: Scored | None = None
+
+    @property
+    def value(self) -> float:
+        return self.metrics[self.measure]
+
+
+def saved_metrics(fitted: Fitted) -> dict[str, Metrics]:
+    if fitted.metrics or fitted.network.target.labels:
+        return dict(fitted.metrics)
+    return {name: score_statistics(fitted, own) for name, own in fitted.statistics.items()}
+
+
+def _measure(fitted: Fitted) -> str:
+    if isinstance(fitted.recipe.loss, Quantile):
+        return "quantile"
+    target = fitted.network.target
+    return "accuracy" if target.labels else "rmse" if target.width == 1 else "r2"
+
+
+def _guess(fitted: Fitted, shares: np.ndarray | None) -> str:
+    """What the trivial model does."""
+    target = fitted.network.target
+    if target.labels:
+        label = "the commonest class" if shares is None else spell(target.labels[shares.argmax()])
+        return f"always answering {label}"
+    if target.exposure:
+        return f"one rate for every unit of {target.exposure}"
+    is_quantile = isinstance(fitted.recipe.loss, Quantile)
+    return "the best single number" if is_quantile else "always guessing the average"
+
+
+def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
+    measure, target, shares, trivial = _measure(fitted), fitted.network.target, None, None
+    if target.labels and name in fitted.counted:
+        if fitted.counted[name].tally.rows == metrics["rows"]:
+            means = target_moments(fitted.network, fitted.counted[name])[0]
+            shares = means if target.width > 1 else np.append(1 - means, means)
+            trivial = float(shares.max())
+    elif measure == "r2" and not target.exposure:
+        trivial = 0.0
+    elif measure == "rmse" and not target.exposure and (metrics.get("r2") or 1) < 1:
+        trivial = metrics["rmse"] / (1 - metrics["r2"]) ** 0.5
+    is_learnt = name in {term.set for term in fitted.recipe.errors}
+    standing: Standing = "trained" if is_learnt else "held out"
+    return Score(name, standing, metrics, measure, trivial, _guess(fitted, shares))
+
+
+def _of_rows(fitted: Fitted, label: str, scored: Scored) -> Score:
+    measure, shares = _measure(fitted), None
+    if fitted.network.target.labels:
+        is_whole = scored.weight is None
+        shares = scored.confusion.sum(axis=1) if is_whole else scored.weights @ scored.truth
+    trivial = scored.trivial[measure] if shares is None else float(shares.max() / shares.sum())
+    name, guess = scored.set or label, _guess(fitted, shares)
+    return Score(name, scored.standing, scored.metrics, measure, trivial, guess, scored)
+
+
+def scores(fitted: Fitted, evidence: Observations | None) -> list[Score]:
+    """The table's score and the saved ones, the fairest first."""
+    found = []
+    if evidence and evidence.judged:
+        found.append(_of_rows(fitted, evidence.label, evidence.judged))
+    for name, own in reversed(saved_metrics(fitted).items()):
+        if not (found and found[0].scored and found[0].scored.set == name):
+            found.append(_of_saved(fitted, name, own))
+    known = [each for each in found if each.metrics.get(each.measure) is not None]
+    return sorted(known, key=lambda each: _FAIREST_FIRST.index(each.standing))
+
+
+def written(units: Units, measure: str, value: float) -> str:
+    if measure in ("accuracy", "r2"):
+        return f"{value:.1%}".replace("-", "−")
+    return units.value(value) if measure == "rmse" else amount(value)
+
+
+def rows_words(score: Score) -> str:
+    rows = counted(score.metrics["rows"], "row")
+    if score.standing == "unknown":
+        return f"the {rows} of {score.name}"
+    return f"{rows} that it {'was' if score.standing == 'trained' else 'was not'} trained on"
+
+
+def headline(units: Units, score: Score) -> str:
+    """The model beside the trivial one, in a sentence or two."""
+    own = written(units, score.measure, score.value)
+    said = {
+        "accuracy": f"is right for {own} of them",
+        "rmse": f"is typically off by {own}",
+        "r2": f"explains {own} of how the outputs vary",
+        "quantile": f"has a quantile loss of {own}",
+    }[score.measure]
+    found = f"On {rows_words(score)}, the model {said}"
+    if score.trivial is None:
+        return f"{found}."
+    trivial = written(units, score.measure, score.trivial)
+    found += f", against {trivial} for {score.guess}."
+    is_share = score.measure in ("accuracy", "r2")
+    error, other = (1 - each if is_share else each for each in (score.value, score.trivial))
+    if error >= 0.995 * other:
+        return f"{found} By this measure it is no better."
+    what = "fewer mistakes" if score.measure == "accuracy" else "less error"
+    gain = 1 - error / other
+    return f"{found} That is {min(gain, 0.999):.{int(gain > 0.99)}%} {what}."
+
+
+def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
+    """What else a reader needs, in order to judge the headline."""
+    if not ranked:
+        yield "This model was saved without its scores. Give a table with the target to judge it."
+        return
+    first = ranked[0]
+    yield from _of_classes(units, first) if units.are_chances else _of_numbers(fitted, units, first)
+    if first.standing == "trained":
+        yield (
+            "A model flatters itself on its own rows. For a fair figure, give other rows, or train "
+            "with `test = holdout(0.2)`."
+        )
+    elif first.metrics["rows"] < _FEW_ROWS:
+        yield "With so few rows, these figures are rough."
+    if first.trivial is None:
+        yield "Give a table with the target to see it beside a trivial model."
+    for other in (each for each in ranked if each.standing == "unknown"):
+        yield (
+            f"{f'{headline(units, other)} ' * (other is not first)}If the model was trained on "
+            f"some rows of {other.name}, that flatters it."
+        )
+
+
+def _of_classes(units: Units, score: Score) -> Iterator[str]:
+    own, label = score.metrics, units.series[0]
+    if own.get("auc") is not None:
+        which = "a class" if units.series[1:] else label
+        yield (
+            f"Given a row of {which} and another row, it gives the first the higher chance "
+            f"{own['auc']:.0%} of the time (AUC). A coin would 50% of the time."
+        )
+    if not units.series[1:]:
+        yield (
+            f"It answers {label} where that chance is above {own.get('threshold', 0.5):.3g}. So it "
+            f"finds {own['recall']:.0%} of those rows (recall), and {own['precision']:.0%} of such "
+            "answers are right (precision)."
+        )
+
+
+def _of_numbers(fitted: Fitted, units: Units, score: Score) -> Iterator[str]:
+    loss, scored = fitted.recipe.loss, score.scored
+    if isinstance(loss, Quantile):
+        aim = f"It aims to have {100 * loss.level:g}% of the true values at or below its prediction"
+        below = scored and np.average(scored.truth <= scored.predicted, 0, scored.weights).mean()
+        yield f"{aim}{f', and has {below:.1%}' if scored else ''}."
+    elif score.measure == "rmse":
+        if scored:
+            misses = np.abs(scored.truth - scored.predicted)
+            half, most = map(units.value, quantiles(misses, scored.weights, [0.5, 0.9])[:, 0])
+            yield f"Half of its predictions are off by {half} or less, 9 in 10 by {most} or less."
+        yield "The typical error is a root mean square (RMSE), so large misses count most."
