@@ -77,5 +77,7 @@ class AdditiveFit:
         ridge = min(float(np.median(ratios)), 1e3 * self._weights.sum())
         influence = self._design @ np.linalg.inv(self._held(ridge))
         for (factor, columns), own in zip(self._columns.items(), places, strict=True):
-            moves = influence[:, columns] @ (_basis(factor, own) - self._means[columns]).T
-            yield _NORMAL_95 * np.sqrt(np.square(moves).T @ (self._weights[:, None] * noise))
+            # Worked out at the knots. Between them it would dip, which no smooth curve does.
+            moves = influence[:, columns] - (influence[:, columns] @ self._means[columns])[:, None]
+            deviations = np.sqrt(np.square(moves).T @ (self._weights[:, None] * noise))
+            yield _NORMAL_95 * _basis(factor, own) @ deviations

@@ -23,18 +23,18 @@ def extremes(effect: Effect, units: Units, columns: Sequence[int]) -> tuple[str,
     """Where an effect is lowest and highest, for the output that it moves most; None if flat."""
     column = columns[int(np.ptp(effect.changes[:, columns], axis=0).argmax())]
     own, factor = effect.changes[:, column], effect.factor
-    if np.ptp(own) <= 1e-12 * np.abs(own).max():
+    if not np.ptp(own):
         return None
     # A level of a row or two says little, and would take the place of one that matters.
     is_common = shares_of(effect) >= _RARE if factor.levels else ~np.isnan(effect.values)
     places = np.flatnonzero(is_common) if is_common.sum() > 1 else np.arange(len(own))
-    whose = f" of {units.series[column]}" * (len(columns) > 1)
+    word = "for" if factor.levels else "at"
     low, high = (
-        f"{units.change(own[at], column)}{whose} {'for' if factor.levels else 'at'} "
-        f"{factor.spell(effect.values[at])}"
+        f"{units.change(own[at], column)} {word} {factor.spell(effect.values[at])}"
         for at in (places[own[places].argmin()], places[own[places].argmax()])
     )
-    return low, high
+    whose = f"{units.series[column]}: " * (len(columns) > 1)
+    return whose + low, high
 
 
 def shares_of(effect: Effect) -> np.ndarray:
@@ -53,12 +53,12 @@ class EffectCards:
     has_rows: bool
 
     def card(self, effect: Effect, note: str) -> Markup:
-        ends = extremes(effect, self.units, self.columns)
-        words = f"From {ends[0]} to {ends[1]}." if ends else "It has no effect on these rows."
         title = [effect.name, " ", tag("small", note)]
         if effect.factor.levels:
             is_tall = len(effect.values) * max(len(self.columns) / 2, 1) > _TALL_LEVELS
-            return card(title, words, self._levels(effect), is_tall=is_tall)
+            return card(title, None, self._levels(effect), is_tall=is_tall)
+        ends = extremes(effect, self.units, self.columns)
+        words = f"{ends[0]} (lowest), {ends[1]} (highest)" if ends else "No effect on these rows."
         return card(title, words, self._curve(effect), self._empty(effect))
 
     def _bounds(self, effect: Effect) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

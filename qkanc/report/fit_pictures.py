@@ -9,7 +9,7 @@ from qkanc.report.class_curves import calibration_of, roc_of
 from qkanc.report.evidence import Scored, evenly
 from qkanc.report.layout import card, key, scrolled
 from qkanc.report.markup import Content, Markup, tag
-from qkanc.report.scales import SCALES
+from qkanc.report.scales import SCALES, quoted
 from qkanc.report.svg import FAINT, INK, Axes, Span, canvas, colour, padded
 
 MOST_DOTS, _MOST_CLASSES, _MOST_IN_A_LINE = 1500, 30, 400
@@ -92,12 +92,12 @@ def class_cards(scored: Scored, classes: Sequence[int]) -> Iterator[Markup]:
         given, seen, lows, highs = 100 * np.array(calibration_of(*rows))
         groups += [axes.band(given, lows, highs, hue), axes.line(given, seen, hue)]
         groups.append(axes.dots(given, seen, hue, 6))
-    whose = labels[classes[0]] if len(labels) == 2 else "the class"
+    whose = quoted(labels[classes[0]]) if len(labels) == 2 else "the class"
     words = "What each threshold would catch, and at what cost. The dashed line is guessing."
     if len(labels) == 2 and names:
         flagged = scored.confusion[:, classes[0]] / scored.confusion.sum(axis=1) * 100
         rocs.append(axes.dots(flagged[[1 - classes[0]]], flagged[[classes[0]]], INK, 8))
-        words += " The dot is the model's."
+        words += " The dot is the threshold in use."
     plot = _plot(axes, "% of other rows flagged wrongly", f"% of {whose} found", rocs)
     yield card("ROC", words, plot, key(names))
     words = "Can a chance be taken at its word? It can where the band (95%) holds the dashed line."

@@ -38,20 +38,21 @@ tr > :first-child { padding-left: 0; text-align: left }
 .figures { min-width: min(100%, 640px) }
 .figures tr:first-child { border-bottom: 1px solid #dfe4e9 }
 .bars { width: 100%; max-width: 760px; margin: 6px 0 10px }
-.bars tr > :first-child { white-space: normal; overflow-wrap: anywhere; width: 34%;
+.bars tr > :first-child { white-space: normal; overflow-wrap: anywhere; width: 46%;
   line-height: 1.2 }
 .bars td:nth-child(n+3) { width: 1% } .bars svg { width: 100%; overflow: visible }
 figure .bars { font-size: 12px; margin: 0 }
 figure .bars td, figure .bars th { padding: 2px 0 2px 7px }
 figure .bars tr > :first-child { padding-left: 0; width: 38% }
-.faint { color: #66727f } .total { border-top: 1px solid #dfe4e9; font-weight: 600 }
-.key { margin-right: 14px } .key i { display: inline-block; width: 10px; height: 10px;
-  border-radius: 5px; margin-right: 5px }
-.confusion { width: 100%; table-layout: fixed }
+.faint { color: #66727f } section > .steps tr > :first-child { width: 32% }
+.total { border-top: 1px solid #dfe4e9; font-weight: 600 }
+.key { display: inline-block; margin-right: 14px }
+.key i { display: inline-block; width: 10px; height: 10px; border-radius: 5px; margin-right: 5px }
+.confusion { width: 100% }
 .confusion th, .confusion td { padding: 12px 2px; text-align: center; white-space: normal;
-  overflow-wrap: anywhere; font-size: 12.5px }
+  font-size: 12px; min-width: 4em }
 .confusion td { border: 2px solid white }
-.dense { table-layout: auto } .dense th, .dense td { padding: 3px; font-size: 11px; min-width: 3em }
+.dense th, .dense td { padding: 3px; font-size: 11px; min-width: 3em }
 pre { margin: 0; max-height: 30em; overflow: auto; font-size: 12.5px }
 """)
 

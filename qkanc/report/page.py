@@ -28,7 +28,7 @@ from qkanc.report.layout import (
 from qkanc.report.markup import Content, Markup, tag
 from qkanc.report.network_picture import network_picture
 from qkanc.report.pair_pictures import pair_picture
-from qkanc.report.pairs import fewest_rows
+from qkanc.report.pairs import MOST_BINS, fewest_rows
 from qkanc.report.results import objective_line, shown_figures
 from qkanc.report.scales import amount
 from qkanc.report.svg import colour
@@ -43,6 +43,12 @@ _MEASURES = {
     "r2": "explained",
     "quantile": "quantile loss",
 }
+
+
+def _open_inputs(explanation: Explanation) -> int:
+    """How many inputs are in view. A few more are not worth folding away."""
+    count = len(explanation.importances)
+    return count if count <= _OPEN_INPUTS + 3 else _OPEN_INPUTS
 
 
 def _bars(header: Sequence[str], lines: Sequence[tuple[str, float, str, str]]) -> Markup:
@@ -89,11 +95,11 @@ def _quality(explanation: Explanation) -> Markup:
 
 
 def _importance(explanation: Explanation) -> Markup:
-    ranked = explanation.importances
+    ranked, shown = explanation.importances, _open_inputs(explanation)
     lines = [(each.name, each.share, colour(0), f"{each.share:.1%}") for each in ranked]
-    if others := lines[_OPEN_INPUTS:]:
+    if others := lines[shown:]:
         share = sum(each[1] for each in others)
-        lines[_OPEN_INPUTS:] = [(f"{len(others):,} more, together", share, _GREY, f"{share:.1%}")]
+        lines[shown:] = [(f"{len(others):,} more, together", share, _GREY, f"{share:.1%}")]
     words = (
         "An input's share is how much the predictions change when it alone is shuffled. This "
         "describes the model, not cause and effect: inputs that say the same thing split a share."
@@ -106,14 +112,14 @@ def _effect_cards(explanation: Explanation, columns: Sequence[int]) -> Iterator[
     widest = max(np.ptp(each.changes[:, columns]) for each in effects)
     drawer = EffectCards(explanation.units, columns, widest, explanation.origin != "domains")
     shares = {each.input: f"{each.share:.0%}" if each.share >= 0.005 else "<1%" for each in ranked}
-    first = {each.input for each in ranked[:_OPEN_INPUTS]}
+    first = {each.input for each in ranked[: _open_inputs(explanation)]}
     cards: dict[bool, list[Markup]] = {True: [], False: []}
     for each in effects:
         index = each.factor.input
         is_whole = each.name == explanation.network.inputs[index].name
         cards[index in first].append(drawer.card(each, f"share {shares[index]}" * is_whole))
     yield grid(cards[True])
-    if others := len(ranked[_OPEN_INPUTS:MOST_EFFECTS]):
+    if others := len(ranked[len(first) : MOST_EFFECTS]):
         which = "The other" if len(ranked) <= MOST_EFFECTS else "The next"
         yield folded(f"{which} {counted(others, 'input')}", grid(cards[False]))
 
@@ -137,7 +143,7 @@ def _effects(explanation: Explanation) -> Iterator[Markup]:
         if explanation.origin != "domains":
             guide.append(
                 "Grey bars show where the rows lie. Nothing is drawn where there are none "
-                "(hatched), nor for the furthest 1 in 200 at either end."
+                "(hatched), and an axis may leave out the furthest 1 in 200."
             )
         legend = key(enumerate(units.series[each] for each in columns)) if columns[1:] else None
         title = f" to {units.series[columns[0]]}" * (len(views) > 1)
@@ -173,6 +179,8 @@ def _pairs(explanation: Explanation) -> Iterator[Markup]:
         f"For the rows in it, a cell shows {what}.",
         f"Hatched cells have {'no rows' if fewest == 1 else f'fewer than {fewest} rows'}.",
     ]
+    if any(each.levels and len(each.distinct) > MOST_BINS for own in pairs for each in own.factors):
+        words.append(f"Of many levels, the {MOST_BINS} commonest are shown.")
     legend = key(enumerate(units.series[each] for each in shown)) if is_many else None
     yield section(
         "Which inputs act together?", tag("p", " ".join(words)), legend, grid(cards, is_wide=True)

@@ -46,7 +46,7 @@ def pair_picture(pair: PairMap, units: Units, classes: Sequence[int]) -> Markup:
     marks = [] if up.edges is None else pair.factors[1].scale.ticks(padded(ys, 0), 6)
     marks = marks or list(zip((ys[1:] + ys[:-1]) / 2, up.names, strict=True))
     left = 24 + _room([words for _, words in marks])
-    axes = Axes(left, 4, _WIDTH - 6 - left, _HEIGHT, padded(xs, 0), padded(ys, 0))
+    axes = Axes(left, 8, _WIDTH - 6 - left, _HEIGHT, padded(xs, 0), padded(ys, 0))
     is_turned = across.edges is None and _room(across.names) > axes.width / len(across.names)
     foot = axes.bottom + (_room(across.names) * 0.71 + 14 if is_turned else 20)
     turn = f"translate(12 {axes.top + _HEIGHT / 2}) rotate(-90)"

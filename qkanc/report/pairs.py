@@ -11,7 +11,7 @@ from qkanc.report.factors import Factor
 from qkanc.report.svg import ticks
 
 MOST_PAIRS, CANDIDATES = 4, 12
-_COARSE_BINS, _MOST_BINS = 6, 12
+_COARSE_BINS, MOST_BINS = 6, 12
 # A pair that adds less than this share of the predictions' deviation is not worth a reader's time.
 _WEAKEST = 0.02
 # Nor is one with less than this share of the strongest pair's: it is mostly that one's echo.
@@ -54,17 +54,17 @@ class PairMap(NamedTuple):
 def _bins(factor: Factor, heights: np.ndarray | None = None) -> Bins:
     """Levels with no order of their own are sorted by their `heights`."""
     own = factor.values
-    if factor.levels or len(factor.distinct) <= _MOST_BINS:
+    if factor.levels or len(factor.distinct) <= MOST_BINS:
         counts = (own[:, None] == factor.distinct).sum(axis=0)
-        places = np.sort(np.argsort(-counts, kind="stable")[:_MOST_BINS])
+        places = np.sort(np.argsort(-counts, kind="stable")[:MOST_BINS])
         if heights is not None and not factor.is_ordered:
             places = places[np.argsort(heights[places], kind="stable")]
         kept = factor.distinct[places]
         codes = (own[:, None] == kept) @ np.arange(1, len(kept) + 1) - 1
         return Bins(codes, list(map(factor.spell, kept)))
     low, high = factor.span
-    marks = factor.scale.ticks(factor.span, _MOST_BINS + 3)
-    marks = marks if len(marks) >= _COARSE_BINS - 1 else ticks(factor.span, 2 * _MOST_BINS)
+    marks = factor.scale.ticks(factor.span, MOST_BINS + 3)
+    marks = marks if len(marks) >= _COARSE_BINS - 1 else ticks(factor.span, 2 * MOST_BINS)
     sliver = (high - low) / len(marks) / 3
     inner = [at for at, _ in marks if low + sliver < at < high - sliver]
     edges = np.array([low, *inner, high])

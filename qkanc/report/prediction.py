@@ -19,7 +19,7 @@ from qkanc.network.rows import count_lines
 from qkanc.report.behaviour import answers_of
 from qkanc.report.evidence import label_of
 from qkanc.report.factors import EMPTY, scale_of
-from qkanc.report.scales import SCALES
+from qkanc.report.scales import SCALES, quoted
 from qkanc.report.terminal import show, table
 from qkanc.report.units import Units
 
@@ -128,7 +128,7 @@ class RowExplanation:
         name, own = self.units.series[column], self.written(self.answer[column], column)
         if self.units.are_chances:
             target = self.fitted.network.target.names[0]
-            said = f"The model answers {self.predicted_class}. It gives {name} a chance of {own}"
+            said = f"The model answers {quoted(self.predicted_class)}. It gives {quoted(name)} a chance of {own}"
             if len(self.answer) == 1:
                 said += (
                     f", where the threshold is {100 * self.fitted.recipe.decision.threshold:.3g}%"
@@ -139,6 +139,7 @@ class RowExplanation:
                 low, high = (self.units.value(each, column) for each in self.interval[column])
                 said += f", with a {INTERVAL_LEVEL:.0%} interval from {low} to {high}"
         truth = self.cell(target)
+        truth = quoted(truth) if truth and self.units.are_chances else truth
         return f"{said}." + (f" The table has {truth}." if truth else "")
 
     def notes(self) -> list[str]:

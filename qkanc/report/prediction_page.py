@@ -35,7 +35,7 @@ def _waterfall(row: RowExplanation, column: int) -> Markup:
     interval = [bar(ends[0], ends[1], FAINT, opacity=0.25)] if ends else []
     last = total("prediction" + ", and interval" * bool(ends), end, *interval)
     header = line_of("th", "", "", "step", "so far")
-    return tag("table", header, total("start", start), lines, last, class_="bars")
+    return tag("table", header, total("start", start), lines, last, class_="bars steps")
 
 
 def row_page(row: RowExplanation) -> Page:

@@ -29,6 +29,11 @@ def amount(value: float, digits: int = 3, signed: bool = False) -> str:
     return ("−" if value < 0 else "+" if signed and value else "") + words
 
 
+def quoted(label: str) -> str:
+    """A class in a sentence, where a bare one could be read as one of its words."""
+    return f'"{label}"'
+
+
 def _number(value: float) -> str:
     """A value of an input. A whole one, such as a year, is not rounded."""
     if 1000 <= abs(value) < 1e15:

@@ -219,7 +219,7 @@ class Axes:
 
     def bars(self, edges: np.ndarray, counts: np.ndarray, height: float, fill: str) -> Markup:
         """A histogram along the foot. A bin with any row at all can be seen."""
-        lefts, heights = self.x(edges), np.maximum(counts / max(counts.max(), 1) * height, 1)
+        lefts, heights = self.x(edges), np.maximum(counts / max(counts.max(), 1) * height, 2)
         bars = (
             f"M{lefts[at]:.1f} {self.bottom:.1f}v{-heights[at]:.1f}"
             f"H{lefts[at + 1]:.1f}V{self.bottom:.1f}z"

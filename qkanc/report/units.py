@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import spell
-from qkanc.report.scales import amount
+from qkanc.report.scales import amount, quoted
 
 _BEFORE = "$£€¥₹"
 
@@ -35,7 +35,7 @@ class Units:
     def subject(self, column: int = 0) -> str:
         """What an effect moves."""
         if self.are_chances:
-            return "each class's chance" if self.series[1:] else f"the chance of {self.series[0]}"
+            return "each class's chance" if self.series[1:] else f"the chance of {quoted(self.series[0])}"
         return self.series[column] + (f" per unit of {self.exposure}" if self.exposure else "")
 
     def value(self, value: float, column: int = 0, digits: int = 3, signed: bool = False) -> str:

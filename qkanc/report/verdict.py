@@ -11,7 +11,7 @@ from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
 from qkanc.network.network import spell
 from qkanc.report.evidence import Observations, Scored, Standing
-from qkanc.report.scales import amount
+from qkanc.report.scales import amount, quoted
 from qkanc.report.units import Units
 from qkanc.statistics.sums import target_moments
 
@@ -56,7 +56,7 @@ def _guess(fitted: Fitted, shares: np.ndarray | None) -> str:
     """What the trivial model does."""
     target = fitted.network.target
     if target.labels:
-        label = "the commonest class" if shares is None else spell(target.labels[shares.argmax()])
+        label = "the commonest class" if shares is None else quoted(spell(target.labels[shares.argmax()]))
         return f"always answering {label}"
     if target.exposure:
         return f"one rate for every unit of {target.exposure}"
@@ -162,16 +162,16 @@ def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
 
 
 def _of_classes(units: Units, score: Score) -> Iterator[str]:
-    own, label = score.metrics, units.series[0]
+    own, label = score.metrics, quoted(units.series[0])
     if own.get("auc") is not None:
         which = "a class" if units.series[1:] else label
         yield (
-            f"Given a row of {which} and another row, it gives the first the higher chance "
-            f"{own['auc']:.0%} of the time (AUC). A coin would 50% of the time."
+            f"Shown one row of {which} and one that is not, it tells which is which "
+            f"{own['auc']:.0%} of the time (AUC). Guessing gets 50%."
         )
     if not units.series[1:]:
         yield (
-            f"It answers {label} where that chance is above {own.get('threshold', 0.5):.3g}. So it "
+            f"It answers {label} where its chance is above {100 * own.get('threshold', 0.5):.3g}%. So it "
             f"finds {own['recall']:.0%} of those rows (recall), and {own['precision']:.0%} of such "
             "answers are right (precision)."
         )
