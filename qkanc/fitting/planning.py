@@ -16,6 +16,7 @@ from qkanc.fitting.continuous import fit_continuously
 from qkanc.fitting.descent import descend, start_fit
 from qkanc.fitting.ensemble import Ensemble, Trial, member_nodes, styles_for
 from qkanc.fitting.evidence import bearable_weights, first_weight
+from qkanc.fitting.levelling import levelled
 from qkanc.fitting.monotone import at_risk, ceilings, hold_shapes, strays
 from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
@@ -156,6 +157,8 @@ def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:
         journal.interrupted = True
     objective, coordinates = ensemble.fit()
     wiring, loss = objective.wiring, objective.loss
+    if loss.per_row.measures_noise and not journal.interrupted:
+        coordinates = levelled(objective, coordinates)
     lattice = Lattice.declared(wiring)
     # A pass over a long table takes much of the fit's time, so a sample judges the rounding.
     rough = replace(objective, loss=loss.subsample(tuning.ROUNDING_ROWS))
@@ -263,7 +266,7 @@ def make_plan(
 def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
     """The plan with better ranges and levels, if it learns any. Ctrl-C leaves it as it is."""
     objective, journal = plan.objective, plan.journal
-    shows = plan.value > (1 + tuning.ROUNDING_SHARE) * (plan.relaxed_value or 0.0)
+    shows = _shows(objective, plan.value, plan.relaxed_value or 0.0)
     if journal.interrupted or not (shows and plan.learns_ranges):
         return plan
     rough = replace(objective, loss=objective.loss.subsample(tuning.ROUNDING_ROWS))
@@ -275,6 +278,10 @@ def _with_learnt_ranges(plan: Plan, seed: int) -> Plan:
         return plan
     journal.record("learning ranges", found.value)
     return plan.at(found)
+
+
+def _shows(objective: Objective, rounded: float, relaxed: float) -> bool:
+    return rounded - relaxed > tuning.ROUNDING_SHARE * objective.loss.tame(relaxed)
 
 
 def _is_fine(lattice: Lattice) -> bool:
@@ -294,6 +301,6 @@ def _round_quickly(
     wiring = fit.objective.wiring
     if not at_risk(wiring):
         nearest = round_to_nearest(fit.objective, fit.coordinates, lattice)
-        if nearest[2] <= (1 + tuning.ROUNDING_SHARE) * relaxed:
+        if not _shows(fit.objective, nearest[2], relaxed):
             return nearest
     return round_fit(fit, relaxed, lattice)
