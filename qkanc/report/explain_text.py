@@ -129,7 +129,7 @@ def _importance_table(explanation: Explanation, full: bool) -> "Table":
         ]
         rows.append([each.name, *share, *(ends[0] if len(own) == 1 else ("", ""))])
         if len(own) > 1:
-            parts = (effect.name.removeprefix(f"{each.name}:") for effect in own)
+            parts = (f"  {effect.name[len(each.name) + 2 : -1]}" for effect in own)
             rows += ([name, "", "", *words] for name, words in zip(parts, ends, strict=True))
     if others := ranked[len(shown) :]:
         rows.append([f"… {len(others):,} more", f"{sum(e.share for e in others):.1%}", "", "", ""])

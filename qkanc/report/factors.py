@@ -107,7 +107,7 @@ def factors_of(behaviour: Behaviour, index: int) -> Iterator[Factor]:
     def trend(values: np.ndarray) -> np.ndarray:
         return behaviour.through(0, rest, behaviour.scaled(rest, [values] * len(rest)))
 
-    name = f"{column.name}: trend" if cycles else column.name
+    name = f"{column.name} (trend)" if cycles else column.name
     scale = scale_of(behaviour.fitted, column.name)
     yield Factor(index, name, cells, trend, scale, intervals=_intervals(behaviour, rest))
     yield from (_cycle(behaviour, index, channel) for channel in cycles)
@@ -132,7 +132,7 @@ def _cycle(behaviour: Behaviour, index: int, channel: int) -> Factor:
     def sent(values: np.ndarray) -> np.ndarray:
         return behaviour.through(0, [channel], ((values - start) % length / length)[:, None])
 
-    name = f"{behaviour.network.inputs[index].name}: {words}"
+    name = f"{behaviour.network.inputs[index].name} ({words})"
     if kind == "week" and np.ptp(values % 1) < 1e-4:  # every row is at the same time of day
         time = values[0] % 1
         return Factor(

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from qkanc.language.problems import counted
 from qkanc.network.defaults import is_wide
 from qkanc.report.evidence import evenly
 from qkanc.report.explanation import Explanation
@@ -236,13 +237,13 @@ class _Drawing:
         inputs = explanation.importances[:_MATRIX_INPUTS]
         sent = (explanation.sent(0, e.input, explanation.cells[e.input, rows]) for e in inputs)
         strengths = np.array([(each.std(axis=0) * gains)[nodes] for each in sent])
-        shown = [
-            f"{count:,} {what}" if count == whole else f"strongest {count} of {whole:,} {what}"
+        down, across = (
+            f"{f'the strongest {count} of ' * (count < whole)}{counted(whole, what)}"
             for count, whole, what in zip(
-                strengths.shape, self.counts, ("inputs", "hidden nodes"), strict=False
+                strengths.shape, self.counts, ("input", "hidden node"), strict=False
             )
-        ]
-        self.caption(f"The {shown[0]}, by the {shown[1]}. A darker curve moves the output more.")
+        )
+        self.caption(f"The curves from {down} to {across}. A darker one moves the output more.")
         size = _WIDTH - _MATRIX_LEFT - _GAP, _MATRIX_PITCH * len(inputs)
         axes = Axes(_MATRIX_LEFT, self.top + 4, *size, (0, 1), (0, 1))
         shades = blend(np.sqrt(strengths / (strengths.max() or 1)), "#ffffff", "#7fa8e6", "#17438f")

@@ -94,7 +94,9 @@ def _quality(explanation: Explanation) -> Markup:
     return section("How good is it?", lead, more, _figures(explanation), missing)
 
 
-def _importance(explanation: Explanation) -> Markup:
+def _importance(explanation: Explanation) -> Markup | None:
+    if len(explanation.importances) < 2:
+        return None
     ranked, shown = explanation.importances, _open_inputs(explanation)
     lines = [(each.name, each.share, colour(0), f"{each.share:.1%}") for each in ranked]
     if others := lines[shown:]:
@@ -129,9 +131,11 @@ def _effects(explanation: Explanation) -> Iterator[Markup]:
     if not units.are_chances:
         views = [[each] for each in range(min(len(units.series), _MOST_OUTPUTS))]
     for columns in views:
-        unit = " in percentage points (pts)" * units.are_chances
+        unit = ", in percentage points (pts)" * units.are_chances
+        mean = units.value(explanation.predictions[:, columns[0]].mean(), columns[0])
+        average = "its average" + f" of {mean}" * (len(columns) == 1)
         words = (
-            f"How far each input moves {units.subject(columns[0])} from the average{unit}, with the "
+            f"How far each input moves {units.subject(columns[0])} from {average}{unit}, with the "
             f"other inputs as they are. Measured over {explanation.basis}."
         )
         guide = ["Each picture has its own scale."]
@@ -197,9 +201,9 @@ def _fit(explanation: Explanation) -> Iterator[Markup]:
         cards += class_cards(scored, explanation.shown if target.width > 1 else positive)
     else:
         cards += (number_cards(scored, each) for each in range(min(target.width, _MOST_OUTPUTS)))
-    words = f"On {rows_words(score)}." + " Of many rows, a sample is drawn." * (
-        score.metrics["rows"] > (scored.sample.rows if target.labels else MOST_DOTS)
-    )
+    drawn = scored.sample.rows if target.labels else MOST_DOTS
+    words = f"On {rows_words(score)}{', which flatters it' * (score.standing == 'trained')}."
+    words += " Of so many, a sample is drawn." * (score.metrics["rows"] > drawn)
     yield section("Where is it right, and where wrong?", tag("p", words), grid(cards))
 
 

@@ -151,7 +151,7 @@ class RowExplanation:
         ]
         if self.fitted.recipe.loss.name != "mse" and self.fitted.recipe.loss.has_link(target.width):
             found.append(
-                "The largest step is taken first; in another order, their sizes would differ."
+                "The strongest input is counted first. In another order, the steps would differ."
             )
         if self.units.are_chances and len(self.answer) > 1:
             likeliest = np.argsort(-self.answer, kind="stable")[1:_MOST_STEPS]

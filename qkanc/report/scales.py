@@ -53,6 +53,11 @@ def _day(days: float) -> date:
     return EPOCH + timedelta(min(max(floor(days), FIRST_DAY), LAST_DAY))
 
 
+def _date(days: float) -> str:
+    day = _day(days)
+    return f"{day.day} {_month(day)} {day.year}{iso_of_days(days)[10:]}"
+
+
 def _day_of_year(days: float) -> str:
     day = _NEW_YEAR + timedelta(floor(days))
     return f"{day.day} {_month(day)}"
@@ -79,7 +84,7 @@ def _cycle(spell: Callable[[float], str], marks: Ticks) -> Scale:
 _FIRSTS = [_NEW_YEAR.replace(month=month) for month in range(1, 13)]
 SCALES = {
     "number": Scale(_number, ticks),
-    "date": Scale(iso_of_days, _date_ticks),
+    "date": Scale(_date, _date_ticks),
     "day": _cycle(_clock, [(hour, _clock(hour)) for hour in range(0, 24, 4)]),
     "week": _cycle(
         lambda days: f"{DAY_NAMES[int(days) % 7]} {_clock(days % 1 * 24)}",

@@ -35,7 +35,11 @@ class Units:
     def subject(self, column: int = 0) -> str:
         """What an effect moves."""
         if self.are_chances:
-            return "each class's chance" if self.series[1:] else f"the chance of {quoted(self.series[0])}"
+            return (
+                "each class's chance"
+                if self.series[1:]
+                else f"the chance of {quoted(self.series[0])}"
+            )
         return self.series[column] + (f" per unit of {self.exposure}" if self.exposure else "")
 
     def value(self, value: float, column: int = 0, digits: int = 3, signed: bool = False) -> str:

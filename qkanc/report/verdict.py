@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qkanc.language.checker import check_scope
 from qkanc.language.problems import counted
+from qkanc.language.spec import HoldoutSpec
 from qkanc.losses.robust import Quantile, quantiles
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
@@ -23,7 +25,8 @@ _FEW_ROWS = 50
 class Score:
     """The model's figure on some rows, and that of the trivial model where it is known.
 
-    `measure` is a key of `metrics`. `scored` has the rows themselves, if they are at hand.
+    `measure` is a key of `metrics`. `scored` has the rows themselves, if they are at hand. If it
+    `is_refitted`, the model went on to learn from these rows after it was scored on them.
     """
 
     name: str
@@ -33,6 +36,7 @@ class Score:
     trivial: float | None
     guess: str
     scored: Scored | None = None
+    is_refitted: bool = False
 
     @property
     def value(self) -> float:
@@ -56,12 +60,21 @@ def _guess(fitted: Fitted, shares: np.ndarray | None) -> str:
     """What the trivial model does."""
     target = fitted.network.target
     if target.labels:
-        label = "the commonest class" if shares is None else quoted(spell(target.labels[shares.argmax()]))
+        label = (
+            "the commonest class"
+            if shares is None
+            else quoted(spell(target.labels[shares.argmax()]))
+        )
         return f"always answering {label}"
     if target.exposure:
-        return f"one rate for every unit of {target.exposure}"
+        return f"a flat rate per unit of {target.exposure}"
     is_quantile = isinstance(fitted.recipe.loss, Quantile)
     return "the best single number" if is_quantile else "always guessing the average"
+
+
+def _refits(fitted: Fitted) -> bool:
+    rule = None if fitted.recipe.has_updates else check_scope(fitted.scope).data.sets.get("test")
+    return isinstance(rule, HoldoutSpec) and rule.refit
 
 
 def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
@@ -75,9 +88,14 @@ def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
         trivial = 0.0
     elif measure == "rmse" and not target.exposure and (metrics.get("r2") or 1) < 1:
         trivial = metrics["rmse"] / (1 - metrics["r2"]) ** 0.5
+    elif measure == "quantile" and (metrics.get("d2") or 1) < 1:
+        trivial = metrics[measure] / (1 - metrics["d2"])
     is_learnt = name in {term.set for term in fitted.recipe.errors}
     standing: Standing = "trained" if is_learnt else "held out"
-    return Score(name, standing, metrics, measure, trivial, _guess(fitted, shares))
+    is_refitted = name == "test" and name not in fitted.counted and _refits(fitted)
+    return Score(
+        name, standing, metrics, measure, trivial, _guess(fitted, shares), None, is_refitted
+    )
 
 
 def _of_rows(fitted: Fitted, label: str, scored: Scored) -> Score:
@@ -112,6 +130,8 @@ def rows_words(score: Score) -> str:
     rows = counted(score.metrics["rows"], "row")
     if score.standing == "unknown":
         return f"the {rows} of {score.name}"
+    if score.is_refitted:
+        return f"{rows} that it had not yet been trained on"
     return f"{rows} that it {'was' if score.standing == 'trained' else 'was not'} trained on"
 
 
@@ -152,7 +172,9 @@ def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
         )
     elif first.metrics["rows"] < _FEW_ROWS:
         yield "With so few rows, these figures are rough."
-    if first.trivial is None:
+    if first.is_refitted:
+        yield "It was then trained again with those rows too."
+    if first.trivial is None and first.metrics.get("d2") is None:
         yield "Give a table with the target to see it beside a trivial model."
     for other in (each for each in ranked if each.standing == "unknown"):
         yield (
@@ -189,3 +211,6 @@ def _of_numbers(fitted: Fitted, units: Units, score: Score) -> Iterator[str]:
             half, most = map(units.value, quantiles(misses, scored.weights, [0.5, 0.9])[:, 0])
             yield f"Half of its predictions are off by {half} or less, 9 in 10 by {most} or less."
         yield "The typical error is a root mean square (RMSE), so large misses count most."
+        if (gain := score.metrics.get("d2")) is not None:
+            how = f"{abs(gain):.0%} {'below' if gain >= 0 else 'above'}"
+            yield f"Its {loss.measure}, which it was trained to lower, is {how} that of {score.guess}."
