@@ -4,11 +4,13 @@ A number has accumulated local effects (Apley and Zhu): each short step is taken
 it, so no row is asked about a value far from its own. A level is given to every row in turn.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from qkanc.report.behaviour import Behaviour
+from qkanc.report.evidence import evenly
 from qkanc.report.factors import Factor
 
 _FEWEST_STEPS, _MOST_STEPS = 48, 400
@@ -50,30 +52,30 @@ class Effect:
 def effect_of(behaviour: Behaviour, factor: Factor) -> Effect:
     own = factor.values
 
-    def answers(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The mean answer of each line of `rows`, with the factor at that line's value."""
-        used, places = np.unique(rows, return_inverse=True)
+    def answers(groups: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
+        """The mean answer of each group of rows, with the factor at that group's value."""
+        sizes = np.array(list(map(len, groups)))
+        used, places = np.unique(np.concatenate(groups), return_inverse=True)
         rest = behaviour.values[1].T[used] - factor.sent(own[used])
-        nodes = rest[places.reshape(rows.shape)] + factor.sent(values)[:, None]
-        found = behaviour.answers(nodes.reshape(rows.size, -1))
-        return found.reshape(*rows.shape, -1).mean(axis=1)
+        found = behaviour.answers(rest[places] + factor.sent(values).repeat(sizes, axis=0))
+        return np.add.reduceat(found, np.cumsum(sizes) - sizes) / sizes[:, None]
 
     if factor.levels:
         values = factor.distinct
         count = np.clip(_ROWS // len(values), _FEWEST_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL)
-        changes = answers(np.tile(_some(np.arange(len(own)), count), (len(values), 1)), values)
+        changes = answers([_some(np.arange(len(own)), count)] * len(values), values)
         counts = np.bincount(own.astype(int))[values.astype(int)]
         return Effect(factor, values, changes - np.average(changes, axis=0, weights=counts))
     values, is_empty = _knots(factor), np.isnan(own)
     changes = np.zeros((len(values), behaviour.predictions.shape[1]))
     if len(values) > 1:
-        rows = _rows_of_steps(own, values)
-        changes[1:] = np.cumsum(answers(rows, values[1:]) - answers(rows, values[:-1]), axis=0)
+        steps = _rows_of_steps(own, values)
+        changes[1:] = np.cumsum(answers(steps, values[1:]) - answers(steps, values[:-1]), axis=0)
     if is_empty.any():
         empty = np.zeros((1, changes.shape[1]))
         if len(values):
             rows, middle = _some(np.flatnonzero(is_empty), _ROWS), np.nanmedian(own)[None]
-            both = answers(np.tile(rows, (2, 1)), np.append(np.nan, middle))
+            both = answers([rows, rows], np.append(np.nan, middle))
             empty += both[0] - both[1] + Effect(factor, values, changes).at(middle)
         values, changes = np.append(values, np.nan), np.vstack([changes, empty])
     return Effect(factor, values, changes - Effect(factor, values, changes).by_rows.mean(axis=0))
@@ -94,8 +96,8 @@ def _knots(factor: Factor) -> np.ndarray:
     return np.unique([*inside[even], *ranked, *factor.span, *np.ravel(factor.gaps)])
 
 
-def _rows_of_steps(own: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Steps by rows: as many for each, from those within it, or the nearest if those are few."""
+def _rows_of_steps(own: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
+    """For each step the rows within it: a sample of many, and their neighbours too if few."""
     mixed = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(own)))
     order = mixed[np.argsort(own[mixed], kind="stable")]
     starts = np.searchsorted(own[order], knots[:-1])
@@ -103,5 +105,4 @@ def _rows_of_steps(own: np.ndarray, knots: np.ndarray) -> np.ndarray:
     more = np.maximum(_FEWEST_ROWS_A_STEP - (stops - starts), 0) // 2
     starts, stops = np.maximum(starts - more, 0), np.minimum(stops + more, len(order))
     count = max(_ROWS // len(starts), _FEWEST_ROWS_A_STEP)
-    shares = (np.arange(count) + 0.5) / count
-    return order[(starts[:, None] + (stops - starts)[:, None] * shares).astype(int)]
+    return [order[a + evenly(b - a, count)] for a, b in zip(starts, stops, strict=True)]

@@ -77,6 +77,11 @@ def _refits(fitted: Fitted) -> bool:
     return isinstance(rule, HoldoutSpec) and rule.refit
 
 
+def _is_short(explained: float | None) -> bool:
+    """Whether a share explained is known, and far enough from 1 to give the whole from the rest."""
+    return explained is not None and explained < 1 - 1e-12
+
+
 def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
     measure, target, shares, trivial = _measure(fitted), fitted.network.target, None, None
     if target.labels and name in fitted.counted:
@@ -86,9 +91,9 @@ def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
             trivial = float(shares.max())
     elif measure == "r2" and not target.exposure:
         trivial = 0.0
-    elif measure == "rmse" and not target.exposure and (metrics.get("r2") or 1) < 1:
+    elif measure == "rmse" and not target.exposure and _is_short(metrics.get("r2")):
         trivial = metrics["rmse"] / (1 - metrics["r2"]) ** 0.5
-    elif measure == "quantile" and (metrics.get("d2") or 1) < 1:
+    elif measure == "quantile" and _is_short(metrics.get("d2")):
         trivial = metrics[measure] / (1 - metrics["d2"])
     is_learnt = name in {term.set for term in fitted.recipe.errors}
     standing: Standing = "trained" if is_learnt else "held out"
@@ -203,8 +208,8 @@ def _of_numbers(fitted: Fitted, units: Units, score: Score) -> Iterator[str]:
     loss, scored = fitted.recipe.loss, score.scored
     if isinstance(loss, Quantile):
         aim = f"It aims to have {100 * loss.level:g}% of the true values at or below its prediction"
-        below = scored and np.average(scored.truth <= scored.predicted, 0, scored.weights).mean()
-        yield f"{aim}{f', and has {below:.1%}' if scored else ''}."
+        below = score.metrics.get("below")
+        yield f"{aim}{'' if below is None else f', and has {below:.1%}'}."
     elif score.measure == "rmse":
         if scored:
             misses = np.abs(scored.truth - scored.predicted)

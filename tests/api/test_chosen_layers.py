@@ -167,10 +167,11 @@ def test_a_formula_that_is_too_large_is_refused(command, model, monkeypatch):
     assert command.json("explain", "model.qkm", "--full")["equations"] is None
 
 
-def test_the_picture_shows_each_inputs_mean_effect(model):
-    rows, values = product_rows(100), np.array([-0.5, 0.8])
-    expected = [(model.predict(rows.assign(a=a)) - model.predict(rows)).mean() for a in values]
-    assert_close(model.explanation(rows).dependence(0, values)[:, 0], expected)
+def test_a_wide_network_is_drawn_legibly_and_its_pair_is_found(model):
+    rows = product_rows(300)
+    assert set(model.explanation(rows).pairs[0].names) == {"a", "b"}
+    assert model.explanation().origin == "sketch"
+    assert set(model.explanation().pairs[0].names) == {"a", "b"}
     texts = [each.text or "" for each in ElementTree.fromstring(model.plot(rows).svg).iter()]
     assert sum(each.startswith("h1.") and "→" not in each for each in texts) == 8
 

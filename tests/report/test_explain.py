@@ -1,9 +1,6 @@
 import csv
 import json
 import re
-import struct
-import zlib
-from base64 import b64decode
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -18,10 +15,8 @@ from qkanc.base.errors import InputError
 from qkanc.cli.main import main
 from qkanc.report import evidence
 from qkanc.report.bqm_picture import bias_matrix, bqm_view
-from qkanc.report.explain_text import FormulaText
-from qkanc.report.page import report_page
 from qkanc.report.svg import ticks
-from tests.exports.models import CASES, NASTY, case, nasty_model, random_model, rows_of
+from tests.exports.models import CASES, COLOURS, NASTY, case, nasty_model, random_model, rows_of
 
 ADDITIVE = """model { outputs y; layer * -> 1 { curve = bezier(2); encoding = binary(10) } }
 minimize mse(train)"""
@@ -47,7 +42,7 @@ class Page(HTMLParser):
 
 
 def page_of(model, rows=None):
-    return Page(report_page(model.explanation(rows), FormulaText([], [])))
+    return Page(model.report(rows).html)
 
 
 def saved(model, rows, folder):
@@ -94,28 +89,23 @@ def test_a_card_shows_the_curve_in_the_columns_own_units(additive):
     assert heights["weak → y"] > 10
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("rows", [None, rows_of(1), rows_of(60, 1, wild=True)])
-def test_the_page_has_its_parts_and_needs_nothing_else(name, rows):
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [(name, rows_of(60, 1, wild=True)) for name in CASES]
+    + [("regression", None), ("three classes", rows_of(1)), ("two classes, logloss", None)],
+)
+def test_the_page_has_its_parts_in_order_and_needs_nothing_else(name, rows):
     model = case(name)
     page = page_of(model, rows)
-    fit = "Fit and residuals" if model.classes is None else "Confusion matrix"
-    assert {"Network", "Metrics", "Importance", "BQM", "Formula"} <= set(page.headings)
-    assert (fit in page.headings) == (rows is not None)
-    assert ("Decision boundary" in page.headings) == (model.classes is not None)
+    assert page.headings[:2] == ["How good is it?", "What matters most?"]
+    assert page.headings[2].startswith("What does each input do")
+    assert page.headings[-1] == "How is it built?"
+    fit = {"Predicted and true"} if model.classes is None else {"ROC", "Calibration"}
+    assert (fit <= set(page.texts)) == (rows is not None)
+    has_rows = rows is not None and len(rows["a"]) > 1
+    assert ("Which inputs act together?" in page.headings) == has_rows
+    assert ("does not know where its rows lay" in "".join(page.texts)) != has_rows
     assert all(link.startswith("data:image/png") for link in page.links)
-
-
-def test_the_decision_boundary_is_where_predict_changes():
-    source = "model { inputs a, e; outputs kind; layer * -> 1 { curve = bezier(2) } }"
-    model = qkanc.compile(source=source, train=rows_of()).solve()
-    png = b64decode(page_of(model).links[0].partition(",")[2])
-    width, height = struct.unpack(">II", png[16:24])
-    pixels = np.frombuffer(zlib.decompress(png[41:-16]), np.uint8).reshape(height, -1)[:, 1:]
-    red, _, blue = pixels.reshape(-1, 3).T
-    a, e = (np.linspace(each.low, each.high, width) for each in model.fitted.network.inputs)
-    labels = model.predict({"a": np.tile(a, height), "e": np.repeat(e[::-1], width)})
-    assert np.mean((red > blue) == (labels == "yes")) > 0.98
 
 
 def test_the_confusion_matrix_counts_every_row_and_the_sample_is_bounded(monkeypatch):
@@ -127,7 +117,7 @@ def test_the_confusion_matrix_counts_every_row_and_the_sample_is_bounded(monkeyp
         [np.sum((rows["third"] == truth) & (predicted == label)) for label in model.classes]
         for truth in model.classes
     ]
-    assert found.confusion.tolist() == wanted
+    assert found.whole.confusion.tolist() == wanted
     places = np.flatnonzero(np.isin(rows["a"], found.sample.columns["a"]))
     assert len(places) == 50
     assert places.min() < 64 < 320 < places.max()
@@ -168,12 +158,15 @@ def test_odd_models_are_drawn():
     assert "The first 8 of 40 outputs are shown." in page_of(model, wide).texts
 
 
-@pytest.mark.parametrize("span", [(0, 1), (-4.1, 4.3), (1e9, 1e9 + 1), (1e-30, 3e-30), (5.1, 9.9)])
+@pytest.mark.parametrize(
+    "span", [(0, 1), (-4.1, 4.3), (1e9, 1e9 + 1), (1e-30, 3e-30), (5.1, 9.9), (-9e4, 3e6)]
+)
 def test_ticks_say_where_they_are(span):
     found = ticks(span, 3)
     assert len({words for _, words in found}) == len(found) > 1
     for value, words in found:
-        assert float(words.replace("−", "-")) == pytest.approx(value, rel=1e-12, abs=0)
+        plain = words.replace("−", "-").replace("k", "e3").replace("M", "e6").replace("B", "e9")
+        assert float(plain) == pytest.approx(value, rel=1e-12, abs=0)
 
 
 def test_names_stay_text_everywhere(tmp_path, capsys):
@@ -183,7 +176,13 @@ def test_names_stay_text_everywhere(tmp_path, capsys):
     for name in NASTY:
         assert f" {name} " in printed
         assert name in page.texts
-    assert not {"script", "b"} & set(page.tags)
+    assert set(COLOURS) <= set(page.texts)
+    words = ["explain", *saved(model, rows, tmp_path), "--row", "1", "-o", str(tmp_path / "r.html")]
+    assert main(words) == 0
+    printed, one = capsys.readouterr().out, Page((tmp_path / "r.html").read_text())
+    assert all(f" {name} " in printed and name in one.texts for name in NASTY)
+    assert not {"script", "b"} & {*page.tags, *one.tags}
+    assert Page(model.report(rows, row=1)._repr_html_()).tags == ["iframe"]
     model.plot(rows).save(tmp_path / "plot.svg")
     assert "<script>" in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()
     with pytest.raises(InputError, match="SVG"):
@@ -197,6 +196,8 @@ def test_the_command(additive, tmp_path, capsys):
     found = json.loads(capsys.readouterr().out)
     assert found["importance"][0]["input"] == "strong"
     assert found["metrics"]["rows"] == 1500
+    assert found["scores"][0]["standing"] == "trained"
+    assert len(found["effects"][0]["values"]) == len(found["effects"][0]["margins"])
     assert found["equations"][-1]["symbol"] == "y"
     assert main(["explain", path, table, "-o", table]) == 2
     assert "also an input" in capsys.readouterr().err
