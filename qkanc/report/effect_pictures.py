@@ -127,7 +127,8 @@ class EffectCards:
         factor, shares = effect.factor, shares_of(effect)
         own, lows, highs = self._bounds(effect)
         low, high = self._span(lows, highs)
-        zero, own, lows, highs = ((each - low) / (high - low) for each in (0, own, lows, highs))
+        own, lows, highs = ((each - low) / (high - low) for each in (own, lows, highs))
+        zero = -low / (high - low)
         pitch = 14 if len(self.columns) == 1 else 8
 
         def line(at: int) -> Markup:

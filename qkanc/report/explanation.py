@@ -134,7 +134,7 @@ class Explanation(Behaviour):
         """The rows' weights and exposures, with a mean of 1."""
         if not (self.evidence and self.origin == "rows"):
             return np.ones(self.cells.shape[1])
-        weight = self.evidence.whole and self.evidence.whole.weight
+        weight = self.evidence.whole.weight if self.evidence.whole else None
         weights = row_weights(self.network.target, weight, self.evidence.sample)
         return weights / weights.mean()
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from qkanc.losses.robust import Quantile
 from qkanc.network.network import spell
-from qkanc.report.class_curves import calibration_of, roc_of
+from qkanc.network.rows import exposure_column
 from qkanc.report.evidence import Scored, evenly
 from qkanc.report.layout import card, key, scrolled
 from qkanc.report.markup import Content, Markup, tag
+from qkanc.report.reliability import Calibration, calibration_of, roc_of
 from qkanc.report.scales import SCALES, quoted
 from qkanc.report.svg import FAINT, INK, Axes, Span, canvas, colour, padded
 
@@ -50,8 +52,33 @@ def number_cards(scored: Scored, output: int) -> Iterator[Markup]:
     marks = axes.dots(found, errors, *dot), _dashed(axes, (0, 0))
     plot = _plot(axes, f"predicted {name}", "true less predicted", marks)
     yield card("Errors", "Above the line the model said too little, and below it too much.", plot)
+    if not isinstance(scored.fitted.recipe.loss, Quantile):
+        yield _by_groups(scored, output)
     for column in [each for each in network.inputs if each.kind == "date"][:1]:
         yield from _over_time(scored, output, column.name)
+
+
+def _groups(axes: Axes, found: Calibration, hue: str) -> list[Markup]:
+    given, seen, lows, highs = found
+    return [
+        axes.band(given, lows, highs, hue),
+        axes.line(given, seen, hue),
+        axes.dots(given, seen, hue, 6),
+    ]
+
+
+def _by_groups(scored: Scored, output: int) -> Markup:
+    target = scored.fitted.network.target
+    units = exposure_column(target.exposure, scored.sample) if target.exposure else 1
+    rates = scored.predicted[:, output] / units, scored.truth[:, output] / units
+    found = calibration_of(*rates, scored.weights * units)
+    axes, name = (
+        _axes(span := padded(found), span),
+        "rate" if target.exposure else target.names[output],
+    )
+    marks = _dashed(axes, span), _groups(axes, found, colour(0))
+    words = "Rows are grouped by prediction. A group is right where the band (95%) holds the line."
+    return card("Right on average?", words, _plot(axes, f"predicted {name}", f"true {name}", marks))
 
 
 def _over_time(scored: Scored, output: int, date: str) -> Iterator[Markup]:
@@ -89,9 +116,7 @@ def class_cards(scored: Scored, classes: Sequence[int]) -> Iterator[Markup]:
         if roc := roc_of(*rows):
             rocs.append(axes.line(100 * roc.false, 100 * roc.true, hue, stroke_width=2))
             names.append((place, f"{labels[index]} (AUC {roc.auc:.2f})"))
-        given, seen, lows, highs = 100 * np.array(calibration_of(*rows))
-        groups += [axes.band(given, lows, highs, hue), axes.line(given, seen, hue)]
-        groups.append(axes.dots(given, seen, hue, 6))
+        groups += _groups(axes, Calibration(*100 * np.array(calibration_of(*rows))), hue)
     whose = quoted(labels[classes[0]]) if len(labels) == 2 else "the class"
     words = "What each threshold would catch, and at what cost. The dashed line is guessing."
     if len(labels) == 2 and names:

@@ -57,12 +57,12 @@ class _Card:
 
 def _card(explanation: Explanation, node: int, factor: Factor, note: str = "") -> _Card:
     categories = list(factor.levels[: factor.named])
-    ends = factor.distinct[[0, -1]] if len(factor.distinct) else (0, 0)
+    low, high = factor.distinct[[0, -1]].tolist() if len(factor.distinct) else (0.0, 0.0)
     ranked = factor.distinct[evenly(len(factor.distinct), _POINTS)] if not categories else []
     xs = (
         np.arange(len(categories))
         if categories
-        else np.union1d(np.linspace(*ends, _POINTS), ranked)
+        else np.union1d(np.linspace(low, high, _POINTS), ranked)
     )
     sent = factor.sent(factor.values)
     curves = factor.sent(xs.astype(float)) - sent.mean(axis=0)

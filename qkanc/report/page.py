@@ -32,17 +32,11 @@ from qkanc.report.pairs import MOST_BINS, fewest_rows
 from qkanc.report.results import objective_line, shown_figures
 from qkanc.report.scales import amount
 from qkanc.report.svg import colour
-from qkanc.report.verdict import Score, details, headline, rows_words, written
+from qkanc.report.verdict import Score, details, headline, measure_words, rows_words, written
 
 _OPEN_INPUTS, _MOST_OUTPUTS = 12, 4
 _FORMULA_LINES, _FORMULA_COLUMNS = 300, 130
 _GREY = "#a7b1bc"
-_MEASURES = {
-    "accuracy": "right answers",
-    "rmse": "typical error",
-    "r2": "explained",
-    "quantile": "quantile loss",
-}
 
 
 def _open_inputs(explanation: Explanation) -> int:
@@ -66,7 +60,7 @@ def _comparison(explanation: Explanation, score: Score) -> Markup | None:
         return None
     sides = ("this model", score.value, colour(0)), (score.guess, score.trivial, _GREY)
     lines = [(*each, written(explanation.units, score.measure, each[1])) for each in sides]
-    return _bars(["", _MEASURES[score.measure]], lines)
+    return _bars(["", measure_words(score.measure)], lines)
 
 
 def _figures(explanation: Explanation) -> Markup | None:

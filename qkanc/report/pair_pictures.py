@@ -1,4 +1,4 @@
-"""A pair's map: the two inputs' effect on the rows in each cell, and hatching where there are none."""
+"""A pair's map: the two inputs' effect on the rows in each cell, hatched where there are none."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product

@@ -144,10 +144,10 @@ class RowExplanation:
 
     def notes(self) -> list[str]:
         target = self.fitted.network.target
+        unit = f", for one unit of {target.exposure}" * bool(target.exposure)
         found = [
-            "The start is the prediction with every input at its average effect"
-            + f", for one unit of {target.exposure}" * bool(target.exposure)
-            + ". The steps describe the model, not cause and effect."
+            f"The start is the prediction with every input at its average effect{unit}.",
+            "The steps describe the model, not cause and effect.",
         ]
         if self.fitted.recipe.loss.name != "mse" and self.fitted.recipe.loss.has_link(target.width):
             found.append(

@@ -45,7 +45,7 @@ def row_page(row: RowExplanation) -> Page:
             "Why this prediction?",
             tag("p", row.verdict(column), class_="lead"),
             _waterfall(row, column),
-            (tag("p", each) for each in row.notes()),
+            tag("p", " ".join(row.notes())),
         )
         for column in row.columns
     )

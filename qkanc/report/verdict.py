@@ -8,6 +8,7 @@ import numpy as np
 from qkanc.language.checker import check_scope
 from qkanc.language.problems import counted
 from qkanc.language.spec import HoldoutSpec
+from qkanc.losses.deviance import Deviance
 from qkanc.losses.robust import Quantile, quantiles
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
@@ -19,6 +20,12 @@ from qkanc.statistics.sums import target_moments
 
 _FAIREST_FIRST: tuple[Standing, ...] = ("held out", "unknown", "trained")
 _FEW_ROWS = 50
+_MEASURES = {
+    "accuracy": "right answers",
+    "rmse": "typical error",
+    "r2": "explained",
+    "quantile": "quantile loss",
+}
 
 
 @dataclass(frozen=True)
@@ -50,10 +57,15 @@ def saved_metrics(fitted: Fitted) -> dict[str, Metrics]:
 
 
 def _measure(fitted: Fitted) -> str:
-    if isinstance(fitted.recipe.loss, Quantile):
-        return "quantile"
-    target = fitted.network.target
+    """A squared error says little of a quantile, or of counts that are mostly chance."""
+    target, loss = fitted.network.target, fitted.recipe.loss
+    if isinstance(loss, Quantile | Deviance):
+        return loss.name
     return "accuracy" if target.labels else "rmse" if target.width == 1 else "r2"
+
+
+def measure_words(measure: str) -> str:
+    return _MEASURES.get(measure, "deviance")
 
 
 def _guess(fitted: Fitted, shares: np.ndarray | None) -> str:
@@ -89,11 +101,11 @@ def _of_saved(fitted: Fitted, name: str, metrics: Metrics) -> Score:
             means = target_moments(fitted.network, fitted.counted[name])[0]
             shares = means if target.width > 1 else np.append(1 - means, means)
             trivial = float(shares.max())
-    elif measure == "r2" and not target.exposure:
+    elif measure == "r2":
         trivial = 0.0
-    elif measure == "rmse" and not target.exposure and _is_short(metrics.get("r2")):
+    elif measure == "rmse" and _is_short(metrics.get("r2")):
         trivial = metrics["rmse"] / (1 - metrics["r2"]) ** 0.5
-    elif measure == "quantile" and _is_short(metrics.get("d2")):
+    elif _is_short(metrics.get("d2")):
         trivial = metrics[measure] / (1 - metrics["d2"])
     is_learnt = name in {term.set for term in fitted.recipe.errors}
     standing: Standing = "trained" if is_learnt else "held out"
@@ -147,8 +159,7 @@ def headline(units: Units, score: Score) -> str:
         "accuracy": f"is right for {own} of them",
         "rmse": f"is typically off by {own}",
         "r2": f"explains {own} of how the outputs vary",
-        "quantile": f"has a quantile loss of {own}",
-    }[score.measure]
+    }.get(score.measure, f"has an error ({measure_words(score.measure)}) of {own}")
     found = f"On {rows_words(score)}, the model {said}"
     if score.trivial is None:
         return f"{found}."
@@ -156,11 +167,11 @@ def headline(units: Units, score: Score) -> str:
     found += f", against {trivial} for {score.guess}."
     is_share = score.measure in ("accuracy", "r2")
     error, other = (1 - each if is_share else each for each in (score.value, score.trivial))
-    if error >= 0.995 * other:
+    if error >= 0.999 * other:
         return f"{found} By this measure it is no better."
     what = "fewer mistakes" if score.measure == "accuracy" else "less error"
     gain = 1 - error / other
-    return f"{found} That is {min(gain, 0.999):.{int(gain > 0.99)}%} {what}."
+    return f"{found} That is {min(gain, 0.999):.{int(not 0.095 < gain < 0.99)}%} {what}."
 
 
 def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
@@ -179,7 +190,7 @@ def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
         yield "With so few rows, these figures are rough."
     if first.is_refitted:
         yield "It was then trained again with those rows too."
-    if first.trivial is None and first.metrics.get("d2") is None:
+    if first.trivial is None:
         yield "Give a table with the target to see it beside a trivial model."
     for other in (each for each in ranked if each.standing == "unknown"):
         yield (
@@ -210,12 +221,15 @@ def _of_numbers(fitted: Fitted, units: Units, score: Score) -> Iterator[str]:
         aim = f"It aims to have {100 * loss.level:g}% of the true values at or below its prediction"
         below = score.metrics.get("below")
         yield f"{aim}{'' if below is None else f', and has {below:.1%}'}."
-    elif score.measure == "rmse":
-        if scored:
-            misses = np.abs(scored.truth - scored.predicted)
-            half, most = map(units.value, quantiles(misses, scored.weights, [0.5, 0.9])[:, 0])
-            yield f"Half of its predictions are off by {half} or less, 9 in 10 by {most} or less."
+        return
+    if scored and len(units.series) == 1:
+        misses = np.abs(scored.truth - scored.predicted)
+        half, most = map(units.value, quantiles(misses, scored.weights, [0.5, 0.9])[:, 0])
+        yield f"Half of its predictions are off by {half} or less, 9 in 10 by {most} or less."
+    if score.measure == "rmse":
         yield "The typical error is a root mean square (RMSE), so large misses count most."
-        if (gain := score.metrics.get("d2")) is not None:
-            how = f"{abs(gain):.0%} {'below' if gain >= 0 else 'above'}"
-            yield f"Its {loss.measure}, which it was trained to lower, is {how} that of {score.guess}."
+    elif isinstance(loss, Deviance):
+        yield (
+            "Deviance weighs each miss against the size that was expected, and 0 is perfect. Where "
+            "single rows are mostly chance, as claims are, a gain of a few percent is a real one."
+        )

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score, roc_curve
 
 import qkanc
 from qkanc.cli.main import main
-from qkanc.report.class_curves import calibration_of, roc_of
+from qkanc.report.reliability import calibration_of, roc_of
 from tests.exports.models import assert_close, case, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::qkanc.RowsWarning")
@@ -102,11 +102,28 @@ def test_the_command_explains_a_row(tmp_path, monkeypatch, capsys):
     rows = table()
     (model := qkanc.compile(source=SOURCE.format(""), train=rows).solve()).save("m.qkm")
     rows.assign(y=rows["y"].where(rows.index > 0)).to_csv("rows.csv", index=False)
-    assert main("explain m.qkm rows.csv --row 200 --json".split()) == 0
+    assert main(["explain", "m.qkm", "rows.csv", "--row", "200", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["prediction"] == pytest.approx(model.predict(rows)[-1:])
-    assert main("explain m.qkm rows.csv --row 201 -o row.html".split()) == 2
+    assert main(["explain", "m.qkm", "rows.csv", "--row", "201", "-o", "row.html"]) == 2
     assert "this table has 200 rows" in capsys.readouterr().err
-    assert main("explain m.qkm --row 1 -o row.html".split()) == 2
+    assert main(["explain", "m.qkm", "--row", "1", "-o", "row.html"]) == 2
     assert "needs a table" in capsys.readouterr().err
     assert not (tmp_path / "row.html").exists()
+
+
+def test_counts_are_judged_by_deviance_beside_one_rate():
+    rows = table().assign(years=np.tile([0.5, 2], 100))
+    rows["y"] = np.random.default_rng(0).poisson(rows["years"] * np.exp(rows["a"]))
+    source = (
+        SOURCE.format("").replace("mse", "poisson").replace("test =", "exposure = years; test =")
+    )
+    model = qkanc.compile(source=source.replace("0.25", "0.25, pick = last"), train=rows).solve()
+    held = rows[150:]
+    flat = mean_poisson_deviance(held["y"], held["years"] * held["y"].sum() / held["years"].sum())
+    for given in None, held:
+        first = model.explanation(given).scores[0]
+        assert first.value == pytest.approx(mean_poisson_deviance(held["y"], model.predict(held)))
+        assert first.trivial == pytest.approx(flat)
+    assert "y per unit of years" in model.report(rows).html
+    assert model.explain_row(rows, 2).steps(0)[-1].after == pytest.approx(model.predict(rows)[1])

@@ -1,4 +1,4 @@
-"""The ROC curve and the calibration curve of one class."""
+"""How far predictions can be relied on: a class's ROC curve, and calibration curves."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Roc(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """By group of rows: the mean chance given, and the share seen with its 95% Wilson interval."""
+    """By group of rows: the mean prediction, and the mean seen with its 95% interval."""
 
     given: np.ndarray
     seen: np.ndarray
@@ -36,14 +36,17 @@ def roc_of(chances: np.ndarray, is_own: np.ndarray, weights: np.ndarray) -> Roc 
     return Roc(false[kept], true[kept], auc)
 
 
-def calibration_of(chances: np.ndarray, is_own: np.ndarray, weights: np.ndarray) -> Calibration:
-    """The groups hold about as many rows each. Rows of equal chances stay together."""
-    count = int(np.clip(len(chances) // _ROWS_A_BIN, 2, _MOST_BINS))
-    cuts = np.quantile(chances, np.arange(1, count) / count)
-    groups = np.unique(np.searchsorted(cuts, chances), return_inverse=True)[1]
-    mass = np.bincount(groups, weights)
-    given, seen = (np.bincount(groups, weights * each) / mass for each in (chances, is_own))
-    slack = _NORMAL_95**2 * np.bincount(groups, weights**2) / mass**2
+def calibration_of(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Calibration:
+    """The groups hold about as many rows each. A `truth` of booleans gets Wilson's interval."""
+    count = int(np.clip(len(predicted) // _ROWS_A_BIN, 2, _MOST_BINS))
+    cuts = np.quantile(predicted, np.arange(1, count) / count)
+    groups = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)[1]
+    shares = weights / np.bincount(groups, weights)[groups]
+    given, seen = (np.bincount(groups, shares * each) for each in (predicted, truth))
+    if truth.dtype != bool:
+        half = _NORMAL_95 * np.sqrt(np.bincount(groups, (shares * (truth - seen[groups])) ** 2))
+        return Calibration(given, seen, seen - half, seen + half)
+    slack = _NORMAL_95**2 * np.bincount(groups, shares**2)
     half = np.sqrt(np.maximum(slack * seen * (1 - seen), 0) + slack**2 / 4) / (1 + slack)
     middle = (seen + slack / 2) / (1 + slack)
     return Calibration(given, seen, middle - half, middle + half)
