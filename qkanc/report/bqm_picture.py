@@ -56,7 +56,7 @@ def bqm_view(explanation: Explanation) -> BqmView:
             )
             return BqmView(words, bqm, bqm.num_variables - extra)
         objective, origin = driver.plan().objective, "the saved statistics"
-    elif evidence and evidence.whole and evidence.whole.metrics["mse"] is not None:
+    elif evidence and evidence.whole:
         sample = take(evidence.sample, evenly(evidence.sample.rows, _ROWS))
         rows = rows_of(network, sample, evidence.whole.weight)
         loss = loss_over(network, recipe, {str(term.set): rows for term in recipe.errors})

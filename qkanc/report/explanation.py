@@ -163,4 +163,5 @@ class Explanation(Behaviour):
             for rows in np.array_split(np.argsort(predicted), groups):
                 own[rows] = own[rows].mean()
         # A model fits its own rows too closely, so the scatter is raised to that of the others.
-        return squares * max(max(saved, default=0) / (whole.metrics["mse"] or np.inf), 1)
+        own = np.average((whole.truth - whole.predicted) ** 2, 0, whole.weights).mean()
+        return squares * max(max(saved, default=0) / (own or np.inf), 1)
