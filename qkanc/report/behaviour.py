@@ -1,4 +1,4 @@
-"""A model run over some rows: a table's, or made-up ones where there is no table."""
+"""A model run over some rows: a table's, or simulated ones where there is no table."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -73,7 +73,7 @@ class Behaviour:
             drawn, rows = self.evidence.sample.rows, self.evidence.rows
             return f"{f'{drawn:,} of ' * (drawn < rows)}the {rows:,} rows of {self.evidence.label}"
         if self.origin == "sketch":
-            return "made-up rows that are spread as the training rows were"
+            return "simulated rows that are spread as the training rows were"
         return "the inputs' domains, with each input drawn on its own"
 
     @cached_property
@@ -96,8 +96,10 @@ class Behaviour:
         cells = np.array([drawn[own[0]] for own in self.channels])
         for index, own in enumerate(self.channels):
             if not self.network.inputs[index].categories:
-                # Rounding makes equal the values of a bin that held only one.
-                cells[index] = self.along(index, cells[index].round(6))
+                # Rounding restores the value of a bin that held only one.
+                found = self.along(index, cells[index].round(6))
+                is_whole = np.abs(found - np.rint(found)) < 1e-3 * min(np.ptp(found), 1)
+                cells[index] = np.where(is_whole, np.rint(found), found)
             for channel in (each for each in own if self.network.channels[each].marks_empty):
                 cells[index, drawn[channel] > 0.5] = np.nan
         return cells[:, np.random.default_rng(0).permutation(count)]

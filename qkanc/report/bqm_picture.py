@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qkanc.base.errors import InputError
 from qkanc.base.threads import serial_blas
 from qkanc.data.rows import take
 from qkanc.objective.objective import Objective
@@ -58,7 +59,12 @@ def bqm_view(explanation: Explanation) -> BqmView:
         objective, origin = driver.plan().objective, "the saved statistics"
     elif evidence and evidence.whole:
         sample = take(evidence.sample, evenly(evidence.sample.rows, _ROWS))
-        rows = rows_of(network, sample, evidence.whole.weight)
+        try:
+            rows = rows_of(network, sample, evidence.whole.weight)
+        except InputError as error:
+            return BqmView(
+                f"{opening}No window can be made from these rows: {error.diagnostics[0].message}."
+            )
         loss = loss_over(network, recipe, {str(term.set): rows for term in recipe.errors})
         objective = Objective(network.wiring, loss, fitted.weights)
         origin = f"{sample.rows:,} rows of {evidence.label}"

@@ -8,15 +8,15 @@ import numpy as np
 from qkanc.language.problems import counted
 from qkanc.report.effects import Effect
 from qkanc.report.factors import MOST_LEVELS
-from qkanc.report.layout import card, folded, line_of, stretch, strip
+from qkanc.report.layout import card, folded, grid, line_of, stretch, strip
 from qkanc.report.markup import Content, Markup, tag
-from qkanc.report.svg import FAINT, RULE, Axes, Span, canvas, colour, hatching, padded
+from qkanc.report.svg import FAINT, RULE, SHADE, Axes, Span, canvas, colour, hatching, padded
 from qkanc.report.units import Units
 
-_OPEN_LEVELS, _TALL_LEVELS, _BINS = 30, 13, 40
+_OPEN_LEVELS, _LEVELS_A_COLUMN, _BINS = 30, 12, 40
 # A weak effect is not magnified more than this, beside the strongest.
 _MOST_ZOOM = 5
-_RARE = 0.005
+_RARE, _FEW_ROWS = 0.005, 3
 
 
 def extremes(effect: Effect, units: Units, columns: Sequence[int]) -> tuple[str, str] | None:
@@ -28,13 +28,12 @@ def extremes(effect: Effect, units: Units, columns: Sequence[int]) -> tuple[str,
     # A level of a row or two says little, and would take the place of one that matters.
     is_common = shares_of(effect) >= _RARE if factor.levels else ~np.isnan(effect.values)
     places = np.flatnonzero(is_common) if is_common.sum() > 1 else np.arange(len(own))
-    word = "for" if factor.levels else "at"
+    word = f"in {units.series[column]}, " * (len(columns) > 1) + ("for" if factor.levels else "at")
     low, high = (
         f"{units.change(own[at], column)} {word} {factor.spell(effect.values[at])}"
         for at in (places[own[places].argmin()], places[own[places].argmax()])
     )
-    whose = f"{units.series[column]}: " * (len(columns) > 1)
-    return whose + low, high
+    return low, high
 
 
 def shares_of(effect: Effect) -> np.ndarray:
@@ -55,10 +54,10 @@ class EffectCards:
     def card(self, effect: Effect, note: str) -> Markup:
         title = [effect.name, " ", tag("small", note)]
         if effect.factor.levels:
-            is_tall = len(effect.values) * max(len(self.columns) / 2, 1) > _TALL_LEVELS
-            return card(title, None, self._levels(effect), is_tall=is_tall)
+            is_wide = len(effect.values) > _LEVELS_A_COLUMN
+            return card(title, None, self._levels(effect), is_wide=is_wide)
         ends = extremes(effect, self.units, self.columns)
-        words = f"{ends[0]} (lowest), {ends[1]} (highest)" if ends else "No effect on these rows."
+        words = [f"Lowest: {ends[0]}", tag("br"), f"Highest: {ends[1]}"] if ends else "No effect."
         return card(title, words, self._curve(effect), self._empty(effect))
 
     def _bounds(self, effect: Effect) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,17 +110,20 @@ class EffectCards:
             width = step * np.ceil(np.ptp(factor.span) / _BINS / step)
             edges = np.append(np.arange(*factor.span, width) - step / 2, factor.span[1])
         counts = np.histogram(factor.values[~np.isnan(factor.values)], edges)[0]
-        return foot.bars(edges.clip(*foot.across), counts, foot.height - 2, "#b9c2cc")
+        return foot.bars(edges.clip(*foot.across), counts, foot.height - 2, SHADE)
 
     def _empty(self, effect: Effect) -> Markup | None:
-        if (empty := np.isnan(effect.factor.values).mean()) < _RARE:
+        is_empty = np.isnan(effect.factor.values)
+        if is_empty.sum() < min(_FEW_ROWS, len(is_empty)):
             return None
         changes = (
             self.units.change(effect.changes[-1, column], column)
-            + f" of {self.units.series[column]}" * (len(self.columns) > 1)
+            + f" in {self.units.series[column]}" * (len(self.columns) > 1)
             for column in self.columns
         )
-        return tag("p", f"Where it is empty ({_percent(empty)} of rows): {', '.join(changes)}.")
+        return tag(
+            "p", f"Where it is empty ({_percent(is_empty.mean())} of rows): {', '.join(changes)}."
+        )
 
     def _levels(self, effect: Effect) -> Iterator[Markup]:
         factor, shares = effect.factor, shares_of(effect)
@@ -151,7 +153,9 @@ class EffectCards:
                 places if factor.is_ordered else places[np.argsort(-own[places, 0], kind="stable")]
             )
             header = line_of("th", "", "", "effect", "rows" * self.has_rows)
-            return tag("table", header, map(line, order), class_="bars")
+            parts = np.array_split(order, 3 if len(effect.values) > _LEVELS_A_COLUMN else 1)
+            tables = [tag("table", header, map(line, e), class_="bars") for e in parts if len(e)]
+            return grid(tables) if parts[1:] else tables[0]
 
         commonest = np.argsort(-shares, kind="stable")
         yield table(np.sort(commonest[:_OPEN_LEVELS]))

@@ -121,7 +121,8 @@ def gather(fitted: Fitted, source: Source) -> Observations:
             assert own
             learnt = {term.set for term in fitted.recipe.errors}
             standing: Standing = "trained" if name in learnt else "held out" if name else "unknown"
-            constant = trivial_nodes(fitted, sample, weight)
+            with np.errstate(invalid="ignore", divide="ignore"):  # the logarithm of a mean of 0
+                constant = np.nan_to_num(trivial_nodes(fitted, sample, weight), nan=-np.inf)
             whole = Scored(fitted, rows, weight, None, "unknown", sample, constant)
             scored = Scored(fitted, judged, weight, name, standing, own[1], constant)
             return Observations(label, count, sample, scored, scored if part is None else whole)
@@ -150,7 +151,10 @@ def _best_part(
     def learnable(own: Source) -> Selection:
         return labelled_rows(network, own, weight, recipe.wild_targets)
 
-    fingerprint, count = marks(learnable(source))
+    try:
+        fingerprint, count = marks(learnable(source))
+    except InputError:  # rows that could not be learnt from may still be scored
+        return None, None
     for name, own in fitted.counted.items():
         if (own.fingerprint, own.tally.rows) == (fingerprint, count):
             return name, None

@@ -105,12 +105,12 @@ def missing(explanation: Explanation) -> Iterator[str]:
     evidence, target = explanation.evidence, explanation.network.target
     what = "ROC and calibration" if target.labels else "the predictions beside the truth"
     if evidence is None:
-        yield f"No table was given. Name one with {target.names[0]} after the model to see {what}."
+        yield f"This is from the model alone. Give a table with {target.names[0]} to see {what}."
     elif not evidence.judged:
         yield f"{evidence.label} has no values of {target.names[0]}, which are needed for {what}."
     few = f"{evidence.label} has too few rows. " if evidence else ""
     if explanation.origin == "sketch":
-        yield f"{few}Effects are measured on made-up rows, spread as the training rows were."
+        yield f"{few}Effects are measured on simulated rows, spread as the training rows were."
     elif explanation.origin == "domains":
         yield (
             f"{few}This model does not know where its rows lay. So effects span each input's whole "

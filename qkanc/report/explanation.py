@@ -110,7 +110,10 @@ class Explanation(Behaviour):
         if self.network.wiring.depth > 1:
             with serial_blas:
                 found += strongest_pairs(usable, self._fits[0][0].leftover(answers), answers)
-        return found or [Pair((usable[0], usable[1]), 0.0)]
+        if found:
+            return found
+        first, second, *_ = sorted(usable, key=lambda each: -self._effect(each).by_rows.std())
+        return [Pair((first, second), 0.0)]
 
     def map_of(self, pair: Pair) -> PairMap:
         return pair_map(

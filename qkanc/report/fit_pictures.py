@@ -19,7 +19,7 @@ _PERCENT = (0.0, 100.0)
 
 
 def _axes(across: Span, up: Span) -> Axes:
-    return Axes(56, 6, 276, 230, across, up)
+    return Axes(60, 6, 272, 230, across, up)
 
 
 def _plot(axes: Axes, across: str, up: str, *parts: Content, scale: str = "number") -> Markup:

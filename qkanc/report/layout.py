@@ -28,7 +28,8 @@ ul { padding-left: 20px } li { margin: 3px 0 }
   grid-template-columns: repeat(auto-fill, minmax(min(310px, 100%), 1fr)) }
 .two { grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)) }
 figure { margin: 0; min-width: 0; break-inside: avoid }
-figure p { font-size: 13px; margin: 1px 0 4px } .tall { grid-row: span 2 }
+figure p { font-size: 13px; margin: 1px 0 4px } .wide { grid-column: 1 / -1 }
+.wide .grid { margin: 0; row-gap: 0; align-items: start }
 svg { display: block } .scroll { overflow-x: auto } .scroll svg { min-width: 900px }
 summary { cursor: pointer; color: #2563c9; font-size: 14px; margin: 8px 0 }
 table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
@@ -41,9 +42,10 @@ tr > :first-child { padding-left: 0; text-align: left }
 .bars tr > :first-child { white-space: normal; overflow-wrap: anywhere; width: 46%;
   line-height: 1.2 }
 .bars td:nth-child(n+3) { width: 1% } .bars svg { width: 100%; overflow: visible }
-figure .bars { font-size: 12px; margin: 0 }
+figure .bars { font-size: 12px; table-layout: fixed; margin: 0 }
 figure .bars td, figure .bars th { padding: 2px 0 2px 7px }
-figure .bars tr > :first-child { padding-left: 0; width: 38% }
+figure .bars tr > :first-child { padding-left: 0; width: 42% }
+figure .bars tr > :nth-child(3) { width: 4.6em } figure .bars tr > :nth-child(4) { width: 2.6em }
 .faint { color: #66727f } section > .steps tr > :first-child { width: 32% }
 .total { border-top: 1px solid #dfe4e9; font-weight: 600 }
 .key { display: inline-block; margin-right: 14px }
@@ -92,8 +94,8 @@ def section(title: str, *parts: Content) -> Markup:
     return tag("section", tag("h2", title), *parts)
 
 
-def card(title: Content, words: Content, *parts: Content, is_tall: bool = False) -> Markup:
-    kind = "tall" if is_tall else None
+def card(title: Content, words: Content, *parts: Content, is_wide: bool = False) -> Markup:
+    kind = "wide" if is_wide else None
     return tag("figure", tag("h3", title), tag("p", words), *parts, class_=kind)
 
 

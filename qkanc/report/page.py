@@ -31,12 +31,11 @@ from qkanc.report.pair_pictures import pair_picture
 from qkanc.report.pairs import MOST_BINS, fewest_rows
 from qkanc.report.results import objective_line, shown_figures
 from qkanc.report.scales import amount
-from qkanc.report.svg import colour
+from qkanc.report.svg import SHADE, colour
 from qkanc.report.verdict import Score, details, headline, measure_words, rows_words, written
 
 _OPEN_INPUTS, _MOST_OUTPUTS = 12, 4
 _FORMULA_LINES, _FORMULA_COLUMNS = 300, 130
-_GREY = "#a7b1bc"
 
 
 def _open_inputs(explanation: Explanation) -> int:
@@ -58,7 +57,7 @@ def _bars(header: Sequence[str], lines: Sequence[tuple[str, float, str, str]]) -
 def _comparison(explanation: Explanation, score: Score) -> Markup | None:
     if score.trivial is None:
         return None
-    sides = ("this model", score.value, colour(0)), (score.guess, score.trivial, _GREY)
+    sides = ("this model", score.value, colour(0)), (score.guess, score.trivial, SHADE)
     lines = [(*each, written(explanation.units, score.measure, each[1])) for each in sides]
     return _bars(["", measure_words(score.measure)], lines)
 
@@ -95,7 +94,7 @@ def _importance(explanation: Explanation) -> Markup | None:
     lines = [(each.name, each.share, colour(0), f"{each.share:.1%}") for each in ranked]
     if others := lines[shown:]:
         share = sum(each[1] for each in others)
-        lines[shown:] = [(f"{len(others):,} more, together", share, _GREY, f"{share:.1%}")]
+        lines[shown:] = [(f"{len(others):,} more, together", share, SHADE, f"{share:.1%}")]
     words = (
         "An input's share is how much the predictions change when it alone is shuffled. This "
         "describes the model, not cause and effect: inputs that say the same thing split a share."
@@ -173,7 +172,7 @@ def _pairs(explanation: Explanation) -> Iterator[Markup]:
     words = [
         "In these pairs, what one input does depends on the other."
         if pairs[0].strength
-        else "No pair does much more together than apart, so this shows the two strongest inputs.",
+        else "No pair does much more together than apart, so this shows the two largest effects.",
         f"For the rows in it, a cell shows {what}.",
         f"Hatched cells have {'no rows' if fewest == 1 else f'fewer than {fewest} rows'}.",
     ]

@@ -128,11 +128,11 @@ class RowExplanation:
         name, own = self.units.series[column], self.written(self.answer[column], column)
         if self.units.are_chances:
             target = self.fitted.network.target.names[0]
-            said = f"The model answers {quoted(self.predicted_class)}. It gives {quoted(name)} a chance of {own}"
+            said = f"The model answers {quoted(self.predicted_class)}. "
+            said += f"It gives {quoted(name)} a chance of {own}"
             if len(self.answer) == 1:
-                said += (
-                    f", where the threshold is {100 * self.fitted.recipe.decision.threshold:.3g}%"
-                )
+                threshold = self.fitted.recipe.decision.threshold
+                said += f", where the threshold is {100 * threshold:.3g}%"
         else:
             target, said = name, f"The model predicts {own} for {name}"
             if self.interval is not None:

@@ -16,7 +16,7 @@ from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike, write_text
 from qkanc.report.markup import Content, Markup, tag
 
-INK, FAINT, RULE, WASH = "#1f2933", "#66727f", "#d5dbe1", "#eef1f4"
+INK, FAINT, SHADE, RULE, WASH = "#1f2933", "#66727f", "#b9c2cc", "#d5dbe1", "#eef1f4"
 _PALETTE = "2563c9 e07b1a 1f9d6b c93a5b 7d55c7 1aa3b8 8c6239 d15fb4 7f8f1f 56657a"
 _FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 
@@ -66,7 +66,7 @@ def hatching(x: float, y: float, width: float, height: float) -> Markup:
         f"L{x + max(at - height, 0):.0f} {y + min(at, height):.0f}"
         for at in starts
     )
-    return tag("path", tag("title", "no rows"), d="".join(strokes), stroke=RULE, stroke_width=0.8)
+    return tag("path", tag("title", "no rows"), d="".join(strokes), stroke=SHADE, stroke_width=0.8)
 
 
 def colour(index: int) -> str:
@@ -195,7 +195,7 @@ class Axes:
         return marks
 
     def titles(self, across: str, up: str) -> list[Markup]:
-        turn = f"translate({self.left - 42:.1f} {self.top + self.height / 2:.1f}) rotate(-90)"
+        turn = f"translate({self.left - 48:.1f} {self.top + self.height / 2:.1f}) rotate(-90)"
         middle = self.left + self.width / 2
         return [
             text(middle, self.bottom + 34, across, 12, room=self.width, fill=INK),

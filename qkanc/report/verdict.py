@@ -209,9 +209,9 @@ def _of_classes(units: Units, score: Score) -> Iterator[str]:
         )
     if not units.series[1:]:
         yield (
-            f"It answers {label} where its chance is above {100 * own.get('threshold', 0.5):.3g}%. So it "
-            f"finds {own['recall']:.0%} of those rows (recall), and {own['precision']:.0%} of such "
-            "answers are right (precision)."
+            f"It answers {label} where its chance is above {100 * own.get('threshold', 0.5):.3g}%. "
+            f"So it finds {own['recall']:.0%} of those rows (recall), and {own['precision']:.0%} "
+            "of such answers are right (precision)."
         )
 
 
