@@ -5,6 +5,7 @@ the model was trained on, with the model's own scatter: the sandwich estimate.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _MOST_COLUMNS = 800
 # The ridge takes a curve's height to have this share of the predictions' variance.
 _PRIOR_SHARE = 0.1
 _NORMAL_95 = 1.96
+_FREE_SHARE = 0.95
 
 
 def _basis(factor: Factor, values: np.ndarray) -> np.ndarray:
@@ -59,6 +61,17 @@ class AdditiveFit:
     def _held(self, ridge: float) -> np.ndarray:
         least = 1e-9 * self._weights.sum()  # each factor's columns add up to a constant
         return self._gram + max(ridge, least) * np.eye(len(self._gram))
+
+    @cached_property
+    def free(self) -> set[Factor]:
+        """The factors of which the others tell next to nothing, beyond what chance would."""
+        rows, columns = self._design.shape
+        inverse, found = np.linalg.inv(self._held(0)), set()
+        for factor, own in self._columns.items() if rows > 2 * columns else ():
+            left = np.trace(np.linalg.inv(inverse[own, own])) * rows / (rows - columns)
+            if left >= _FREE_SHARE * np.trace(self._gram[own, own]):
+                found.add(factor)
+        return found
 
     def leftover(self, answers: np.ndarray) -> np.ndarray:
         """What no sum of the curves explains of `answers`, which is rows by outputs."""

@@ -94,7 +94,7 @@ class EffectCards:
                 parts.append(axes.line(xs[run], own[run, place], hue, stroke_width=width))
                 if factor.is_discrete or len(run) == 1:
                     parts.append(axes.dots(xs[run], own[run, place], hue, 6))
-        parts += [foot.x_ticks(marks_of=factor.scale.ticks), axes.box(), foot.box()]
+        parts += [foot.x_ticks(marks_of=factor.ticks), axes.box(), foot.box()]
         return canvas(340, 198, f"The effect of {effect.name}", parts)
 
     def _rows(self, effect: Effect, foot: Axes) -> Markup | None:

@@ -1,7 +1,9 @@
 """How the prediction moves along one factor, measured only where rows lie.
 
 A number has accumulated local effects (Apley and Zhu): each short step is taken by the rows beside
-it, so no row is asked about a value far from its own. A level is given to every row in turn.
+it, so no row is asked about a value far from its own. Where the other inputs say nothing of a
+number, any row could have any value. Then the same rows take every step, which is less noisy. A
+level too is given to the same rows.
 """
 
 from collections.abc import Sequence
@@ -16,7 +18,8 @@ from qkanc.report.factors import Factor
 _FEWEST_STEPS, _MOST_STEPS = 48, 400
 # The predictions spent on one side of all the steps, and the fewest rows that take one.
 _ROWS, _FEWEST_ROWS_A_STEP = 4096, 16
-_FEWEST_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL = 64, 512
+# The same, where the same rows are given every value.
+_SHARED_ROWS, _FEWEST_SHARED, _MOST_SHARED = 1 << 14, 64, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,8 @@ class Effect:
         return found * np.isin(places, self.values)[:, None] if self.factor.levels else found
 
 
-def effect_of(behaviour: Behaviour, factor: Factor) -> Effect:
+def effect_of(behaviour: Behaviour, factor: Factor, is_free: bool) -> Effect:
+    """A number that `is_free` does not go with the other inputs."""
     own = factor.values
 
     def answers(groups: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
@@ -60,29 +64,31 @@ def effect_of(behaviour: Behaviour, factor: Factor) -> Effect:
         found = behaviour.answers(rest[places] + factor.sent(values).repeat(sizes, axis=0))
         return np.add.reduceat(found, np.cumsum(sizes) - sizes) / sizes[:, None]
 
+    def for_all(values: np.ndarray) -> np.ndarray:
+        """The mean answer at each value, of rows that are spread over the predictions."""
+        count = int(np.clip(_SHARED_ROWS // len(values), _FEWEST_SHARED, _MOST_SHARED))
+        rows = np.argsort(behaviour.predictions[:, 0])[evenly(len(own), count)]
+        return answers([rows] * len(values), values)
+
     if factor.levels:
-        values = factor.distinct
-        count = np.clip(_ROWS // len(values), _FEWEST_ROWS_A_LEVEL, _MOST_ROWS_A_LEVEL)
-        changes = answers([_some(np.arange(len(own)), count)] * len(values), values)
+        changes = for_all(values := factor.distinct)
         counts = np.bincount(own.astype(int))[values.astype(int)]
         return Effect(factor, values, changes - np.average(changes, axis=0, weights=counts))
     values, is_empty = _knots(factor), np.isnan(own)
     changes = np.zeros((len(values), behaviour.predictions.shape[1]))
-    if len(values) > 1:
+    if len(values) > 1 and is_free:
+        changes = for_all(values)
+    elif len(values) > 1:
         steps = _rows_of_steps(own, values)
         changes[1:] = np.cumsum(answers(steps, values[1:]) - answers(steps, values[:-1]), axis=0)
     if is_empty.any():
         empty = np.zeros((1, changes.shape[1]))
         if len(values):
-            rows, middle = _some(np.flatnonzero(is_empty), _ROWS), np.nanmedian(own)[None]
+            rows, middle = np.flatnonzero(is_empty), np.nanmedian(own)[None]
             both = answers([rows, rows], np.append(np.nan, middle))
             empty += both[0] - both[1] + Effect(factor, values, changes).at(middle)
         values, changes = np.append(values, np.nan), np.vstack([changes, empty])
     return Effect(factor, values, changes - Effect(factor, values, changes).by_rows.mean(axis=0))
-
-
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False)
 
 
 def _knots(factor: Factor) -> np.ndarray:

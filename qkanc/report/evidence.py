@@ -100,7 +100,8 @@ def sample_size(fitted: Fitted) -> int:
 
 def evenly(rows: int, most: int) -> np.ndarray:
     """At most so many positions, spread over these rows."""
-    return np.arange(min(rows, most)) * rows // max(min(rows, most), 1)
+    count = min(rows, most)
+    return (2 * np.arange(count) + 1) * rows // max(2 * count, 1)
 
 
 def label_of(source: Source) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -80,7 +80,9 @@ class Explanation(Behaviour):
 
     @cached_property
     def _effect(self) -> Callable[[Factor], Effect]:
-        return cache(partial(effect_of, self))
+        with serial_blas:
+            free = {factor for fit, _ in self._fits for factor in fit.free}
+        return cache(lambda factor: effect_of(self, factor, factor in free))
 
     def effects_of(self, index: int) -> list[Effect]:
         """One input's `effects`, without their bands."""

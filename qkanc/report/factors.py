@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import floor, log10
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from qkanc.model.fitted import Fitted
 from qkanc.network.network import spell
 from qkanc.report.behaviour import Behaviour
 from qkanc.report.scales import DAY_NAMES, SCALES, YEAR_DAYS, Scale
-from qkanc.report.svg import Span
+from qkanc.report.svg import Span, Ticks
 
 EMPTY, UNKNOWN = "(empty)", "(unknown)"
 MOST_LEVELS = 500
@@ -87,7 +88,15 @@ class Factor:
     def spell(self, value: float) -> str:
         if np.isnan(value):
             return EMPTY
+        if self.scale is SCALES["number"] and not self.is_discrete:  # as finely as the axis shows
+            value = round(value, 2 - floor(log10(np.ptp(self.span)))) + 0.0
         return self.levels[int(value)] if self.levels else self.scale.spell(float(value))
+
+    def ticks(self, span: Span, most: int) -> Ticks:
+        """Between whole numbers there is nothing to mark."""
+        found = self.scale.ticks(span, most)
+        whole = [each for each in found if not each[0] % 1]
+        return whole if whole[1:] and not (self.distinct % 1).any() else found
 
 
 def factors_of(behaviour: Behaviour, index: int) -> Iterator[Factor]:

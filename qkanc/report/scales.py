@@ -38,7 +38,7 @@ def _number(value: float) -> str:
     """A value of an input. A whole one, such as a year, is not rounded."""
     if 1000 <= abs(value) < 1e15:
         return f"{value:{',' * (abs(value) >= 10_000)}.0f}".replace("-", "−")
-    return amount(value, 4)
+    return amount(value, 6)
 
 
 def _month(day: date) -> str:

@@ -50,6 +50,14 @@ def test_a_number_has_accumulated_local_effects_and_a_level_its_mean_effect(name
     )
 
 
+def test_an_input_that_goes_with_no_other_is_given_to_the_same_rows():
+    model, rows = case("two outputs"), pd.DataFrame(rows_of(500))
+    rows["a"] = np.arange(500) % 4 - 1.5
+    own = effects_of(model, rows)["a"]
+    means = np.array([model.predict(rows.assign(a=each)).mean(axis=0) for each in own.values])
+    assert_close(own.changes, means - means.mean(axis=0))
+
+
 def test_the_effect_is_of_the_positive_class():
     model, rows = case("two classes, logloss"), rows_of()
     other = model.with_threshold(positive="no")
