@@ -65,11 +65,15 @@ class AdditiveFit:
     @cached_property
     def free(self) -> set[Factor]:
         """The factors of which the others tell next to nothing, beyond what chance would."""
-        rows, columns = self._design.shape
-        inverse, found = np.linalg.inv(self._held(0)), set()
-        for factor, own in self._columns.items() if rows > 2 * columns else ():
-            left = np.trace(np.linalg.inv(inverse[own, own])) * rows / (rows - columns)
-            if left >= _FREE_SHARE * np.trace(self._gram[own, own]):
+        inverse, found, rows = np.linalg.inv(self._held(0)), set(), len(self._design)
+        freedoms = np.sum(inverse * self._gram, axis=0)
+        for factor, own in self._columns.items() if rows > 2 * freedoms.sum() else ():
+            whole, left = self._gram[own, own], np.linalg.inv(inverse[own, own])
+            left *= rows / (rows - freedoms.sum() + freedoms[own].sum())
+            # Both of its rank and of its separate stretches, as a square tells only of those.
+            rank = np.append(np.linspace(-1, 1, len(whole) - 1), 0)
+            unknown = np.array([rank @ left @ rank, np.trace(left)])
+            if (unknown >= _FREE_SHARE * np.array([rank @ whole @ rank, np.trace(whole)])).all():
                 found.add(factor)
         return found
 

@@ -81,7 +81,7 @@ class Explanation(Behaviour):
     @cached_property
     def _effect(self) -> Callable[[Factor], Effect]:
         with serial_blas:
-            free = {factor for fit, _ in self._fits for factor in fit.free}
+            free = set() if self._fits[1:] else self._fits[0][0].free
         return cache(lambda factor: effect_of(self, factor, factor in free))
 
     def effects_of(self, index: int) -> list[Effect]:
