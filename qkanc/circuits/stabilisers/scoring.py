@@ -36,7 +36,7 @@ class Scorer:
     def costs(self, sweeps: Sweeps) -> np.ndarray:
         """By cut, the cost of each entropy from 0 to `sweeps.sizes.max() + 1`. That of 0 is 0."""
         crossings = sweeps.crossings.clip(1)
-        weights = 1 / crossings**2
+        weights = sweeps.sizes / crossings**5.0
         weights *= len(sweeps.pairs) / (weights @ crossings)  # a move then counts for at most 1
         return weights[:, None] * np.arange(sweeps.sizes.max() + 2)
 
