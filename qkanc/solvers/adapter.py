@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from warnings import warn
 
-from qkanc.base.errors import InputError, suggest
+from qkanc.base.errors import Diagnostic, InputError, QkancWarning, suggest
 from qkanc.solvers.contract import PURPOSES, Connection, Purpose, Sampler
 from qkanc.solvers.dwave.declarations import Annealing, QpuSim
 from qkanc.solvers.dwave.handed_in import (
@@ -24,7 +25,8 @@ from qkanc.solvers.inprocess import InProcess
 if TYPE_CHECKING:
     import dimod
 
-_CHAIN_OPTIONS = ("num_reads", "chain_strength", "gauges", "side_by_side")
+_CHAIN_OPTIONS = {"reads", "chain_strength", "gauges", "side_by_side"}
+_SCHEDULE_OPTIONS = {"reverse", "pause", "pause_at", "schedule"}
 
 
 class DimodSampler(Sampler):
@@ -52,6 +54,10 @@ class DimodSampler(Sampler):
                 f"{sampler!r} is not a solver",
                 hint='pass text such as "neal", or an instance of a dimod sampler',
             )
+        counts = {"jobs": jobs} | {key: parameters.get(key) for key in ("reads", "num_reads")}
+        for key, count in counts.items():
+            if count is not None and count < 1:
+                raise InputError(f"`{key}` is {count}", hint="give 1 or more, or leave it out")
         self.sampler, self.window, self.jobs = sampler, window, jobs or Annealing.jobs
         self._accepted = accepted = _accepted(sampler)
         self._paid = paid_sampler(_chain(sampler))
@@ -63,8 +69,11 @@ class DimodSampler(Sampler):
                 self._paid, parameters, None if self._is_direct else BUDGET_OPTIONS, jobs, window
             )
         if self._graph:
-            ours = set(_CHAIN_OPTIONS) - (accepted - {"num_reads"})
-            self._chains, parameters = split_options(parameters, ours)
+            ours = _CHAIN_OPTIONS | (_SCHEDULE_OPTIONS if "anneal_schedule" in accepted else set())
+            self._chains, parameters = split_options(parameters, ours - accepted | {"num_reads"})
+        if self._paid and "initial_states" in accepted:  # then each read is a state, and a job
+            self._accepted = accepted - {"num_reads"}
+            parameters |= {"num_reads": self._chains["reads"]} if "reads" in self._chains else {}
         self.parameters = parameters
         _check_names(sampler, parameters, accepted)
         can_warm = "initial_states" in accepted - set(parameters) and not self._graph
@@ -73,7 +82,9 @@ class DimodSampler(Sampler):
                 f"{self} cannot be given `initial_states`",
                 hint="leave `warm` out; on D-Wave's annealers, use `reverse=True`",
             )
-        windows: tuple[Purpose, ...] = ("window",) if can_warm and warm is None else ()
+        # A composite lists its child's parameters, even if it gives that child other variables.
+        is_safe = "initial_states" in _signature(sampler) or len(list(_chain(sampler))) == 1
+        windows: tuple[Purpose, ...] = ("window",) if can_warm and is_safe and warm is None else ()
         self._warm = PURPOSES if warm else windows
 
     def __str__(self) -> str:
@@ -83,12 +94,15 @@ class DimodSampler(Sampler):
         if self._is_direct:
             return direct(self._paid, self._declared, self.parameters)
         own = self._with_chains() if self._graph else self._as_it_is()
-        return composed(own, self._paid, self._declared) if self._paid else nullcontext(own)
+        fan_out = self.parameters.get("num_spin_reversal_transforms") or 1
+        return (
+            composed(own, self._paid, self._declared, fan_out) if self._paid else nullcontext(own)
+        )
 
     def _solve(
-        self, bqm: "dimod.BinaryQuadraticModel", seed: int, start: Any = None, reads: int = 0
+        self, bqm: "dimod.BinaryQuadraticModel", seed: int, start: Any = None, **offered: Any
     ) -> "dimod.SampleSet":
-        offered = {"seed": seed, "initial_states": start, "num_reads": reads or None}
+        offered |= {"seed": seed, "initial_states": start}
         taken = {k: v for k, v in offered.items() if v is not None and k in self._accepted}
         return self.sampler.sample(bqm, **taken | self.parameters)
 
@@ -97,7 +111,7 @@ class DimodSampler(Sampler):
 
         if "chain_strength" in self._accepted:  # it embeds on a chip, whose default is one read
             solves = {
-                purpose: partial(self._solve, reads=reads)
+                purpose: partial(self._solve, num_reads=reads)
                 for purpose, reads in Annealing.auto_reads.items()
             }
             solve = solves["result"]
@@ -127,10 +141,13 @@ class DimodSampler(Sampler):
         def machine(order: Order) -> "dimod.SampleSet":
             bqm = order.problem.to_bqm()
             bqm = bqm.relabel_variables({q: node_of[q] for q in bqm.variables}, inplace=False)
-            answer = self._solve(bqm, order.seed, reads=order.parameters["num_reads"])
+            state = {node_of[q]: s for q, s in order.parameters.get("initial_state", {}).items()}
+            offered = order.parameters | {"initial_state": state or None}
+            answer = self._solve(bqm, order.seed, **offered)
             return answer.relabel_variables({v: number[v] for v in answer.variables}, inplace=False)
 
-        settings = QpuSim(jobs=self.jobs, window=self.window, **self._chains).settings()
+        declared = QpuSim(jobs=self.jobs, window=self.window, **self._chains)
+        settings = declared.settings(parameters=declared.anneal())
         device = Device.from_properties(str(self), properties)
         return Annealer(str(self), machine, Budget(self.jobs), device, settings)
 
@@ -165,11 +182,13 @@ def _catch_alls(sampler: Any) -> list[str]:
 def _check_names(sampler: Any, parameters: Mapping[str, Any], accepted: set[str]) -> None:
     """Refuse what it cannot take, or a slip of the pen, of which dimod itself would only warn."""
     for key in sorted(set(parameters) - accepted):
-        if not _catch_alls(sampler) or get_close_matches(key, accepted, cutoff=0.85):
-            raise InputError(
-                f"{type(sampler).__name__} has no parameter `{key}`",
-                hint=suggest(key, sorted(accepted)),
-            )
+        name, hint = type(sampler).__name__, suggest(key, sorted(accepted))
+        is_slip = any(key in each for each in accepted) or get_close_matches(key, accepted, 1, 0.85)
+        if is_slip or not _catch_alls(sampler):
+            raise InputError(f"{name} has no parameter `{key}`", hint=hint)
+        if accepted:
+            message = f"{name} does not list `{key}`, and may ignore it"
+            warn(QkancWarning(Diagnostic(message, hint=hint)), stacklevel=3)
 
 
 def _fixed_graph(sampler: Any, accepted: set[str]) -> Any:

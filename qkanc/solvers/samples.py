@@ -1,7 +1,7 @@
 """Checks and small conversions that every sampler needs."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from qkanc.base.errors import InputError
 from qkanc.solvers.contract import Start
@@ -44,6 +44,8 @@ def samples_of(
     import numpy as np
 
     values = np.where(on, 1, min(bqm.vartype.value)).astype(np.int8)
+    if "num_occurrences" in vectors:  # solvers differ, and dimod joins only equal types
+        vectors["num_occurrences"] = vectors["num_occurrences"].astype(np.int64)
     return dimod.SampleSet.from_samples_bqm(
         (values, bqm.variables), bqm, sort_labels=False, **vectors
     )
@@ -52,6 +54,11 @@ def samples_of(
 def any_sample(bqm: "dimod.BinaryQuadraticModel") -> "dimod.SampleSet":
     """The answer to a flat BQM: every bit off."""
     return samples_of(bqm, starting_bits(bqm, None)[None])
+
+
+def without_arrays(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The journal knows a job by its parameters' text, in which NumPy would cut an array short."""
+    return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in parameters.items()}
 
 
 def joined(parts: "Sequence[dimod.SampleSet]") -> "dimod.SampleSet":

@@ -196,3 +196,4 @@ def test_a_bundle_of_format_1_is_still_submitted_and_fetched(command, fake):
     command("job", "submit", "old.job", "--solver", "qpu")
     # The name that format 1 gives a job with these options. Under another it would be paid twice.
     assert Path("old.job/sent/qpu-42a1dd4b-0.json").exists()
+    assert command("job", "fetch", "old.job", "-o", "both.qkm", "--json")["sampling"]["jobs"] == 2

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import dimod
+import numpy as np
 import pytest
 from dwave import system
 from dwave.preprocessing import SpinReversalTransformComposite
@@ -92,3 +93,33 @@ def test_each_job_of_a_composite_counts_and_the_sampler_is_left_as_it_was(fake, 
     dimod.testing.assert_sampleset_energies(samples, dense(6))
     assert samples.first.energy == pytest.approx(ground(dense(6)))
     assert usage["jobs"] == len(fake.jobs) == 3 and "sample" not in vars(chip)
+    with pytest.raises(BudgetSpentError, match="3 at a time"):
+        solve(DimodSampler(gauged.sampler, jobs=2, **gauged.parameters), dense(5))
+    assert len(fake.jobs) == 3
+
+
+def test_composites_that_try_the_chip_first_or_send_a_job_for_each_read(fake, made):
+    chip = made(system.DWaveSampler)
+    for make in system.AutoEmbeddingComposite, system.ReverseBatchStatesComposite:
+        turn = [[0, make is system.ReverseBatchStatesComposite], [5, 0.5], [10, 1]]
+        sampler = DimodSampler(make(chip), jobs=1, anneal_schedule=np.array(turn, float))
+        assert solve(sampler, dense(3))[1]["jobs"] == 1
+
+
+def test_long_arrays_that_differ_in_the_middle_are_different_jobs(fake, made):
+    properties = fake.solvers["fake_pegasus"].properties
+    properties["parameters"] = properties["parameters"] | {"anneal_offsets": ""}
+    chip, offsets = made(system.DWaveSampler), np.zeros(5760)
+    for offsets[2000] in (0.0, 0.1):
+        given = {"anneal_offsets": offsets, "anneal_schedule": np.array([[0, 0], [9, 1]])}
+        assert solve(DimodSampler(chip, num_reads=2, **given), dense(3))[1]["reused_jobs"] == 0
+
+
+def test_oceans_mock_takes_reads_and_a_reverse_anneal():
+    from dwave.system.testing import MockDWaveSampler
+
+    mock = dimod.TrackingComposite(MockDWaveSampler(topology_type="zephyr", topology_shape=[2, 4]))
+    with pytest.warns(UserWarning, match="not mocked"):
+        solve(DimodSampler(mock, reads=7, reverse=True), dense(4))
+    assert (mock.input["num_reads"], mock.input["anneal_schedule"][0]) == (7, [0, 1])
+    assert mock.input["initial_state"] == dict.fromkeys(mock.input["bqm"].variables, -1)

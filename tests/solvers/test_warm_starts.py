@@ -2,6 +2,7 @@
 
 import dimod
 import pytest
+from dwave.preprocessing import FixVariablesComposite
 from dwave.samplers import SteepestDescentSolver
 
 import qkanc
@@ -16,9 +17,34 @@ def problem():
     return qkanc.compile(source=FOUR_BIT_REG3)
 
 
+class Tracked(SteepestDescentSolver):
+    def __init__(self):
+        super().__init__()
+        self.inputs = []
+
+    def sample(self, bqm, **parameters):
+        self.inputs.append({"bqm": bqm, **parameters})
+        return super().sample(bqm, **parameters)
+
+
+def test_a_composite_that_changes_the_variables_is_not_warm_unasked(problem):
+    fixing = FixVariablesComposite(tracked := Tracked(), algorithm="roof_duality")
+    problem.solve(DimodSampler(fixing, jobs=3))
+    assert tracked.inputs and not any("initial_states" in each for each in tracked.inputs)
+
+
+def test_a_parameter_that_is_not_listed_is_a_slip_or_is_passed_with_a_warning():
+    with pytest.raises(InputError, match="did you mean `num_reads`"):
+        DimodSampler(Tracked(), reads=5)
+    with pytest.raises(InputError, match="`jobs` is 0"):
+        DimodSampler(Tracked(), jobs=0)
+    with pytest.warns(qkanc.QkancWarning, match="does not list `colour`"):
+        assert DimodSampler(Tracked(), colour=5).parameters == {"colour": 5}
+
+
 @pytest.mark.parametrize("warm", [None, True, False])
 def test_what_begins_at_the_current_model(problem, warm):
-    tracked = dimod.TrackingComposite(SteepestDescentSolver())
+    tracked = Tracked()
     model = problem.solve(DimodSampler(tracked, jobs=3, warm=warm))
     direct, *windows = (each.get("initial_states") for each in tracked.inputs)
     if warm is False:

@@ -1,19 +1,26 @@
 """Meters the jobs that a user's composite sends, whatever it does before and after them."""
 
-from itertools import count
 from typing import Any
 
 import dimod
 import numpy as np
 
 from qkanc.base.seeds import derive
-from qkanc.solvers.contract import Bqms, Connection, Observer, Purpose, Start, WindowPlan
+from qkanc.solvers.contract import (
+    Bqms,
+    BudgetSpentError,
+    Connection,
+    Observer,
+    Purpose,
+    Start,
+    WindowPlan,
+)
 from qkanc.solvers.dwave.declarations import Hybrid, Remote
 from qkanc.solvers.dwave.journal import Journalled
 from qkanc.solvers.dwave.limits import checked_limits
 from qkanc.solvers.dwave.metered import Budget, Metered, Order
 from qkanc.solvers.dwave.physical import Ising
-from qkanc.solvers.samples import samples_of
+from qkanc.solvers.samples import samples_of, without_arrays
 
 
 class OnQubits(Metered):
@@ -45,20 +52,26 @@ class OnQubits(Metered):
 
 
 class MeteredComposite(Observer):
-    """A connection to a composite, with the budget and the figures of the jobs under it."""
+    """A connection to a composite, with the budget and the figures of the jobs under it.
 
-    def __init__(self, outer: Connection, machine: Journalled, declared: Remote) -> None:
+    `fan_out` is how many jobs one call is expected to send. After a call it is as many as that did.
+    """
+
+    def __init__(
+        self, outer: Connection, machine: Journalled, declared: Remote, fan_out: int
+    ) -> None:
         super().__init__(outer)
         self._child = (
             declared.connection(machine)
             if isinstance(declared, Hybrid)
             else OnQubits(machine, Budget(declared.jobs, declared.seconds))
         )
-        self._seed, self._calls = 0, count()
+        self._solver, self._fan_out = machine.sampler.solver, fan_out
+        self._seed = self._sent = 0
 
     @property
     def jobs_left(self) -> int:
-        return min(self._inner.jobs_left, self._child.jobs_left)
+        return min(self._inner.jobs_left, self._child.jobs_left // self._fan_out)
 
     def plan_windows(self, wanted_variables: int, few_bits: bool = False) -> WindowPlan:
         return self._inner.plan_windows(wanted_variables, few_bits)
@@ -69,14 +82,27 @@ class MeteredComposite(Observer):
     def sample(
         self, bqms: Bqms, seed: int, purpose: Purpose = "result", start: Start = None
     ) -> list[dimod.SampleSet]:
-        self._seed, self._calls = seed, count()
-        return self._inner.sample(bqms, seed, purpose, start)
+        if not self.jobs_left:  # or its first jobs would be paid for, and then lost
+            raise BudgetSpentError(
+                f"the composite sends {self._fan_out} at a time, which would pass the budget of "
+                f"{self._child.budget}",
+                hint="raise `jobs` or `seconds` of `DimodSampler`",
+            )
+        self._seed, self._sent = seed, 0
+        answers = self._inner.sample(bqms, seed, purpose, start)
+        self._fan_out = self._sent or self._fan_out
+        return answers
 
     def sample_child(self, bqm: dimod.BinaryQuadraticModel, **parameters: Any) -> dimod.SampleSet:
         """What the composite gets in place of its sampler's own `sample`."""
         if isinstance(self._child, OnQubits):
-            self._child.parameters = parameters
-        return self._child.sample([bqm], derive(self._seed, next(self._calls)))[0]
+            if not self._solver.check_problem(
+                bqm.linear, bqm.quadratic
+            ):  # a composite may expect it
+                raise dimod.exceptions.BinaryQuadraticModelStructureError("the BQM is not embedded")
+            self._child.parameters = without_arrays(parameters)
+        self._sent += 1
+        return self._child.sample([bqm], derive(self._seed, self._sent))[0]
 
     def usage(self) -> dict[str, object]:
         return self._child.usage() | {"warm_start": bool(self._inner.usage().get("warm_start"))}

@@ -9,6 +9,7 @@ from typing import Any
 from qkanc.base.errors import InputError
 from qkanc.solvers.contract import Connection
 from qkanc.solvers.dwave.declarations import Hybrid, Qpu, Remote
+from qkanc.solvers.samples import without_arrays
 
 BUDGET_OPTIONS = ("seconds", "timeout")
 _OUR_NAMES = {"num_reads": "reads", "anneal_schedule": "schedule"}
@@ -68,7 +69,7 @@ def declaration(
                 "`initial_state` differs for each job, so it cannot be given",
                 hint="with `reverse=True`, or a reverse schedule, it is the current model",
             )
-    options, rest = split_options(parameters, ours)
+    options, rest = split_options(without_arrays(parameters), ours)
     options |= {"jobs": jobs or kind.jobs} | ({"window": window} if kind is Qpu else {})
     if kind is Hybrid and "time_limit" in rest:
         options["time_limit"] = rest["time_limit"]
@@ -89,11 +90,11 @@ def direct(paid: Any, declared: Remote, parameters: Mapping[str, Any]) -> Iterat
 
 
 @contextmanager
-def composed(outer: Connection, paid: Any, declared: Remote) -> Iterator[Connection]:
+def composed(outer: Connection, paid: Any, declared: Remote, fan_out: int) -> Iterator[Connection]:
     """`outer` calls the user's composite. Whatever that asks of `paid` is metered meanwhile."""
     from qkanc.solvers.dwave.composites import MeteredComposite
 
-    connection = MeteredComposite(outer, _machine(paid, declared), declared)
+    connection = MeteredComposite(outer, _machine(paid, declared), declared, fan_out)
     paid.sample = connection.sample_child
     try:
         yield connection
