@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 from warnings import warn
 
 import numpy as np
@@ -58,9 +58,12 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.export.scorecard_text import Scorecard
     from qkanc.model.contributions import Contributions
     from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
+    from qkanc.report.layout import Page
+    from qkanc.report.prediction import RowExplanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
     from qkanc.training.task import Task
@@ -430,12 +433,31 @@ class Model:
         return equations(self.fitted)
 
     def explanation(self, data: Data = None) -> "Explanation":
-        """What the model does over these rows, or over its domains. See its `importances`."""
+        """What the model does over some rows: its `scores`, `importances`, `effects`, `pairs`."""
         from qkanc.report.evidence import gather
         from qkanc.report.explanation import Explanation
 
         evidence = None if data is None else gather(self.fitted, self.open(data))
         return Explanation(self.fitted, evidence)
+
+    def explain_row(self, data: Data, row: int) -> "RowExplanation":
+        """Why one row gets its prediction. Rows are counted from 1, as `predict` lists them."""
+        from qkanc.report.prediction import explained_row
+
+        if data is None:
+            raise InputError("a row needs a table", hint="name the table after the model")
+        return explained_row(self.fitted, self.open(data, labelled=False), row)
+
+    def report(self, data: Data = None, row: int | None = None) -> "Page":
+        """The page of `qkanc explain`, on the model or on one `row`. Its `save` writes HTML."""
+        from qkanc.report.page import report_page
+        from qkanc.report.prediction_page import row_page
+
+        return (
+            report_page(self.explanation(data))
+            if row is None
+            else row_page(self.explain_row(data, row))
+        )
 
     def plot(self, data: Data = None) -> "Picture":
         """The network with its curves, for a notebook. Its `save` writes an SVG file."""
@@ -450,17 +472,50 @@ class Model:
 
         return torch_module(*trained(self.fitted))
 
+    def to_scorecard(
+        self,
+        bands: int | None = None,
+        error: float | None = None,
+        *,
+        pdo: float | None = None,
+        base: tuple[float, float] | None = None,
+    ) -> "Scorecard":
+        """A model of one layer as whole points, with at most so many `bands` or within an `error`.
+
+        For log odds, `pdo` points double the odds, and `base` is a total with the odds at it.
+        """
+        from qkanc.export.scorecard import card_of
+        from qkanc.export.scorecard_text import Scorecard
+
+        return Scorecard(card_of(self.fitted, bands, error, pdo, base))
+
+    @overload
+    def export(
+        self, to: Literal["onnx"], *, precision: Literal["double", "float"] = ...
+    ) -> bytes: ...
+
+    @overload
     def export(
         self,
-        to: Literal["c", "torch", "python", "latex"],
+        to: Literal["c", "torch", "python", "latex", "scorecard"],
         *,
-        name: str = "model",
-        precision: Literal["double", "float"] = "double",
-        digits: int = 5,
-    ) -> str:
-        """Stand-alone source code. `name` and `precision` apply to C, and `digits` to LaTeX."""
+        name: str = ...,
+        precision: Literal["double", "float"] = ...,
+        digits: int = ...,
+    ) -> str: ...
+
+    def export(
+        self, to: str, *, name: str = "model", precision: str = "double", digits: int = 5
+    ) -> str | bytes:
+        """A stand-alone file. `name` is for C, `precision` for C and ONNX, `digits` for LaTeX."""
         from qkanc.export.targets import source_in
 
+        if to == "onnx":
+            from qkanc.export.onnx_model import onnx_file
+
+            return onnx_file(self.fitted, self.classes, precision)
+        if to == "scorecard":
+            return self.to_scorecard().markdown()
         return source_in(to, self.fitted, name, precision, digits)
 
     def update(

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qkanc.base.errors import InputError
 from qkanc.base.threads import serial_blas
+from qkanc.data.rows import take
 from qkanc.objective.objective import Objective
 from qkanc.objective.rows import rows_of
+from qkanc.report.evidence import evenly
 from qkanc.report.explanation import Explanation
 from qkanc.report.markup import Markup, tag
 from qkanc.report.svg import INK, Axes, blend, canvas, text
@@ -20,7 +23,7 @@ from qkanc.training.task import Task
 if TYPE_CHECKING:
     import dimod
 
-_WINDOW_VARIABLES = 128
+_WINDOW_VARIABLES, _ROWS = 128, 2000
 _LEFT, _TOP, _SIDE = 68, 10, 320
 _MOST_CELLS = _SIDE
 _MOST_DECADES = 8
@@ -54,11 +57,17 @@ def bqm_view(explanation: Explanation) -> BqmView:
             )
             return BqmView(words, bqm, bqm.num_variables - extra)
         objective, origin = driver.plan().objective, "the saved statistics"
-    elif evidence and evidence.metrics and evidence.metrics["mse"] is not None:
-        rows = rows_of(network, evidence.sample, evidence.weight)
+    elif evidence and evidence.whole:
+        sample = take(evidence.sample, evenly(evidence.sample.rows, _ROWS))
+        try:
+            rows = rows_of(network, sample, evidence.whole.weight)
+        except InputError as error:
+            return BqmView(
+                f"{opening}No window can be made from these rows: {error.diagnostics[0].message}."
+            )
         loss = loss_over(network, recipe, {str(term.set): rows for term in recipe.errors})
         objective = Objective(network.wiring, loss, fitted.weights)
-        origin = f"{evidence.sample.rows:,} rows of {evidence.label}"
+        origin = f"{sample.rows:,} rows of {evidence.label}"
     else:
         return BqmView(
             f"{opening}Its windows are made from rows, which the model does not hold: give "
