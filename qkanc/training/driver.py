@@ -216,7 +216,8 @@ class Driver:
         )
         if not task.has_statistics and (task.sets or task.memory):
             fitted = self._with_memory(fitted, plan)
-        if task.network.target.labels or "train" not in fitted.counted:
+        # A fit that was cut short is not like the one whose errors were held out.
+        if task.network.target.labels or plan.journal.interrupted or "train" not in fitted.counted:
             return fitted
         held_out = plan.held_out or task.trial
         lineage = Lineage() if held_out else self._lineage
