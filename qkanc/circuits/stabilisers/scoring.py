@@ -1,25 +1,45 @@
 """How the beam on a map judges a state: which cuts it looks at, and what their entropy costs."""
 
+from itertools import permutations
+
 import numpy as np
 
 from qkanc.circuits.stabilisers.sweeps import Sweeps
 from qkanc.circuits.task.device import Device
 
-_MOST_SWEEPS = 24
+_CORNERS, _CENTRES, _MOST_SWEEPS = 4, 24, 16
 
 
 def sweeps_over(device: Device, random: np.random.Generator) -> Sweeps:
-    """Sweeps that spread out from qubits which are far apart, the outermost first."""
-    distances = device.distances
-    centres = [int(distances.sum(axis=1).argmax())]
-    while len(centres) < min(device.qubits, _MOST_SWEEPS):
-        centres.append(int(distances[centres].min(axis=0).argmax()))
-    orders = []
-    for centre in centres:
+    """Sweeps from corner to corner, and outwards from single qubits: those with the shortest cuts.
+
+    On a grid the first kind goes by rows and by columns. Every gate crosses just one such straight
+    cut, so their entropies add up to a lower bound on the gates.
+    """
+    distances, qubits = device.distances, device.qubits
+    remoteness = distances.sum(axis=1)
+    outermost = np.argsort(-remoteness, kind="stable").tolist()
+    corners = [q for q in outermost if (remoteness[device.neighbours[q]] <= remoteness[q]).all()]
+    orders = [
+        np.lexsort((random.random(qubits), start + end, start - end))
+        for start, end in permutations(distances[_far_apart(device, corners, _CORNERS)], 2)
+    ]
+    for centre in _far_apart(device, outermost, _CENTRES):
         # Among qubits that are equally far, go round from one side, so that the cuts stay short.
-        ties = distances[random.integers(device.qubits)] + random.random(device.qubits)
-        orders.append(np.lexsort((ties, distances[centre])).tolist())
-    return Sweeps(device, orders)
+        ties = distances[random.integers(qubits)] + random.random(qubits)
+        orders.append(np.lexsort((ties, distances[centre])))
+    steps = np.argsort(orders, axis=1)[:, np.array(device.pairs, np.int64).reshape(-1, 2)]
+    crossings = np.abs(steps[..., 0] - steps[..., 1]).sum(axis=1)
+    shortest = np.argsort(crossings, kind="stable")[:_MOST_SWEEPS]
+    return Sweeps(device, [orders[index].tolist() for index in shortest])
+
+
+def _far_apart(device: Device, qubits: list[int], count: int) -> list[int]:
+    """The first of these qubits, and then each time the farthest from those chosen."""
+    chosen = qubits[:1]
+    while len(chosen) < min(len(qubits), count):
+        chosen.append(qubits[device.distances[chosen][:, qubits].min(axis=0).argmax()])
+    return chosen
 
 
 class Scorer:
@@ -36,7 +56,7 @@ class Scorer:
     def costs(self, sweeps: Sweeps) -> np.ndarray:
         """By cut, the cost of each entropy from 0 to `sweeps.sizes.max() + 1`. That of 0 is 0."""
         crossings = sweeps.crossings.clip(1)
-        weights = sweeps.sizes / crossings**5.0
+        weights = sweeps.sizes / crossings**4.0
         weights *= len(sweeps.pairs) / (weights @ crossings)  # a move then counts for at most 1
         return weights[:, None] * np.arange(sweeps.sizes.max() + 2)
 
