@@ -13,6 +13,7 @@ from qkanc.data.rows import join, take
 from qkanc.model.batches import FIRST_ROW
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.hashing import Hasher
+from qkanc.model.intervals import Intervals
 from qkanc.model.ledger import Ledger, goes_by_position
 from qkanc.model.metrics import score_rows
 from qkanc.model.prediction import Predictor
@@ -20,7 +21,7 @@ from qkanc.model.sets import hold_out, labelled_rows, weight_in
 from qkanc.model.trivial import trivial_nodes
 from qkanc.network.rows import category_codes, target_columns, weight_column
 
-SAMPLE_ROWS = 10_000
+SAMPLE_ROWS, INTERVAL_LEVEL = 10_000, 0.9
 # A wide table gets fewer rows, so that the sample has no more cells than this.
 _MOST_CELLS, _FEWEST_ROWS = 1 << 20, 2000
 
@@ -92,6 +93,14 @@ class Observations:
     sample: Table
     judged: Scored | None = None
     whole: Scored | None = None
+
+
+def intervals_of(fitted: Fitted) -> Intervals | None:
+    """The intervals that a report speaks of, if the model has any."""
+    try:
+        return Intervals(fitted, INTERVAL_LEVEL)
+    except InputError:
+        return None
 
 
 def sample_size(fitted: Fitted) -> int:

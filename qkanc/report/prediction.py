@@ -17,13 +17,12 @@ from qkanc.model.prediction import Predictor
 from qkanc.network.network import spell
 from qkanc.network.rows import count_lines
 from qkanc.report.behaviour import answers_of
-from qkanc.report.evidence import label_of
+from qkanc.report.evidence import INTERVAL_LEVEL, intervals_of, label_of
 from qkanc.report.factors import EMPTY, scale_of
 from qkanc.report.scales import SCALES, quoted
 from qkanc.report.terminal import show, table
 from qkanc.report.units import Units
 
-INTERVAL_LEVEL = 0.9
 _MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 4
 
 
@@ -38,16 +37,12 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """`table` holds the row alone, with its target if that is known. `number` counts from 1.
-
-    `interval` is outputs by 2, for a model that has intervals.
-    """
+    """`table` holds the row alone, with its target if that is known. `number` counts from 1."""
 
     fitted: Fitted
     table: Table
     number: int
     label: str
-    interval: np.ndarray | None = None
 
     @cached_property
     def units(self) -> Units:
@@ -75,6 +70,12 @@ class RowExplanation:
     @cached_property
     def answer(self) -> np.ndarray:
         return self._answers(self._outputs)[0]
+
+    @cached_property
+    def interval(self) -> np.ndarray | None:
+        """Outputs by 2, for a model that has intervals."""
+        intervals = intervals_of(self.fitted)
+        return None if intervals is None else intervals.of(self.table, self._outputs)[0]
 
     @property
     def predicted_class(self) -> str:

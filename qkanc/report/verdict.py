@@ -13,7 +13,7 @@ from qkanc.losses.robust import Quantile, quantiles
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.metrics import score_statistics
 from qkanc.network.network import spell
-from qkanc.report.evidence import Observations, Scored, Standing
+from qkanc.report.evidence import INTERVAL_LEVEL, Observations, Scored, Standing, intervals_of
 from qkanc.report.scales import amount, quoted
 from qkanc.report.units import Units
 from qkanc.statistics.sums import target_moments
@@ -226,6 +226,9 @@ def _of_numbers(fitted: Fitted, units: Units, score: Score) -> Iterator[str]:
         misses = np.abs(scored.truth - scored.predicted)
         half, most = map(units.value, quantiles(misses, scored.weights, [0.5, 0.9])[:, 0])
         yield f"Half of its predictions are off by {half} or less, 9 in 10 by {most} or less."
+    if scored and score.standing != "trained" and (intervals := intervals_of(fitted)):
+        held = intervals.score(scored.rows, scored.weight)["coverage"]
+        yield f"Its {INTERVAL_LEVEL:.0%} intervals hold the truth for {held:.1%} of these rows."
     if score.measure == "rmse":
         yield "The typical error is a root mean square (RMSE), so large misses count most."
     elif isinstance(loss, Deviance):

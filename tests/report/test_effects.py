@@ -58,6 +58,12 @@ def test_an_input_that_goes_with_no_other_is_given_to_the_same_rows():
     assert_close(own.changes, means - means.mean(axis=0))
 
 
+def test_a_target_that_has_no_logarithm_is_scored_all_the_same():
+    rows = {"x": np.arange(30.0), "y": np.arange(1.0, 31)}
+    model = qkanc.compile(source=LINES.replace("mse", "logmse"), train=rows).solve()
+    assert "On the 30 rows" in model.report(rows | {"y": rows["y"] - 1}).html
+
+
 def test_the_effect_is_of_the_positive_class():
     model, rows = case("two classes, logloss"), rows_of()
     other = model.with_threshold(positive="no")

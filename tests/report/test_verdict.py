@@ -10,6 +10,7 @@ from sklearn.metrics import mean_poisson_deviance, roc_auc_score, roc_curve
 import qkanc
 from qkanc.cli.main import main
 from qkanc.report.reliability import calibration_of, roc_of
+from qkanc.report.scales import amount
 from tests.exports.models import assert_close, case, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::qkanc.RowsWarning")
@@ -105,6 +106,11 @@ def test_the_command_explains_a_row(tmp_path, monkeypatch, capsys):
     assert main(["explain", "m.qkm", "rows.csv", "--row", "200", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["prediction"] == pytest.approx(model.predict(rows)[-1:])
+    assert_close(found["interval"], ends := model.predict_interval(rows, 0.9)[-1:])
+    assert main(["explain", "m.qkm", "rows.csv", "--row", "200", "-o", "one.html"]) == 0
+    said = f"90% interval from {amount(ends[0, 0])} to {amount(ends[0, 1])}"
+    assert said in capsys.readouterr().out
+    assert said in (tmp_path / "one.html").read_text(encoding="utf-8")
     assert main(["explain", "m.qkm", "rows.csv", "--row", "201", "-o", "row.html"]) == 2
     assert "this table has 200 rows" in capsys.readouterr().err
     assert main(["explain", "m.qkm", "--row", "1", "-o", "row.html"]) == 2
