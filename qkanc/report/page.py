@@ -125,7 +125,7 @@ def _effects(explanation: Explanation) -> Iterator[Markup]:
         views = [[each] for each in range(min(len(units.series), _MOST_OUTPUTS))]
     for columns in views:
         unit = ", in percentage points (pts)" * units.are_chances
-        mean = units.value(explanation.predictions[:, columns[0]].mean(), columns[0])
+        mean = units.value(explanation.predictions[:, columns[0]].mean(), columns[0], digits=4)
         average = "its average" + f" of {mean}" * (len(columns) == 1)
         words = (
             f"How far each input moves {units.subject(columns[0])} from {average}{unit}, with the "

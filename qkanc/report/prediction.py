@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import floor, log10
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from qkanc.report.scales import SCALES, quoted
 from qkanc.report.terminal import show, table
 from qkanc.report.units import Units
 
-_MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 4
+_MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 12
 
 
 class Step(NamedTuple):
@@ -122,8 +123,25 @@ class RowExplanation:
             steps[most:] = [Step(f"{len(others):,} more", "", others[0].before, totals[-1])]
         return steps
 
+    @cached_property
+    def _decimals(self) -> dict[int, int]:
+        """For each column, enough for three digits of its largest step."""
+        if self.units.are_chances:
+            return dict.fromkeys(self.columns, 3)
+        sizes = {
+            at: max(abs(e.after - e.before) for e in self.steps(at, None)) for at in self.columns
+        }
+        sizes = {at: max(size, 1e-9 * abs(self.answer[at])) or 1 for at, size in sizes.items()}
+        return {at: max(2 - floor(log10(size)), 0) for at, size in sizes.items()}
+
     def written(self, value: float, column: int) -> str:
-        return self.units.value(value, column, _DIGITS)
+        return self.units.value(round(value, self._decimals[column]), column, _DIGITS)
+
+    def change(self, step: Step, column: int) -> str:
+        """The difference of the totals as they are written, so that a reader's sum comes out."""
+        decimals = self._decimals[column]
+        change = round(round(step.after, decimals) - round(step.before, decimals), decimals)
+        return self.units.change(change, column, digits=_DIGITS)
 
     def verdict(self, column: int) -> str:
         name, own = self.units.series[column], self.written(self.answer[column], column)
@@ -137,7 +155,7 @@ class RowExplanation:
         else:
             target, said = name, f"The model predicts {own} for {name}"
             if self.interval is not None:
-                low, high = (self.units.value(each, column) for each in self.interval[column])
+                low, high = (self.written(each, column) for each in self.interval[column])
                 said += f", with a {INTERVAL_LEVEL:.0%} interval from {low} to {high}"
         truth = self.cell(target)
         truth = quoted(truth) if truth and self.units.are_chances else truth
@@ -196,9 +214,10 @@ def show_row(row: RowExplanation, full: bool) -> None:
             [
                 each.name,
                 each.cell,
-                row.units.change(change := each.after - each.before, column),
+                row.change(each, column),
                 row.written(each.after, column),
-                "+-"[change < 0] * round(_BAR * abs(change) / longest),
+                "+-"[each.after < each.before]
+                * round(_BAR * abs(each.after - each.before) / longest),
             ]
             for each in steps
         ]

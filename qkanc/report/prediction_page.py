@@ -27,7 +27,7 @@ def _waterfall(row: RowExplanation, column: int) -> Markup:
             "td",
             [each.name, tag("span", f" = {each.cell}" * bool(each.cell), class_="faint")],
             strip(16, bar(each.before, each.after, colour(int(each.after < each.before)))),
-            row.units.change(each.after - each.before, column),
+            row.change(each, column),
             row.written(each.after, column),
         )
         for each in steps

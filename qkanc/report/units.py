@@ -50,8 +50,8 @@ class Units:
             return words[: words[0] in "+−"] + unit + words.lstrip("+−")
         return f"{words}{' ' * (unit not in ('', '%'))}{unit}"
 
-    def change(self, value: float, column: int = 0, signed: bool = True) -> str:
+    def change(self, value: float, column: int = 0, signed: bool = True, digits: int = 3) -> str:
         """A difference of answers. That of two chances is in percentage points."""
         if self.are_chances:
             return f"{amount(round(100 * value, 1), signed=signed)} pts"
-        return self.value(value, column, signed=signed)
+        return self.value(value, column, digits, signed)
