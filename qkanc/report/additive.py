@@ -53,8 +53,8 @@ class AdditiveFit:
         ends = np.cumsum([0, *(each.shape[1] for each in blocks)])
         self._columns = {each: slice(*ends[at : at + 2]) for at, each in enumerate(factors)}
         self._weights, self._design = weights, np.hstack(blocks)
-        self._means = self._design.mean(axis=0)
-        self._design -= weights @ self._design / weights.sum()
+        self._means = weights @ self._design / weights.sum()
+        self._design -= self._means
         rooted = self._design * np.sqrt(weights)[:, None]
         self._gram = rooted.T @ rooted
 

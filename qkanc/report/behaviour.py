@@ -14,7 +14,7 @@ from qkanc.kernels.stack import stack_of
 from qkanc.model.fitted import Fitted
 from qkanc.model.prediction import Predictor
 from qkanc.network.bundle import Bundle
-from qkanc.network.rows import channel_columns
+from qkanc.network.rows import channel_columns, row_weights
 from qkanc.report.evidence import Observations, sample_size
 from qkanc.statistics.sketch import Bins
 
@@ -161,3 +161,16 @@ class Behaviour:
     def predictions(self) -> np.ndarray:
         """The `answers` for the rows as they are."""
         return self.answers(self.values[1].T)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The rows' weights and exposures, with a mean of 1."""
+        if not (self.evidence and self.origin == "rows"):
+            return np.ones(self.cells.shape[1])
+        weight = self.evidence.whole.weight if self.evidence.whole else None
+        weights = row_weights(self.network.target, weight, self.evidence.sample)
+        return weights / weights.mean()
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.average(self.predictions, axis=0, weights=self.weights)

@@ -54,15 +54,16 @@ class Effect:
 
 def effect_of(behaviour: Behaviour, factor: Factor, is_free: bool) -> Effect:
     """A number that `is_free` does not go with the other inputs."""
-    own = factor.values
+    own, weights = factor.values, behaviour.weights
 
     def answers(groups: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
         """The mean answer of each group of rows, with the factor at that group's value."""
         sizes = np.array(list(map(len, groups)))
-        used, places = np.unique(np.concatenate(groups), return_inverse=True)
+        used, places = np.unique(rows := np.concatenate(groups), return_inverse=True)
         rest = behaviour.values[1].T[used] - factor.sent(own[used])
         found = behaviour.answers(rest[places] + factor.sent(values).repeat(sizes, axis=0))
-        return np.add.reduceat(found, np.cumsum(sizes) - sizes) / sizes[:, None]
+        starts, masses = np.cumsum(sizes) - sizes, weights[rows, None]
+        return np.add.reduceat(masses * found, starts) / np.add.reduceat(masses, starts)
 
     def for_all(values: np.ndarray) -> np.ndarray:
         """The mean answer at each value, of rows that are spread over the predictions."""
@@ -72,7 +73,7 @@ def effect_of(behaviour: Behaviour, factor: Factor, is_free: bool) -> Effect:
 
     if factor.levels:
         changes = for_all(values := factor.distinct)
-        counts = np.bincount(own.astype(int))[values.astype(int)]
+        counts = np.bincount(own.astype(int), weights)[values.astype(int)]
         return Effect(factor, values, changes - np.average(changes, axis=0, weights=counts))
     values, is_empty = _knots(factor), np.isnan(own)
     changes = np.zeros((len(values), behaviour.predictions.shape[1]))
@@ -88,7 +89,8 @@ def effect_of(behaviour: Behaviour, factor: Factor, is_free: bool) -> Effect:
             both = answers([rows, rows], np.append(np.nan, middle))
             empty += both[0] - both[1] + Effect(factor, values, changes).at(middle)
         values, changes = np.append(values, np.nan), np.vstack([changes, empty])
-    return Effect(factor, values, changes - Effect(factor, values, changes).by_rows.mean(axis=0))
+    mean = np.average(Effect(factor, values, changes).by_rows, axis=0, weights=weights)
+    return Effect(factor, values, changes - mean)
 
 
 def _knots(factor: Factor) -> np.ndarray:

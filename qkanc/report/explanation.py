@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from qkanc.base.threads import serial_blas
-from qkanc.network.rows import row_weights, target_columns
+from qkanc.network.rows import target_columns
 from qkanc.report.additive import AdditiveFit, groups_of
 from qkanc.report.behaviour import Behaviour
 from qkanc.report.effects import Effect, effect_of
@@ -129,23 +129,14 @@ class Explanation(Behaviour):
     @cached_property
     def _unexplained(self) -> np.ndarray:
         """How far each row's prediction is from the mean and its inputs' effects."""
-        left = self.predictions - self.predictions.mean(axis=0)
+        left = self.predictions - self.mean
         for factor in self.factors:
             left -= self._effect(factor).by_rows
         return left[:, : self._paired.shape[1]]
 
     @cached_property
-    def _weights(self) -> np.ndarray:
-        """The rows' weights and exposures, with a mean of 1."""
-        if not (self.evidence and self.origin == "rows"):
-            return np.ones(self.cells.shape[1])
-        weight = self.evidence.whole.weight if self.evidence.whole else None
-        weights = row_weights(self.network.target, weight, self.evidence.sample)
-        return weights / weights.mean()
-
-    @cached_property
     def _fits(self) -> list[tuple[AdditiveFit, int]]:
-        weights = self._weights * (self.training_rows / len(self._weights) or 1)
+        weights = self.weights * (self.training_rows / len(self.weights) or 1)
         return [(AdditiveFit(own, weights), len(own)) for own in groups_of(self.factors)]
 
     @cached_property
@@ -162,7 +153,7 @@ class Explanation(Behaviour):
             is_known = saved and target.width == 1 and not target.exposure
             return np.full(answers.shape, max(saved)) if is_known else None
         truth = np.column_stack(target_columns(replace(target, is_logged=False), whole.sample))
-        squares = self._weights[:, None] * (truth - answers) ** 2
+        squares = self.weights[:, None] * (truth - answers) ** 2
         groups = int(np.clip(len(answers) // _ROWS_FOR_A_VARIANCE, 1, _MOST_VARIANCES))
         for own, predicted in zip(squares.T, answers.T, strict=True):
             for rows in np.array_split(np.argsort(predicted), groups):

@@ -45,7 +45,7 @@ tr > :first-child { padding-left: 0; text-align: left }
 figure .bars { font-size: 12px; table-layout: fixed; margin: 0 }
 figure .bars td, figure .bars th { padding: 2px 0 2px 7px }
 figure .bars tr > :first-child { padding-left: 0; width: 42% }
-figure .bars tr > :nth-child(3) { width: 4.6em } figure .bars tr > :nth-child(4) { width: 2.6em }
+figure .bars tr > :nth-child(3) { width: 5.3em } figure .bars tr > :nth-child(4) { width: 2.6em }
 .faint { color: #66727f } section > .steps tr > :first-child { width: 32% }
 .total { border-top: 1px solid #dfe4e9; font-weight: 600 }
 .key { display: inline-block; margin-right: 14px }

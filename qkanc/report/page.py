@@ -125,7 +125,7 @@ def _effects(explanation: Explanation) -> Iterator[Markup]:
         views = [[each] for each in range(min(len(units.series), _MOST_OUTPUTS))]
     for columns in views:
         unit = ", in percentage points (pts)" * units.are_chances
-        mean = units.value(explanation.predictions[:, columns[0]].mean(), columns[0], digits=4)
+        mean = units.value(explanation.mean[columns[0]], columns[0], digits=4)
         average = "its average" + f" of {mean}" * (len(columns) == 1)
         words = (
             f"How far each input moves {units.subject(columns[0])} from {average}{unit}, with the "
@@ -160,8 +160,8 @@ def _pairs(explanation: Explanation) -> Iterator[Markup]:
     cards = (
         card(
             " and ".join(each.names),
-            f"Together they move it by about {units.change(each.strength, signed=False)}, beyond "
-            "their own effects." * bool(each.strength),
+            f"On a typical row they add ±{units.change(each.strength, signed=False)} to their "
+            "separate effects." * bool(each.strength),
             pair_picture(explanation.map_of(each), units, shown),
         )
         for each in pairs

@@ -131,5 +131,6 @@ def test_counts_are_judged_by_deviance_beside_one_rate():
         first = model.explanation(given).scores[0]
         assert first.value == pytest.approx(mean_poisson_deviance(held["y"], model.predict(held)))
         assert first.trivial == pytest.approx(flat)
-    assert "y per unit of years" in model.report(rows).html
+    rate = amount(model.predict(rows).sum() / rows["years"].sum(), 4)
+    assert f"y per unit of years from its average of {rate}" in model.report(rows).html
     assert model.explain_row(rows, 2).steps(0)[-1].after == pytest.approx(model.predict(rows)[1])
