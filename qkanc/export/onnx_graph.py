@@ -1,6 +1,6 @@
 """An ONNX graph that is being written, and expression graphs as its nodes."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -99,6 +99,33 @@ class Graph:
             results += self.render([roots[next(iter(members))]], tensors)
         order = np.argsort([index for members in alike.values() for index in members])
         return results[0] if len(results) == 1 else self.take(self.joined(results), order)
+
+    def by_blocks(self, work: Callable[[str], str], tensor: str, lines: int, most: int) -> str:
+        """`work` on `lines` by rows, done on at `most` so many rows at a time."""
+        one, rows = self.integers([1]), self.take(self.node("Shape", tensor), [1])
+
+        def over(count: str) -> str:
+            """The rows over `count`, rounded up, and at least 1."""
+            return self.node("Add", self.node("Div", self.node("Sub", rows, one), count), one)
+
+        blocks = self.node("Max", over(self.integers([most])), one)
+        size = self.node("Max", over(blocks), one)
+        spare = self.node("Sub", self.node("Mul", blocks, size), rows)
+        padded = self.node("Pad", tensor, self.joined([self.integers([0, 0, 0]), spare]))
+        cut = self.node("Reshape", padded, self.joined([self.integers([lines]), blocks, size]))
+        outer, self._nodes = self._nodes, []
+        ends = (block := next(self._names)), work(block)
+        helper, kind = self.onnx.helper, self.type_of(self.real)
+        ports = ([helper.make_tensor_value_info(end, kind, [None, None])] for end in ends)
+        body, self._nodes = helper.make_graph(self._nodes, "block", *ports), outer
+        axes = {"scan_input_axes": [1], "scan_output_axes": [1]}
+        self._nodes.append(
+            helper.make_node(
+                "Scan", [cut], [done := next(self._names)], body=body, num_scan_inputs=1, **axes
+            )
+        )
+        whole = self.node("Reshape", done, self.integers([0, -1]))
+        return self.node("Slice", whole, self.integers([0]), rows, one)
 
     def _if_less(self, a: str, b: str, then: str, otherwise: str) -> str:
         # Min is several times as quick, but it would keep a NaN, which is tested against infinity.

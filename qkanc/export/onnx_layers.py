@@ -6,11 +6,28 @@ import numpy as np
 
 from qkanc.curves.expression import variable
 from qkanc.export.onnx_graph import Graph
-from qkanc.export.torch_layers import CurveGroup
+from qkanc.export.torch_layers import CurveGroup, Layers
+
+# A network that holds more numbers than this for a row works on blocks of rows, to bound its memory.
+_MOST_NUMBERS, _BLOCK_ROWS = 256, 256
 
 
-def layer(graph: Graph, groups: Sequence[CurveGroup], sources: str, width: int) -> str:
-    """From `width` sources by rows, to nodes by rows."""
+def stack(graph: Graph, layers: Layers, widths: Sequence[int], channels: str) -> str:
+    """From channels by rows, to output nodes by rows."""
+
+    def work(tensor: str) -> str:
+        for groups, width in zip(layers, widths, strict=False):
+            tensor = _layer(graph, groups, tensor, width)
+        return tensor
+
+    shapes = ([each.points.shape for each in groups] for groups in layers)
+    numbers = max(sum(count * min(size, 4 * nodes) for count, size, nodes in own) for own in shapes)
+    if numbers <= _MOST_NUMBERS:
+        return work(channels)
+    return graph.by_blocks(work, channels, widths[0], _BLOCK_ROWS)
+
+
+def _layer(graph: Graph, groups: Sequence[CurveGroup], sources: str, width: int) -> str:
     in_use = [each for each in groups if each.points.any()] or groups[:1]
     sums = [_curves(graph, each, sources, width) for each in in_use]
     return sums[0] if len(sums) == 1 else graph.node("Sum", *sums)

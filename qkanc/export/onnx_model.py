@@ -11,7 +11,7 @@ from qkanc.data.selection import LARGEST
 from qkanc.export.classes import chances, choice, holds_text, values
 from qkanc.export.onnx_classes import number_indices, text_indices
 from qkanc.export.onnx_graph import Graph
-from qkanc.export.onnx_layers import layer
+from qkanc.export.onnx_layers import stack
 from qkanc.export.torch_layers import layers_of
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Input, Network
@@ -32,12 +32,11 @@ def onnx_file(fitted: Fitted, classes: np.ndarray | None, precision: str = "doub
     _require_room(network, real)
     taken = {*network.given_names, *network.target.names}
     graph, wiring = Graph(real, taken), network.wiring
-    tensor = _channels(graph, network, fitted.recipe.schema.empty)
-    layers = layers_of(
-        wiring, fitted.averaged.points, fitted.lattice.edges_in_use(fitted.network.wiring)
+    channels = _channels(graph, network, fitted.recipe.schema.empty)
+    in_use = fitted.lattice.edges_in_use(fitted.network.wiring)
+    tensor = stack(
+        graph, layers_of(wiring, fitted.averaged.points, in_use), wiring.widths, channels
     )
-    for groups, width in zip(layers, wiring.widths, strict=False):
-        tensor = layer(graph, groups, tensor, width)
     nodes = {variable(): graph.take(tensor, at) for at in range(network.target.width)}
     if classes is None:
         outputs = _values(graph, fitted, nodes)

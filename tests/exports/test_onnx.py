@@ -71,16 +71,16 @@ def test_dates_lines_fences_and_exposures(outputs, loss):
     check(model, dated_rows(100, 2))
 
 
-def test_a_wide_network_is_a_small_graph():
-    def model(width):
-        source = (
-            f"model {{ inputs a, b, colour; outputs y; layer * -> {width}; layer {width} -> 1 }}"
-        )
-        return random_model(source, rows_of())
-
-    sizes = [len(onnx.load_from_string(model(n).export("onnx")).graph.node) for n in (16, 64)]
-    assert max(sizes) < 150
-    check(model(16), wild_rows(3))
+def test_a_wide_network_is_a_small_graph_that_works_on_blocks_of_rows():
+    source = "model { inputs a, b, colour; outputs y; layer * -> 128; layer 128 -> 1 }"
+    model, rows = random_model(source, rows_of()), rows_of(601, 3)
+    nodes = onnx.load_from_string(file := model.export("onnx")).graph.node
+    (scan,) = (node for node in nodes if node.op_type == "Scan")
+    assert len(nodes) + len(onnx.helper.get_node_attr_value(scan, "body").node) < 200
+    check(model, wild_rows(3))
+    for count in (0, 1, 256, 257, 601):
+        found = run(file, {name: column[:count] for name, column in rows.items()})
+        np.testing.assert_allclose(found["y"], model.predict(rows)[:count], atol=1e-9)
 
 
 def test_floats_agree_to_five_digits():
