@@ -96,7 +96,11 @@ class Graph:
                     tensors[nodes[0]] = self.take(cells, [places[node] for node in nodes])
                 elif len({node.value for node in nodes}) > 1:
                     tensors[nodes[0]] = self.constant([[node.value] for node in nodes])
-            results += self.render([roots[next(iter(members))]], tensors)
+            (result,) = self.render([root := roots[next(iter(members))]], tensors)
+            if root.value is not None:  # as for a column that had one value in training
+                like = self.take(cells, [0] * len(members))
+                result = self.node("Expand", result, self.node("Shape", like))
+            results.append(result)
         order = np.argsort([index for members in alike.values() for index in members])
         return results[0] if len(results) == 1 else self.take(self.joined(results), order)
 

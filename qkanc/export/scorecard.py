@@ -20,6 +20,8 @@ _CELLS_A_BAND, _MOST_CELLS = 32, 2000
 # The share of a wanted error that whole points may cost.
 _FOR_ROUNDING = 0.2
 _MOST_POINTS = 1e14
+# A range that is a smaller share of the values than this comes from their rounding.
+_NOISE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,8 @@ def card_of(
         fitted, _MOST_CELLS if error else min(max(bands, BANDS) * _CELLS_A_BAND, _MOST_CELLS)
     )
     spans = np.max([np.ptp(each.samples, axis=0) for each in terms], axis=0)
+    sizes = np.sum([np.abs(each.samples).max(axis=0) for each in terms], axis=0)
+    spans *= spans > _NOISE * sizes
     allowed, halves = node_error(fitted, error) if error else inf, (len(terms) + 1) / 2
     rule = Rule.of(fitted, spans, allowed * _FOR_ROUNDING / halves, pdo, base)
     if error:
@@ -72,8 +76,7 @@ def card_of(
     else:
         is_shared = bool(fitted.network.target.labels)
         cuts = _cuts_of(terms, np.maximum(spans.max() if is_shared else spans, rule.units), bands)
-    sizes = sum(np.abs(each.samples).max(axis=0) for each in terms) / rule.units
-    if not (sizes + np.abs(rule.origin)).max() < _MOST_POINTS:
+    if not (sizes / rule.units + np.abs(rule.origin)).max() < _MOST_POINTS:
         hint = "ask for a larger error, or a smaller scale of points"
         raise InputError("this card's points would have over 14 digits", hint=hint)
     scored = [_scored(term, own, rule.per_node) for term, own in zip(terms, cuts, strict=True)]

@@ -83,6 +83,12 @@ def test_a_wide_network_is_a_small_graph_that_works_on_blocks_of_rows():
         np.testing.assert_allclose(found["y"], model.predict(rows)[:count], atol=1e-9)
 
 
+def test_columns_that_had_one_value():
+    rows = {"a": [1.0, 2, 4], "k": [3.5] * 3, "c": ["x"] * 3, "n": [7] * 3, "y": [0.0, 1, 3]}
+    model = random_model("model { inputs a, k, c, n: class; outputs y; layer * -> 1 }", rows)
+    check(model, rows | {"k": [1, 3.5, np.nan], "c": ["x", "", "z"], "n": [7, np.nan, 8]})
+
+
 def test_floats_agree_to_five_digits():
     check(case("two outputs"), wild_rows(4), "float", 1e-5)
 

@@ -129,6 +129,14 @@ def test_a_credit_score_has_its_scale_and_its_cut_off(positive):
     np.testing.assert_allclose(reader.predictions(shown[:, :1]), shown[:, 1:] / 100, atol=6e-4)
 
 
+def test_a_constant_model_is_its_start():
+    rows = {"x": np.linspace(0, 1, 50), "y": np.full(50, 2.0)}
+    model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
+    text = model.to_scorecard().markdown()
+    assert "No points for `x`" in text
+    assert errors(model, text, rows).max() < 1e-3
+
+
 def test_users_text_stays_text():
     source = "model { outputs y; layer * -> 1 }"
     labels = ["=1+1", "@SUM(A1)", "a | b", "`x` <b>", "empty", "two\nlines", "-5"]
