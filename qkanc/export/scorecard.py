@@ -9,16 +9,22 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.export.scorecard_axes import axes_of
-from qkanc.export.scorecard_bands import SLACK, Bands
+from qkanc.export.scorecard_bands import TypicalBands, WorstBands
 from qkanc.export.scorecard_extents import Curves, Extents
 from qkanc.export.scorecard_lines import Characteristic, Term, axis_term, banded, class_term
 from qkanc.export.scorecard_rule import Rule, kind_of, node_error
 from qkanc.model.fitted import Fitted
 
 BANDS, MOST_BANDS = 12, 200
-_CELLS_A_BAND, _MOST_CELLS = 32, 2000
+# The cells of an axis, for a number of bands and for an error.
+_FEWEST_CELLS, _CELLS_A_BAND, _MOST_CELLS = 384, 4, 2000
+# A band must lower the variance, in squared points, by this much, and by this share of what the
+# last band of any other input does.
+_LEAST_PRICE, _PRICE_SHARE = 0.01, 0.25
 # The share of a wanted error that whole points may cost.
 _FOR_ROUNDING = 0.2
+# A band with less than this share of the rows keeps near its middle.
+_RARE = 1e-3
 _MOST_POINTS = 1e14
 # A range that is a smaller share of the values than this comes from their rounding.
 _NOISE = 1e-11
@@ -63,9 +69,7 @@ def card_of(
 ) -> Card:
     _check(fitted, bands, error, pdo, base)
     bands = int(bands or BANDS)
-    terms = _terms(
-        fitted, _MOST_CELLS if error else min(max(bands, BANDS) * _CELLS_A_BAND, _MOST_CELLS)
-    )
+    terms = _terms(fitted, _MOST_CELLS if error else max(bands * _CELLS_A_BAND, _FEWEST_CELLS))
     spans = np.max([np.ptp(each.samples, axis=0) for each in terms], axis=0)
     sizes = np.sum([np.abs(each.samples).max(axis=0) for each in terms], axis=0)
     spans *= spans > _NOISE * sizes
@@ -74,12 +78,13 @@ def card_of(
     if error:
         cuts = _cuts_within(terms, np.maximum(allowed - rule.units * halves, allowed / 100))
     else:
-        is_shared = bool(fitted.network.target.labels)
-        cuts = _cuts_of(terms, np.maximum(spans.max() if is_shared else spans, rule.units), bands)
+        cuts = _cuts_of(terms, rule.units, bands)
     if not (sizes / rule.units + np.abs(rule.origin)).max() < _MOST_POINTS:
         hint = "ask for a larger error, or a smaller scale of points"
         raise InputError("this card's points would have over 14 digits", hint=hint)
-    scored = [_scored(term, own, rule.per_node) for term, own in zip(terms, cuts, strict=True)]
+    scored = [
+        _scored(term, own, rule.per_node, not error) for term, own in zip(terms, cuts, strict=True)
+    ]
     card = _added_up(rule, scored, error or inf)
     if error and (reached := float(rule.error(card.worst).max())) > error:
         hint = "ask for a larger error" + ", or a larger `--pdo`" * bool(pdo)
@@ -127,31 +132,39 @@ def _terms(fitted: Fitted, cells: int) -> list[Term]:
     return found
 
 
-def _choices(terms: list[Term], units: np.ndarray) -> dict[int, Bands]:
-    return {
-        at: Bands(Extents(term.cells.low / units, term.cells.high / units), term.axis.steps)
-        for at, term in enumerate(terms)
-        if term.axis
-    }
-
-
-# For a given number of lines, the sum of the errors is least if each input's goes with the root of
-# its range. Both ways to cut follow that.
-
-
 def _cuts_of(terms: list[Term], units: np.ndarray, most: int) -> list[np.ndarray]:
-    """At most so many bands for the input that matters most, and fewer for the others."""
-    cuts, choices = [np.zeros(1, int)] * len(terms), _choices(terms, units)
-    widest = max((each.coarsest for each in choices.values()), default=0)
-    for at, own in choices.items():
-        fair = np.sqrt(own.coarsest * widest) / most
-        cuts[at] = own.cuts(max(own.least_error(most) * SLACK, fair), most)
+    """At most so many bands for each input. One that matters less than another may get fewer."""
+
+    def bands(term: Term) -> TypicalBands:
+        assert term.axis
+        cells = slice(len(term.cells.low))
+        shares = None if term.shares is None else term.shares[cells]
+        return TypicalBands(term.samples[cells] / units, shares, term.axis.steps)
+
+    cuts, least = [np.zeros(1, int)] * len(terms), _LEAST_PRICE
+    prices = {}
+    for at in sorted(range(len(terms)), key=lambda at: -np.ptp(terms[at].samples / units)):
+        if terms[at].axis:
+            prices[at] = bands(terms[at]).price_of(most, least)
+            least = max(least, prices[at] * _PRICE_SHARE)
+    for at, price in prices.items():
+        cuts[at] = bands(terms[at]).cuts(max(price, least))
     return cuts
 
 
 def _cuts_within(terms: list[Term], allowed: np.ndarray) -> list[np.ndarray]:
-    """Few bands whose errors add up to no more than is allowed. What one leaves, the next gets."""
-    cuts, choices, left = [np.zeros(1, int)] * len(terms), _choices(terms, allowed), 1.0
+    """Few bands whose errors add up to no more than is allowed. What one leaves, the next gets.
+
+    The lines are fewest if each input's error goes with the root of its range.
+    """
+    choices = {
+        at: WorstBands(
+            Extents(term.cells.low / allowed, term.cells.high / allowed), term.axis.steps
+        )
+        for at, term in enumerate(terms)
+        if term.axis
+    }
+    cuts, left = [np.zeros(1, int)] * len(terms), 1.0
     for at in sorted(choices, key=lambda at: (len(terms[at].cells.low), choices[at].coarsest)):
         roots = sum(np.sqrt(each.coarsest) for each in choices.values())
         own = choices.pop(at)
@@ -162,11 +175,19 @@ def _cuts_within(terms: list[Term], allowed: np.ndarray) -> list[np.ndarray]:
     return cuts
 
 
-def _scored(term: Term, cuts: np.ndarray, per_node: np.ndarray) -> _Scored:
-    """Give each line the whole points nearest to the middle of its range. The lowest gets 0."""
+def _scored(term: Term, cuts: np.ndarray, per_node: np.ndarray, by_rows: bool) -> _Scored:
+    """Give each band the whole points nearest to its middle, or `by_rows` to its rows' mean.
+
+    The lowest line gets 0.
+    """
     count, axis = len(term.cells.low), term.axis
     singles = term.samples[count:]
-    middles = np.vstack([sum(term.cells.joined(cuts)) / 2, singles]) * per_node
+    middles = np.mean(term.cells.joined(cuts), axis=0)
+    if by_rows and axis and term.shares is not None:
+        shares = term.shares[:count, None]
+        sums = np.add.reduceat(shares * term.samples[:count], cuts[:-1]) + _RARE * middles
+        middles = sums / (np.add.reduceat(shares, cuts[:-1]) + _RARE)
+    middles = np.vstack([middles, singles]) * per_node
     left = middles.min(axis=0)
     points = np.rint(middles - left)
     line_of = np.r_[np.arange(len(cuts) - 1).repeat(np.diff(cuts)), np.arange(-len(singles), 0)]

@@ -68,8 +68,10 @@ def class_term(fitted: Fitted, curves: Curves, index: int) -> Term:
 def axis_term(fitted: Fitted, curves: Curves, axis: Axis) -> Term:
     cells = curves.extents(axis, axis.is_whole)
     loose = curves.extents(axis, False) if axis.is_whole else cells
-    samples = curves.along(axis, np.r_[axis.edges[:-1], nan])
-    known = marginal(fitted, axis.channel, axis.t(axis.channel, axis.edges[:-1]))
+    # Rows often lie on the ends of the domain, so the last cell is sampled at its end.
+    values = np.r_[axis.edges[:-2], axis.edges[-1] - axis.is_whole]
+    samples = curves.along(axis, np.r_[values, nan])
+    known = marginal(fitted, axis.channel, axis.t(axis.channel, values))
     shares = np.r_[known.shares, 0] if known else None
     text = "empty" if not axis.part or axis.column.fence == NO_FENCE else "empty, or taken as empty"
     return Term(axis.column, axis, cells, loose, [Line("empty", text)], samples, shares)

@@ -16,7 +16,7 @@ from qkanc.model.fitted import Fitted
 # The usual scaling of credit scores: 600 points at odds of 50 to 1, and 20 more to double them.
 PDO, BASE = 20.0, (600.0, 50.0)
 # The input that matters most spans from this many points to ten times as many.
-_FEWEST_POINTS = 50
+_FEWEST_POINTS = 100
 # A point of a factor is at most 1%.
 _LARGEST_FACTOR = 0.01
 _BY_HAND = Dialect(

@@ -129,6 +129,16 @@ def test_a_credit_score_has_its_scale_and_its_cut_off(positive):
     np.testing.assert_allclose(reader.predictions(shown[:, :1]), shown[:, 1:] / 100, atol=6e-4)
 
 
+def test_points_suit_the_values_that_the_rows_had():
+    """The middle of a band would be far off, since these values lie at their bands' ends."""
+    x = np.tile([0.25, 0.5, 2.5, 9.75], 30)
+    rows = {"x": x, "y": np.sqrt(x)}
+    model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
+    card = model.to_scorecard(bands=4)
+    assert errors(model, card.csv(), rows).max() < 0.03 < 0.3 < card.worst_error
+    assert errors(model, card.csv(), {"x": np.linspace(0, 11, 200)}).max() <= card.worst_error
+
+
 def test_a_constant_model_is_its_start():
     rows = {"x": np.linspace(0, 1, 50), "y": np.full(50, 2.0)}
     model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
@@ -173,6 +183,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         ("m.qkm --pdo 20", "log odds"),
         ("m.qkm --bands 999", "from 1 to 200"),
         ("m.qkm -o rows.csv", "did not write"),
+        ("m.qkm -o card.xlsx", ".md, .txt or .csv"),
     ],
 )
 def test_refusals(tmp_path, monkeypatch, capsys, words, message):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qkanc.api.models import Model
 
 _BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex", ".qkm": "qkm", ".onnx": "onnx"}
+_BY_ENDING |= {".md": "scorecard", ".csv": "scorecard"}
 _ENDINGS = {
     "c": (".c", ".h", ".inc"),
     "onnx": (".onnx",),
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to",
         choices=(*_ENDINGS, "qkm"),
-        help="may be left out if OUT ends in .c, .onnx, .tex or .qkm",
+        help="may be left out if OUT ends in .c, .onnx, .tex, .md, .csv or .qkm",
     )
     parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
     parser.add_argument("--name", help="for C, the NAME in NAME_predict (default: OUT's own)")
@@ -70,7 +71,8 @@ def _base(text: str) -> tuple[float, float]:
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
 
-    kind: Any = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
+    ending = Path(arguments.output or "").suffix.lower()
+    kind: Any = arguments.to or _BY_ENDING.get(ending)
     if kind is None:
         hint = f"add --to {', '.join(_ENDINGS)} or qkm"
         raise InputError("nothing says what to write", hint=hint)
@@ -78,6 +80,8 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, option) is not None and kind not in owners:
             owner = " or ".join(f"`--to {each}`" for each in owners)
             raise InputError(f"--{option} is for {owner}", hint="leave it out")
+    if kind == "scorecard" and ending not in ("", *_ENDINGS[kind]):
+        raise InputError(f"a scorecard is no {ending} file", hint="end OUT in .md, .txt or .csv")
     if kind in ("qkm", "onnx") and not arguments.output:
         raise InputError("a model cannot go to standard output", hint=f"add -o OUT.{kind}")
     if kind == "qkm":
