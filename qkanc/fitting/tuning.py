@@ -66,6 +66,8 @@ BRIEF_SWEEPS, BRIEF_GAIN, NOISE_FREE = 2, 0.2, 1e-4
 MEMBER_NODES, MOST_LANES = 32, 256
 # A trial holds out one of these folds of a sample, and one more for each bound that it is within.
 TRIAL_SAMPLE_ROWS, FOLDS, MOST_ROWS_FOR_ANOTHER_FOLD = 32_768, 5, (4000, 1500, 600, 400)
+# Errors fall about as the fourth root of the rows, so the fit has this share of a fold's excess.
+TRIAL_EXCESS = (1 - 1 / FOLDS) ** 0.25
 # The rows on which a fit by members is rounded.
 ROUNDING_ROWS = 16_384
 # Beyond these, Gauss-Newton is too slow: each output adds a pass over the rows to every Hessian.
