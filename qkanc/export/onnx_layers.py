@@ -8,7 +8,7 @@ from qkanc.curves.expression import variable
 from qkanc.export.onnx_graph import Graph
 from qkanc.export.torch_layers import CurveGroup, Layers
 
-# A network that holds more numbers than this for a row works on blocks of rows, to bound its memory.
+# A network that needs more numbers than this for a row works on blocks, to bound its memory.
 _MOST_NUMBERS, _BLOCK_ROWS = 256, 256
 
 

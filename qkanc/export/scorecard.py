@@ -215,16 +215,16 @@ def _scored(term: Term, cuts: np.ndarray, per_node: np.ndarray, by_rows: bool) -
 
 
 def _added_up(rule: Rule, scored: list[_Scored], wanted: float) -> Card:
-    """The card, with the start that makes its worst errors up and down alike."""
+    """The card. Its start leaves no bias, or for a `wanted` error is as far off up as down."""
     exact = rule.origin + sum(each.left for each in scored)
     worst, loose = np.sum([(each.worst, each.loose) for each in scored], axis=0)
-    start = np.rint(exact - worst.mean(axis=0))
-    # The last term is for the rounding of floating point, here and in the model.
+    moments = [each.moments for each in scored if each.moments is not None]
+    is_known = len(moments) == len(scored)
+    mean, variance = np.sum(moments, axis=0) if is_known else (0, 0)
+    start = np.rint(exact - (mean if is_known and wanted == inf else worst.mean(axis=0)))
+    # The margin is for the rounding of floating point, here and in the model.
     shift, margin = start - exact, 1e-6 + 1e-13 * np.abs(exact)
-    typical = None
-    if len(moments := [e.moments for e in scored if e.moments is not None]) == len(scored):
-        mean, variance = np.sum(moments, axis=0)
-        typical = np.sqrt((mean + shift) ** 2 + variance)
+    typical = np.sqrt((mean + shift) ** 2 + variance) if is_known else None
     worst, loose = (np.abs(each + shift).max(axis=0) + margin for each in (worst, loose))
     lines = [each.characteristic for each in scored]
     return Card(rule, start.astype(np.int64), lines, worst, loose, typical, wanted)

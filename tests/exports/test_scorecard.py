@@ -131,11 +131,11 @@ def test_a_credit_score_has_its_scale_and_its_cut_off(positive):
 
 def test_points_suit_the_values_that_the_rows_had():
     """The middle of a band would be far off, since these values lie at their bands' ends."""
-    x = np.tile([0.25, 0.5, 2.5, 9.75], 30)
+    x = np.tile([0.25, 1.5, 2.5, 9.75], 30)
     rows = {"x": x, "y": np.sqrt(x)}
     model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows).solve()
-    card = model.to_scorecard(bands=4)
-    assert errors(model, card.csv(), rows).max() < 0.03 < 0.3 < card.worst_error
+    card = model.to_scorecard(bands=6)
+    assert errors(model, card.csv(), rows).max() < 0.02 < 0.2 < card.worst_error
     assert errors(model, card.csv(), {"x": np.linspace(0, 11, 200)}).max() <= card.worst_error
 
 
