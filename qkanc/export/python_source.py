@@ -19,7 +19,7 @@ from qkanc.export.source_text import (
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Network
 
-_PYTHON = Dialect(
+PYTHON = Dialect(
     {
         **{name: f"math.{name}({{}})" for name in ("floor", "exp", "log", "sin", "cos")},
         "maximum": "max({}, {})",
@@ -86,7 +86,7 @@ def _function(
     first: Sequence[str] = (),
 ) -> str:
     """A Python function's source. A `{}` in `result` takes the first root; others form a list."""
-    lines, texts = statements(roots, names, _PYTHON)
+    lines, texts = statements(roots, names, PYTHON)
     if "{}" in result:
         result = result.format(texts.pop(0))
     ending = listed(f"return {result}[", texts, "]", 4) if texts else f"    return {result}"

@@ -148,7 +148,8 @@ def _cuts_of(terms: list[Term], units: np.ndarray, most: int) -> list[np.ndarray
             prices[at] = bands(terms[at]).price_of(most, least)
             least = max(least, prices[at] * _PRICE_SHARE)
     for at, price in prices.items():
-        cuts[at] = bands(terms[at]).cuts(max(price, least))
+        own = bands(terms[at])  # made again, since each holds a matrix of cells by cells
+        cuts[at] = own.cuts(own.price_of(most, least) if price < least else price)
     return cuts
 
 

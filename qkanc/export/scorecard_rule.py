@@ -10,6 +10,7 @@ import numpy as np
 
 from qkanc.curves.expression import Expr, variable
 from qkanc.export.classes import chances, values
+from qkanc.export.python_source import PYTHON
 from qkanc.export.source_text import Dialect, statements
 from qkanc.model.fitted import Fitted
 
@@ -19,17 +20,8 @@ PDO, BASE = 20.0, (600.0, 50.0)
 _FEWEST_POINTS = 100
 # A point of a factor is at most 1%.
 _LARGEST_FACTOR = 0.01
-_BY_HAND = Dialect(
-    {
-        **{name: f"{name}({{}})" for name in ("floor", "exp", "log", "sin", "cos")},
-        "maximum": "max({}, {})",
-        "minimum": "min({}, {})",
-        "clamp": "min(max({}, {}), {})",
-        "if_less": "({2} if {0} < {1} else {3})",
-    },
-    "{} = {}",
-    "{:.15g}".format,
-)
+_CALLS = {name: call.removeprefix("math.") for name, call in PYTHON.calls.items()}
+_BY_HAND = Dialect(_CALLS, PYTHON.assignment, "{:.15g}".format)
 
 Kind = Literal["amount", "factor", "odds", "custom"]
 

@@ -101,7 +101,8 @@ def random_model(source, rows, seed=0, off=()):
         lattice = lattice.without(wiring.points[index])
     levels = rng.integers(0, lattice.top + 1)
     changes = {"network": task.network, "recipe": task.recipe, "statistics": {}, "metrics": {}}
-    return Model(replace(_any_model().fitted, lattice=lattice, levels=levels, **changes))
+    changes |= {"lattice": lattice, "levels": levels, "calibration": None}
+    return Model(replace(_any_model().fitted, **changes))
 
 
 @cache
