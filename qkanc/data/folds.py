@@ -11,8 +11,11 @@ from qkanc.data.holdout import Division, Pick, Rule, SideSource, hash_rows, hash
 from qkanc.data.source import PiecedSource
 from qkanc.data.table import Column, Kind, Source
 
-# At random; at random, but with equal rows together; or each fold after all that it is trained on.
-Dealing = Literal["random", "grouped", "in order"]
+# At random; at random, but with equal rows together; or each fold after all that it is trained on,
+# or before it, in a table whose newest rows are at the top.
+Dealing = Literal["random", "grouped", "in order", "in reverse"]
+# The end of the table that has the newest rows.
+NEWEST: dict[Dealing, Pick] = {"in order": "last", "in reverse": "first"}
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,15 @@ def folds(
 ) -> Iterator[tuple[Source, Source]]:
     """For each fold, the rows to train on and the rows to score. Equal rows agree in `columns`.
 
-    In order, the rows are cut into one part more than `count`, and the first is never scored.
+    In order, the rows are cut into one part more than `count`, and the oldest is never scored.
     """
     assert isinstance(source, PiecedSource)
-    parts = count + (dealing == "in order")
+    parts = count + (dealing in NEWEST)
     shares = (Fraction(1, parts),) * (parts - 1)
-    pick: Pick = "random" if dealing == "grouped" else "last"
+    pick: Pick = "random" if dealing == "grouped" else NEWEST.get(dealing, "last")
     hashed = hashed_columns(source, columns) if dealing == "grouped" else {}
     kind = _Even if dealing == "random" else Rule
     division = Division(source, kind(shares, (pick,) * len(shares), hashed, seed, 0))
     for side in range(parts - count, parts):
-        others = range(side) if dealing == "in order" else set(range(parts)) - {side}
+        others = range(side) if dealing in NEWEST else set(range(parts)) - {side}
         yield SideSource(division, *others), SideSource(division, side)

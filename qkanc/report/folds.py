@@ -8,6 +8,7 @@ _DEALINGS = {
     "random": "random folds",
     "grouped": "random folds, with copies of a row together",
     "in order": "folds in order, each trained on the rows before it",
+    "in reverse": "folds in order, each trained on the rows below it",
 }
 
 

@@ -7,7 +7,7 @@ from qkanc.base import progress
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.base.seeds import derive
 from qkanc.data import Source
-from qkanc.data.folds import Dealing, folds
+from qkanc.data.folds import NEWEST, Dealing, folds
 from qkanc.language.spec import HoldoutSpec, Spec
 from qkanc.model.cross_validation import CrossValidation, Fold
 from qkanc.model.fitted import Fitted, finished
@@ -58,8 +58,11 @@ def cross_validate(task: Task, count: int, solver: Solver) -> CrossValidation:
 
 
 def _dealing(task: Task) -> Dealing:
-    if any(each.pick == "last" for each in task.recipe.holdouts):
-        return "in order"
+    picks = {each.set: each.pick for each in task.recipe.holdouts}
+    for pick in picks.get("test"), picks.get("validation"):
+        for dealing, newest in NEWEST.items():
+            if pick == newest:
+                return dealing
     copies = originals(task.sets["train"], task.network.target.names, task.weights["train"])
     return "random" if copies is None else "grouped"
 
@@ -70,8 +73,9 @@ def _task_on(task: Task, origin: Origin, rows: Source, dealing: Dealing) -> Task
     if any(term.set == "validation" for term in task.recipe.errors):
         sets["validation"] = origin.sources["validation"]
         for each in task.recipe.holdouts:
-            if each.set == "validation" and dealing == "in order":  # its rows lie in the future
-                sets["validation"] = HoldoutSpec(each.fraction, "last", Place(origin.spec.file))
+            if each.set == "validation" and dealing in NEWEST:  # its rows lie in the future
+                place = Place(origin.spec.file)
+                sets["validation"] = HoldoutSpec(each.fraction, NEWEST[dealing], place)
     return prepare(_for_folds(origin.spec, task), sets, task.recipe.seed, task.cluster)
 
 

@@ -50,13 +50,15 @@ def test_each_fold_is_a_training_of_its_own(parts):
     assert found.trivial["rmse"] == pytest.approx(np.mean(trivial))
 
 
-def test_time_order_is_kept_and_the_test_rows_take_no_part(parts):
-    rows = smooth_rows(200) | {"t": np.arange(200.0)}
-    source = (
-        "data { test = holdout(0.2, pick = last) }\nmodel { outputs y1; ignore t; layer 2 -> 1 }"
-    )
-    assert qkanc.compile(source=source, train=rows).cross_validate(3).dealing == "in order"
-    assert [[list(each["t"]) for each in pair] for pair in parts] == [
+@pytest.mark.parametrize(
+    ("pick", "way", "dealing"), [("last", 1, "in order"), ("first", -1, "in reverse")]
+)
+def test_time_order_is_kept_and_the_test_rows_take_no_part(parts, pick, way, dealing):
+    rows = smooth_rows(200) | {"t": np.arange(200.0)[::way]}
+    source = f"""data {{ test = holdout(0.2, pick = {pick}) }}
+        model {{ outputs y1; ignore t; layer 2 -> 1 }}"""
+    assert qkanc.compile(source=source, train=rows).cross_validate(3).dealing == dealing
+    assert [[sorted(each["t"]) for each in pair] for pair in parts] == [
         [list(range(start)), list(range(start, start + 40))] for start in (40, 80, 120)
     ]
 
