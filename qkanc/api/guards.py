@@ -20,7 +20,7 @@ Inputs = Iterable[PathLike | None]
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 _SIGNATURE = re.compile(r"\A.*ritten by qkanc| · qkanc</title>")
-_ADDED = re.compile(r"(p|low|baseline)\(")
+_ADDED = re.compile(r"(p|low|high|baseline|contribution)\(")
 _ANOTHER = "name another file to write"
 _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 
@@ -75,7 +75,8 @@ def check_predictions_output(
     """Raise if `path` does not hold predictions, unless `force` is set.
 
     Those of another model are a `.csv` file of one column, apart from any `p(…)`. Columns
-    that are `kept` may come first, unless the file could then be a table to train on.
+    that are `kept` may come first, unless the file could then be a table to train on. A file
+    with a column after those that `predict` adds has been edited, so it is not replaced.
     """
     if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
         return
@@ -83,13 +84,15 @@ def check_predictions_output(
 
     header, _, rows = _start_of(path).replace("\0", "").partition("\n")
     first, *others = names = next(csv.reader([header]), None) or [""]
-    copies = [f"given({name})" if name in outputs else name for name in kept]
+    copies = [f"given({name})" if fold(name) in map(fold, outputs) else name for name in kept]
     plain = list(takewhile(lambda name: not _ADDED.match(name), names))
-    if kept and list(map(fold, plain)) == list(map(fold, copies + outputs)):
-        if plain != names or not set(model_inputs) <= set(names):
+    if added := names[len(plain) :]:
+        is_ours = plain[-len(outputs) :] == outputs or added[-1].startswith("contribution(")
+        if is_ours and all(map(_ADDED.match, added)):
             return
-    elif plain != names and (plain == outputs or names[-1].startswith("contribution(")):
-        return
+    elif kept and list(map(fold, names)) == list(map(fold, copies + outputs)):
+        if not set(model_inputs) <= set(names):
+            return
     is_lone = all(name.startswith("p(") for name in others) and first not in model_inputs
     is_lone = is_lone and (bool(others) or not re.search(r"[,;\t|]|\d \d", f"{first}\n{rows}"))
     if names != outputs and not (is_lone and (others or Path(path).suffix.lower() == ".csv")):

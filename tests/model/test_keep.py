@@ -89,3 +89,15 @@ def test_only_its_own_output_is_replaced(predict, command):
     assert not Path("other.csv").exists()
     for keep in "id", "id,x1,x2":
         assert "be lost" in command(*words, written("old.csv", rows), "--keep", keep, status=2)
+
+
+def test_added_columns_tell_its_own_output_unless_more_follow(predict, command):
+    rows = {"id": [1, 2], "x1": [0, 1], "x2": [0, 1], "Y1": [5, 6]}
+    words = "predict", "m.qkm", written("new.csv", rows), "-o", "out.csv"
+    for _ in range(2):
+        command(*words, "--keep", "id,Y1", "--interval", "0.9")
+    command(*words, "--interval", "0.9")
+    edited = Path("out.csv").read_text().replace("\n", ",checked\n")
+    Path("out.csv").write_text(edited)
+    assert "be lost" in command(*words, "--interval", "0.9", status=2)
+    assert Path("out.csv").read_text() == edited
