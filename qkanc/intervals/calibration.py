@@ -52,6 +52,10 @@ class Calibration:
     def rows(self) -> float:
         return min(each.rows for each in self.outputs)
 
+    @property
+    def is_usable(self) -> bool:
+        return round(self.rows) >= FEWEST_ROWS
+
     def ends(
         self,
         network: Network,
@@ -59,15 +63,20 @@ class Calibration:
         channels: np.ndarray,
         nodes: np.ndarray,
         doubts: np.ndarray,
+        factors: np.ndarray,
         level: float,
     ) -> np.ndarray:
-        """Rows by outputs by 2. The nodes have standard errors of their own, the `doubts`."""
+        """Rows by outputs by 2. The nodes have standard errors of their own, the `doubts`.
+
+        Each row's errors are larger than the held-out ones by one of the `factors`.
+        """
         doubts = doubts * np.log((1 + level) / (1 - level)) * 3**0.5 / np.pi  # a logistic quantile
         axes, pairs = (
             axes_of(network),
             zip(self.outputs, _centres(self.gauge, nodes).T, strict=True),
         )
         errors = np.stack([own.ends(axes, channels, at, level) for own, at in pairs], axis=1)
+        errors *= factors[:, None, None]
         low, high = (
             _centres(self.gauge, nodes + sign * doubts) + errors[:, :, end]
             for end, sign in enumerate((-1, 1))

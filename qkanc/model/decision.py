@@ -31,7 +31,9 @@ class Decision:
             held = f"has {len(target.labels)} classes" if target.labels else "is a number"
             what = "positive class" if threshold is None else "threshold"
             hint = "leave it out" if target.labels else "leave it out, or declare it `: class`"
-            raise InputError(f"`{target.names[0]}` {held}, and a {what} is for two", place, hint)
+            raise InputError(
+                f"`{target.names[0]}` {held}, and a {what} is for two classes", place, hint
+            )
         index = self.positive if positive is None else _index(target, positive, place)
         # The other class alone changes no prediction.
         standing = self.threshold if index == self.positive else round(1 - self.threshold, 15)

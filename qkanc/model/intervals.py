@@ -6,13 +6,10 @@ from qkanc.base.errors import InputError, Place
 from qkanc.data import Selection, Table
 from qkanc.intervals.errors import FEWEST_ROWS
 from qkanc.kernels.scaler import Scaler
-from qkanc.kernels.stack import stack_of
+from qkanc.model.extrapolation import doubts_of
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.prediction import Predictor
 from qkanc.network.rows import channel_columns, target_columns, weight_column
-
-# How far inside a domain the model is probed, as shares of a row's distance outside.
-_PROBES = 0.25, 0.5, 1.0
 
 
 class Intervals:
@@ -29,11 +26,11 @@ class Intervals:
         if not (calibration := fitted.calibration and fitted.calibration.get()):
             raise InputError(
                 "this model has no held-out errors for intervals: it was saved by an older qkanc, "
-                "or its training was cut short",
+                "its training was cut short, or it was exported with too few rows",
                 place,
                 f"train it again, or update it with {FEWEST_ROWS} rows or more",
             )
-        if round(calibration.rows) < FEWEST_ROWS:
+        if not calibration.is_usable:
             raise InputError(
                 f"intervals need the errors of {FEWEST_ROWS} rows, and this model has those of "
                 f"{calibration.rows:.0f}",
@@ -49,9 +46,10 @@ class Intervals:
             return np.empty((*nodes.shape, 2))
         network, loss = self._fitted.network, self._fitted.recipe.loss
         columns = channel_columns(network, table)
-        channels, doubts = self._scaler.bind(columns).scale_all(), self._doubts(columns)
+        channels = self._scaler.bind(columns).scale_all()
+        doubts = doubts_of(self._fitted, self._scaler, columns)
         with np.errstate(over="ignore"):
-            return self._calibration.ends(network, loss, channels, nodes, doubts, self._level)
+            return self._calibration.ends(network, loss, channels, nodes, *doubts, self._level)
 
     def score(self, rows: Selection, weight: str | None) -> Metrics:
         """The share of the targets that are held, and the mean width, over all the outputs."""
@@ -64,37 +62,3 @@ class Intervals:
             sums += np.mean(figures, axis=1) @ weights
         coverage, width = (sums[:2] / sums[2]).tolist() if sums[2] else (None, None)
         return {"coverage": coverage, "width": width}
-
-    def _doubts(self, columns: list[np.ndarray]) -> np.ndarray:
-        """How far the nodes may be off in rows outside the domains.
-
-        That is how far off the model's way of going on would be inside, at its worst rate over the
-        same distance. For a clamped input it is the output's change, and for a trend its bend.
-        """
-        network, rows = self._fitted.network, len(columns[0])
-        bounded = {
-            at: column
-            for at, each in enumerate(network.channels)
-            if (column := network.inputs[each.input]).kind in ("number", "date")
-            if not (each.marks_empty or each.scaling.is_cycle) and column.high > column.low
-        }
-        reach, doubts = np.zeros(rows), np.zeros((rows, network.target.width))
-        for at, column in bounded.items():
-            beyond = np.maximum(column.low - columns[at], columns[at] - column.high)
-            np.fmax(reach, beyond / (column.high - column.low), out=reach)
-        if not len(outside := np.flatnonzero(reach)):
-            return doubts
-        columns, times = [each[outside] for each in columns], np.maximum(reach[outside], 1)
-
-        def nodes_at(share: float) -> np.ndarray:
-            moved = list(columns)
-            for at, column in bounded.items():
-                edge = np.clip(columns[at], column.low, column.high)
-                moved[at] = edge + (columns[at] - edge) * (share / times)
-            channels = self._scaler.bind(moved).scale_all()
-            return stack_of(network.wiring).forward(channels.T, self._fitted.points)[-1]
-
-        twice = 2 * nodes_at(0)
-        bends = [np.abs(nodes_at(share) + nodes_at(-share) - twice) / share for share in _PROBES]
-        doubts[outside] = np.max(bends, axis=0) * times[:, None]
-        return doubts

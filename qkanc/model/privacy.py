@@ -60,7 +60,7 @@ def _cleaned(text: str, key: str, moved: dict[str, str], names: Collection[objec
 def for_prediction(fitted: Fitted) -> Fitted:
     """A copy of the model that only predicts: no statistics, source, metrics or history."""
     network, schema, loss = fitted.network, fitted.recipe.schema, fitted.recipe.loss
-    own = {*network.target.names, *(each.name for each in network.inputs)}
+    own = {*network.target.names, *network.given_names}
     # Unused columns lose their names but keep their positions, for tables without a header.
     columns = tuple(name if name in own else f"\0{at}" for at, name in enumerate(schema.columns))
     formats = {name: each for name, each in schema.formats.items() if name in own}
@@ -74,6 +74,8 @@ def for_prediction(fitted: Fitted) -> Fitted:
         # Other rows may have taught a category that has no share, so it must keep its point.
         inputs = tuple(replace(e, shares=tuple(s or 1e-300 for s in e.shares)) for e in inputs)
     calibration = fitted.calibration and fitted.calibration.get()
+    if calibration and not calibration.is_usable:  # it would only tell the errors of its few rows
+        calibration = None
     return Fitted(
         replace(network, inputs=inputs, target=target),
         fitted.lattice,

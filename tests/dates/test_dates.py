@@ -185,3 +185,15 @@ def test_an_estimator_forecasts():
             stream.partial_fit(part[["day"]], part["y"])
     assert miss(whole, later[["day"]]) < 1
     assert miss(stream, later[["day"]]) < 10
+
+
+def test_a_level_that_has_wandered_widens_the_forecast_though_it_ended_flat():
+    table = rows(0, 8 * 365)
+    years, later = np.arange(len(table)) / 365, {"day": pd.to_datetime(["2028-12-31"])}
+    wandering = np.interp(years, range(6), [0, 8, -8, 8, -8, 0])
+    steady, unsteady = (
+        np.ptp(trained(ONE_LAYER, table.assign(y=table["y"] + each)).predict_interval(later, 0.9))
+        for each in (0, wandering)
+    )
+    assert 3.3 < steady < 6  # the noise alone needs 3.3
+    assert unsteady > 2 * steady

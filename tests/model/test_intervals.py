@@ -229,6 +229,7 @@ def test_too_few_rows_are_refused_until_there_are_more():
     model = trained(rows(12))
     with pytest.raises(InputError, match="errors of 20 rows, and this model has those of 12"):
         model.predict_interval(rows(5))
+    assert model.for_prediction().fitted.calibration is None
     assert held(model.update(rows(12, 1)), rows(2000, 99)).mean() > 0.75
 
 
