@@ -126,7 +126,8 @@ def _importance_table(explanation: Explanation, full: bool) -> "Table":
         share = [f"{each.share:.1%}", "█" * round(_BAR * each.share / longest)]
         own = explanation.effects_of(each.input) if place < MOST_EFFECTS else []
         ends = [
-            extremes(effect, explanation.units, explanation.shown) or ("", "") for effect in own
+            extremes(effect, explanation.effect_units, explanation.shown) or ("", "")
+            for effect in own
         ]
         rows.append([each.name, *share, *(ends[0] if len(own) == 1 else ("", ""))])
         if len(own) > 1:
@@ -134,7 +135,7 @@ def _importance_table(explanation: Explanation, full: bool) -> "Table":
             rows += ([name, "", "", *words] for name, words in zip(parts, ends, strict=True))
     if others := ranked[len(shown) :]:
         rows.append([f"… {len(others):,} more", f"{sum(e.share for e in others):.1%}", "", "", ""])
-    title = f"What moves {explanation.units.subject()} from the average"
+    title = f"What moves {explanation.effect_units.subject()} from the average"
     return table(title, ["input", "share", "", "lowest", "highest"], rows, right=[1])
 
 
@@ -142,7 +143,7 @@ def show_explanation(explanation: Explanation, formula: FormulaText, full: bool)
     fitted, units, ranked = explanation.fitted, explanation.units, explanation.scores
     metrics = all_metrics(explanation)
     pairs = [
-        [" and ".join(each.names), units.change(each.strength, signed=False)]
+        [" and ".join(each.names), explanation.effect_units.change(each.strength, signed=False)]
         for each in explanation.pairs
         if each.strength
     ]

@@ -43,6 +43,11 @@ class Explanation(Behaviour):
         return Units.of(self.fitted)
 
     @cached_property
+    def effect_units(self) -> Units:
+        """With an exposure, effects are of the rate, and scores of the count."""
+        return self.units.for_rate(float(self.mean.max()))
+
+    @cached_property
     def scores(self) -> list[Score]:
         """How the model does beside the trivial one, on the fairest rows first."""
         return scores(self.fitted, self.evidence)

@@ -105,7 +105,7 @@ def _importance(explanation: Explanation) -> Markup | None:
 def _effect_cards(explanation: Explanation, columns: Sequence[int]) -> Iterator[Markup]:
     effects, ranked = explanation.effects, explanation.importances
     widest = max(np.ptp(each.changes[:, columns]) for each in effects)
-    drawer = EffectCards(explanation.units, columns, widest, explanation.origin != "domains")
+    drawer = EffectCards(explanation.effect_units, columns, widest, explanation.origin != "domains")
     shares = {each.input: f"{each.share:.0%}" if each.share >= 0.005 else "<1%" for each in ranked}
     first = {each.input for each in ranked[: _open_inputs(explanation)]}
     cards: dict[bool, list[Markup]] = {True: [], False: []}
@@ -120,7 +120,7 @@ def _effect_cards(explanation: Explanation, columns: Sequence[int]) -> Iterator[
 
 
 def _effects(explanation: Explanation) -> Iterator[Markup]:
-    units, views = explanation.units, [explanation.shown]
+    units, views = explanation.effect_units, [explanation.shown]
     if not units.are_chances:
         views = [[each] for each in range(min(len(units.series), _MOST_OUTPUTS))]
     for columns in views:
@@ -156,7 +156,7 @@ def _effects(explanation: Explanation) -> Iterator[Markup]:
 def _pairs(explanation: Explanation) -> Iterator[Markup]:
     if not (pairs := explanation.pairs):
         return
-    units, shown = explanation.units, explanation.shown
+    units, shown = explanation.effect_units, explanation.shown
     cards = (
         card(
             " and ".join(each.names),

@@ -16,7 +16,7 @@ from qkanc.model.contributions import Contributions
 from qkanc.model.fitted import Fitted
 from qkanc.model.prediction import Predictor
 from qkanc.network.network import spell
-from qkanc.network.rows import count_lines
+from qkanc.network.rows import count_lines, log_exposures
 from qkanc.report.behaviour import answers_of
 from qkanc.report.evidence import INTERVAL_LEVEL, intervals_of, label_of
 from qkanc.report.factors import EMPTY, scale_of
@@ -103,18 +103,15 @@ class RowExplanation:
 
     def steps(self, column: int, most: int | None = _MOST_STEPS) -> list[Step]:
         """The largest contribution first. Under a link, each step depends on those before it."""
-        names, baseline, answers = (
-            self._contributor.names,
-            self._contributor.baseline,
-            self._answers,
-        )
-        sizes = np.abs(answers(baseline + self._parts) - answers(baseline[None]))[:, column]
-        if (
-            self.fitted.network.target.exposure
-        ):  # the rest are then steps of the count, not the rate
-            sizes[names.index(self.fitted.network.target.exposure)] = np.inf
+        names, answers = self._contributor.names, self._answers
+        network, start, parts = self.fitted.network, self._contributor.baseline, self._parts.copy()
+        if exposure := network.target.exposure:  # so the steps are of the count, not the rate
+            offset = log_exposures(network.target, self.table)[0]
+            parts[names.index(exposure)] -= offset
+            start, parts = start + offset, parts[: len(network.inputs)]
+        sizes = np.abs(answers(start + parts) - answers(start[None]))[:, column]
         order = np.argsort(-sizes, kind="stable")
-        totals = answers(np.cumsum([baseline, *self._parts[order]], axis=0))[:, column].tolist()
+        totals = answers(np.cumsum([start, *parts[order]], axis=0))[:, column].tolist()
         steps = [
             Step(names[index], self.cell(names[index]) or EMPTY, *totals[at : at + 2])
             for at, index in enumerate(order)
@@ -163,7 +160,8 @@ class RowExplanation:
 
     def notes(self) -> list[str]:
         target = self.fitted.network.target
-        unit = f", for one unit of {target.exposure}" * bool(target.exposure)
+        exposure = target.exposure and self.cell(target.exposure)
+        unit = f", for this row's {target.exposure} of {exposure}" if exposure else ""
         found = [
             f"The start is the prediction with every input at its average effect{unit}.",
             "The steps describe the model, not cause and effect.",

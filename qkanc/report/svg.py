@@ -144,6 +144,8 @@ def _label(value: float, largest: float) -> str:
             return short.replace("-", "−") + letter
     mantissa, _, power = f"{value:.12e}".partition("e")
     ways = [f"{value:.12g}", f"{mantissa.rstrip('0').rstrip('.')}e{int(power)}"]
+    if value and largest < 1e-3:  # or one axis would have both ways
+        del ways[0]
     return (ways[0] if len(ways[0]) <= 6 else min(ways, key=len)).replace("-", "−")
 
 
@@ -186,8 +188,10 @@ class Axes:
         return marks
 
     def y_ticks(self, size: float = 11, labels: bool = True) -> list[Markup]:
-        marks = []
-        for value, words in ticks(self.up, max(int(self.height // 24), 4)):
+        marks, found = [], ticks(self.up, max(int(self.height // 24), 4))
+        # A label that ran off the canvas would lose its sign.
+        size = min([size, *((self.left - 7) / (1.1 * width_of(words)) for _, words in found)])
+        for value, words in found:
             y = float(self.y(value))
             marks.append(tag("path", d=f"M{self.left:.1f} {y:.1f}h{self.width}", stroke=WASH))
             if labels:

@@ -190,7 +190,7 @@ def details(fitted: Fitted, units: Units, ranked: list[Score]) -> Iterator[str]:
         yield "With so few rows, these figures are rough."
     if first.is_refitted:
         yield "It was then trained again with those rows too."
-    if first.trivial is None:
+    if all(each.trivial is None for each in ranked):
         yield "Give a table with the target to see it beside a trivial model."
     for other in (each for each in ranked if each.standing == "unknown"):
         yield (

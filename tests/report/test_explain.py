@@ -169,6 +169,10 @@ def test_ticks_say_where_they_are(span):
         assert float(plain) == pytest.approx(value, rel=1e-12, abs=0)
 
 
+def test_small_ticks_are_written_one_way():
+    assert [words for _, words in ticks((-6e-5, 1.1e-4), 4)] == ["−5e−5", "0", "5e−5", "1e−4"]
+
+
 def test_names_stay_text_everywhere(tmp_path, capsys):
     model, rows = nasty_model()
     assert main(["explain", *saved(model, rows, tmp_path), "-o", str(tmp_path / "r.html")]) == 0

@@ -134,3 +134,16 @@ def test_counts_are_judged_by_deviance_beside_one_rate():
     rate = amount(model.predict(rows).sum() / rows["years"].sum(), 4)
     assert f"y per unit of years from its average of {rate}" in model.report(rows).html
     assert model.explain_row(rows, 2).steps(0)[-1].after == pytest.approx(model.predict(rows)[1])
+
+
+def test_a_small_rate_is_written_for_many_units():
+    rows = table().assign(years=np.tile([5e3, 2e4], 100))
+    rows["y"] = np.random.default_rng(0).poisson(rows["years"] * 2e-4 * np.exp(rows["a"]))
+    source = SOURCE.format("").replace("mse", "poisson")
+    model = qkanc.compile(source=source.replace("test =", "exposure = years; test ="), train=rows)
+    model = model.solve()
+    rate = amount(1e4 * model.predict(rows).sum() / rows["years"].sum(), 4)
+    assert f"y per 10,000 units of years from its average of {rate}" in model.report(rows).html
+    assert model.explain_row(rows, 2).steps(0)[0].before == pytest.approx(
+        2e4 * np.exp(model.baseline)
+    )
