@@ -20,7 +20,7 @@ Inputs = Iterable[PathLike | None]
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 _SIGNATURE = re.compile(r"\A.*ritten by qkanc| · qkanc</title>")
-_ADDED = re.compile(r"(p|baseline)\(")
+_ADDED = re.compile(r"(p|low|baseline)\(")
 _ANOTHER = "name another file to write"
 _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 

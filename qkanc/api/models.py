@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 from warnings import warn
 
 import numpy as np
@@ -44,6 +44,7 @@ from qkanc.model import model_file
 from qkanc.model.choice import Choice
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.history import BatchError
+from qkanc.model.intervals import Intervals
 from qkanc.model.journal import Stage
 from qkanc.model.one_row import OneRow
 from qkanc.model.prediction import Predictor
@@ -57,6 +58,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.export.scorecard_text import Scorecard
     from qkanc.model.contributions import Contributions
     from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
@@ -323,8 +325,7 @@ class Model:
             return outputs
         counted = [self.predictor.counted_outputs(each) for each in self.input_rows(data).batches()]
         tally, parts = sum((own for _, own in counted), Tally()), [own for own, _ in counted]
-        for line in count_lines(vars(tally) | {"empty": 0, "filled": 0, "forecast": 0}):
-            warn(RowsWarning(line), stacklevel=3)
+        _warn_of(tally, calls=2)
         if len(parts) == 1:
             return parts[0]
         return np.concatenate([np.empty((0, self.fitted.network.target.width)), *parts])
@@ -336,6 +337,23 @@ class Model:
             return self.classes[self.predictor.classes(outputs)]
         values = self.predictor.values(outputs)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def intervals(self, level: float) -> Intervals:
+        return Intervals(self.fitted, level, self._place)
+
+    def predict_interval(self, data: Data, level: float = 0.9) -> np.ndarray:
+        """Rows by 2: the ends of a range that holds this share of the targets.
+
+        With several outputs it is rows by outputs by 2, and each output has a range of its own.
+        """
+        intervals, tally, parts = self.intervals(level), Tally(), []
+        for table in self.input_rows(data).batches():
+            outputs, own = self.predictor.counted_outputs(table)
+            parts.append(intervals.of(table, outputs))
+            tally += own
+        _warn_of(tally)
+        ends = np.concatenate([np.empty((0, len(self.outputs), 2)), *parts])
+        return ends[:, 0] if len(self.outputs) == 1 else ends
 
     def predict_proba(self, data: Data) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes`."""
@@ -382,15 +400,21 @@ class Model:
         tables = self.input_rows(data).batches()
         return sum((self.predictor.counted_outputs(table)[1] for table in tables), Tally())
 
-    def score(self, data: Data) -> Metrics:
-        """The metrics on these rows: errors, row counts, and for classes accuracy, F1 and so on."""
+    def score(self, data: Data, interval: float | None = None) -> Metrics:
+        """The metrics on these rows: errors, row counts, and for classes accuracy, F1 and so on.
+
+        With the level of an `interval`, also its `coverage` of the targets and its mean `width`.
+        """
         from qkanc.model.metrics import score_rows
 
+        intervals = None if interval is None else self.intervals(interval)
         source = self.open(data)
         for note in source.notes:
             warn(RowsWarning(str(note)), stacklevel=2)
         weight = weight_in(source, self.fitted.recipe.weight)
-        return score_rows(self.fitted, labelled_rows(self.fitted.network, source, weight), weight)
+        rows = labelled_rows(self.fitted.network, source, weight)
+        metrics = score_rows(self.fitted, rows, weight)
+        return metrics | intervals.score(rows, weight) if intervals else metrics
 
     def formula(self, clamped: bool = True) -> Any:
         """A SymPy expression in the columns' names and units; a dict of them for several nodes.
@@ -448,17 +472,50 @@ class Model:
 
         return torch_module(*trained(self.fitted))
 
+    def to_scorecard(
+        self,
+        bands: int | None = None,
+        error: float | None = None,
+        *,
+        pdo: float | None = None,
+        base: tuple[float, float] | None = None,
+    ) -> "Scorecard":
+        """A model of one layer as whole points, with at most so many `bands` or within an `error`.
+
+        For log odds, `pdo` points double the odds, and `base` is a total with the odds at it.
+        """
+        from qkanc.export.scorecard import card_of
+        from qkanc.export.scorecard_text import Scorecard
+
+        return Scorecard(card_of(self.fitted, bands, error, pdo, base))
+
+    @overload
+    def export(
+        self, to: Literal["onnx"], *, precision: Literal["double", "float"] = ...
+    ) -> bytes: ...
+
+    @overload
     def export(
         self,
-        to: Literal["c", "torch", "python", "latex"],
+        to: Literal["c", "torch", "python", "latex", "scorecard"],
         *,
-        name: str = "model",
-        precision: Literal["double", "float"] = "double",
-        digits: int = 5,
-    ) -> str:
-        """Stand-alone source code. `name` and `precision` apply to C, and `digits` to LaTeX."""
+        name: str = ...,
+        precision: Literal["double", "float"] = ...,
+        digits: int = ...,
+    ) -> str: ...
+
+    def export(
+        self, to: str, *, name: str = "model", precision: str = "double", digits: int = 5
+    ) -> str | bytes:
+        """A stand-alone file. `name` is for C, `precision` for C and ONNX, `digits` for LaTeX."""
         from qkanc.export.targets import source_in
 
+        if to == "onnx":
+            from qkanc.export.onnx_model import onnx_file
+
+            return onnx_file(self.fitted, self.classes, precision)
+        if to == "scorecard":
+            return self.to_scorecard().markdown()
         return source_in(to, self.fitted, name, precision, digits)
 
     def update(
@@ -560,6 +617,11 @@ def retrained(
     if test is not None:
         fitted = replace(fitted, metrics={**fitted.metrics, "test": Model(fitted).score(test)})
     return _finished(Model(fitted, batches=batches))
+
+
+def _warn_of(tally: Tally, calls: int = 1) -> None:
+    for line in count_lines(vars(tally) | {"empty": 0, "filled": 0, "forecast": 0}):
+        warn(RowsWarning(line), stacklevel=2 + calls)
 
 
 def _finished(model: Model) -> Model:

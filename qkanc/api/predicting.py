@@ -26,12 +26,14 @@ class Extras:
     probabilities: bool = False
     contributions: bool = False
     keep: Sequence[str] = ()
+    interval: float | None = None
 
 
 def write_predictions(model: Model, data: Data, file: BinaryIO, extras: Extras) -> Tally:
     """Write a line for each row, a batch at a time, and count the rows that were unusual."""
     if extras.probabilities:
         model.require_classes()
+    intervals = None if extras.interval is None else model.intervals(extras.interval)
     source, tally = model.open(data, labelled=False), Tally()
     kinds: dict[str, Kind] = model.fitted.network.input_kinds
     kept = {_KEPT + (own := require_column(source, name)): own for name in extras.keep}
@@ -42,6 +44,11 @@ def write_predictions(model: Model, data: Data, file: BinaryIO, extras: Extras) 
         outputs, own = model.predictor.counted_outputs(table)
         tally += own
         found = _predictions(model, outputs, extras)
+        if intervals:
+            for name, ends in zip(
+                model.outputs, intervals.of(table, outputs).swapaxes(0, 1), strict=True
+            ):
+                found |= {f"low({name})": ends[:, 0], f"high({name})": ends[:, 1]}
         if extras.contributions:
             found |= _contributions(model, table)
         copies = {}

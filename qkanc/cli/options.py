@@ -62,6 +62,10 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, metavar="P", help=words)
 
 
+def add_interval(parser: argparse.ArgumentParser, words: str) -> None:
+    parser.add_argument("--interval", type=float, metavar="LEVEL", help=f"{words}, such as 0.9")
+
+
 def add_cluster(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cluster", metavar="ADDRESS", help="work on this Dask scheduler")
 

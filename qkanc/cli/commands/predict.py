@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--probabilities", action="store_true", help="add a column for each class's probability"
     )
+    options.add_interval(parser, "add the ends of a range that holds this share of the targets")
     parser.add_argument(
         "--contributions",
         action="store_true",
@@ -63,7 +64,9 @@ def run(arguments: argparse.Namespace) -> int:
         check_predictions_output(
             arguments.output, inputs, model.inputs, model.outputs, arguments.force, arguments.keep
         )
-    extras = Extras(arguments.probabilities, arguments.contributions, arguments.keep)
+    extras = Extras(
+        arguments.probabilities, arguments.contributions, arguments.keep, arguments.interval
+    )
     with (
         replacing(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer) as file
     ):
