@@ -1,5 +1,6 @@
 """Which methods a search runs, and in what order."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from math import ceil
 
@@ -19,6 +20,7 @@ from qkanc.circuits.stabilisers.beams import cheapest_routes, realise
 from qkanc.circuits.stabilisers.clifford import Cliffords
 from qkanc.circuits.stabilisers.game import UntanglingGame
 from qkanc.circuits.stabilisers.plain import PlainSearch
+from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.stabilisers.untangling import Untangler
 from qkanc.circuits.task.findings import GIVEN, Findings
 from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive
@@ -35,11 +37,11 @@ DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
 class AgentRun:
     """One run of an agent's methods, which offer their circuits to `findings`."""
 
-    def __init__(self, findings: Findings, seed: int) -> None:
+    def __init__(self, findings: Findings, seed: int, known: Sequence[Plan] = ()) -> None:
+        self._known = known
         self.findings, self.problem = findings, findings.problem
         self.random = np.random.default_rng(derive(seed, "search"))
         self.learning: Learning | None = None
-        self.notes: list[str] = []
         self._depth_beam = max(round(_DEPTH_BEAM * min(self.problem.effort, 1)), 64)
         self.cliffords = Cliffords(self.problem)
 
@@ -62,7 +64,7 @@ class AgentRun:
         best, rival = self.findings.best, self.findings.best_miss
         if self.problem.noise and best.reached and rival and rival.rank[1] < best.rank[1]:
             way_out = "raise `tolerance`" if self.problem.target.spectrum else "lower `fidelity`"
-            self.notes.append(
+            self.findings.note(
                 "This noise is so strong that a circuit which misses the target does better: "
                 f"one with {rival.circuit.cx} two-qubit gates has fidelity {rival.fidelity:.6g}. "
                 f"To allow it, {way_out}."
@@ -93,13 +95,14 @@ class AgentRun:
         if problem.has_rotations:
             self._fit_angles()
         elif not self._with_fixed_gates():
+            findings.ran_out("Exhaustive search")
             self._ddqn(Ddqn(moves="gates"), None, None)
 
     def _untangle(self) -> None:
         findings, problem = self.findings, self.problem
         if problem.qubits <= _POLISHED_UP_TO:
             self._follow_entropy()
-        PlainSearch(findings, self.cliffords, self.random).run()
+        PlainSearch(findings, self.cliffords, self.random).run(self._known)
         if _POLISHED_UP_TO < problem.qubits <= MAX_QUBITS and not findings.best.reached:
             self._follow_entropy()  # it can do with fewer kinds of one-qubit gate
 
@@ -123,7 +126,7 @@ class AgentRun:
             hint = "list `gates` without rx, ry and rz, or leave `agent` out"
             raise InputError("exhaustive search cannot try every angle", place, hint)
         if not exhaust(self.findings, settings.states):
-            self.notes.append(
+            self.findings.note(
                 f"Exhaustive search stopped at its limit of {settings.states:,} states, "
                 "so there may be a better circuit."
             )

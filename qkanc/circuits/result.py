@@ -1,17 +1,23 @@
 """Running a search, and its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
+from numpy.random import default_rng
+
 from qkanc.base.errors import Located, Place
 from qkanc.base.files import PathLike, write_text
+from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
 from qkanc.circuits.agents import AgentRun
 from qkanc.circuits.core.circuit import Circuit
 from qkanc.circuits.core.drawing import draw
+from qkanc.circuits.layout import placed
 from qkanc.circuits.learning.episodes import METHOD, Learning
 from qkanc.circuits.learning.network import Design
+from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.task.device import device_for
 from qkanc.circuits.task.findings import Findings, Found
 from qkanc.circuits.task.problem import SearchProblem, resolve
@@ -143,16 +149,20 @@ def run(search: Search, seed: int | None = None, design: Design | None = None) -
     with serial_blas:
         target = load_target(search.target.value, search.target.place)
         device = device_for(search.coupling, target.qubits)
-        findings = Findings(problem := resolve(search, target))
-        done = AgentRun(findings, seed).follow(search.agent, design)
+        layout: Sequence[int] | None = None
+        plans: Sequence[Plan] = ()
+        if search.layout is None:
+            layout, plans = placed(search, target, device, default_rng(derive(seed, "layout")))
+        findings = Findings(problem := resolve(search, target, layout))
+        done = AgentRun(findings, seed, plans).follow(search.agent, design)
 
-    def placed(found: Found) -> Found:
+    def on_device(found: Found) -> Found:
         if problem.sites == tuple(range(device.qubits)):
             return found
         return replace(found, circuit=found.circuit.on(problem.sites, device.qubits))
 
     if (learning := done.learning) and learning.greedy:
-        learning = replace(learning, greedy=placed(learning.greedy))
-    found = problem, placed(findings.best), list(map(placed, findings.successful)), learning
-    layout = problem.sites[: target.qubits]
-    return SearchOutcome(*found, seed, perf_counter() - start, tuple(done.notes), layout)
+        learning = replace(learning, greedy=on_device(learning.greedy))
+    found = problem, on_device(findings.best), list(map(on_device, findings.successful)), learning
+    ends = problem.sites[: target.qubits]
+    return SearchOutcome(*found, seed, perf_counter() - start, tuple(findings.notes), ends)

@@ -17,13 +17,6 @@ def renamed(state: Sequence[int], axes: np.ndarray) -> list[int]:
     return [syndrome(state, q, pauli) for q, own in enumerate(axes.tolist()) for pauli in own]
 
 
-def in_old_names(route: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """A route for the renamed state, as one for the state itself."""
-    names, route = np.column_stack([0 * axes[:, 0], axes, axes[:, 0] ^ axes[:, 1]]), route.copy()
-    route[:, 1::2] = names[route[:, ::2], route[:, 1::2]]
-    return route
-
-
 def graph_form(state: Sequence[int]) -> tuple[list[int], np.ndarray]:
     """Each qubit's neighbours, and the axes in which the state is that graph's state."""
     qubits = len(state) // 2

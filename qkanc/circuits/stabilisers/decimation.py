@@ -21,7 +21,8 @@ _X_AXIS, _Z_AXIS, _CLOCK = -3, -2, -1
 _EDGE = 1024  # the cost of an edge
 _SHORTLIST = 2  # times the width: the moves that are made, and simplified, at each step
 _BRANCHES = 12  # the most moves from one graph
-_STARTS, _HEATING = 32, 12
+_STARTS, _HEATING = 32, 40  # graphs that are annealed to begin with, and from what heat
+_POWER = 0.8  # of each degree in a graph's cost, so that finishing a qubit counts for more
 
 
 @jitted
@@ -59,7 +60,9 @@ def _complement(graph: np.ndarray, qubit: int, near: np.ndarray) -> None:
 
 
 @jitted
-def _simplify(graph: np.ndarray, is_css: bool, heat: int, dice: np.ndarray, near: np.ndarray) -> int:
+def _simplify(
+    graph: np.ndarray, is_css: bool, heat: int, dice: np.ndarray, near: np.ndarray
+) -> int:
     """One pass of free moves, which may each add up to `heat` edges. Returns the edges removed."""
     words, qubits = len(graph) - 3, graph.shape[1]
     removed, first = 0, roll(dice, qubits)
@@ -192,25 +195,32 @@ def _advance(
 class Decimation:
     """The beam for one state. That of a CSS state, in its CSS axes, keeps to CX gates."""
 
-    power = 1.0
-    heat = _HEATING
-
     def __init__(self, state: Sequence[int], is_css: bool, random: np.random.Generator) -> None:
         neighbours, axes = graph_form(state)
         self._qubits, self._is_css = len(neighbours), is_css
         self._graph = np.vstack([packed(neighbours, self._qubits).T, axes.T, 0 * axes[:, 0]])
         self._dice = random.integers(1 << 62, size=1)
-        self.work = 0
+        self._near = np.empty(self._qubits, np.int64)
+        _settle(self._graph, is_css, _HEATING, self._dice, self._near)
+
+    @property
+    def work(self) -> float:
+        """The work of `route` for each unit of width, in units of about a nanosecond."""
+        qubits, words = self._qubits, len(self._graph) - 3
+        edges = int(np.bitwise_count(self._graph[:words].view(np.uint64)).sum()) // 2
+        step = qubits**2 * (1 + words / 2) + edges * (30 + 3 * words * edges / qubits) + 1500
+        return step * (qubits + edges / 3)
 
     def route(self, width: int, haste: float = 0.0) -> np.ndarray:
         """`haste` is the cost, in edges, of making one qubit wait one gate."""
         qubits, words, is_css = self._qubits, len(self._graph) - 3, self._is_css
         graphs = np.repeat(self._graph[None], min(width, _STARTS), axis=0)
-        for graph in graphs:
-            _settle(graph, is_css, self.heat, self._dice, np.empty(qubits, np.int64))
-        edges = np.bitwise_count(graphs[:, :words].view(np.uint64)).sum(axis=(1, 2), dtype=int) // 2
-        weights = (np.arange(qubits) ** self.power * _EDGE / 2).astype(np.int64)
-        costs, late, history = edges * _EDGE, round(haste * _EDGE), []
+        for graph in graphs[1:]:
+            _settle(graph, is_css, _HEATING, self._dice, self._near)
+        degrees = np.bitwise_count(graphs[:, :words].view(np.uint64)).sum(axis=1, dtype=int)
+        edges = degrees.sum(axis=1) // 2
+        weights = (np.arange(qubits) ** _POWER * _EDGE / 2).astype(np.int64)
+        costs, late, history = weights[degrees].sum(axis=1), round(haste * _EDGE), []
         while edges.all():
             best = np.full((len(graphs), _BRANCHES, 4), -(1 << 40))
             _propose(graphs, is_css, late, self._dice, best)
@@ -218,8 +228,6 @@ class Decimation:
             guesses = costs[parents] - best[parents, branches, 0]
             chosen = np.argsort(guesses, kind="stable")[: _SHORTLIST * width]
             parents, moves = parents[chosen], best[parents[chosen], branches[chosen]]
-            self.work += len(graphs) * qubits**2 * (2 + words) + 60_000
-            self.work += len(parents) * int(edges[0] * (30 + 2 * words * edges[0] / qubits) + 500)
             graphs, marks = graphs[parents], np.empty((len(parents), 3), np.int64)
             _advance(graphs, moves, is_css, weights, self._dice, marks)
             costs = (marks[:, 1] + late * graphs[:, _CLOCK].sum(axis=1)) * (marks[:, 0] > 0)

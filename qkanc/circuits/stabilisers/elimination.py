@@ -39,8 +39,8 @@ def _gathered(
         child, parent = sites[index], sites[parents[index]]
         if child != root and child in paulis:
             if parent not in paulis:
-                paulis[parent] = X
-                yield child, _other(paulis[child]), parent, X
+                paulis[parent] = paulis[child]
+                yield child, _other(paulis[child]), parent, paulis[child]
             yield child, paulis.pop(child), parent, _other(paulis[parent])
 
 

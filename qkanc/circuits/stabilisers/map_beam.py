@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qkanc.circuits.stabilisers.elimination import eliminated
-from qkanc.circuits.stabilisers.routes import as_route, moved, packed
+from qkanc.circuits.stabilisers.routes import X, Z, as_route, moved, packed
 from qkanc.circuits.stabilisers.scoring import Scorer
 from qkanc.circuits.stabilisers.sweeps import KINDS, Sweeps
 
@@ -19,7 +19,9 @@ TIE = 0.002  # a `haste` that chooses the shallower of routes that are otherwise
 class MapBeam:
     """The beam for one device and one scorer. `work` counts what its searches have done."""
 
-    def __init__(self, sweeps: Sweeps, scorer: Scorer, random: np.random.Generator) -> None:
+    def __init__(
+        self, sweeps: Sweeps, scorer: Scorer, random: np.random.Generator, is_css: bool = False
+    ) -> None:
         self.sweeps, self.scorer, self.work = sweeps, scorer, 0
         costs = scorer.costs(sweeps)
         self._table = (costs * _UNIT).astype(np.int64) + random.integers(_SALT, size=costs.shape)
@@ -27,21 +29,31 @@ class MapBeam:
         pairs, kinds = np.divmod(np.arange(KINDS * len(sweeps.pairs)), KINDS)
         first, second = sweeps.pairs[pairs].T
         self.moves = np.column_stack([first, kinds // 3 + 1, second, kinds % 3 + 1])
+        # A CSS state, in its CSS axes, keeps to CX gates.
+        is_kept = (self.moves[:, 1] * self.moves[:, 3] == X * Z) | (not is_css)
+        self._kept, self.moves = np.flatnonzero(is_kept), self.moves[is_kept]
 
-    def route(self, state: Sequence[int], width: int, haste: float = TIE) -> np.ndarray | None:
-        """A route from these syndromes. `haste` is the cost of making one qubit wait one gate."""
+    def route(
+        self, state: Sequence[int], width: int, haste: float = TIE, limit: float = np.inf
+    ) -> np.ndarray | None:
+        """A route from these syndromes. `haste` is the cost of making one qubit wait one gate.
+
+        Elimination finishes it if the beam stalls, or its work passes `limit`.
+        """
         sweeps, qubits = self.sweeps, self.sweeps.device.qubits
         states = np.ascontiguousarray(packed(state, qubits).T)[None]
-        clocks = np.zeros((1, qubits), np.int64)
+        clocks, kinds = np.zeros((1, qubits), np.int64), len(self.moves) // len(sweeps.pairs)
         lowest = int(self._table[np.arange(len(self._table)), sweeps.entropies(states)[0]].sum())
         seen, history = {lowest}, list[tuple[np.ndarray, np.ndarray]]()
         best = 0, 0  # the length of the route to the lowest cost, and its place in the beam
-        while lowest and len(history) < best[0] + _PATIENCE:
+        while lowest and len(history) < best[0] + _PATIENCE and self.work < limit:
             self.work += len(states) * sweeps.work + 150_000
             totals = sweeps.outlook(states, self._table)
+            if totals.shape[1] > len(self._kept):
+                totals = totals.take(self._kept, axis=1)
             ends = clocks[:, sweeps.pairs]
             waits = clocks.sum(axis=1)[:, None] + np.abs(ends[..., 0] - ends[..., 1])
-            ranks = totals + np.repeat((waits * (haste * _UNIT)).astype(np.int64), KINDS, axis=1)
+            ranks = totals + (waits * (haste * _UNIT)).astype(np.int64).repeat(kinds, axis=1)
             if not totals.all():
                 ranks[totals != 0] = np.iinfo(np.int64).max
             chosen = _fresh(totals.ravel(), ranks.ravel(), seen, width * self.scorer.shortlist)

@@ -1,40 +1,58 @@
-"""The searches for a stabiliser state that need no learning, and how they share the work."""
+"""Plain search for a stabiliser target: routes from the planner, offered as circuits."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from qkanc.circuits.stabilisers.clifford import Cliffords
-from qkanc.circuits.stabilisers.elimination import eliminated
-from qkanc.circuits.stabilisers.map_beam import MapBeam
+from qkanc.circuits.stabilisers.given import route_of
+from qkanc.circuits.stabilisers.planner import Plan, Planner
 from qkanc.circuits.stabilisers.routes import syndromes_of
-from qkanc.circuits.stabilisers.scoring import Scorer, sweeps_over
+from qkanc.circuits.stabilisers.scoring import Scorer
 from qkanc.circuits.stabilisers.spelling import spelt
+from qkanc.circuits.synthesis.drafts import REWRITTEN
 from qkanc.circuits.task.findings import Findings
 
-_BEAM_WORK, _WIDEST = 1e9, 1024
+_SPELT_GATES = 1000  # two-qubit gates, in all the routes of one size that are made into circuits
 
 
 class PlainSearch:
     """Finds routes for a stabiliser target, and offers their circuits to `findings`."""
 
-    def __init__(self, findings: Findings, cliffords: Cliffords, random: np.random.Generator):
+    def __init__(
+        self, findings: Findings, cliffords: Cliffords, random: np.random.Generator
+    ) -> None:
         self.findings, self.problem, self.cliffords = findings, findings.problem, cliffords
         assert self.problem.tableau is not None
-        self.random, self.state = random, syndromes_of(self.problem.tableau)
+        self.state = syndromes_of(self.problem.tableau)
+        self.planner = Planner(self.state, self.problem.device, self.problem.by_depth, random)
 
-    def offer(self, route: np.ndarray | None, method: str) -> None:
-        for circuit in () if route is None else spelt(self.cliffords, route):
-            self.findings.offer(circuit.gates, method)
-
-    def run(self) -> None:
-        route = eliminated(self.state, self.problem.device)
-        if route is not None and len(route):
-            self.follow(Scorer())
-        self.offer(route, "elimination of qubits")
+    def run(self, known: Sequence[Plan] = ()) -> None:
+        problem, planner = self.problem, self.planner
+        if not planner.is_possible:
+            self.findings.note("The map has no path between some qubits that are entangled.")
+            return
+        if not planner.fewest:
+            self._offer([Plan(np.zeros((0, 4), int), "one-qubit gates")])
+            return
+        if (given := route_of(problem.target.operations, self.state, problem.device)) is not None:
+            known = [Plan(given, REWRITTEN), *known]
+        self._offer(planner.plans(problem.effort, known))
+        if planner.is_cut_short and self.findings.best.circuit.cx > planner.fewest:
+            self.findings.ran_out("The search for this stabiliser state")
 
     def follow(self, scorer: Scorer) -> None:
-        """Run a narrow beam, and then the widest that the budget allows."""
-        beam = MapBeam(sweeps_over(self.problem.device, self.random), scorer, self.random)
-        if (route := beam.route(self.state, 1)) is not None:
-            width = min(_BEAM_WORK / (len(route) * beam.sweeps.work + 1), _WIDEST)
-            self.offer(route, scorer.method)
-            self.offer(beam.route(self.state, int(width * self.problem.effort) + 1), scorer.method)
+        """Run the beam on the map with another scorer, in the budget that plain scoring has."""
+        if self.planner.is_possible and self.planner.fewest:
+            self._offer(self.planner.guided(scorer, self.problem.effort))
+
+    def _offer(self, plans: Iterable[Plan]) -> None:
+        """Offer the best routes, and worse ones only while the gates can make none of them."""
+        size, spent, least = self.planner.size, 0, None
+        for plan in sorted(plans, key=size):
+            if least is not None and (size(plan)[0] > least or spent > _SPELT_GATES):
+                return
+            spent += len(plan.route)
+            for circuit in spelt(self.cliffords, plan.route):
+                if self.findings.offer(circuit.gates, plan.method) and least is None:
+                    least = size(plan)[0]

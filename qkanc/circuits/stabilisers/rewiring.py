@@ -14,6 +14,7 @@ Gates are an array [end, gate], in the circuit's order; end 0 is the control. La
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from qkanc.circuits.task.device import Device
 _SPARE_GATES = 64
 _OPTIONS = 1 << 11  # the most places for a gate that one step looks at
 _CHANCES = 1 << 30
+_STRETCH = 2e8  # of work in one compiled call, since Ctrl-C waits for its end
 
 
 @jitted
@@ -156,27 +158,29 @@ def _survey(
 
 @jitted
 def _anneal(
-    start: np.ndarray,
+    held: np.ndarray,
+    counts: np.ndarray,
     task: tuple,
     steps: int,
     heats: np.ndarray,
     prices: np.ndarray,
     dice: np.ndarray,
-    best: np.ndarray,
-) -> int:
-    """Write the best circuit to `best`, and return its length.
+    lowest: float,
+) -> float:
+    """Go on from the first circuit `held`, and keep the best as the second. Return its cost.
 
-    `prices` are those of a layer in the annealing and in choosing the best, with a gate at 1.
+    `counts` has their lengths. `prices` are those of a layer, in the annealing and in choosing the
+    best, with a gate at 1.
     """
     target, zeros, coupled = task
-    count, qubits, room = start.shape[1], len(target), best.shape[1]
+    start, best = held[0], held[1]
+    count, qubits, room = counts[0], len(target), best.shape[1]
     gates, trial = np.empty_like(best), np.empty_like(best)
     labels, marks = np.empty((2, qubits), np.int64), np.empty((2, room), np.int64)
     new_marks, scratch = np.empty_like(marks), np.empty(max(qubits + 1, room), np.int64)
     options, table = np.empty((_OPTIONS, 2), np.int64), np.zeros(4 * _OPTIONS, np.int16)
     clocks = np.empty(qubits, np.int64)
-    energy = lowest = np.inf
-    fewest = length = count
+    energy, length = np.inf, count
     for gate in range(count):
         trial[0, gate], trial[1, gate] = start[0, gate], start[1, gate]
     for step in range(steps):
@@ -200,7 +204,8 @@ def _anneal(
                 continue
             if p:
                 p, q = (q, p) if side else (p, q)
-                most = count - length + (allowed - energy >= 1 and count + 2 < room) * 2
+                may_grow = allowed - energy + prices[0] / 4 >= 1 and count + 2 < room
+                most = count - length + 2 * may_grow
                 found = _options(trial, length, labels, side, p, coupled, scratch, options)
                 one, two = _mend(options, found, q, most, table, dice)
                 if one < 0:
@@ -218,12 +223,13 @@ def _anneal(
         gates, trial, marks, new_marks = trial, gates, new_marks, marks
         count, energy = length, length + prices[0] * smooth
         if count + prices[1] * depth < lowest:
-            lowest, fewest = count + prices[1] * depth, count
+            lowest, counts[1] = count + prices[1] * depth, count
             for gate in range(count):
                 best[0, gate], best[1, gate] = gates[0, gate], gates[1, gate]
-        if not count:
-            break
-    return fewest
+    counts[0] = count
+    for gate in range(count):
+        start[0, gate], start[1, gate] = gates[0, gate], gates[1, gate]
+    return lowest
 
 
 class Rewiring:
@@ -237,11 +243,12 @@ class Rewiring:
         for qubit, others in enumerate(device.neighbours):
             self._coupled[qubit, others] = True
 
-    def steps_in(self, work: float, route: np.ndarray) -> int:
-        return int(work / (150 + 9 * len(route) + 8 * len(self._target))) + 1
-
     def shortened(
-        self, route: np.ndarray, work: float, heats: tuple[float, float], prices: tuple[float, float]
+        self,
+        route: np.ndarray,
+        work: float,
+        heats: tuple[float, float],
+        prices: tuple[float, float],
     ) -> np.ndarray:
         """The best route seen while the heat falls from one value to the other."""
         gates = np.where(route[:, 1] == Z, route[:, ::2].T, route[:, 2::-2].T)[:, ::-1]
@@ -249,9 +256,14 @@ class Rewiring:
         labels = np.empty((2, len(self._target)), np.int64)
         _pull_back(gates, len(route), self._target, labels)
         zeros = self._random.integers(1, 1 << 62, len(self._target)) * (labels[0] == 0)
-        best = np.empty((2, len(route) + _SPARE_GATES), np.uint16)
+        held = np.empty((2, 2, len(route) + _SPARE_GATES), np.uint16)
+        held[0, :, : len(route)], counts, lowest = gates, np.array([len(route), 0]), np.inf
         task, dice = (self._target, zeros, self._coupled), self._random.integers(1 << 62, size=1)
-        steps = self.steps_in(work, route)
-        count = _anneal(gates, task, steps, np.array(heats), np.array(prices), dice, best)
-        controls, targets = best[:, :count][:, ::-1].astype(np.int64)
+        stretches = int(work / _STRETCH) + 1
+        steps = int(work / stretches / (180 + 11 * len(route) + 10 * len(self._target))) + 1
+        for ends in pairwise(np.linspace(*heats, stretches + 1)):
+            schedule = np.array(ends), np.array(prices, float)
+            lowest = _anneal(held, counts, task, steps, *schedule, dice, lowest)
+        count = counts[1]
+        controls, targets = held[1, :, :count][:, ::-1].astype(np.int64)
         return np.column_stack([controls, [Z] * count, targets, [X] * count]).astype(np.int64)

@@ -55,6 +55,14 @@ class Findings:
         self._seen: dict[object, Found] = {}
         self.best = judge(problem, Circuit(problem.qubits), "empty circuit")
         self._seen[()] = self.best
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
+
+    def ran_out(self, method: str) -> None:
+        """Tell the user that a method stopped for its budget, and not because it had finished."""
+        self.note(f"{method} used up its budget, so a higher `effort` may find a better circuit.")
 
     def offer(self, gates: Iterable[Gate], method: str) -> Found | None:
         """Simulate and record a circuit. Return its figures, or None if it is not permitted."""

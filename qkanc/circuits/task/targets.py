@@ -104,12 +104,12 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.W(qubits=n):
             return _pure(np.bitwise_count(np.arange(1 << n)) == 1, place)
         case vocabulary.ClusterState(qubits=n):
-            return from_tableau(graph_state(vocabulary.LineMap(n).pairs(), n))
+            return _graph(tuple(vocabulary.LineMap(n).pairs()), n)
         case vocabulary.GraphState(edges=edges):
             if isinstance(edges.value, vocabulary.CouplingMap) or edges.value:
                 graph = listed(edges)
                 if graph.qubits <= MAX_STABILISER_QUBITS:
-                    return from_tableau(graph_state(graph.pairs, graph.qubits))
+                    return _graph(graph.pairs, graph.qubits)
             message = f"a graph has some edges, and at most {MAX_STABILISER_QUBITS} qubits"
             raise InputError(message, place, "write `graph([[0, 1], [1, 2]])`")
         case vocabulary.Stabilisers(generators=Path() as path):
@@ -131,6 +131,19 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
 def from_tableau(tableau: Tableau, operations: Sequence[Operation] = ()) -> TargetState:
     state = tableau.amplitudes() if tableau.qubits <= MAX_QUBITS else np.zeros(0, complex)
     return TargetState(state, state[None], None, operations, tableau)
+
+
+def _graph(edges: vocabulary.Pairs, qubits: int) -> TargetState:
+    """A graph state, with the circuit that defines it if it is too large to search thoroughly."""
+    opening = [Operation("h", (), (qubit,)) for qubit in range(qubits)]
+    layers, busy = {}, [0] * qubits  # each edge takes the first layer that is free at both ends
+    for a, b in edges:
+        layers[a, b] = layer = ~(taken := busy[a] | busy[b]) & (taken + 1)
+        busy[a], busy[b] = busy[a] | layer, busy[b] | layer
+    circuit = opening + [
+        Operation("cz", (), edge) for edge in sorted(edges, key=layers.__getitem__)
+    ]
+    return from_tableau(graph_state(edges, qubits), circuit * (qubits > MAX_QUBITS))
 
 
 def _pure(
