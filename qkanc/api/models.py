@@ -56,6 +56,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.export.c_integer import IntegerC
     from qkanc.model.contributions import Contributions
     from qkanc.report.explanation import Explanation
     from qkanc.report.svg import Picture
@@ -378,17 +379,27 @@ class Model:
 
         return torch_module(*trained(self.fitted))
 
+    def to_integer_c(
+        self, name: str = "model", scales: Mapping[str, float] | None = None
+    ) -> "IntegerC":
+        """C in integers alone, with its size and worst error. `scales` has any columns' own."""
+        from qkanc.export.c_integer import integer_c
+
+        return integer_c(self.fitted, name, scales or {}, lambda d: self.input_rows(d).whole())
+
     def export(
         self,
         to: Literal["c", "torch", "python", "latex"],
         *,
         name: str = "model",
-        precision: Literal["double", "float"] = "double",
+        precision: Literal["double", "float", "int"] = "double",
         digits: int = 5,
     ) -> str:
         """Stand-alone source code. `name` and `precision` apply to C, and `digits` to LaTeX."""
         from qkanc.export.targets import source_in
 
+        if (to, precision) == ("c", "int"):
+            return self.to_integer_c(name).source
         return source_in(to, self.fitted, name, precision, digits)
 
     def update(

@@ -7,6 +7,8 @@ from hashlib import blake2b
 from typing import TypeVar
 from unicodedata import normalize
 
+from qkanc.base.errors import InputError
+
 Key = TypeVar("Key", bound=Hashable)
 Mark = TypeVar("Mark", bound=Hashable)
 
@@ -65,6 +67,12 @@ def identifiers(wanted: Mapping[Key, tuple[str, str]], taken: Collection[str]) -
         return "_".join(filter(None, words))
 
     return _distinct(wanted, identifier, taken)
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        hint = "use letters, digits and _, and begin with a letter"
+        raise InputError(f"`{name}` cannot begin the name of a C function", hint=hint)
 
 
 def c_name(stem: str) -> str:

@@ -1,7 +1,6 @@
 """A trained model as one C99 file that needs only libm, and allocates nothing."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -16,23 +15,23 @@ from qkanc.data.selection import LARGEST
 from qkanc.export import c_names, c_templates
 from qkanc.export.c_categories import look_up_source
 from qkanc.export.c_tables import LayerTable, layer_tables
+from qkanc.export.c_text import c_enum, c_file, c_function
 from qkanc.export.classes import chances, choice
 from qkanc.export.source_text import Dialect, function_name, indented, listed, statements
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Input, Network, spell
 
+_PRECISIONS = 'give "double", "float" or "int"'
+
 
 def c_source(fitted: Fitted, name: str = "model", precision: str = "double") -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-        hint = "use letters, digits and _, and begin with a letter"
-        raise InputError(f"`{name}` cannot begin the name of a C function", hint=hint)
+    c_names.require_name(name)
     if precision not in ("double", "float"):
-        raise InputError(f"the precision is {precision!r}", hint='give "double" or "float"')
+        raise InputError(f"the precision is {precision!r}", hint=_PRECISIONS)
     if precision == "float":
         _require_floats(fitted.network)
     writer = _CWriter(fitted, name, precision)
-    blocks = [*writer.declarations(), *writer.definitions(), "#endif\n#endif"]
-    return "\n\n".join(block.strip("\n") for block in blocks) + "\n"
+    return c_file([*writer.declarations(), *writer.definitions()])
 
 
 def _require_floats(network: Network) -> None:
@@ -107,7 +106,7 @@ class _CWriter:
         counts = {"INPUTS": len(inputs), "OUTPUTS": len(target.names)}
         counts |= {"CLASSES": len(target.labels)} if target.labels else {}
         yield self.fill(listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };"))
-        yield _enum(
+        yield c_enum(
             "Places in `in` and in `out`.",
             [
                 (self.enums["in", each.name, ""], index, _about(each))
@@ -119,7 +118,7 @@ class _CWriter:
             ],
         )
         if self.codes:
-            yield _enum(
+            yield c_enum(
                 "Categories. A value is a hash of the text, so later models keep it.",
                 [
                     (self.category(column, text), self.codes[text], c_names.string(text))
@@ -127,7 +126,7 @@ class _CWriter:
                     for text in texts
                 ],
             )
-        yield '#ifdef __cplusplus\nextern "C" {\n#endif'
+        yield c_templates.BEFORE_PROTOTYPES
         what = "The label, coded as a class input is" if target.labels else "Each output's value"
         yield self.fill(f"// {what}.\nvoid @_predict(const $ *in, $ *out);")
         if target.labels:
@@ -144,7 +143,7 @@ class _CWriter:
             )
         if self.codes:
             yield self.fill("// An enum's text, or null.\nconst char *@_text($ code);")
-        yield self.fill("#ifdef __cplusplus\n}\n#endif\n\n#ifndef @_DECLARATIONS")
+        yield self.fill(c_templates.AFTER_PROTOTYPES)
 
     def definitions(self) -> Iterable[str]:
         yield "#include <math.h>\n#include <stdint.h>"
@@ -174,7 +173,7 @@ class _CWriter:
         window = part.window(t)
         lines, (start, *texts) = statements([window.start, *window.values], {t: "t"}, self.dialect)
         lines += [f"weights[{index}] = {text};" for index, text in enumerate(texts)]
-        return _function(
+        return c_function(
             f"// {part}: the weights of the points with a say at t. Returns the first of them.\n"
             f"static int @_{function_name(part)}($ t, $ *weights)",
             [*lines, f"return (int){start};"],
@@ -228,7 +227,7 @@ class _CWriter:
         lines += [f"for (int k = 0; k < {width}; k++)", f"    out[k] = layer{last}[k];"]
         if not any("in[" in line for line in lines):
             lines.append("(void)in;")
-        return _function("static void @_nodes(const $ *in, $ *out)", lines)
+        return c_function("static void @_nodes(const $ *in, $ *out)", lines)
 
     def _layer_calls(self, layers: Sequence[LayerTable]) -> list[str]:
         lines, first = [], 0
@@ -248,32 +247,21 @@ class _CWriter:
         first = [f"$ y[{target.width}];", "@_nodes(in, y);"]
         if not target.labels:
             values = self._stores(self.loss.link(nodes), names, "out")
-            yield _function(predict, [*_refusal("@_OUTPUTS"), *first, *values])
+            yield c_function(predict, [*_refusal("@_OUTPUTS"), *first, *values])
             return
         labels = (self.category(target.names[0], label) for label in target.labels)
         table = listed("static const $ labels[] = {", labels, "};").split("\n")
         lines, (index,) = statements([choice(nodes, self.cut)], names, self.dialect)
         choose = f"out[0] = labels[(int){index}];"
-        yield _function(predict, [*table, *_refusal("1"), *first, *lines, choose])
+        yield c_function(predict, [*table, *_refusal("1"), *first, *lines, choose])
         shares = self._stores(chances(nodes, self.loss), names, "out")
-        yield _function(
+        yield c_function(
             "void @_probabilities(const $ *in, $ *out)", _refusal("@_CLASSES") + first + shares
         )
 
 
 def _refusal(count: str) -> list[str]:
     return [f"if (@_refuses(in, out, {count}))", "    return;"]
-
-
-def _function(head: str, lines: Iterable[str]) -> str:
-    return f"{head}\n{{\n{indented(lines)}\n}}"
-
-
-def _enum(comment: str, members: Sequence[tuple[str, int, str]]) -> str:
-    lines = [f"{name} = {value}," for name, value, _ in members]
-    width = max(map(len, lines))
-    noted = (f"{line:{width}} // {own[2]}" for line, own in zip(lines, members, strict=True))
-    return f"// {comment}\nenum {{\n{indented(noted)}\n}};"
 
 
 def _about(column: Input) -> str:

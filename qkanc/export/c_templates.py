@@ -19,6 +19,9 @@ OPENING = """\
 #define @_INCLUDED
 """
 
+BEFORE_PROTOTYPES = '#ifdef __cplusplus\nextern "C" {\n#endif'
+AFTER_PROTOTYPES = "#ifdef __cplusplus\n}\n#endif\n\n#ifndef @_DECLARATIONS"
+
 CURVES = """\
 // Control point k of a curve is low + step * @_levels[first + k].
 struct @_curve {{

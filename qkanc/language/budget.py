@@ -19,7 +19,11 @@ class Budget(Builtin, ABC):
     @property
     @abstractmethod
     def limit(self) -> int:
-        """The most bits, or variables, that the model may have."""
+        """The most that the model may have, in its `unit`."""
+
+    @property
+    def most_bits(self) -> int:
+        return self.limit
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,24 @@ class Bits(Budget):
     @property
     def limit(self) -> int:
         return self.count
+
+
+@dataclass(frozen=True)
+class Bytes(Budget):
+    """At most this many bytes in the table of the integer C: levels, gains, heights and scales."""
+
+    name = "bytes"
+    unit = "bytes"
+
+    count: int = option(doc="the most bytes of the table", low=1, high=10**8)
+
+    @property
+    def limit(self) -> int:
+        return self.count
+
+    @property
+    def most_bits(self) -> int:
+        return 8 * self.count
 
 
 @dataclass(frozen=True)
@@ -53,4 +75,4 @@ class Chip(Budget):
         return {"zephyr": 32, "pegasus": 24}[self.topology]
 
 
-BUDGETS = Bits, Chip
+BUDGETS = Bits, Bytes, Chip

@@ -1,0 +1,1 @@
+"""A network as one table of packed integers: what the integer C reads, and a budget counts."""
