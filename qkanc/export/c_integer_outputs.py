@@ -8,7 +8,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError
 from qkanc.curves.expression import Expr, variable
-from qkanc.export.fixed_point import POSITION_BITS, FixedLayer
+from qkanc.export.fixed_point import POSITION_BITS, VALUE_BITS, FixedLayer, too_wild
 from qkanc.model.fitted import Fitted
 from qkanc.packing.layout import LayerRecord
 from qkanc.packing.polynomials import exponential, logarithm
@@ -118,6 +118,8 @@ def _numbers(
 def _in_octaves(layer: FixedLayer) -> tuple[LayerRecord, np.ndarray, int]:
     """The record for nodes that are logarithms to base 2, their errors, and their spare bits."""
     bits = layer.point_bits(1 / log(2))
+    if max(-layer.lows.min(), layer.highs.max()) / log(2) * _ONE > 2**VALUE_BITS:
+        raise too_wild()
     record, spans = layer.rounded(np.full(len(layer.room), 2**bits / log(2)))
     return record, np.array([each.error for each in spans]), bits - POSITION_BITS
 
@@ -137,7 +139,7 @@ def _exponentials(
     for at, (scale, error, top) in enumerate(zip(given, errors, tops.clip(-600, 600), strict=True)):
         scale = scale or power_of_ten(LARGEST_CELL / exp(top))
         offset = round(log2(scale / divisor) * _ONE)
-        value = f"@_exp2((out[{at}] >> {spare}){term} {'+-'[offset < 0]} {abs(offset)})"
+        value = f"@_exp2(@_dropped(out[{at}], {spare}){term} {'+-'[offset < 0]} {abs(offset)})"
         lines.append(f"out[{at}] = {f'in[{exposure[0]}] <= 0 ? 0 : ' if exposure else ''}{value};")
         share = _rounded_up(expm1(min(error, 600)))
         outputs.append(Output(scale, 1 / scale, share, LARGEST_CELL / scale))

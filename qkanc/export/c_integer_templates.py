@@ -182,6 +182,11 @@ static int32_t @_source(uint32_t *at, const int32_t *in, int32_t *categories)
 """
 
 NODES = """\
+static int32_t @_dropped(int32_t value, int32_t bits)
+{
+    return bits < 0 ? value * ((int32_t)1 << -bits) : value >> bits;
+}
+
 // A spline at t by de Boor's steps, which leave it multiplied by the factorial of its degree.
 static int32_t @_spline(uint32_t *at, int32_t t, int32_t down, int32_t bits, int32_t up)
 {
@@ -264,10 +269,10 @@ static void @_nodes(const int32_t *in, int32_t *out)
             if (categories)
                 to[node] += @_times(@_level(at, t, categories, bits, up), gain);
             else
-                to[node] += @_times(@_spline(at, t >> drop, down, bits, up), gain);
+                to[node] += @_times(@_spline(at, @_dropped(t, drop), down, bits, up), gain);
 ?
 ?numbers
-            to[node] += @_times(@_spline(at, t >> drop, down, bits, up), gain);
+            to[node] += @_times(@_spline(at, @_dropped(t, drop), down, bits, up), gain);
 ?
         }
 ?deep
@@ -307,7 +312,7 @@ void @_probabilities(const int32_t *in, int32_t *out)
     for (int k = 1; k < @_CLASSES; k++)
         most = out[k] > most ? out[k] : most;
     for (int k = 0; k < @_CLASSES; k++) {
-        out[k] = (out[k] - most) >> SPARE;
+        out[k] = @_dropped(out[k] - most, SPARE);
         total += @_exp2(out[k] + HEADROOM);
     }
     total = (@_log2(total) >> 8) - HEADROOM;

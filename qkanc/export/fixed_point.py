@@ -15,19 +15,20 @@ from qkanc.curves import Curve
 from qkanc.curves.basis import basis_matrix
 from qkanc.model.fitted import Fitted
 from qkanc.packing.layout import GAIN_BITS, CurveRecord, LayerRecord, Part
-from qkanc.packing.splines import MOST_BITS, Span, finer
+from qkanc.packing.splines import Span, finer
 
 # Values stay below this power of two, which leaves room for the halves of a product.
 VALUE_BITS = 29
 POSITION_BITS = 16
-_MOST_NODE_BITS = 28
+_MOST_INTERVALS = 2 ** (VALUE_BITS - POSITION_BITS)
+_FEWEST_NODE_BITS, _MOST_NODE_BITS = 8, 28
 # What `predict` may lose to its own rounding, as a share of a node's size.
 _FLOAT_SLACK = 1e-12
 
 
 def too_wild() -> InputError:
     return InputError(
-        "for some inputs this model's hidden nodes are so far out that 32 bits cannot hold them",
+        "for some inputs this model's nodes are so far out that 32 bits cannot hold them",
         hint="use `bspline` curves after the first layer, or export it with `--precision float`",
     )
 
@@ -52,7 +53,7 @@ class _Curve:
 
 def _curve(fitted: Fitted, part: Part, span: Span) -> _Curve:
     averaged, spline = fitted.averaged, part.spline.covering(span)
-    if spline.count > 2**13:
+    if spline.count > _MOST_INTERVALS:
         raise too_wild()
     part, top = part._replace(spline=spline), 2**spline.bits - 1
     true = averaged.points[averaged.network.wiring.points[part.index]]
@@ -99,12 +100,12 @@ class FixedLayer:
         splines = [(e.part.spline, e.span) for e in self._curves if e.part.spline.degree]
         far = max((max(-s.low, s.high, 1) * own.intervals for own, s in splines), default=1)
         growth = max((own.growth(span) for own, span in splines), default=1)
-        if not (far <= 2**13 and growth <= 2**13):
+        stored = (e.part.spline for e in self._curves)
+        self._least_up = max((e.bits if e.degree else finer(e.bits) for e in stored), default=0)
+        if not (far <= _MOST_INTERVALS and growth <= 2 ** (VALUE_BITS - self._least_up)):
             raise too_wild()
-        self._t_bits = min(VALUE_BITS - ceil(log2(far)), point_bits)
+        self._t_bits = min(VALUE_BITS - ceil(log2(far)), max(point_bits, POSITION_BITS))
         self._drop, self._most_up = point_bits - self._t_bits, VALUE_BITS - ceil(log2(growth))
-        if self._t_bits < POSITION_BITS:
-            raise too_wild()
         # A node starts at the sum of its curves' lows, and each then adds a part of its rise.
         starts, falls, rises, self._steepest, self.usual = np.zeros((5, nodes))
         for each in self._curves:
@@ -126,14 +127,14 @@ class FixedLayer:
     def point_bits(self, unit: float = 1.0) -> int:
         """The most bits after the point that all the nodes have room for, counted in `unit`."""
         bits = floor(log2((self.room / unit).min(initial=2**_MOST_NODE_BITS)))
-        if bits < POSITION_BITS:
+        if bits < _FEWEST_NODE_BITS:
             raise too_wild()
         return bits
 
     def rounded(self, units: np.ndarray) -> tuple[LayerRecord, list[Span]]:
         """The record for nodes that count in these units, and each node's span."""
         needed = (self._steepest * units).max(initial=1) * 1.0001
-        up = min(max(ceil(log2(needed)), MOST_BITS), self._most_up)
+        up = min(max(ceil(log2(needed)), self._least_up), self._most_up)
         records, sums = [], np.zeros((len(units), 5))
         for each in self._curves:
             record, bounds = self._rounded(each, up, float(units[each.part.node]))

@@ -16,7 +16,7 @@ from qkanc.packing.table import Table
 
 GAIN_BITS, HEIGHT_BITS = 16, 30
 # The widths of the fields that only a trained model can fill in.
-_RESERVED = {"gain": GAIN_BITS, "height": HEIGHT_BITS + 1, "drop": 4, "down": 4, "up": 4}
+_RESERVED = {"gain": GAIN_BITS, "height": HEIGHT_BITS + 1, "drop": 5, "down": 4, "up": 5}
 _RESERVED |= {"is_learnt": 1}
 
 
@@ -43,7 +43,7 @@ class CurveRecord:
 
 @dataclass(frozen=True)
 class LayerRecord:
-    """A source is shifted right by `drop`, and its position by `down`. Levels fill `up` bits."""
+    """A source loses `drop` bits, and its position `down` more. Levels fill `up` bits."""
 
     curves: Sequence[CurveRecord]
     heights: Sequence[int]
