@@ -11,7 +11,6 @@ from qkanc.base.errors import InputError, suggest
 from qkanc.data import Table as Rows
 from qkanc.export.c_integer_outputs import Ending, ending
 from qkanc.export.fixed_point import FixedLayer
-from qkanc.language.budget import Bytes
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Network
 from qkanc.network.rows import EMPTY, category_codes
@@ -85,7 +84,7 @@ def integer_model(fitted: Fitted, given: Mapping[str, float]) -> IntegerModel:
         spans = dict(enumerate(found))
     end = ending(fitted, FixedLayer(fitted, *last, spans, bits), given, exposed)
     table = write(Table(), sources, records := [*records, end.record])
-    if isinstance(budget := fitted.recipe.budget, Bytes) and table.byte_count > budget.limit:
+    if (budget := fitted.recipe.budget) and budget.is_packed and table.byte_count > budget.limit:
         message = f"at these scales the table takes {table.byte_count:,} bytes"
         hint = "give smaller scales, or train with a few bytes to spare"
         raise InputError(f"{message}, and `{budget}` allows {budget.limit:,}", hint=hint)

@@ -34,8 +34,7 @@ def needed_edges(menus: Menus, changes: Sequence[float] | None = None) -> set[in
     nodes: Iterable[int] = range(wiring.widths[-1])
 
     def price(index: int) -> tuple[int, float]:
-        bits = menus.each[index].cheapest.bit_count
-        return bits * (index not in needed), changes[index] if changes else 0
+        return menus.least_bits(index) * (index not in needed), changes[index] if changes else 0
 
     for layer in reversed(range(wiring.depth)):
         for node in nodes:
@@ -46,9 +45,15 @@ def needed_edges(menus: Menus, changes: Sequence[float] | None = None) -> set[in
     return needed
 
 
+def affordable_edges(menus: Menus, changes: Sequence[float], bits: int) -> set[int]:
+    """The `needed_edges` that gain most, unless those cost more than these bits."""
+    needed = needed_edges(menus, changes)
+    return needed if bits_of(menus, needed) <= bits else needed_edges(menus)
+
+
 def bits_of(menus: Menus, edges: Iterable[int]) -> int:
     """The fewest bits that these edges can have."""
-    return sum(menus.each[index].cheapest.bit_count for index in edges)
+    return sum(map(menus.least_bits, edges))
 
 
 class Allocation:
@@ -56,6 +61,7 @@ class Allocation:
 
     def __init__(self, sketch: Sketch, training_rows: int) -> None:
         self.sketch, self._training_rows = sketch, training_rows
+        self.spent = 0  # in the last round
         self._offers: list[list[Offer]] = [[] for _ in sketch.edges]
 
     def round(self, bits: int, rescales: bool = True) -> None:
@@ -84,23 +90,24 @@ class Allocation:
             if not (self._offers[index] or exchange.is_idle(index)):
                 ask(exchange, index)
         best = [min((e.change for e in self._offers[at]), default=0) for at in range(len(turns))]
-        needed = needed_edges(menus, best)
-        if bits_of(menus, needed) > bits:
-            needed = needed_edges(menus)
+        needed = affordable_edges(menus, best, bits)
         floor = bits_of(menus, needed)
         market = _Market([self._offers[at] + [_OFF] * (at not in needed) for _, at in turns], price)
+        self.spent = 0
         for turn, (exchange, index) in enumerate(turns):
             if index not in needed and exchange.is_idle(index):
                 self._offers[index] = []
                 continue
             floor -= bits_of(menus, {index} & needed)
-            offers = [_OFF] * (index not in needed)
-            offers += [each for each in ask(exchange, index) if each.bit_count <= bits - floor]
+            # A needed edge takes its cheapest form even if it cannot pay for its source.
+            offers = [_OFF] * (index not in needed) + ask(exchange, index)
+            offers = [each for each in offers if each.bit_count <= bits - floor] or offers[:1]
             counts = np.array([each.bit_count for each in offers])
             totals = market.change(turn + 1, bits - floor - counts) + price * counts
             chosen = offers[int(np.argmin(totals + [each.change for each in offers]))]
             exchange.accept(chosen)
             bits -= chosen.bit_count
+            self.spent += chosen.bit_count
         for exchange in exchanges:
             exchange.close()
         if sketch.is_deep:

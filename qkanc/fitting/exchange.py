@@ -1,7 +1,7 @@
 """What each form of one curve would gain, if the other curves were refitted to suit it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from qkanc.curves import Curve
 from qkanc.encodings import Encoding
 from qkanc.fitting.linear_algebra import factor, restricted, solve
 from qkanc.fitting.sketch import Linearisation, Sketch, rounding_share, spread_form
-from qkanc.network.menus import Form
+from qkanc.network.menus import Form, Menus
 
 # Only this many other points are refitted for each curve: those that are most like it.
 _MOST_PARTNERS = 320
@@ -31,9 +31,15 @@ class Offer(NamedTuple):
 
 
 @cache
-def _depths(encodings: tuple[Encoding, ...]) -> tuple[list[int], np.ndarray]:
-    """The bits and the levels of a point, in each encoding."""
-    return [len(e.weights) for e in encodings], np.array([e.level_count for e in encodings])
+def level_counts(encodings: tuple[Encoding, ...]) -> np.ndarray:
+    return np.array([each.level_count for each in encodings])
+
+
+@lru_cache(maxsize=1 << 14)
+def prices_of(menus: Menus, index: int, curve: Curve) -> list[int]:
+    """The bits of the edge's curve in each of its encodings."""
+    menu = menus.each[index]
+    return [menus.tariff.curve(menu.edge, Form(menu.sources[0], curve, e)) for e in menu.encodings]
 
 
 class Exchange:
@@ -133,16 +139,26 @@ class Exchange:
             parts = (each[own].reshape(shape) for each in (columns, halves, pulls))
             found.append(self._fits(index, curve, *parts))
         changes = np.array([each for each, _ in found])
-        least = changes.min(axis=1).ravel()
-        bits = np.outer([curve.size for curve in curves], _depths(menu.encodings)[0]).ravel()
-        order = np.lexsort((least, bits))
-        is_best = least[order] < np.minimum.accumulate(np.append(np.inf, least[order]))[:-1]
+        prices = np.array([prices_of(sketch.menus, index, curve) for curve in curves])
+        bits = prices[:, None] + np.array([self._fee(index, each) for each in sources])[:, None]
+        order = np.lexsort((changes.ravel(), bits.ravel()))
+        ranked = changes.ravel()[order]
+        is_best = ranked < np.minimum.accumulate(np.append(np.inf, ranked))[:-1]
         is_best[0] = True
-        for place in order[is_best].tolist():
-            at, depth = divmod(place, len(menu.encodings))
-            scale = int(changes[at, :, depth].argmin())
+        for at, scale, depth in np.transpose(np.unravel_index(order[is_best], bits.shape)).tolist():
             form = Form(sources[scale], curves[at], menu.encodings[depth])
-            yield Offer(form, found[at][1][scale, depth], least.item(place), bits.item(place))
+            change, count = changes.item(at, scale, depth), bits.item(at, scale, depth)
+            yield Offer(form, found[at][1][scale, depth], change, count)
+
+    def _fee(self, index: int, source: int) -> int:
+        """The edge's share of what its source costs, among the curves that read it."""
+        sketch = self._sketch
+        if not (fee := sketch.menus.tariff.source(layer := sketch.edges[index].layer, source)):
+            return 0
+        others = (
+            sketch.edges[e].layer for e, f in sketch.in_use if e != index and f.source == source
+        )
+        return fee // (1 + sum(each == layer for each in others))
 
     def _fits(
         self, index: int, curve: Curve, columns: np.ndarray, halves: np.ndarray, pulls: np.ndarray
@@ -152,7 +168,7 @@ class Exchange:
         `halves` is the part of the Jacobian's `columns` that the partners can do as well.
         """
         menu, size, spread = self._sketch.menus.each[index], curve.size, spread_form(curve)
-        levels = _depths(menu.encodings)[1]
+        levels = level_counts(menu.encodings)
         alone = columns @ columns.swapaxes(1, 2)
         hessian = alone - halves @ halves.swapaxes(1, 2)
         weights = np.trace(alone, axis1=1, axis2=2) / (size - 1 or 1)

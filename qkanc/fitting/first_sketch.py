@@ -1,16 +1,20 @@
 """Where a deep network's allocation begins: the best of some short fits with small curves."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from qkanc.base.seeds import derive
+from qkanc.curves import Bezier, BSpline
 from qkanc.fitting import tuning
 from qkanc.fitting.ensemble import Ensemble, member_nodes, styles_for
 from qkanc.fitting.sketch import Sketch
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.suitability import takes_minibatches
+from qkanc.network.defaults import WIDE_HIDDEN_CURVE
 from qkanc.network.lattice import Lattice
 from qkanc.network.menus import Form, Menu, Menus
 from qkanc.network.network import Network
@@ -28,6 +32,9 @@ _INPUT_POINTS, _HIDDEN_POINTS, _LEVELS = 5, 7, 16
 MOST_FIRST_POINTS = 480
 # A hidden node is of no use with less than a few lines into it and a curve out of it.
 BITS_A_NODE = 20
+_WIDE_INPUT_CURVE = BSpline(32, 1)
+# A scale is worth a hundredth of the budget if it takes so many hundredths off the unevenness.
+_FEE_WEIGHT = 8
 
 
 def first_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int) -> Sketch:
@@ -35,20 +42,45 @@ def first_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int)
     if menus.network.wiring.depth == 1:
         return Sketch(menus, rows, loss.per_row, loss.scale)
     forms = _first_forms(menus, bits)
-    network, order = _without_idle_nodes(*menus.network_of(forms))
-    read = rows.channels[[menus.network.channels.index(each) for each in network.channels]]
-    own = RowLoss(network, [(1.0, replace(rows, channels=read))], loss.per_row, loss.scale)
-    wiring, sketches = network.wiring, []
-    for attempt in range(_STARTS):
-        sketches.append(sketch := Sketch(menus, rows, loss.per_row, loss.scale))
-        points = wiring.to_points(_start(Objective(wiring, own), derive(seed, "sketch", attempt)))
-        sketch.forms = list(forms)
-        for places, index in zip(wiring.points, order, strict=True):
-            sketch.points[index] = points[places]
+    seeds = (derive(seed, "sketch", attempt) for attempt in range(_STARTS))
+    sketches = [_started(menus, forms, rows, loss, each) for each in seeds]
+    for sketch in sketches:
         sketch.refit(_START_STEPS)
     best = min(sketches, key=Sketch.value)
     best.refit(_FIRST_STEPS)
     return best
+
+
+def wide_sketch(menus: Menus, rows: Rows, loss: MeanLoss, bits: int, seed: int) -> Sketch:
+    """One member, with fine polylines on every edge. Each input has its most even cheap scale."""
+
+    @cache
+    def drawback(source: int) -> float:
+        t = np.sort(rows.channels[source])
+        ranks = (np.searchsorted(t, t) + np.searchsorted(t, t, "right")) / (2 * len(t))
+        return np.abs(ranks - t).max() + _FEE_WEIGHT * menus.tariff.source(0, source) / bits
+
+    def form(menu: Menu) -> Form:
+        curve = WIDE_HIDDEN_CURVE if menu.edge.layer else _WIDE_INPUT_CURVE
+        source = menu.sources[0] if menu.edge.layer else min(menu.sources, key=drawback)
+        is_free = type(menu.edge.curve) in (BSpline, Bezier)
+        return Form(source, curve if is_free else menu.edge.curve, menu.encodings[-1])
+
+    return _started(menus, list(map(form, menus.each)), rows, loss, seed)
+
+
+def _started(
+    menus: Menus, forms: Sequence[Form | None], rows: Rows, loss: MeanLoss, seed: int
+) -> Sketch:
+    network, order = _without_idle_nodes(*menus.network_of(forms))
+    read = rows.channels[[menus.network.channels.index(each) for each in network.channels]]
+    own = RowLoss(network, [(1.0, replace(rows, channels=read))], loss.per_row, loss.scale)
+    wiring, sketch = network.wiring, Sketch(menus, rows, loss.per_row, loss.scale)
+    points = wiring.to_points(_start(Objective(wiring, own), seed))
+    sketch.forms = list(forms)
+    for places, index in zip(wiring.points, order, strict=True):
+        sketch.points[index] = points[places]
+    return sketch
 
 
 def _without_idle_nodes(network: Network, order: list[int]) -> tuple[Network, list[int]]:

@@ -103,6 +103,10 @@ class Sketch:
     def is_deep(self) -> bool:
         return len(self.widths) > 2
 
+    def values(self, layer: int) -> np.ndarray:
+        """A layer's sources by rows, as `value` last worked them out."""
+        return self._nodes[layer]
+
     def basis(self, layer: int, source: int, curve: Curve) -> np.ndarray:
         """Points by rows, at the nodes that `value` last worked out."""
         if not layer:
@@ -191,19 +195,22 @@ class Sketch:
         near, points = self.linearised(), self.points
         return sum(float(points[e] @ self.rounding(e, f, near) @ points[e]) for e, f in self.in_use)
 
+    def vector(self) -> np.ndarray:
+        """The points of the curves in use, and then the heights."""
+        return np.concatenate([*(self.points[index] for index, _ in self.in_use), *self.heights])
+
+    def move_to(self, vector: np.ndarray) -> None:
+        used = self.in_use
+        sizes = [form.curve.size for _, form in used] + list(self.widths[1:])
+        parts = np.split(vector, np.cumsum(sizes)[:-1])
+        for (index, _), own in zip(used, parts, strict=False):
+            self.points[index] = own
+        self.heights = parts[len(used) :]
+
     def refit(self, steps: int) -> None:
         """Levenberg-Marquardt steps on a deep network's loss, priors and predicted rounding."""
         used, damping, value = self.in_use, 1e-3, self.value()
-        sizes = [form.curve.size for _, form in used] + list(self.widths[1:])
-        cuts, free = np.cumsum(sizes)[:-1], np.zeros((sum(self.widths[1:]),) * 2)
-
-        def move_to(vector: np.ndarray) -> float:
-            parts = np.split(vector, cuts)
-            for (index, _), own in zip(used, parts, strict=False):
-                self.points[index] = own
-            self.heights = parts[len(used) :]
-            return self.value()
-
+        free = np.zeros((sum(self.widths[1:]),) * 2)
         for _ in range(steps):
             near, noise = self.linearised(), self.noise(value)
             forms = (self.prior(e, f.curve, noise) + self.rounding(e, f, near) for e, f in used)
@@ -212,19 +219,21 @@ class Sketch:
                 [self.jacobian(index, form, near, slice(None)) for index, form in used]
                 + [each.reshape(len(each), -1) for each in near.adjoints]
             )
-            here = np.concatenate([*(self.points[index] for index, _ in used), *self.heights])
+            here = self.vector()
             hessian = jacobian @ jacobian.T + penalty
             pull = jacobian @ near.residuals.ravel() - penalty @ here
             before, units = value + here @ penalty @ here, self._units(used)
             for _ in range(6):
                 there = here + solve(factor(hessian, damping * units), pull)
-                after = (value := move_to(there)) + there @ penalty @ there
+                self.move_to(there)
+                after = (value := self.value()) + there @ penalty @ there
                 if after < before:
                     damping /= 4
                     break
                 damping *= 6
             else:
-                move_to(here)
+                self.move_to(here)
+                self.value()
                 return
             if after > (1 - 1e-3) * before:
                 return

@@ -97,6 +97,16 @@ BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
 # A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
 FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 
+# ---- Thinning for a large budget ----
+
+# Each round keeps this share of the bits, and then takes so many steps, from this rate down to 0.
+# The round that settles the descent takes more. Those that only trim the result go more slowly.
+THINNING_SHARE, THINNING_STEPS, THINNING_RATE = 0.8, 500, 0.03
+SETTLING_STEPS, TRIMMING_RATE = 1500, 0.015
+# An output moves at this share of the rate. A step also shrinks a curve's spread and its bends,
+# without which fine curves learn the noise.
+SKETCH_OUTPUT_RATE, SKETCH_DECAY, SKETCH_SMOOTHING = 0.5, 0.02, 0.1
+
 # ---- Approximate updates ----
 
 

@@ -13,6 +13,8 @@ class Budget(Builtin, ABC):
 
     # Whether the limit is on the exact BQM's variables, which include its auxiliaries.
     needs_exact_bqm: ClassVar[bool] = False
+    # Whether the limit is on the table of the integer C, which has more than the control points.
+    is_packed: ClassVar[bool] = False
     unit: ClassVar[str] = "bits"
     most_bits_a_point: ClassVar[int] = 16
 
@@ -44,6 +46,7 @@ class Bytes(Budget):
     """At most this many bytes in the table of the integer C: levels, gains, heights and scales."""
 
     name = "bytes"
+    is_packed = True
     unit = "bytes"
 
     count: int = option(doc="the most bytes of the table", low=1, high=10**8)

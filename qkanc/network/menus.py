@@ -1,7 +1,7 @@
 """What a budget may choose for each edge, and the network that a choice of forms gives."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from qkanc.curves import Bezier, BSpline, Categories, Curve, Fourier, Polyline
 from qkanc.curves.continued import straight_beyond
 from qkanc.encodings import Binary, Encoding
+from qkanc.language.budget import Budget
 from qkanc.language.spec import EdgeOptions, ModelSpec, Scale
 from qkanc.network.defaults import scaling_of
 from qkanc.network.edges import options_by_edge
@@ -22,6 +23,7 @@ _CURVES = (
     *(BSpline(count, 2) for count in (2, 3, 4, 6, 8)),
     *(BSpline(count) for count in (4, 8, 16)),
 )
+_STRAIGHTENED: dict[Curve, Curve] = {Bezier(2): BSpline(1, 2), Bezier(3): BSpline(1)}
 _HARMONICS = 1, 2, 3, 4, 6, 8, 12
 _BITS = 1, 2, 3, 4, 5, 6, 8, 11, 16
 _SCALES: tuple[Scale, ...] = "minmax", "log", "quantile"
@@ -34,9 +36,16 @@ class Form(NamedTuple):
     curve: Curve
     encoding: Encoding
 
-    @property
-    def bit_count(self) -> int:
-        return self.curve.size * len(self.encoding.weights)
+
+class Tariff:
+    """What a budget counts, in bits. By itself, that is the control points alone."""
+
+    def curve(self, edge: Edge, form: Form) -> int:
+        return form.curve.size * len(form.encoding.weights)
+
+    def source(self, layer: int, source: int) -> int:
+        """What a channel or a hidden node costs, once, if any curve reads it."""
+        return 0
 
 
 def budgeted(edge: Edge) -> Edge:
@@ -65,18 +74,19 @@ class Menus:
 
     network: Network
     each: tuple[Menu, ...]
+    tariff: Tariff = field(default_factory=Tariff)
 
     @staticmethod
     def of(
         network: Network,
         model: ModelSpec,
         samples: Mapping[str, np.ndarray],
-        most_bits: int,
+        budget: Budget,
         exact: bool,
     ) -> "Menus":
         """Inputs with sorted `samples` may change scale. If `exact`, hidden curves are Bézier."""
         channels = {channel: at for at, channel in enumerate(network.channels)}
-        encodings = tuple(Binary(bits) for bits in _BITS if bits <= most_bits)
+        encodings = tuple(Binary(bits) for bits in _BITS if bits <= budget.most_bits_a_point)
         scaled: dict[int, tuple[int, ...]] = {}
         for at, column in network.clamped_channels.items():
             if column.kind == "number" and column.name in samples:
@@ -99,6 +109,9 @@ class Menus:
                     curves += (edge.curve,)
                 if edge.is_extended or (edge.layer and network.extended_inputs and not exact):
                     curves = tuple(each for each in curves if straight_beyond(each) is each)
+                elif edge.layer and budget.is_packed and not exact:
+                    # Far outside its domain, a polynomial would outgrow 32 bits.
+                    curves = tuple(_STRAIGHTENED.get(each, each) for each in curves)
             # An explicit polynomial or Fourier curve is meant in x itself.
             is_literal = options.curve and not isinstance(edge.curve, BSpline)
             is_scaled = edge.layer or options.scale or is_literal or edge.source not in scaled
@@ -112,6 +125,10 @@ class Menus:
 
         menus = map(menu, network.wiring.edges, options_by_edge(network, model))
         return Menus(replace(network, channels=tuple(channels)), tuple(menus))
+
+    def least_bits(self, index: int) -> int:
+        menu = self.each[index]
+        return self.tariff.curve(menu.edge, menu.cheapest)
 
     def network_of(self, forms: Sequence[Form | None]) -> tuple[Network, list[int]]:
         """The network with these forms, and for each of its edges the index of its menu."""

@@ -16,8 +16,8 @@ from qkanc.packing.table import Table
 
 GAIN_BITS, HEIGHT_BITS = 16, 30
 # The widths of the fields that only a trained model can fill in.
-_RESERVED = {"gain": GAIN_BITS, "height": HEIGHT_BITS + 1, "drop": 5, "down": 4, "up": 5}
-_RESERVED |= {"is_learnt": 1}
+RESERVED = {"gain": GAIN_BITS, "height": HEIGHT_BITS + 1, "drop": 5, "down": 4, "up": 5}
+RESERVED |= {"is_learnt": 1}
 
 
 class Part(NamedTuple):
@@ -145,4 +145,4 @@ def most_bytes(network: Network) -> int:
         LayerRecord([CurveRecord(each, np.empty(each.spline.size)) for each in parts], [0] * nodes)
         for nodes, parts in layers
     ]
-    return write(Table(_RESERVED), sources, records).byte_count
+    return write(Table(RESERVED), sources, records).byte_count

@@ -143,7 +143,7 @@ def member_room(plain: Task) -> int:
     curves = wiring.widths[0] + outputs
     points = wiring.size // outputs + curves * MOST_WIDE_POINTS
     budget = plain.recipe.budget
-    most = min(MOST_POINTS, budget.limit // ENCODING.bits) if budget else MOST_POINTS
+    most = min(MOST_POINTS, budget.most_bits // ENCODING.bits) if budget else MOST_POINTS
     nodes = min(MOST_EDGES // curves, most // points)
     return min(nodes // tuning.MEMBER_NODES, _MOST_MEMBERS)
 
