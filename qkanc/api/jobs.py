@@ -15,6 +15,10 @@ from qkanc.solvers.dwave.declarations import Remote
 
 if TYPE_CHECKING:
     from qkanc.jobs.build import Build
+    from qkanc.jobs.tracking import Tracker
+
+# MIP solvers have absolute tolerances of about 1e-6.
+_SMALL_FOR_MIP = 1e-3
 
 
 def saved_problem(path: PathLike, solver: SolverLike | None = None) -> Problem:
@@ -38,6 +42,13 @@ def build(
         message = f"this job's BQM of {count:,} variables does not fit a chip"
         hint = "use `--solver hybrid`, `--strategy stepwise` or fewer bits, or `qkanc run`"
         warn(QkancWarning(Diagnostic(message, Place(made.paths["job"]), hint)), stacklevel=2)
+    if "lp" in emit and (largest := made.report["coefficients"]["largest"]) < _SMALL_FOR_MIP:
+        message = f"no coefficient is above {largest:.2g}, so a MIP solver may stop at any answer"
+        hint = f"give HiGHS `{made.paths['highs']}`; for another, scale the targets up"
+        warn(QkancWarning(Diagnostic(message, Place(made.paths["lp"]), hint)), stacklevel=2)
+    for path in made.stale:
+        message, hint = "this file is of an earlier BQM", "write it again with `--emit`"
+        warn(QkancWarning(Diagnostic(message, Place(path), hint)), stacklevel=2)
     return made
 
 
@@ -66,22 +77,20 @@ class Job:
         return submit(self._bundle, self._solver)
 
     def status(self, timeout: float | None = None) -> list[dict[str, Any]]:
-        with self._tracking(timeout) as tracker:
-            return tracker.status()
+        return self._tracker(timeout).status()
 
     def cancel(self, timeout: float | None = None) -> list[dict[str, Any]]:
-        with self._tracking(timeout) as tracker:
-            return tracker.cancel()
+        return self._tracker(timeout).cancel()
 
     def fetch(self, timeout: float | None = None) -> Model:
         """Wait for the answers, and give the best model among them."""
-        with self._tracking(timeout) as tracker:
-            samples, label, usage = tracker.fetch()
+        tracker = self._tracker(timeout)
+        samples, label, usage = tracker.fetch()
         for reason in tracker.ended:
             warn(Note(f"{reason}; the other jobs' answers are used"), stacklevel=2)
         return Model(self._bundle.model(samples, label, usage))
 
-    def _tracking(self, timeout: float | None) -> Any:
-        from qkanc.jobs.tracking import tracking
+    def _tracker(self, timeout: float | None) -> "Tracker":
+        from qkanc.jobs.tracking import Tracker
 
-        return tracking(self._bundle, timeout or self._solver.timeout)
+        return Tracker(self._bundle, timeout or self._solver.timeout)

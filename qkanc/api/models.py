@@ -22,6 +22,7 @@ from qkanc.api.arguments import (
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
 from qkanc.api.guards import check_output
+from qkanc.api.refitting import with_test_score
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import (
@@ -77,7 +78,10 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and their statistics, but not the kernels or the cluster."""
-        task = replace(self.task, statistics=self.driver.statistics, cluster=None)
+        held_out = self.task.held_out and replace(self.task.held_out, cluster=None)
+        task = replace(
+            self.task, statistics=self.driver.statistics, cluster=None, held_out=held_out
+        )
         return Problem, (task, self._threads)
 
     def __repr__(self) -> str:
@@ -97,6 +101,13 @@ class Problem:
     def bqm(self) -> "dimod.BinaryQuadraticModel":
         """The exact BQM: the energy of a model's sample is its objective."""
         return self.driver.lower().bqm
+
+    @property
+    def hubo(self) -> "dimod.BinaryPolynomial":
+        """The energy of `bqm` in the bits alone, with products in place of the auxiliaries."""
+        from qkanc.lowering.hubo import hubo
+
+        return hubo(self.driver.lower())
 
     def solve(
         self,
@@ -118,6 +129,9 @@ class Problem:
         chosen = as_builtin(scope, solver, "solver") or recipe.solver
         named = as_builtin(scope, strategy, "strategy") or recipe.strategy
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
+        if self.task.held_out and not fitted.outcome.interrupted:
+            with using_threads(self._threads):
+                fitted = with_test_score(fitted, self.task.held_out, as_seed(seed))
         # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
@@ -134,7 +148,7 @@ class Problem:
         if stand_in:
             warn(Note(f"in the folds, {stand_in.message}"), stacklevel=2)
         with using_threads(self._threads):
-            return cross_validate(self.task, folds, chosen)
+            return cross_validate(self.task.held_out or self.task, folds, chosen)
 
     def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
         if (seed := as_seed(seed)) is None:
@@ -148,9 +162,17 @@ class Problem:
             warn(QkancWarning(str(each)), stacklevel=3)
         return fitted
 
-    def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> "Model":
-        """The model in a sample of `bqm`, or the best in a sample set. Only its bits are read."""
-        return Model(self.driver.decode(sample))
+    def decode(self, sample: Any) -> "Model":
+        """The model in a sample of `bqm`, or the best among several. Only the bits are read.
+
+        A sample is a dict by label or index, an array of bits or spins, or a bit string. Several
+        are a list, a 2-D array, a sample set or Qiskit's counts. A `Path` is read as by
+        `qkanc decode`.
+        """
+        from qkanc.jobs.answers import samples_in
+
+        exact = self.driver.lower()
+        return Model(self.driver.decode(samples_in(sample, exact.bqm, exact.layout.labels)))
 
     def encode(self, model: "Model") -> dict[str, int]:
         """A model's bits, and auxiliaries that agree with them."""
@@ -170,7 +192,8 @@ class Problem:
         """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
             if self.driver.could_train(model.fitted):
-                return self.driver.metrics(model.fitted)
+                kept = model.metrics if self.task.held_out else {}  # `test` is of another fit
+                return kept | self.driver.metrics(model.fitted)
         raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
 
 
@@ -204,6 +227,11 @@ class Model:
     def inputs(self) -> list[str]:
         """The input columns' names, in the order of the training table."""
         return [each.name for each in self.fitted.network.inputs]
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that predictions are in proportion to. In an array it follows the inputs."""
+        return self.fitted.network.target.exposure
 
     @property
     def outputs(self) -> list[str]:

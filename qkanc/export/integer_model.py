@@ -65,7 +65,7 @@ class IntegerModel:
 def integer_model(fitted: Fitted, given: Mapping[str, float]) -> IntegerModel:
     """`given` has the scales of any inputs and outputs that are not to get their default."""
     network, exposure = fitted.network, fitted.network.target.exposure
-    _check(given, [*network.input_kinds, *network.target.names])
+    _check(given, [*network.given_names, *network.target.names])
     given = {name: float(each) for name, each in given.items()}
     own = input_scales(network, given)
     scales = {each.name: scale for each, scale in zip(network.inputs, own, strict=True)}

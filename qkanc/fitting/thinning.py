@@ -34,7 +34,7 @@ FEWEST_BITS, NODES = 2048, 16
 
 
 class _Offers(NamedTuple):
-    """An edge's curves, each with its points and their mean, and the `mean` of its present curve."""
+    """An edge's curves, with their points and means, and the `mean` of its present curve."""
 
     curves: list[Curve]
     points: list[np.ndarray]

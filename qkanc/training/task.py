@@ -68,6 +68,7 @@ class Task:
     loss: MeanLoss | None = None
     memory: Memory | None = None
     origin: Origin | None = None
+    held_out: "Task | None" = None  # under `refit`, the task that keeps the test rows apart
 
     @property
     def is_fitted_by_members(self) -> bool:
