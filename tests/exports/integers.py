@@ -12,7 +12,8 @@ SANITISED = ["-fsanitize=undefined", "-fno-sanitize-recover=all"]
 _MAIN = """
 #include <stdio.h>
 {includes}
-static const struct {{ void (*run)(const int32_t *, int32_t *); size_t inputs; }} all[] = {{{rows}}};
+struct entry {{ void (*run)(const int32_t *, int32_t *); size_t inputs; }};
+static const struct entry all[] = {{{rows}}};
 int main(void)
 {{
     int32_t head[2], in[256], out[256];

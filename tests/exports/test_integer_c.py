@@ -1,4 +1,4 @@
-"""The integer C keeps what it states: its error for any input, its size, and its plain arithmetic."""
+"""The integer C keeps what it states: its error for any input, its size and its arithmetic."""
 
 import json
 import re
@@ -15,6 +15,8 @@ from tests.exports.integers import EMPTY, Program, any_cells, share_of_stated_er
 from tests.exports.models import CASES, NASTY, case, nasty_model, random_model, rows_of
 from tests.exports.test_code import needs_cc
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*`spike` is")
+
 DATED = """
 data { exposure = hours }
 model {
@@ -25,7 +27,7 @@ model {
 minimize poisson(train) + auto * roughness
 """
 WIDE = "model { inputs a, b, colour; outputs z; layer * -> 32; layer 32 -> 1 }"
-NAMES = [*CASES, "nasty", "dated", "wide", "scaled"]
+NAMES = [*CASES, "nasty", "dated", "wide", "scaled", "threshold"]
 
 
 def dated_rows(count=600):
@@ -52,6 +54,11 @@ def model_and_rows(name):
     rows = rows_of(200, 1, wild=True)
     if name == "wide":
         return random_model(f"{WIDE}\nminimize logmse(train)", rows_of()), rows
+    if name == "threshold":
+        fitted = case("two classes, logloss").fitted
+        usual = float(np.median(qkanc.Model(fitted).predict_proba(rows_of())[:, 1]))
+        decision = replace(fitted.recipe.decision, threshold=usual)
+        return qkanc.Model(replace(fitted, recipe=replace(fitted.recipe, decision=decision))), rows
     return case("two outputs" if name == "scaled" else name), rows
 
 
@@ -93,7 +100,7 @@ def test_the_dated_model_has_every_kind_of_source():
 def test_the_object_has_the_stated_table_and_calls_nothing(tmp_path):
     export = export_of("dated")
     code = re.sub(r"//.*", "", export.source)
-    assert not re.search(r"[/%]|float|double|int64|long|\d\.", code)
+    assert not re.search(r"[/%]|float|double|int64|\blong|\d\.", code)
     (tmp_path / "m.c").write_text(export.source)
     subprocess.run(["cc", "-c", "-fno-stack-protector", "m.c"], cwd=tmp_path, check=True)
     listed = subprocess.run(["nm", "-S", "m.o"], cwd=tmp_path, capture_output=True, check=True)
@@ -117,18 +124,6 @@ def test_whole_readings_are_given_as_they_are():
     model = random_model("model { outputs y; layer * -> 1 }", rows | {"y": rows["adc"]})
     scales = model.to_integer_c().scales
     assert scales["adc"] == 1 and scales["share"] >= 10_000
-
-
-def test_the_threshold_moves_the_cut():
-    model = case("two classes, logloss")
-    decision = replace(model.fitted.recipe.decision, threshold=0.9)
-    moved = qkanc.Model(
-        replace(model.fitted, recipe=replace(model.fitted.recipe, decision=decision))
-    )
-    cuts = [
-        int(re.search(r"y\[0\] > (\d+)", e.export("c", precision="int"))[1]) for e in (model, moved)
-    ]
-    assert cuts[0] == 0 and np.log2(cuts[1] / np.log2(9)) % 1 == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize(

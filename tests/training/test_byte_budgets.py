@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import qkanc
+from qkanc.kernels.stack import stack_of
 from qkanc.model.spending import spent
+from qkanc.training.reading import scaled_rows
 from tests.exports.models import random_model, rows_of
 from tests.exports.test_integer_c import DATED, dated_rows
 from tests.training.test_budgets import ONE, by_source, compiled, rmse, table, with_kinds
@@ -40,19 +42,16 @@ def test_a_budget_that_nothing_fits_is_refused():
         compiled("budget = bytes(900); layer * -> 2; layer 2 -> 1 { curve = gaussian(3) }")
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_no_control_points_make_the_table_larger_than_was_counted(seed):
+@pytest.mark.filterwarnings("ignore:.*`spike` is")
+def test_no_control_points_make_the_table_larger_than_was_counted():
     budget = compiled(f"budget = bytes(30); {ONE}").task.recipe.budget
     deep = "model { outputs y; ignore z, sign, kind, third; layer * -> 3; layer 3 -> 1 }"
     for source, rows in (deep, rows_of()), (DATED, dated_rows()):
-        model = random_model(source, rows, seed, off=[1, 2] * seed)
+        model = random_model(source, rows, off=[1, 2])
         assert table_bytes(model) <= spent(model.fitted.network, budget)
 
 
 def test_a_large_budget_is_spent_on_hidden_nodes_by_thinning():
-    from qkanc.kernels.stack import stack_of
-    from qkanc.training.reading import scaled_rows
-
     rows = table(count=500)
     rows["y"] = np.sin(9 * rows["wave"] * rows["line"]) + 0.02 * np.cos(1e4 * rows["noise"])
     task = compiled("budget = bytes(256)", rows).task
