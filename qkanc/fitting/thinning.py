@@ -96,7 +96,8 @@ class Thinning(Allocation):
                 sketch.forms[index] = Form(self._sources[index], own.curves[at], encodings[depth])
                 sketch.points[index] = own.points[at]
                 sketch.heights[edge.layer][edge.target] -= own.means[at]
-        take_steps(sketch, steps, rate, self._random)
+        share = np.clip(len(sketch.rows.weights), *tuning.THINNING_ROWS) / tuning.THINNING_ROWS[1]
+        take_steps(sketch, int(steps * share), rate, self._random)
 
     def _offered(
         self, layer: int, source: int, edges: list[int], near: Linearisation, noise: float

@@ -103,8 +103,10 @@ FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 
 # Each round keeps this share of the bits, and then takes so many steps, from this rate down to 0.
 # The round that settles the descent takes more. Those that only trim the result go more slowly.
-THINNING_SHARE, THINNING_STEPS, THINNING_RATE = 0.8, 500, 0.03
-SETTLING_STEPS, TRIMMING_RATE = 1500, 0.015
+THINNING_SHARE, THINNING_STEPS, THINNING_RATE = 0.9, 1000, 0.03
+SETTLING_STEPS, TRIMMING_RATE = 5000, 0.015
+# With fewer rows than the second of these, down to the first, there are fewer steps in proportion.
+THINNING_ROWS = 600, 3000
 # An output moves at this share of the rate. A step also shrinks a curve's spread and its bends,
 # without which fine curves learn the noise.
 SKETCH_OUTPUT_RATE, SKETCH_DECAY, SKETCH_SMOOTHING = 0.5, 0.02, 0.1
