@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qkanc.base.days import iso_of_days
 from qkanc.data import Table as Rows
 from qkanc.export import c_integer_templates as templates
 from qkanc.export import c_names, c_templates
@@ -20,6 +21,7 @@ from qkanc.packing.polynomials import exponential, logarithm
 from qkanc.packing.sources import Kind
 from qkanc.packing.splines import FINER_BITS, Family
 
+_FEW_STEPS = 100
 _BY_ENUM = ", one of its categories below"
 _SCORES = "A score for each class, by its enum; with two classes, one score, for the second"
 
@@ -105,9 +107,17 @@ class _Writer:
         """The size and the worst errors, in sentences."""
         ending, inputs = self.model.ending, "For every input"
         yield f"The table takes {self.model.table.byte_count:,} bytes."
-        for name, (low, high) in self.model.reaches.items():
-            inputs = "Up to there"
-            yield f"The trend in {quoted(name)} goes from {low:.6g} to {high:.6g}, and stops."
+        for name, column in self.columns.items():
+            ends = np.multiply([column.low, column.high], self.model.scales[name] or 1)
+            if 0 < np.ptp(ends) < _FEW_STEPS and (ends.round(6) % 1).any():
+                yield (
+                    f"At its scale, {quoted(name)} has under {_FEW_STEPS} steps, so rounding it "
+                    "loses much. Raise the scale, or subtract an offset from it before training."
+                )
+        for name, reach in self.model.reaches.items():
+            inputs, is_date = "Up to there", self.columns[name].kind == "date"
+            low, high = map(iso_of_days if is_date else "{:.6g}".format, reach)
+            yield f"The trend in {quoted(name)} goes from {low} to {high}, and stops."
         for name, output in zip(self.target.names, ending.outputs, strict=True):
             what = f"each of the {self.for_classes}" if self.target.labels else quoted(name)
             share = f"{100 * output.relative_error:.2g}% plus " * bool(output.relative_error)

@@ -81,7 +81,7 @@ def _link_name(linked: Expr, node: Expr) -> str:
     if linked is node:
         return "none"
     first, *others = linked.operands
-    names = {("exp",): "exp", ("maximum", 0): "nonnegative"}
+    names: dict[tuple[object, ...], str] = {("exp",): "exp", ("maximum", 0): "nonnegative"}
     return names.get((linked.operation, *(each.value for each in others)), "") * (first is node)
 
 

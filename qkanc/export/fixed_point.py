@@ -56,7 +56,7 @@ def _curve(fitted: Fitted, part: Part, span: Span) -> _Curve:
     if spline.count > _MOST_INTERVALS:
         raise too_wild()
     part, top = part._replace(spline=spline), 2**spline.bits - 1
-    true = averaged.points[averaged.network.wiring.points[part.index]]
+    true = averaged.points[averaged.network.wiring.points[part.edge]]
     is_read: np.ndarray | slice = slice(None)
     if spline.degree:
         true = true[part.places]
@@ -68,7 +68,7 @@ def _curve(fitted: Fitted, part: Part, span: Span) -> _Curve:
         points = np.where(is_read, true, true[:-1][is_read[:-1]][0])
     low, width = float(points.min()), float(np.ptp(points))
     # The curve's own step loses nothing, if its levels fit.
-    step = float(fitted.lattice.step[fitted.network.wiring.points[part.index][part.places][-1]])
+    step = float(fitted.lattice.step[fitted.network.wiring.points[part.edge][part.places][-1]])
     if spline.is_copy or not 0 < width < step * (top + 1e-6):
         step = width / top
     levels = (points - low) / (step or 1)

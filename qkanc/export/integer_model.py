@@ -52,7 +52,9 @@ class IntegerModel:
         for name, scale in self.scales.items():
             column = rows.columns[name]
             if name not in classes:
-                scaled = np.clip(np.rint(column * np.float64(scale)), -LARGEST_CELL, LARGEST_CELL)
+                scaled = np.clip(
+                    np.rint(np.asarray(column) * (scale or 1)), -LARGEST_CELL, LARGEST_CELL
+                )
                 found.append(np.where(np.isnan(scaled), EMPTY_CELL, scaled))
                 continue
             indices = category_codes(column, own := classes[name])

@@ -23,7 +23,7 @@ RESERVED |= {"is_learnt": 1}
 class Part(NamedTuple):
     """One part of a curve in use: its edge's index, its slice of that edge's points, its node."""
 
-    index: int
+    edge: int
     places: slice
     curve: Curve
     source: int
@@ -64,7 +64,7 @@ def stored_spline(network: Network, edge: Edge, part: Curve) -> Spline:
     return Spline(1, 1, spline.bits) if is_mark else spline
 
 
-def parts_by_layer(network: Network, in_use: Sequence[bool]) -> list[tuple[int, list[Part]]]:
+def parts_by_layer(network: Network, in_use: np.ndarray) -> list[tuple[int, list[Part]]]:
     """For each layer, how many nodes reach an output, and their curves. Those are numbered anew."""
     wiring = network.wiring
     layers, nodes = [], {node: node for node in range(wiring.widths[-1])}
@@ -135,7 +135,7 @@ def most_bytes(network: Network) -> int:
 
     No curve after the first layer may be a copy, whose length depends on them.
     """
-    layers = parts_by_layer(network, [not edge.is_off for edge in network.wiring.edges])
+    layers = parts_by_layer(network, np.array([not edge.is_off for edge in network.wiring.edges]))
     sources = sources_of(network, layers[0][1], input_scales(network, {}), {})
     layers[0][1][:] = (
         part._replace(spline=part.spline.covering(sources[part.source].span))

@@ -49,7 +49,8 @@ def within_reach(scaling: Scaling) -> Scaling:
 def knots_of(scaling: Scaling) -> np.ndarray:
     """Where a scale that is not periodic begins, bends and ends."""
     _, low, high, *own = scaling.parameters
-    inner = np.array(own[0::3])[np.flatnonzero(own[1::3])] if scaling.kind == "quantile" else []
+    ramps = zip(own[0::3], own[1::3], strict=True) if scaling.kind == "quantile" else ()
+    inner = [start for start, run in ramps if run]
     return np.unique([low, *inner, high])
 
 

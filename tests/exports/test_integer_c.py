@@ -124,6 +124,7 @@ def test_whole_readings_are_given_as_they_are():
     model = random_model("model { outputs y; layer * -> 1 }", rows | {"y": rows["adc"]})
     scales = model.to_integer_c().scales
     assert scales["adc"] == 1 and scales["share"] >= 10_000
+    assert "`adc` has under 100 steps" in model.to_integer_c(scales={"adc": 0.003}).lines[1]
 
 
 @pytest.mark.parametrize(
