@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from qkanc.base.deferred import Deferred
 from qkanc.language import Scope
 from qkanc.language.notation import notation
 from qkanc.language.problems import Problems
@@ -72,6 +73,7 @@ def for_prediction(fitted: Fitted) -> Fitted:
     if any(term.set != "train" for term in fitted.recipe.errors):
         # Other rows may have taught a category that has no share, so it must keep its point.
         inputs = tuple(replace(e, shares=tuple(s or 1e-300 for s in e.shares)) for e in inputs)
+    calibration = fitted.calibration and fitted.calibration.get()
     return Fitted(
         replace(network, inputs=inputs, target=target),
         fitted.lattice,
@@ -82,4 +84,5 @@ def for_prediction(fitted: Fitted) -> Fitted:
         {},
         Outcome(0.0, None, None, "exported", ()),
         mean_terms=mean_terms(fitted),
+        calibration=Deferred.of(calibration.for_prediction()) if calibration else None,
     )

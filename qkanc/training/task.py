@@ -1,15 +1,18 @@
 """What is to be trained: a model file's network, resolved against its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qkanc.base.deferred import Deferred
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Selection, Source
+from qkanc.data import Selection, Source, Table
+from qkanc.fitting.held_out import HeldOut
 from qkanc.fitting.suitability import suits_members
 from qkanc.fitting.tuning import Style
+from qkanc.intervals.calibration import Calibration
 from qkanc.language.scope import Scope
 from qkanc.language.spec import Spec
 from qkanc.lowering.size import MOST_VARIABLES, bqm_variables
@@ -20,11 +23,22 @@ from qkanc.model.memory import Memory
 from qkanc.model.recipe import Recipe, why_no_exact_statistics
 from qkanc.network.network import Network
 from qkanc.objective.mean_loss import MeanLoss
+from qkanc.objective.rows import Rows
 
 if TYPE_CHECKING:
     from qkanc.model.fitted import Fitted
     from qkanc.statistics.cluster import Cluster
     from qkanc.statistics.sums import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Lineage:
+    """What intervals are calibrated on: a `sample` of new rows, and `earlier` models' errors."""
+
+    sample: Sequence[Table] | Rows = ()
+    earlier: Deferred[Calibration | None] | None = None
+    has_removed: bool = False
+    has_forgotten: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +61,7 @@ class Task:
     coordinates to `start` from, as may a task under a budget. With `saved`, the lattice and the
     `auto` weights are that model's, and nothing is fitted anew. `stages` records any work that went
     into making the task. If its layers were chosen, it has the `choice`, and the `styles` that were
-    found best for its members.
+    found best for its members, with what they predicted in their `trial`.
     """
 
     network: Network
@@ -67,6 +81,8 @@ class Task:
     history: History = field(default_factory=History)
     loss: MeanLoss | None = None
     memory: Memory | None = None
+    trial: HeldOut | None = None
+    lineage: Lineage | None = None
     origin: Origin | None = None
     held_out: "Task | None" = None  # under `refit`, the task that keeps the test rows apart
 
