@@ -71,6 +71,15 @@ def test_dates_lines_fences_and_exposures(outputs, loss):
     check(model, dated_rows(100, 2))
 
 
+def test_a_deep_network_whose_curves_go_on():
+    source = """model {
+        inputs a, b, day: date; outputs y
+        layer * -> 2 { beyond = line }
+        layer 2 -> 1 { curve = bezier(3) }
+    }"""
+    check(random_model(source, dated_rows()), dated_rows(200, 3, wild=True))
+
+
 def test_a_wide_network_is_a_small_graph_that_works_on_blocks_of_rows():
     source = "model { inputs a, b, colour; outputs y; layer * -> 128; layer 128 -> 1 }"
     model, rows = random_model(source, rows_of()), rows_of(601, 3)
