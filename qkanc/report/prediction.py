@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import floor, log10
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,14 +18,13 @@ from qkanc.model.prediction import Predictor
 from qkanc.network.network import spell
 from qkanc.network.rows import count_lines
 from qkanc.report.behaviour import answers_of
-from qkanc.report.evidence import label_of
+from qkanc.report.evidence import INTERVAL_LEVEL, intervals_of, label_of
 from qkanc.report.factors import EMPTY, scale_of
 from qkanc.report.scales import SCALES, quoted
 from qkanc.report.terminal import show, table
 from qkanc.report.units import Units
 
-INTERVAL_LEVEL = 0.9
-_MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 4
+_MOST_STEPS, _MOST_OUTPUTS, _BAR, _DIGITS = 12, 4, 16, 12
 
 
 class Step(NamedTuple):
@@ -38,16 +38,12 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """`table` holds the row alone, with its target if that is known. `number` counts from 1.
-
-    `interval` is outputs by 2, for a model that has intervals.
-    """
+    """`table` holds the row alone, with its target if that is known. `number` counts from 1."""
 
     fitted: Fitted
     table: Table
     number: int
     label: str
-    interval: np.ndarray | None = None
 
     @cached_property
     def units(self) -> Units:
@@ -75,6 +71,12 @@ class RowExplanation:
     @cached_property
     def answer(self) -> np.ndarray:
         return self._answers(self._outputs)[0]
+
+    @cached_property
+    def interval(self) -> np.ndarray | None:
+        """Outputs by 2, for a model that has intervals."""
+        intervals = intervals_of(self.fitted)
+        return None if intervals is None else intervals.of(self.table, self._outputs)[0]
 
     @property
     def predicted_class(self) -> str:
@@ -121,8 +123,25 @@ class RowExplanation:
             steps[most:] = [Step(f"{len(others):,} more", "", others[0].before, totals[-1])]
         return steps
 
+    @cached_property
+    def _decimals(self) -> dict[int, int]:
+        """For each column, enough for three digits of its largest step."""
+        if self.units.are_chances:
+            return dict.fromkeys(self.columns, 3)
+        sizes = {
+            at: max(abs(e.after - e.before) for e in self.steps(at, None)) for at in self.columns
+        }
+        sizes = {at: max(size, 1e-9 * abs(self.answer[at])) or 1 for at, size in sizes.items()}
+        return {at: max(2 - floor(log10(size)), 0) for at, size in sizes.items()}
+
     def written(self, value: float, column: int) -> str:
-        return self.units.value(value, column, _DIGITS)
+        return self.units.value(round(value, self._decimals[column]), column, _DIGITS)
+
+    def change(self, step: Step, column: int) -> str:
+        """The difference of the totals as they are written, so that a reader's sum comes out."""
+        decimals = self._decimals[column]
+        change = round(round(step.after, decimals) - round(step.before, decimals), decimals)
+        return self.units.change(change, column, digits=_DIGITS)
 
     def verdict(self, column: int) -> str:
         name, own = self.units.series[column], self.written(self.answer[column], column)
@@ -136,7 +155,7 @@ class RowExplanation:
         else:
             target, said = name, f"The model predicts {own} for {name}"
             if self.interval is not None:
-                low, high = (self.units.value(each, column) for each in self.interval[column])
+                low, high = (self.written(each, column) for each in self.interval[column])
                 said += f", with a {INTERVAL_LEVEL:.0%} interval from {low} to {high}"
         truth = self.cell(target)
         truth = quoted(truth) if truth and self.units.are_chances else truth
@@ -195,9 +214,10 @@ def show_row(row: RowExplanation, full: bool) -> None:
             [
                 each.name,
                 each.cell,
-                row.units.change(change := each.after - each.before, column),
+                row.change(each, column),
                 row.written(each.after, column),
-                "+-"[change < 0] * round(_BAR * abs(change) / longest),
+                "+-"[each.after < each.before]
+                * round(_BAR * abs(each.after - each.before) / longest),
             ]
             for each in steps
         ]
