@@ -49,7 +49,7 @@ def checked(state, *settings, seed=0):
 
 def learning():
     def row(qubits):
-        settings = PAPER_GATES, f"max_gates = {6 * qubits - 6}"
+        settings = PAPER_GATES, f"max_gates = {6 * qubits - 6}", "agent = ddqn()"
         checked(ghz(qubits), *settings, "effort = 0.05")  # compiles the kernels
         runs = [checked(ghz(qubits), *settings, seed=seed) for seed in range(10)]
         rates = [result.learning.success_rate for result, _ in runs]
@@ -139,6 +139,7 @@ def four_qubits():
 
 BEAMS = {
     "default agent": "",
+    "`ddqn`, with its beam of 256": "agent = ddqn()",
     "the same beam, untrained": "agent = ddqn(episodes = 0)",
     "a beam of 8, untrained": "agent = ddqn(episodes = 0, beam = 8)",
 }

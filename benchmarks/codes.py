@@ -1,7 +1,18 @@
-"""Generators of the logical |0…0⟩ of some error-correcting codes, and ways to disguise them."""
+"""Logical |0…0⟩ of error-correcting codes by the default agent, each circuit checked by stim.
+
+Run with `python -m benchmarks.codes FOLDER`, followed by the names of some codes to run only those.
+FOLDER has the generators of published codes, one a line, in files such as `golay23.txt`.
+"""
+
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
+import stim
 
+import qkanc
+from benchmarks.common import print_table
 from qkanc.circuits.core.tableau import bit_matrix, dependencies, integers
 
 
@@ -42,8 +53,6 @@ def cyclic(word):
 
 def disguised(generators, seed, local_cliffords=False):
     """The qubits shuffled and the generators mixed; perhaps with a Clifford on each qubit too."""
-    import stim
-
     random = np.random.default_rng(seed)
     paulis = [stim.PauliString(each) for each in generators]
     for _ in range(10 * len(paulis)):
@@ -56,3 +65,64 @@ def disguised(generators, seed, local_cliffords=False):
         paulis = [each.after(circuit) for each in paulis]
     order = random.permutation(len(paulis[0])) + 1
     return [text[0] + "".join(text[place] for place in order) for text in map(str, paulis)]
+
+
+def completed(checks):
+    """A code's checks, with the logical operators that stim chooses."""
+    paulis = [*map(stim.PauliString, checks)]
+    options = {"allow_redundant": True, "allow_underconstrained": True}
+    return [*map(str, stim.Tableau.from_stabilizers(paulis, **options).to_stabilizers())]
+
+
+def prepared(generators, **settings):
+    """A search's result and its CPU seconds, once stim finds every generator in its state."""
+    began = time.process_time()
+    result = qkanc.search(target=generators, **settings)
+    seconds = time.process_time() - began
+    simulator = stim.TableauSimulator()
+    simulator.do(result.to_stim())
+    for written in map(stim.PauliString, generators):
+        placed = stim.PauliString(result.circuit.qubits) * written.sign
+        for qubit, site in enumerate(result.layout):
+            placed[site] = written[qubit]
+        assert simulator.peek_observable_expectation(placed) == 1
+    return result, seconds
+
+
+def main(folder, *names):
+    files = "five", "steane7", "carbon12", "hamming15", "colour17", "surface25", "golay23"
+    codes = {name: (Path(folder) / f"{name}.txt").read_text().split() for name in files}
+    codes |= {
+        "bicycle72": bicycle(6, 6),
+        "bicycle144": bicycle(12, 6),
+        "toric32": toric(4),
+        "reed_muller32": reed_muller(2, 5),
+        "gottesman8": completed(["XXXXXXXX", "ZZZZZZZZ", "IXIXYZYZ", "IXZYIXZY", "IYXZXZIY"]),
+        "cyclic13": cyclic("XIZZIXIIIIIII"),
+        "residue29": cyclic("I" + "".join("XZ"[pow(k, 14, 29) != 1] for k in range(1, 29))),
+    }
+    prepared(codes["carbon12"], coupling="grid(3, 4)", layout="auto", effort=0.01)  # compiles
+
+    def rows(cases, hidden):
+        for name, settings in cases:
+            if name in names or not names:
+                result, seconds = prepared(disguised(codes[name], 1, hidden), **settings)
+                asked = ", ".join(f"{key} = {value}" for key, value in settings.items())
+                yield name, asked, result.circuit.cx, result.circuit.cx_depth, round(seconds, 1)
+
+    header = "code", "settings", "CX", "two-qubit depth", "seconds"
+    print_table(header, rows(((name, {}) for name in codes), hidden=True))
+    placed = [
+        ("carbon12", {"coupling": "grid(3, 4)"}),
+        ("carbon12", {"coupling": "grid(3, 4)", "layout": "auto"}),
+        ("steane7", {"coupling": "heavy_hex(3)", "layout": "auto"}),
+        ("colour17", {"coupling": "heavy_hex(5)", "layout": "auto"}),
+        ("surface25", {"coupling": "grid(5, 5)", "layout": "auto"}),
+        ("golay23", {"coupling": "grid(5, 5)", "layout": "auto"}),
+        ("golay23", {"objective": "depth"}),
+    ]
+    print_table(header, rows(placed, hidden=False))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -16,6 +16,8 @@ from qkanc.circuits.learning.episodes import Learning
 from qkanc.circuits.learning.layers import CurveLayer, Dense
 from qkanc.circuits.learning.network import QNetwork
 from qkanc.circuits.result import SearchOutcome, learn, run
+from qkanc.circuits.task.interchange import qiskit_circuit, stim_circuit, target_from
+from qkanc.circuits.task.targets import TargetState
 from qkanc.circuits.vocabulary import Search
 from qkanc.language.spec import Spec
 
@@ -29,16 +31,42 @@ def search(
     source: str | None = None,
     params: Mapping[str, object] | None = None,
     seed: int | None = None,
+    target: Any = None,
+    **settings: Any,
 ) -> "SearchResult":
-    """Carry out the `search` block of a file, or of its `source`.
+    """Carry out the `search` block of a file or of its `source`, or search for a `target`.
+
+    `target` is a Qiskit circuit or state, a stim tableau or circuit, a list of generators, an array
+    of amplitudes, or text such as "ghz(20)". The block's other settings are then keywords, as in
+    `coupling="grid(5, 5)"` and `gates=["cz", "h", "s"]`.
 
     A target that is not reached is no error: see the result's `reached` and `fidelity`.
     """
-    return run_search_block(search_block(read_spec(path, source, params)), seed)
+    if target is None and not settings:
+        return run_search_block(search_block(read_spec(path, source, params)), seed)
+    if target is None or (path, source, params) != (None, None, None):
+        hint = "set a file's `param` with `params=`"
+        raise InputError("give a file, `source=`, or `target=` with its settings", hint=hint)
+    state = None if isinstance(target, str) else target_from(target)
+    settings = {"target": "bell" if state else target, **settings}  # `state` will replace it
+    lines = (f"{name} = {_written(each)}" for name, each in settings.items() if each is not None)
+    block = search_block(read_spec(None, "\n".join(["search {", *lines, "}"])))
+    return run_search_block(block, seed, state)
 
 
-def run_search_block(block: Search, seed: int | None) -> "SearchResult":
-    return SearchResult(**vars(run(block, as_seed(seed))))
+def _written(setting: Any) -> str:
+    """A keyword's value in the language. Text is the language already."""
+    if hasattr(setting, "get_edges"):  # Qiskit's CouplingMap
+        setting = setting.get_edges()
+    if isinstance(setting, str) or not hasattr(setting, "__len__"):
+        return str(setting)
+    return f"[{', '.join(map(_written, setting))}]"
+
+
+def run_search_block(
+    block: Search, seed: int | None, target: TargetState | None = None
+) -> "SearchResult":
+    return SearchResult(**vars(run(block, as_seed(seed), target=target)))
 
 
 def compare_agents(block: Search, seeds: range) -> "Contest":
@@ -66,6 +94,14 @@ class SearchResult(SearchOutcome):
     def _learned_later(self) -> Learning:
         """A network is trained when one is asked for, if the search had no need of one."""
         return learn(self.problem, self.seed)
+
+    def to_qiskit(self) -> Any:
+        """The circuit as a `qiskit.QuantumCircuit`."""
+        return qiskit_circuit(self.circuit)
+
+    def to_stim(self) -> Any:
+        """A Clifford circuit as a `stim.Circuit`, whose `to_tableau()` gives its tableau."""
+        return stim_circuit(self.circuit)
 
     def to_torch(self) -> Any:
         """The Q-network as a float64 torch module, from observations to each action's value."""

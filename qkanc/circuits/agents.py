@@ -8,12 +8,11 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Located, Place
 from qkanc.base.seeds import derive
-from qkanc.circuits.construction import construct, round_a_fit
+from qkanc.circuits.construction import construct, fit_angles, round_a_fit
 from qkanc.circuits.core.circuit import Gate
 from qkanc.circuits.learning.episodes import Game, Learning, train
 from qkanc.circuits.learning.network import DEFAULT_CURVE, Design, Kan, QNetwork, design_of
 from qkanc.circuits.rotations.game import SkeletonGame
-from qkanc.circuits.rotations.skeletons import search_skeletons
 from qkanc.circuits.single_gates.game import GateGame
 from qkanc.circuits.single_gates.meeting import beam, exhaust
 from qkanc.circuits.stabilisers.beams import cheapest_routes, realise
@@ -100,9 +99,14 @@ class AgentRun:
 
     def _untangle(self) -> None:
         findings, problem = self.findings, self.problem
+        plain = PlainSearch(findings, self.cliffords, self.random)
         if problem.qubits <= _POLISHED_UP_TO:
             self._follow_entropy()
-        PlainSearch(findings, self.cliffords, self.random).run(self._known)
+            best = findings.best
+            is_least = problem.qubits <= _CHECKED_UP_TO or best.circuit.cx == plain.planner.fewest
+            if best.reached and is_least and not problem.by_depth:
+                return
+        plain.run(self._known)
         if _POLISHED_UP_TO < problem.qubits <= MAX_QUBITS and not findings.best.reached:
             self._follow_entropy()  # it can do with fewer kinds of one-qubit gate
 
@@ -140,6 +144,9 @@ class AgentRun:
         if moves == "entanglers" and self._rules:
             return UntanglingGame(self.findings, self._rules, settings, self.random)
         if moves != "gates" and problem.has_rotations and problem.entanglers:
+            if "ecr" in problem.gates:
+                message = "`ddqn` fits angles around cx and cz, but not around ecr"
+                raise InputError(message, place, "leave `agent` out")
             return SkeletonGame(self.findings, settings, self.random)
         if moves == "entanglers":
             message = "`entanglers` needs two-qubit gates, and rotations or a stabiliser state"
@@ -175,7 +182,7 @@ class AgentRun:
 
     def _fit_angles(self) -> None:
         if not (self.problem.tableau and self.findings.best.reached) or self.problem.is_lenient:
-            search_skeletons(self.findings, self.random)
+            fit_angles(self.findings, self.random)
 
     def _episodes(self, game: Game) -> int:
         """The default number of episodes: more for more qubits, capped by a budget of work."""

@@ -1,13 +1,15 @@
 """Circuits in fixed gates that are too long to search for: synthesised, or fitted and rounded."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from qkanc.circuits.core.noise import Noise
 from qkanc.circuits.rotations.skeletons import search_skeletons
 from qkanc.circuits.synthesis.dictionary import are_dense
 from qkanc.circuits.synthesis.drafts import REWRITTEN, Sketch, drafts
-from qkanc.circuits.synthesis.spelling import with_fixed_gates
+from qkanc.circuits.synthesis.spelling import with_fixed_gates, with_rotations
 from qkanc.circuits.synthesis.steps import cx_count, steps_of
 from qkanc.circuits.task.bounds import Bounds
 from qkanc.circuits.task.findings import Findings
@@ -16,6 +18,24 @@ from qkanc.circuits.task.problem import EXACT, UNIVERSAL_GATES
 ROUNDED = "fitted gates, rounded"
 _FITTING_EFFORT = 0.3
 _FITTING_SHARE = 0.7  # of the error allowed; the rest is for rounding
+
+
+def fit_angles(findings: Findings, random: np.random.Generator) -> None:
+    """Search with rotations. ECR is a CX between one-qubit gates, so the fits use CX for it."""
+    problem = findings.problem
+    if "ecr" not in problem.gates:
+        search_skeletons(findings, random)
+        return
+
+    def with_cx(names: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys("cx" if name == "ecr" else name for name in names))
+
+    channels = (replace(c, gates=c.gates and with_cx(c.gates)) for c in problem.noise.channels)
+    fitted = Findings(replace(problem, gates=with_cx(problem.gates), noise=Noise((*channels,))))
+    search_skeletons(fitted, random)
+    findings.notes += fitted.notes
+    for found in fitted.successful or [fitted.best]:
+        findings.offer(with_rotations(problem, steps_of(found.circuit.gates)) or (), found.method)
 
 
 def construct(findings: Findings) -> None:

@@ -21,7 +21,7 @@ from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.task.device import device_for
 from qkanc.circuits.task.findings import Findings, Found
 from qkanc.circuits.task.problem import SearchProblem, resolve
-from qkanc.circuits.task.targets import load_target
+from qkanc.circuits.task.targets import TargetState, load_target
 from qkanc.circuits.vocabulary import Agent, Ddqn, Search
 
 CURVE_POINTS = 40
@@ -81,7 +81,7 @@ class SearchOutcome:
         write_text(path, self.qasm)
 
     def __str__(self) -> str:
-        return draw(self.circuit)
+        return draw(self.circuit, idle=self.layout)
 
     def summary(self) -> dict[str, Any]:
         """The figures, ready for JSON."""
@@ -142,12 +142,17 @@ def learn(problem: SearchProblem, seed: int) -> Learning:
     return learning
 
 
-def run(search: Search, seed: int | None = None, design: Design | None = None) -> SearchOutcome:
-    """Carry out a `search` block. `seed` and `design` override its seed and its network."""
+def run(
+    search: Search,
+    seed: int | None = None,
+    design: Design | None = None,
+    target: TargetState | None = None,
+) -> SearchOutcome:
+    """Carry out a `search` block. The other arguments override its seed, network and target."""
     start = perf_counter()
     seed = seed if seed is not None else search.seed or 0
     with serial_blas:
-        target = load_target(search.target.value, search.target.place)
+        target = target or load_target(search.target.value, search.target.place)
         device = device_for(search.coupling, target.qubits)
         layout: Sequence[int] | None = None
         plans: Sequence[Plan] = ()

@@ -20,7 +20,7 @@ from qkanc.report.text import tell
 
 _SEEDS = 5
 _SHOWN_CIRCUITS = 12
-_DRAWN_GATES = 400
+_DRAWN_GATES, _DRAWN_QUBITS = 400, 16
 _TRAINING_OPTIONS = (*SET_NAMES, "solver", "strategy", "record", "replay")
 
 Rows = Iterator[tuple[str, object]]
@@ -64,8 +64,8 @@ def run_search(spec: Spec, arguments: argparse.Namespace) -> int:
 def _show(outcome: SearchOutcome, closing: str) -> None:
     from qkanc.report.terminal import console, show, table
 
-    if len(outcome.circuit.gates) <= _DRAWN_GATES:
-        show(draw(outcome.circuit, min(console().width, 120)), "")
+    if len(outcome.circuit.gates) <= _DRAWN_GATES and outcome.problem.qubits <= _DRAWN_QUBITS:
+        show(draw(outcome.circuit, min(console().width, 120), outcome.layout), "")
     title = "Circuit" if outcome.reached else "Nearest circuit: the target was not reached"
     show(table(title, (), _circuit_rows(outcome)))
     if outcome.learning and outcome.episodes:
@@ -88,7 +88,10 @@ def _circuit_rows(outcome: SearchOutcome) -> Rows:
     yield "gate set", ", ".join(problem.gates)
     yield "gates", len(best.circuit.gates)
     yield "two-qubit gates", best.circuit.cx
+    yield "two-qubit depth", best.circuit.cx_depth
     yield "depth", best.circuit.depth
+    if outcome.layout != tuple(range(len(outcome.layout))):
+        yield "layout", ", ".join(map(str, outcome.layout))
     yield "fidelity", f"{best.fidelity:.8g}"
     if problem.noise:
         yield "without noise", f"{best.noiseless_fidelity:.8g}"

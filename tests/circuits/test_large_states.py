@@ -6,15 +6,27 @@ import numpy as np
 import pytest
 import stim
 from qiskit import qasm2
-from qiskit.quantum_info import StabilizerState, random_clifford
+from qiskit.circuit.random import random_clifford_circuit
+from qiskit.quantum_info import StabilizerState, Statevector, random_clifford
 from qiskit.transpiler import CouplingMap
 
+import qkanc
+from benchmarks.codes import css_zero, cyclic, disguised, toric
 from qkanc import InputError
+from qkanc.api.checking import read_spec
+from qkanc.circuits import agents
+from qkanc.circuits.single_gates.meeting import exhaust
+from qkanc.circuits.stabilisers.css import css_axes
+from qkanc.circuits.stabilisers.elimination import eliminated
+from qkanc.circuits.stabilisers.given import route_of
 from qkanc.circuits.stabilisers.map_beam import MapBeam, after
-from qkanc.circuits.stabilisers.routes import packed, syndromes_of
+from qkanc.circuits.stabilisers.rewiring import Rewiring
+from qkanc.circuits.stabilisers.routes import lone_pauli, moved, packed, syndromes_of
 from qkanc.circuits.stabilisers.scoring import Scorer, sweeps_over
+from qkanc.circuits.task.interchange import qiskit_circuit, target_from
+from qkanc.circuits.task.problem import resolve
 from qkanc.circuits.vocabulary import GridMap, HeavyHex
-from tests.circuits.support import problem_of, search
+from tests.circuits.support import problem_of, qiskit_state, search, source
 
 
 def random_generators(qubits, seed=0):
@@ -128,3 +140,131 @@ def test_wrong_generators_are_named(generators, words):
 def test_wrong_settings_for_a_device_are_explained(settings, words):
     with pytest.raises(InputError, match=words):
         search(settings)
+
+
+def assert_stim_agrees(result, generators):
+    wanted = [*map(stim.PauliString, generators)]
+    theirs = stim.Tableau.from_stabilizers(wanted, allow_redundant=True)
+    ours = result.to_stim().to_tableau()
+    assert ours.to_stabilizers(canonicalize=True) == theirs.to_stabilizers(canonicalize=True)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_disguised_hamming_code_takes_the_published_22(hidden):
+    generators = disguised(css_zero(np.arange(1, 16) >> np.arange(4)[:, None]), 0, hidden)
+    result = qkanc.search(target=generators, effort=0.05)
+    assert result.circuit.cx == 22
+    assert_prepares(result, generators)
+    assert css_axes(syndromes_of(result.problem.tableau)) is not None
+
+
+def test_the_five_qubit_code_is_not_taken_for_a_css_state():
+    assert css_axes(syndromes_of(problem_of(target(cyclic("XZZXI"))).tableau)) is None
+
+
+def test_annealing_shortens_a_poor_route_and_keeps_its_state():
+    problem, random = problem_of(target(toric(3))), np.random.default_rng(0)
+    state = syndromes_of(problem.tableau)
+    poor = eliminated(state, problem.device)
+    route = Rewiring(state, problem.device, random).shortened(poor, 5e7, (0.3, 0.15), (0, 0.001))
+    assert len(route) < 0.9 * len(poor)
+    assert all(lone_pauli(moved(state, route.tolist()), qubit) for qubit in range(18))
+
+
+def test_a_random_state_of_more_than_one_word_of_qubits():
+    generators = random_generators(66)
+    result = qkanc.search(target=generators, effort=0.01, gates=["cz", "h", "s"])
+    assert result.circuit.cx < 66 * 65 / 8  # half the edges of a random graph
+    assert "used up its budget" in result.notes[0]
+    assert_stim_agrees(result, generators)
+
+
+def test_ghz_on_150_qubits_doubles_in_each_layer():
+    result = qkanc.search(target="ghz(150)", effort=0.05)
+    assert (result.circuit.cx, result.circuit.cx_depth, result.notes) == (149, 8, ())
+    assert_stim_agrees(result, ["X" * 150, *("I" * k + "ZZ" + "I" * (148 - k) for k in range(149))])
+
+
+def test_a_graph_state_on_its_own_map():
+    settings = {"coupling": CouplingMap.from_grid(4, 4), "objective": "depth", "effort": 0.01}
+    result = qkanc.search(target="graph(grid(4, 4))", **settings)
+    assert result.circuit.cx_depth <= 4
+    edges = " ".join(f"{a} {b}" for a, b in GridMap(4, 4).pairs())
+    graph = stim.Circuit(f"H {' '.join(map(str, range(16)))}\nCZ {edges}").to_tableau()
+    assert_stim_agrees(result, graph.to_stabilizers())
+
+
+def test_depth_can_come_first():
+    settings = {"target": random_generators(12), "coupling": "grid(3, 4)", "effort": 0.1}
+    fewest, shallow = (qkanc.search(objective=o, **settings).circuit for o in ("cx", "depth"))
+    assert shallow.cx_depth < fewest.cx_depth
+    assert shallow.cx >= fewest.cx
+
+
+def test_a_large_clifford_program_keeps_its_state_and_gains_no_gates():
+    circuit = random_clifford_circuit(14, 60, seed=1)
+    circuit.rz(np.pi / 2, 0)
+    problem = resolve(read_spec(None, source("target = bell")).search.value, target_from(circuit))
+    state = syndromes_of(problem.tableau)
+    route = route_of(problem.target.operations, state, problem.device)
+    assert all(lone_pauli(moved(state, route.tolist()), qubit) for qubit in range(14))
+    result = qkanc.search(target=circuit, effort=0.01)
+    assert StabilizerState(result.to_qiskit()).equiv(StabilizerState(circuit))
+    assert result.circuit.cx <= len(route)
+    circuit.t(3)
+    with pytest.raises(InputError, match="`t` on qubit 3 is not a Clifford gate"):
+        qkanc.search(target=circuit)
+
+
+def test_objects_of_qiskit_and_stim_are_targets():
+    clifford, generators = random_clifford(3, seed=0), random_generators(3)
+    tableau = stim.Tableau.from_stabilizers([*map(stim.PauliString, generators)])
+    vector = Statevector(clifford.to_circuit())
+    objects = clifford, StabilizerState(clifford), vector, tableau, tableau.to_circuit()
+    for given in (*objects, tableau.to_stabilizers(), vector.data):
+        assert abs(np.vdot(target_from(given).state, vector.data)) == pytest.approx(1)
+    for wrong in stim.Circuit("M 0"), object(), 3:
+        with pytest.raises(InputError, match="target"):
+            qkanc.search(target=wrong)
+
+
+def test_a_layout_follows_a_shuffled_chain():
+    order = np.random.default_rng(0).permutation(9)
+    chain = f"graph({np.column_stack([order[:-1], order[1:]]).tolist()})"
+    result = qkanc.search(target=chain, coupling="heavy_hex(3)", layout="auto", effort=0.3)
+    assert result.circuit.cx == 8
+    generators = problem_of(f"target = {chain}").tableau.generators()
+    assert_prepares(result, [each.text(9) for each in generators], CouplingMap.from_heavy_hex(3))
+
+
+@pytest.mark.parametrize(("layout", "most"), [("auto", 3), ([0, 1, 13], 3), ([0, 1, 2], 12)])
+def test_any_state_goes_on_a_device_with_ecr(layout, most):
+    amplitudes = np.array([0, 1, 2, 0, 3, 0, 0, 0]) / 14**0.5
+    settings = {"coupling": "heavy_hex(3)", "gates": ["ecr", "rz", "sx", "x"], "effort": 0.01}
+    result = qkanc.search(target=amplitudes, layout=layout, **settings)
+    assert result.reached
+    assert result.circuit.cx <= most
+    sites = result.problem.sites
+    own = result.circuit.on([sites.index(q) if q in sites else -1 for q in range(19)], len(sites))
+    assert abs(np.vdot(amplitudes, qiskit_state(own.qasm())[:8])) == pytest.approx(1)
+    assert Statevector(qiskit_circuit(own)).equiv(Statevector(qiskit_state(own.qasm())))
+    with pytest.raises(InputError, match="only Clifford"):
+        result.to_stim()
+
+
+def test_qubits_that_the_map_keeps_apart_are_pointed_out():
+    result = qkanc.search(target="ghz(14)", coupling=[[0, 1]])
+    assert (result.reached, result.fidelity) == (False, 0.5)
+    assert "no path" in result.notes[0]
+
+
+def test_a_tie_goes_to_plain_search(monkeypatch):
+    settings = "target = state([1, 0, 0, 0.5 ^ 0.5 + 0.5 ^ 0.5 * 1j]); gates = [cx, h, t]"
+    learned = search(settings, "agent = ddqn(episodes = 300)")
+    assert (learned.method[:2], len(learned.circuit.gates)) == ("Q-", 3)
+    # As if its budget had run out, so that the network plays too.
+    monkeypatch.setattr(agents, "exhaust", lambda *arguments: exhaust(*arguments) and False)
+    result = search(settings, "effort = 0.15")
+    assert result.learning.greedy.rank == result.best.rank
+    assert result.method == "exhaustive search"
+    assert "used up its budget" in result.notes[0]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from qkanc.circuits.core.circuit import Circuit, Gate
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -38,10 +40,13 @@ def _cells(column: Sequence[Gate], qubits: int) -> list[str]:
     return [mark.center(width, " " if row % 2 else "─") for row, mark in enumerate(marks)]
 
 
-def draw(circuit: Circuit, width: int = 100) -> str:
-    """The circuit with qubit 0 on top, folded to fit `width`."""
-    margin = len(f"q{circuit.qubits - 1} ")
-    labels = [f"q{row // 2}".ljust(margin) + "─" for row in range(2 * circuit.qubits - 1)]
+def draw(circuit: Circuit, width: int = 100, idle: Sequence[int] | None = None) -> str:
+    """The circuit with qubit 0 on top, folded to fit `width`. Idle qubits show if in `idle`."""
+    used = (qubit for gate in circuit.gates for qubit in gate.qubits)
+    shown = sorted({*used, *(range(circuit.qubits) if idle is None else idle)})
+    circuit = circuit.on(np.searchsorted(shown, range(circuit.qubits)).tolist(), len(shown))
+    margin = len(f"q{shown[-1]} ")
+    labels = [f"q{shown[row // 2]}".ljust(margin) + "─" for row in range(2 * len(shown) - 1)]
     labels[1::2] = [" " * (margin + 1)] * (circuit.qubits - 1)
     panels = [labels]
     for column in _columns(circuit):

@@ -265,6 +265,7 @@ def search_skeletons(findings: Findings, random: np.random.Generator) -> None:
         part = Findings(replace(core.problem, effort=effort / len(stages)))
         part.offer(core.narrowed(findings.best.circuit.gates), findings.best.method)
         _search(part, random)
+        findings.notes = list(dict.fromkeys(findings.notes + part.notes))
         for found in [*part.successful, part.best, *filter(None, [part.best_miss])]:
             findings.offer(core.widened(problem, found.circuit.gates), found.method)
 
@@ -288,6 +289,8 @@ def _search(findings: Findings, random: np.random.Generator) -> None:
                 search.grow(width, share / 6)
                 search.remove_gates(share / 6)
                 advance(1)
+            if fitter.is_spent and search.fewest > bounds.fewest:
+                findings.ran_out("The search over fitted gates")
             search.offer(share / 3)
             advance(1)
             if search.reached and search.fewest <= bounds.fewest and not problem.noise:

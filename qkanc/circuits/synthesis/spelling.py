@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qkanc.circuits.core.circuit import ROTATIONS, Gate
+from qkanc.circuits.core.circuit import FIXED, ROTATIONS, Gate
 from qkanc.circuits.core.words import bloch, clifford_words, exact_turn
 from qkanc.circuits.synthesis.dictionary import EXACT_WORD, Spelling, spellings
 from qkanc.circuits.synthesis.euler import Euler
@@ -26,6 +26,12 @@ def _turns(problem: SearchProblem, steps: Sequence[Controlled]) -> Iterator[Turn
             waiting[qubits[0]] = matrix @ waiting[qubits[0]]
             continue
         (control, target), gate = qubits, Gate(name, qubits)
+        if name == "ecr":  # S and SX, then CX, then X on the control, which no Z turn passes
+            yield FIXED["sdg"] @ waiting[control], control, None
+            yield FIXED["sx"].conj() @ waiting[target], target, Gate("cx", qubits)
+            yield gate
+            waiting[control], waiting[target] = FIXED["x"], frame
+            continue
         yield from ((waiting[control], control, gate), (frame @ waiting[target], target, gate))
         yield gate
         waiting[control], waiting[target] = np.eye(2), frame

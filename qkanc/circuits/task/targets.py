@@ -102,7 +102,7 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.Ghz(qubits=n):
             return from_tableau(ghz_state(n))
         case vocabulary.W(qubits=n):
-            return _pure(np.bitwise_count(np.arange(1 << n)) == 1, place)
+            return from_amplitudes(np.bitwise_count(np.arange(1 << n)) == 1, place)
         case vocabulary.ClusterState(qubits=n):
             return _graph(tuple(vocabulary.LineMap(n).pairs()), n)
         case vocabulary.GraphState(edges=edges):
@@ -118,11 +118,11 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.Stabilisers(generators=tuple() as given):
             return from_tableau(stabilised_by([(each.value, each.place) for each in given], place))
         case vocabulary.State(amplitudes=Path() as path):
-            return _pure(_read_array(path, place), Place(str(path)))
+            return from_amplitudes(_read_array(path, place), Place(str(path)))
         case vocabulary.State(amplitudes=amplitudes):
-            return _pure(np.array(amplitudes, complex), place)
+            return from_amplitudes(np.array(amplitudes, complex), place)
         case vocabulary.Qasm(path=path):
-            return _prepared(path, place)
+            return from_qasm(_read_text(path, place), str(path))
         case vocabulary.Ground(path=path):
             return _ground(path, place)
     raise TypeError(f"not a target: {call!r}")
@@ -146,7 +146,7 @@ def _graph(edges: vocabulary.Pairs, qubits: int) -> TargetState:
     return from_tableau(graph_state(edges, qubits), circuit * (qubits > MAX_QUBITS))
 
 
-def _pure(
+def from_amplitudes(
     amplitudes: np.ndarray, place: Place, operations: Sequence[Operation] = ()
 ) -> TargetState:
     count = amplitudes.size
@@ -195,14 +195,14 @@ def _read_text(path: Path, place: Place) -> str:
     return text
 
 
-def _prepared(path: Path, place: Place) -> TargetState:
+def from_qasm(text: str, file: str) -> TargetState:
     from qkanc.circuits.core.qasm import read_qasm
 
-    qubits, operations = read_qasm(_read_text(path, place), str(path))
+    qubits, operations = read_qasm(text, file)
     if qubits > MAX_QUBITS:
-        return from_tableau(_clifford_state(qubits, operations, Place(str(path))), operations)
+        return from_tableau(_clifford_state(qubits, operations, Place(file)), operations)
     steps = Operators(operator(each.matrix, each.qubits) for each in operations)
-    return _pure(steps.in_turn(zero_state(qubits)), place, operations)
+    return from_amplitudes(steps.in_turn(zero_state(qubits)), Place(file), operations)
 
 
 def _clifford_state(qubits: int, operations: Sequence[Operation], place: Place) -> Tableau:
