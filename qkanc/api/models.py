@@ -1,7 +1,7 @@
 """`Problem` and `Model`. They share a file because each can make the other."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -58,6 +58,7 @@ from qkanc.training.cautions import costly_rounding, flattened
 if TYPE_CHECKING:
     import dimod
 
+    from qkanc.export.c_integer import IntegerC
     from qkanc.export.scorecard_text import Scorecard
     from qkanc.model.contributions import Contributions
     from qkanc.model.cross_validation import CrossValidation
@@ -472,6 +473,14 @@ class Model:
 
         return torch_module(*trained(self.fitted))
 
+    def to_integer_c(
+        self, name: str = "model", scales: Mapping[str, float] | None = None
+    ) -> "IntegerC":
+        """C in integers alone, with its size and its worst error. `scales` is by column."""
+        from qkanc.export.c_integer import integer_c
+
+        return integer_c(self.fitted, name, scales or {}, lambda d: self.input_rows(d).whole())
+
     def to_scorecard(
         self,
         bands: int | None = None,
@@ -500,7 +509,7 @@ class Model:
         to: Literal["c", "torch", "python", "latex", "scorecard"],
         *,
         name: str = ...,
-        precision: Literal["double", "float"] = ...,
+        precision: Literal["double", "float", "int"] = ...,
         digits: int = ...,
     ) -> str: ...
 
@@ -514,6 +523,8 @@ class Model:
             from qkanc.export.onnx_model import onnx_file
 
             return onnx_file(self.fitted, self.classes, precision)
+        if (to, precision) == ("c", "int"):
+            return self.to_integer_c(name).source
         if to == "scorecard":
             return self.to_scorecard().markdown()
         return source_in(to, self.fitted, name, precision, digits)

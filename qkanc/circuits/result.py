@@ -1,21 +1,27 @@
 """Running a search, and its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
+from numpy.random import default_rng
+
 from qkanc.base.errors import Located, Place
 from qkanc.base.files import PathLike, write_text
+from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
 from qkanc.circuits.agents import AgentRun
 from qkanc.circuits.core.circuit import Circuit
 from qkanc.circuits.core.drawing import draw
+from qkanc.circuits.layout import placed
 from qkanc.circuits.learning.episodes import METHOD, Learning
 from qkanc.circuits.learning.network import Design
+from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.task.device import device_for
 from qkanc.circuits.task.findings import Findings, Found
 from qkanc.circuits.task.problem import SearchProblem, resolve
-from qkanc.circuits.task.targets import load_target
+from qkanc.circuits.task.targets import TargetState, load_target
 from qkanc.circuits.vocabulary import Agent, Ddqn, Search
 
 CURVE_POINTS = 40
@@ -75,7 +81,7 @@ class SearchOutcome:
         write_text(path, self.qasm)
 
     def __str__(self) -> str:
-        return draw(self.circuit)
+        return draw(self.circuit, idle=self.layout)
 
     def summary(self) -> dict[str, Any]:
         """The figures, ready for JSON."""
@@ -136,23 +142,32 @@ def learn(problem: SearchProblem, seed: int) -> Learning:
     return learning
 
 
-def run(search: Search, seed: int | None = None, design: Design | None = None) -> SearchOutcome:
-    """Carry out a `search` block. `seed` and `design` override its seed and its network."""
+def run(
+    search: Search,
+    seed: int | None = None,
+    design: Design | None = None,
+    target: TargetState | None = None,
+) -> SearchOutcome:
+    """Carry out a `search` block. The other arguments override its seed, network and target."""
     start = perf_counter()
     seed = seed if seed is not None else search.seed or 0
     with serial_blas:
-        target = load_target(search.target.value, search.target.place)
+        target = target or load_target(search.target.value, search.target.place)
         device = device_for(search.coupling, target.qubits)
-        findings = Findings(problem := resolve(search, target))
-        done = AgentRun(findings, seed).follow(search.agent, design)
+        layout: Sequence[int] | None = None
+        plans: Sequence[Plan] = ()
+        if search.layout is None:
+            layout, plans = placed(search, target, device, default_rng(derive(seed, "layout")))
+        findings = Findings(problem := resolve(search, target, layout))
+        done = AgentRun(findings, seed, plans).follow(search.agent, design)
 
-    def placed(found: Found) -> Found:
+    def on_device(found: Found) -> Found:
         if problem.sites == tuple(range(device.qubits)):
             return found
         return replace(found, circuit=found.circuit.on(problem.sites, device.qubits))
 
     if (learning := done.learning) and learning.greedy:
-        learning = replace(learning, greedy=placed(learning.greedy))
-    found = problem, placed(findings.best), list(map(placed, findings.successful)), learning
-    layout = problem.sites[: target.qubits]
-    return SearchOutcome(*found, seed, perf_counter() - start, tuple(done.notes), layout)
+        learning = replace(learning, greedy=on_device(learning.greedy))
+    found = problem, on_device(findings.best), list(map(on_device, findings.successful)), learning
+    ends = problem.sites[: target.qubits]
+    return SearchOutcome(*found, seed, perf_counter() - start, tuple(findings.notes), ends)

@@ -4,6 +4,7 @@ from typing import Any
 
 from qkanc.curves import Categories
 from qkanc.language.budget import Budget
+from qkanc.model.spending import spent
 from qkanc.network.network import Network
 from qkanc.network.wiring import Edge
 
@@ -14,8 +15,10 @@ def budget_lines(network: Network, budget: Budget | None) -> list[str]:
     wiring = network.wiring
     in_use = sum(not edge.is_off for edge in wiring.edges)
     limit = f" allows {budget.limit:,} {budget.unit}" if budget.needs_exact_bqm else ""
-    spent = f"{wiring.bit_count:,} bits went to {in_use:,} of the {len(wiring.edges):,} curves"
-    return [f"Budget {budget}{limit}: {spent}."]
+    went = f"{wiring.bit_count:,} bits went to {in_use:,} of the {len(wiring.edges):,} curves"
+    if budget.is_packed:
+        went += f", and the integer C's table takes at most {spent(network, budget):,} bytes"
+    return [f"Budget {budget}{limit}: {went}."]
 
 
 def budget_json(network: Network, budget: Budget | None) -> dict[str, Any] | None:
@@ -36,5 +39,6 @@ def budget_json(network: Network, budget: Budget | None) -> dict[str, Any] | Non
         "declared": str(budget),
         "limit": budget.limit,
         "bits": network.wiring.bit_count,
+        **({"bytes": spent(network, budget)} if budget.is_packed else {}),
         "curves": [curve(edge) for edge in network.wiring.edges if not edge.is_off],
     }

@@ -102,14 +102,14 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.Ghz(qubits=n):
             return from_tableau(ghz_state(n))
         case vocabulary.W(qubits=n):
-            return _pure(np.bitwise_count(np.arange(1 << n)) == 1, place)
+            return from_amplitudes(np.bitwise_count(np.arange(1 << n)) == 1, place)
         case vocabulary.ClusterState(qubits=n):
-            return from_tableau(graph_state(vocabulary.LineMap(n).pairs(), n))
+            return _graph(tuple(vocabulary.LineMap(n).pairs()), n)
         case vocabulary.GraphState(edges=edges):
             if isinstance(edges.value, vocabulary.CouplingMap) or edges.value:
                 graph = listed(edges)
                 if graph.qubits <= MAX_STABILISER_QUBITS:
-                    return from_tableau(graph_state(graph.pairs, graph.qubits))
+                    return _graph(graph.pairs, graph.qubits)
             message = f"a graph has some edges, and at most {MAX_STABILISER_QUBITS} qubits"
             raise InputError(message, place, "write `graph([[0, 1], [1, 2]])`")
         case vocabulary.Stabilisers(generators=Path() as path):
@@ -118,11 +118,11 @@ def load_target(call: vocabulary.TargetCall, place: Place) -> TargetState:
         case vocabulary.Stabilisers(generators=tuple() as given):
             return from_tableau(stabilised_by([(each.value, each.place) for each in given], place))
         case vocabulary.State(amplitudes=Path() as path):
-            return _pure(_read_array(path, place), Place(str(path)))
+            return from_amplitudes(_read_array(path, place), Place(str(path)))
         case vocabulary.State(amplitudes=amplitudes):
-            return _pure(np.array(amplitudes, complex), place)
+            return from_amplitudes(np.array(amplitudes, complex), place)
         case vocabulary.Qasm(path=path):
-            return _prepared(path, place)
+            return from_qasm(_read_text(path, place), str(path))
         case vocabulary.Ground(path=path):
             return _ground(path, place)
     raise TypeError(f"not a target: {call!r}")
@@ -133,7 +133,20 @@ def from_tableau(tableau: Tableau, operations: Sequence[Operation] = ()) -> Targ
     return TargetState(state, state[None], None, operations, tableau)
 
 
-def _pure(
+def _graph(edges: vocabulary.Pairs, qubits: int) -> TargetState:
+    """A graph state, with the circuit that defines it if it is too large to search thoroughly."""
+    opening = [Operation("h", (), (qubit,)) for qubit in range(qubits)]
+    layers, busy = {}, [0] * qubits  # each edge takes the first layer that is free at both ends
+    for a, b in edges:
+        layers[a, b] = layer = ~(taken := busy[a] | busy[b]) & (taken + 1)
+        busy[a], busy[b] = busy[a] | layer, busy[b] | layer
+    circuit = opening + [
+        Operation("cz", (), edge) for edge in sorted(edges, key=layers.__getitem__)
+    ]
+    return from_tableau(graph_state(edges, qubits), circuit * (qubits > MAX_QUBITS))
+
+
+def from_amplitudes(
     amplitudes: np.ndarray, place: Place, operations: Sequence[Operation] = ()
 ) -> TargetState:
     count = amplitudes.size
@@ -182,14 +195,14 @@ def _read_text(path: Path, place: Place) -> str:
     return text
 
 
-def _prepared(path: Path, place: Place) -> TargetState:
+def from_qasm(text: str, file: str) -> TargetState:
     from qkanc.circuits.core.qasm import read_qasm
 
-    qubits, operations = read_qasm(_read_text(path, place), str(path))
+    qubits, operations = read_qasm(text, file)
     if qubits > MAX_QUBITS:
-        return from_tableau(_clifford_state(qubits, operations, Place(str(path))), operations)
+        return from_tableau(_clifford_state(qubits, operations, Place(file)), operations)
     steps = Operators(operator(each.matrix, each.qubits) for each in operations)
-    return _pure(steps.in_turn(zero_state(qubits)), place, operations)
+    return from_amplitudes(steps.in_turn(zero_state(qubits)), Place(file), operations)
 
 
 def _clifford_state(qubits: int, operations: Sequence[Operation], place: Place) -> Tableau:
