@@ -86,13 +86,13 @@ def check_predictions_output(
     first, *others = names = next(csv.reader([header]), None) or [""]
     copies = [f"given({name})" if fold(name) in map(fold, outputs) else name for name in kept]
     plain = list(takewhile(lambda name: not _ADDED.match(name), names))
+    is_as_kept = list(map(fold, names)) == list(map(fold, copies + outputs))
     if added := names[len(plain) :]:
         is_ours = plain[-len(outputs) :] == outputs or added[-1].startswith("contribution(")
         if is_ours and all(map(_ADDED.match, added)):
             return
-    elif kept and list(map(fold, names)) == list(map(fold, copies + outputs)):
-        if not set(model_inputs) <= set(names):
-            return
+    elif kept and is_as_kept and not set(model_inputs) <= set(names):
+        return
     is_lone = all(name.startswith("p(") for name in others) and first not in model_inputs
     is_lone = is_lone and (bool(others) or not re.search(r"[,;\t|]|\d \d", f"{first}\n{rows}"))
     if names != outputs and not (is_lone and (others or Path(path).suffix.lower() == ".csv")):
