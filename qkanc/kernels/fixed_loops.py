@@ -29,7 +29,9 @@ _TYPES: dict[object, tuple[str, Any]] = {
 }
 
 
-def fixed_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def fixed_loop(
+    function: Callable[Arguments, None], may_reorder: bool = False
+) -> Callable[Arguments, None]:
     """Decorator: compile a function with numba on first use, and cache its machine code.
 
     Its arguments are annotated with the types above. It may not allocate or raise.
@@ -40,7 +42,9 @@ def fixed_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]
     def translated() -> str:
         import numba
 
-        entry = numba.cfunc(f"void({', '.join(in_numba)})", error_model="numpy")(function)
+        signature = f"void({', '.join(in_numba)})"
+        liberties = {"reassoc", "contract"} if may_reorder else False
+        entry = numba.cfunc(signature, error_model="numpy", fastmath=liberties)(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
         module.get_function(entry.native_name).name = function.__name__
         return str(module)
@@ -58,3 +62,8 @@ def fixed_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]
         loaded()(*arguments, **keywords)
 
     return call
+
+
+def reordered_loop(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """A `fixed_loop` whose sums are vectorised, so that their last bits depend on the CPU."""
+    return fixed_loop(function, may_reorder=True)
