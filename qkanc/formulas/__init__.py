@@ -1,0 +1,1 @@
+"""Short closed formulas for a table: KANs whose every curve has a name."""

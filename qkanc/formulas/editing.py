@@ -1,0 +1,80 @@
+"""Propose formulas that are no larger: with a part left out, or with one curve for another."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qkanc.formulas.fitting import Rows
+from qkanc.formulas.growing import Proposal
+from qkanc.formulas.tree import (
+    GROUP,
+    ONE,
+    Call,
+    Sum,
+    evaluate,
+    replaced,
+    scaled,
+    spliced,
+    sums,
+)
+
+# Curves that are the identity near zero.
+_STRAIGHT = "sin", "tanh", "atan", "asin"
+
+
+def edits(formula: Sum, rows: Rows) -> Iterator[Proposal]:
+    for path, function, terms in sums(formula):
+        for new in _edited(terms, function, rows):
+            yield Proposal(replaced(formula, path, new))
+
+
+def _edited(terms: Sum, function: str, rows: Rows) -> Iterator[Sum]:
+    whole = evaluate(terms, rows.x)
+    for index, term in enumerate(terms):
+        values = evaluate((term,), rows.x)
+        if len(terms) > 1:
+            yield _matched(spliced(terms, index), whole, rows)
+        for place, call in enumerate(term.calls):
+            for calls in _other_calls(call):
+                new = term._replace(calls=spliced(term.calls, place, *calls))
+                yield spliced(terms, index, *_matched((new,), values, rows))
+    if not function and any(not term.is_constant for term in terms):
+        for call in _wrappers(terms, whole):
+            yield _matched((call.alone(),), whole, rows)
+
+
+def _matched(terms: Sum, wanted: np.ndarray, rows: Rows) -> Sum:
+    """The terms, scaled to the size of what they stand in for."""
+    rows.meter.work += 50
+    values = evaluate(terms, rows.x)
+    ratio = np.copysign(np.linalg.norm(wanted) / np.linalg.norm(values), wanted @ values)
+    return scaled(terms, float(ratio))
+
+
+def _other_calls(call: Call) -> Iterator[tuple[Call, ...]]:
+    yield ()
+    function, terms, power = call
+    if function in _STRAIGHT:
+        yield from ((Call(other, terms, power),) for other in _STRAIGHT if other != function)
+    elif function == "exp":
+        for other in (0.5, -1.0):
+            yield (Call(GROUP, (ONE, *scaled(terms, 0.5 * np.sign(other))), other),)
+    elif function == GROUP:
+        if len(terms) == 2:
+            first, second = terms
+            for base, other in ((first, second), (second, first)):
+                ratio = other.times(base.raised(-1.0)).scaled(power / base.coefficient)
+                yield Call(GROUP, (base.raised(1.0),), power), Call("exp", (ratio,))
+        if len(terms) == 2 and power != 1:
+            # (a + b) ** p is a ** 2p (a - b) ** -p to first order.
+            mirrored = Call(GROUP, (first, second.scaled(-0.5)), -power)
+            yield Call(GROUP, (first.raised(1.0),), 2 * power), mirrored
+
+
+def _wrappers(terms: Sum, values: np.ndarray) -> Iterator[Call]:
+    """Curves of the whole formula."""
+    reach = float(np.abs(values).max())
+    if reach > 0:
+        yield from (Call(name, scaled(terms, 0.8 / reach)) for name in _STRAIGHT)
+    if len(terms) > 1 and (values.min() > 0 or values.max() < 0):
+        yield Call(GROUP, scaled(terms, 1 / np.copysign(reach, values[0])), 0.9)
