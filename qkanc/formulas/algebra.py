@@ -1,6 +1,6 @@
 """Rewrite a formula into its shortest equal form, so that one formula has one spelling."""
 
-from collections.abc import Container
+from functools import lru_cache
 from math import copysign, pi
 
 import numpy as np
@@ -12,7 +12,8 @@ _ODD, _EVEN = {"sin", "tanh", "atan", "asin"}, {"cos", "cosh", "abs"}
 _MOST_EXPANDED = 8
 
 
-def tidy(formula: Sum, positive: Container[int]) -> Sum:
+@lru_cache(maxsize=256)
+def tidy(formula: Sum, positive: frozenset[int]) -> Sum:
     """`positive` has the columns whose powers may be moved in and out of roots."""
     terms = _collected([_tidy_term(term, positive) for term in formula if term.coefficient])
     flat = _expanded(terms)
@@ -53,14 +54,14 @@ def _expanded(terms: Sum) -> Sum:
     return tuple(found)
 
 
-def _factored(terms: Sum, positive: Container[int]) -> Sum:
+def _factored(terms: Sum, positive: frozenset[int]) -> Sum:
     shared = tuple(each for each in terms[0].calls if all(each in term.calls for term in terms))
     inner = [term._replace(calls=tuple(c for c in term.calls if c not in shared)) for term in terms]
     whole = _balanced(Term(1.0, (), shared), Call(GROUP, tuple(inner)), positive)
     return (whole._replace(calls=tuple(sorted(whole.calls))),)
 
 
-def _tidy_term(term: Term, positive: Container[int]) -> Term:
+def _tidy_term(term: Term, positive: frozenset[int]) -> Term:
     found = Term(term.coefficient, term.powers)
     exponents: dict[tuple[str, Sum], float] = {}
     growth: list[Term] = []
@@ -106,7 +107,7 @@ def _power(base: float, exponent: float) -> float:
     return float(np.float64(base) ** exponent)  # Python's own may raise, or be complex
 
 
-def _distributes(term: Term, exponent: float, positive: Container[int]) -> bool:
+def _distributes(term: Term, exponent: float, positive: frozenset[int]) -> bool:
     """Whether the power of a product is the product of the powers."""
     if exponent % 1 == 0:
         return True
@@ -132,7 +133,7 @@ def _upright(function: str, terms: Sum, exponent: float) -> tuple[float, str, Su
     return _power(sign, exponent), function, terms
 
 
-def _balanced(outer: Term, call: Call, positive: Container[int]) -> Term:
+def _balanced(outer: Term, call: Call, positive: frozenset[int]) -> Term:
     """`outer` times a bracket, with powers and a coefficient on whichever side is shorter."""
     terms, power, outside = call.terms, call.exponent, dict(outer.powers)
     inside = [dict(term.powers) for term in terms]
@@ -150,7 +151,7 @@ def _balanced(outer: Term, call: Call, positive: Container[int]) -> Term:
             shifts |= {*own, -outside.get(column, 0.0) / power}
         elif power % 1 == 0:
             shifts.add(min(own))
-        if shift := min(bits(column, each) for each in shifts)[-1]:
+        if len(shifts) > 1 and (shift := min(bits(column, each) for each in shifts)[-1]):
             terms = tuple(_settled(term.times(Term(1.0, ((column, -shift),)))) for term in terms)
             outer = outer.times(Term(1.0, ((column, shift * power),)))
     terms = tuple(sorted(terms, key=lambda term: term[1:]))

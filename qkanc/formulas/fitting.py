@@ -33,15 +33,17 @@ class Rows:
         self.logs = np.log(np.maximum(np.abs(own), TINY))
         self.table = np.ascontiguousarray(np.vstack([own, self.logs, y, weights]))
         least = dict(zip(active, own.min(axis=1), strict=True))
-        self.positive = {column for column in active if least[column] > 0}
+        self.positive = frozenset(column for column in active if least[column] > 0)
         self.signed = {column for column in active if least[column] < 0}
         self.binary = {k for k in active if least[k] == 0 and np.isin(x[k], (0, 1)).all()}
         centred = y - np.average(y, weights=weights**2)
         self.variance = float(np.mean((weights * centred) ** 2))
         self.floor = EXACT**2 * self.variance + 1e-28 * float(np.mean((weights * y) ** 2))
 
-    def take(self, chosen: np.ndarray) -> "Rows":
-        part = Rows(self.x[:, chosen], self.y[chosen], self.weights[chosen], self.active, self.meter)
+    def take(self, chosen: np.ndarray, weights: np.ndarray | None = None) -> "Rows":
+        """Some of the rows. What is known of each column's sign is still that of them all."""
+        weights = self.weights[chosen] if weights is None else weights
+        part = Rows(self.x[:, chosen], self.y[chosen], weights, self.active, self.meter)
         part.positive, part.signed, part.binary = self.positive, self.signed, self.binary
         return part
 
@@ -78,7 +80,7 @@ class Tape:
 
     def __init__(self, formula: Sum, rows: Rows, new: Term | Call | None = None) -> None:
         self.formula, self._active = formula, rows.active
-        nodes, numbers, levels, owners = [KINDS[GROUP], 0, 0], [1.0], [FIXED], [0]
+        nodes, numbers, levels, owners = [KINDS[GROUP], 0, 0, 0], [1.0], [FIXED], [0]
         width = len(rows.active)
         self.sum_nodes = [0]  # in the order of `sums`
         self.term_nodes: dict[int, list[int]] = {}
@@ -88,11 +90,11 @@ class Tape:
             pivot = next((t for t in terms if abs(t.coefficient) == 1), None) if in_group else None
             own_nodes = self.term_nodes[parent] = []
             for term in terms:
-                node, start = len(nodes) // 3, len(numbers)
+                node, start = len(nodes) // 4, len(numbers)
                 level = NEW_EXPONENT if term is new else outer_level
                 loose = FIXED if term is pivot else level
                 own_nodes.append(node)
-                nodes.extend((TERM, parent, start))
+                nodes.extend((TERM, parent, start, 0))
                 numbers.extend([term.coefficient] + [0.0] * width)
                 simple = COEFFICIENT if spelling(term.coefficient) else FREE
                 levels.append(FIXED if term is pivot else simple)
@@ -103,9 +105,9 @@ class Tape:
                     if column not in rows.signed and column not in rows.binary:
                         levels[at] = loose if exponent in EXPONENTS else FREE
                 for call in term.calls:
-                    inner, own = len(nodes) // 3, NEW_EXPONENT if call is new else level
+                    inner, own = len(nodes) // 4, NEW_EXPONENT if call is new else level
                     self.sum_nodes.append(inner)
-                    nodes.extend((KINDS[call.function], node, len(numbers)))
+                    nodes.extend((KINDS[call.function], node, len(numbers), 0))
                     numbers.append(call.exponent)
                     simple = own if call.exponent in EXPONENTS else FREE
                     levels.append(FIXED if call.function == "exp" else simple)
@@ -115,7 +117,9 @@ class Tape:
         lay(formula, 0, False, EXPONENT)
         self._nodes, self.numbers = np.array(nodes), np.array(numbers, dtype=float)
         self.levels, self.owners = np.array(levels), np.array(owners)
-        rows.meter.work += 15 * len(nodes)
+        places = np.arange(len(numbers))
+        self._unknowns = np.column_stack([places, self._nodes[2::4].searchsorted(places, "right") - 1])
+        rows.meter.work += 12 * len(nodes)
 
     def up_to(self, level: int) -> np.ndarray:
         return np.flatnonzero(self.levels <= level)
@@ -123,17 +127,18 @@ class Tape:
     def _run(
         self, rows: Rows, numbers: np.ndarray, free: np.ndarray, steps: int, tolerance: float
     ) -> tuple[Fit, np.ndarray]:
-        count, side, numbers = len(self._nodes) // 3, len(free) + 1, numbers.copy()
+        count, side, size = len(self._nodes) // 4, len(free) + 1, len(numbers)
+        numbers = np.concatenate([numbers, numbers])
         traces = np.empty((3 * count + side, rows.count))
-        results = np.zeros(2 + 3 * side + 2 * side**2 + len(numbers))
-        formula = self._nodes, count, numbers, len(numbers), free, len(free)
+        results = np.zeros(2 + 3 * side + 2 * side**2)
+        formula = self._nodes, count, numbers, size, self._unknowns[free], len(free)
         table = rows.table, len(rows.active), rows.count
         levenberg_marquardt(*formula, *table, steps, tolerance, traces, results)
         each_row = 0.008 * count + 0.00006 * side**2
         rows.meter.work += 60 + results[1] * rows.count * each_row
         gram = results[2 + side :][: side**2].reshape(side, side)[:-1, :-1]
         squares = float(results[0]) if np.isfinite(gram).all() else inf
-        return Fit(numbers, free, squares, results[2 : 1 + side], gram), traces
+        return Fit(numbers[size:], free, squares, results[2 : 1 + side], gram), traces
 
     def fit(
         self,
@@ -148,10 +153,20 @@ class Tape:
     def trace(self, rows: Rows, free: np.ndarray) -> Trace | None:
         """The values and slopes as the formula stands. None if any is not finite."""
         fit, traces = self._run(rows, self.numbers, free, 0, 0.0)
-        count = len(self._nodes) // 3
+        count = len(self._nodes) // 4
         if fit.squares == inf:
             return None
-        return Trace(traces[:count], traces[count : 2 * count], traces[3 * count : -1], traces[-1])
+        nodes, jacobian = traces[: 3 * count], traces[3 * count : -1]
+        return Trace(nodes[::3], nodes[1::3], jacobian, traces[-1])
+
+    def rough_length(self, numbers: np.ndarray) -> float:
+        """About the bits that the formula will have once these numbers are snapped."""
+        is_coefficient = self.owners == np.arange(len(numbers))
+        sizes = np.abs(numbers[~is_coefficient])
+        misses = np.abs(2 * sizes - np.rint(2 * sizes))
+        calls = len(self.sum_nodes) - 1
+        exponents = 4.0 * np.count_nonzero(sizes > 0.1) + 6.0 * np.count_nonzero(misses > 0.15)
+        return float(exponents + 6 * (is_coefficient.sum() - 1) + 2 * calls)
 
     def with_numbers(self, numbers: np.ndarray) -> Sum:
         stream = iter(numbers[1:].tolist())

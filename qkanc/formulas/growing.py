@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qkanc.formulas.dictionary import Dictionary, inners, listed, products
-from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, Rows, Tape, Trace
+from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, NEW_EXPONENT, Rows, Tape, Trace
 from qkanc.formulas.naming import Names
-from qkanc.formulas.reading import envelope, ridges
+from qkanc.formulas.reading import envelope, least_squares, ridges
 from qkanc.formulas.scoring import DEGREE, Curves, Residual, factor_scores, residual_of
 from qkanc.formulas.tree import (
     GROUP,
@@ -29,7 +29,9 @@ from qkanc.formulas.tree import (
 # A proposal's error is weighed against its length as if there were this many rows.
 EVIDENCE = 60
 # How many proposals of each kind are fitted.
-_RIGID, _ADDED, _MULTIPLIED, _INNERS, _NAMES = 5, 7, 4, 4, 3
+_RIGID, _ADDED, _MULTIPLIED = 5, 6, 3
+# How many families of named curves are tried on each of the best inners.
+_NAMES = 16, 6, 3, 3
 # A gain of fewer bits than this is what chance gives the best of a dictionary.
 _CHANCE = 9.0
 
@@ -37,7 +39,7 @@ _CHANCE = 9.0
 class Proposal(NamedTuple):
     formula: Sum
     new: Term | Call | None = None
-    is_rigid: bool = False  # whether its simple exponents stay as they are
+    level: int = NEW_EXPONENT  # of the numbers that are fitted
 
 
 class _Site(NamedTuple):
@@ -79,14 +81,15 @@ class Grower:
         sites = [site for site in self._sites(tape, trace) if 0 < np.abs(site.slope).max() < 1e100]
         dictionaries = self._products, listed(self._reused(formula), rows)
         for find in self._best(sites, dictionaries, rigid, 2)[:_RIGID]:
-            yield from (each._replace(is_rigid=True) for each in self._added(formula, find))
+            yield from (each._replace(level=COEFFICIENT) for each in self._added(formula, find))
         finds = self._best(sites, dictionaries, relaxed, 2)
         for find in finds[:_ADDED]:
             yield from self._added(formula, find)
         for find in [each for each in finds if each.site.index is not None][:_MULTIPLIED]:
             yield from self._multiplied(formula, find)
-        for site, inner in self._bends(formula, sites, relaxed):
-            yield from self._named(formula, site, inner, trace)
+        for rank, (site, inner) in enumerate(self._bends(formula, sites, relaxed)):
+            named = self._named(formula, site, inner, trace, _NAMES[rank])
+            yield from (each._replace(level=EXPONENT) for each in named)
 
     def _sites(self, tape: Tape, trace: Trace) -> Iterator[_Site]:
         rows = self.rows
@@ -166,12 +169,13 @@ class Grower:
             inside = ONE, factor.scaled(float(size * np.sign(weight * power)))
             yield self._with_call(formula, site, Call(GROUP, inside, power))
 
-    def _with_call(self, formula: Sum, site: _Site, call: Call) -> Proposal:
+    def _with_call(self, formula: Sum, site: _Site, call: Call, more: Term = ONE) -> Proposal:
         """The site's term times a call, and scaled to stay as near as it can to what it was."""
         assert site.index is not None
-        moved = site.slope * evaluate((call.alone(),), self.rows.x)
+        factor = more.times(call.alone())
+        moved = site.slope * evaluate((factor,), self.rows.x)
         size = np.copysign(np.linalg.norm(site.slope) / np.linalg.norm(moved), site.slope @ moved)
-        terms = spliced(site.terms, site.index, site.prefix.times(call.alone(float(size))))
+        terms = spliced(site.terms, site.index, site.prefix.times(factor).scaled(float(size)))
         return Proposal(replaced(formula, site.path, terms), call)
 
     def _bends(self, formula: Sum, sites: list[_Site], left: Residual) -> list[tuple[_Site, Sum]]:
@@ -194,28 +198,50 @@ class Grower:
         for _, number, inner in sorted(ranked):
             if sum(inner == other for _, other in found) < 2:
                 found.append((sites[number], inner))
-        return found[:_INNERS]
+        return found[: len(_NAMES)]
 
-    def _named(self, formula: Sum, site: _Site, inner: Sum, trace: Trace) -> Iterator[Proposal]:
+    def _named(
+        self, formula: Sum, site: _Site, inner: Sum, trace: Trace, count: int
+    ) -> Iterator[Proposal]:
         names, rows = self._names(inner), self.rows
         left = residual_of(trace.residuals, np.vstack([trace.jacobian, site.slope]))
         shares, weights = factor_scores(names.curves, site.slope, left, rows)
-        for k in _top_families(self._worth(shares, names.curves.bits), names.families):
+        worth = self._worth(shares, names.curves.bits)
+        for k in _top_families(worth, names.families)[: count // 3 + 1]:
             find = _Find(0.0, site, names.curves.term(k), float(weights[k]))
             yield from self._added(formula, find)
-            new = site.prefix.times(find.factor).scaled(find.weight)
             if site.index is not None:
                 yield self._with_call(formula, site, find.factor.calls[0])
-            elif site.terms or len(inner) > 1:
+            else:
+                new = site.prefix.times(find.factor).scaled(find.weight)
                 offset = site.prefix.scaled(1e-3 * find.weight)
                 yield Proposal(replaced(formula, site.path, (*site.terms, offset, new)), new)
         if site.index is not None:
-            shares, weights = factor_scores(names.logs, site.slope, left, rows)
-            for k in _top_families(self._worth(shares, names.logs.bits), names.families):
-                call = names.logs.term(k).calls[0]
-                power = float(np.clip(weights[k] * call.exponent, -4, 4))
-                power = round(power) or np.sign(power) if names.is_signed[k] or abs(power) > 0.7 else np.sign(power) / 2
-                yield self._with_call(formula, site, call._replace(exponent=float(power)))
+            yield from self._named_factors(formula, site, names, trace, count)
+
+    def _named_factors(
+        self, formula: Sum, site: _Site, names: Names, trace: Trace, count: int
+    ) -> Iterator[Proposal]:
+        """On logarithms, a named curve and the term's exponents are one linear fit."""
+        rows, wanted = self.rows, site.slope + trace.residuals
+        ratios = np.nan_to_num(np.log(np.abs(wanted / site.slope)), posinf=0, neginf=0)
+        weights, positive = np.abs(wanted), sorted(rows.positive)
+        lines = np.vstack([np.log(rows.x[positive]), np.ones(rows.count)]) * weights
+        others = trace.jacobian * np.minimum(np.exp(ratios), 3) * np.sign(site.slope)
+        is_alone = len(formula) == 1 and not site.path and not site.prefix.calls
+        left = residual_of(ratios * weights, lines if is_alone else np.vstack([lines, others]))
+        shares, powers = factor_scores(names.logs, weights, left, rows)
+        for k in _top_families(self._worth(shares, names.logs.bits), names.families)[:count]:
+            call = names.logs.term(k).calls[0]
+            power = float(np.clip(powers[k] * call.exponent, -4, 4))
+            is_whole = names.is_signed[k] or abs(power) > 0.7
+            power = np.sign(power) * (max(round(abs(power)), 1) if is_whole else 0.5)
+            call = call._replace(exponent=float(power))
+            logs = np.nan_to_num(np.log(np.abs(evaluate((call.alone(),), rows.x))), neginf=0)
+            old = np.array([dict(site.prefix.powers).get(column, 0.0) for column in positive])
+            new = np.rint(2 * (old + least_squares(lines, (ratios - logs) * weights)[:-1])) / 2
+            shift = Term(1.0, tuple(zip(positive, (new - old).tolist(), strict=True)))
+            yield self._with_call(formula, site, call, shift if is_alone else ONE)
 
 
 def _top(worth: np.ndarray, count: int) -> list[int]:
@@ -226,5 +252,5 @@ def _top(worth: np.ndarray, count: int) -> list[int]:
 def _top_families(worth: np.ndarray, families: np.ndarray) -> list[int]:
     """The best curve of each of the best families."""
     order = np.argsort(-worth, kind="stable")
-    firsts = np.sort(np.unique(families[order], return_index=True)[1])[:_NAMES]
+    firsts = np.sort(np.unique(families[order], return_index=True)[1])
     return [int(k) for k in order[firsts] if worth[k] > -np.inf]

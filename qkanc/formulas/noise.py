@@ -25,7 +25,7 @@ def likeliest_noise(formula: Sum, rows: Rows) -> tuple[float, np.ndarray]:
     typical, free = float(np.sqrt(np.mean(rows.y**2))), tape.up_to(COEFFICIENT)
 
     def bits(knee: float) -> float:
-        own = Rows(rows.x, rows.y, weights_at(knee, values), rows.active, rows.meter)
+        own = rows.take(np.arange(rows.count), weights_at(knee, values))
         squares = tape.fit(own, free, steps=6).squares + own.count * own.floor
         return (rows.count - len(free)) / 2 * float(np.log2(squares)) + _PRICE * (knee < np.inf)
 

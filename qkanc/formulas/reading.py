@@ -9,7 +9,7 @@ from qkanc.formulas.scoring import Residual
 from qkanc.formulas.tree import Sum, Term, power_of
 
 
-def _least_squares(lines: np.ndarray, target: np.ndarray) -> np.ndarray:
+def least_squares(lines: np.ndarray, target: np.ndarray) -> np.ndarray:
     gram = lines @ lines.T
     return np.linalg.solve(gram + np.diag(1e-9 * gram.diagonal() + 1e-300), lines @ target)
 
@@ -20,7 +20,7 @@ def envelope(values: np.ndarray, weights: np.ndarray, rows: Rows) -> Term:
     weights = np.where(usable, weights / weights.max(), 0)
     logs = np.log(np.abs(np.where(usable, values, 1)))
     lines = np.vstack([rows.logs - rows.logs.mean(axis=1, keepdims=True), np.ones(rows.count)])
-    exponents = np.rint(_least_squares(lines * weights, logs * weights)[:-1]).tolist()
+    exponents = np.rint(least_squares(lines * weights, logs * weights)[:-1]).tolist()
     pairs = zip(rows.active, exponents, strict=True)
     return Term(1.0, tuple((column, each) for column, each in pairs if 0 < abs(each) <= 6))
 
@@ -51,6 +51,6 @@ def _main_axis(z: np.ndarray, slope: np.ndarray, residual: Residual) -> np.ndarr
     lines = np.vstack([z[first] * z[second], z, np.ones(len(slope))]) * slope / np.abs(slope).max()
     lines -= (lines @ residual.basis.T) @ residual.basis
     bends = np.zeros((len(z), len(z)))
-    bends[first, second] = np.nan_to_num(_least_squares(lines, residual.direction)[: len(first)])
+    bends[first, second] = np.nan_to_num(least_squares(lines, residual.direction)[: len(first)])
     sizes, axes = np.linalg.eigh(bends + bends.T)
     return axes[:, np.abs(sizes).argmax()] / spreads * bends.any()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain, cycle
+from itertools import chain, cycle, islice
 from math import inf
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from qkanc.formulas.algebra import tidy
 from qkanc.formulas.editing import edits
 from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, FREE, NEW_EXPONENT, Fit, Meter, Rows, Tape
 from qkanc.formulas.growing import EVIDENCE, Grower, Proposal
-from qkanc.formulas.length import length
+from qkanc.formulas.length import COLUMN, length
 from qkanc.formulas.noise import likeliest_noise
 from qkanc.formulas.reading import envelope
 from qkanc.formulas.screening import promising_columns
@@ -23,15 +23,19 @@ from qkanc.formulas.tree import Sum, Term, columns_of, evaluate, skeleton, sums
 # The work that an effort of 1 allows.
 _WORK = 20e6
 LONGEST = 190.0
-_SAMPLE = 200
+# The search starts on this many rows, and takes the rest when those show nothing more.
+_SAMPLE = 300
 # Parents are chosen in turn as if there were this many rows: few favour the short, many the exact.
-_EVIDENCES = 40.0, inf, 12.0, 150.0
-_ROUGH_EVIDENCE = 25.0
+_EVIDENCES = 6.0, 15.0, 3.0, 40.0, 9.0, 300.0
+# Numbers are snapped as all the rows allow, and then as if there were only this many.
+_ROUGH_EVIDENCES = (12.0,)
+# Any smooth curve gains digits with length, so digits past this error say little about a parent.
+_TELLING = -7.0
 # How many fitted proposals of each kind are snapped.
-_KEPT_RELAXED, _KEPT_RIGID, _KEPT_EDITS = 5, 2, 3
+_KEPT, _KEPT_EDITS = {COEFFICIENT: 2, EXPONENT: 4, NEW_EXPONENT: 4}, 2
 # Bits against a parent for each earlier parent of the same skeleton.
-_REPEAT = 3.0
-_CARRIED = 25
+_REPEAT = 6.0
+_CARRIED = 12
 _EXACT = -30.0
 
 
@@ -42,10 +46,16 @@ class Candidate(NamedTuple):
     spare: int  # the rows, less the free numbers
     is_defined: bool  # on every row
     skeleton: tuple
+    excess: float  # the bits, less one mention of each column that it uses
 
-    def cost(self, evidence: float = inf) -> float:
+    def cost(self) -> float:
         """The bits of the formula and of its residuals."""
-        return self.bits + min(evidence, self.spare) * self.log_error
+        return self.bits + self.spare * self.log_error
+
+    def promise(self, evidence: float) -> float:
+        """The cost by which parents are chosen."""
+        error = max(self.log_error, _TELLING + (self.log_error - _TELLING) / 4)
+        return self.excess + min(evidence, self.spare) * error
 
 
 def _outline(formula: Sum) -> tuple:
@@ -62,47 +72,53 @@ def _outline(formula: Sum) -> tuple:
 class Search:
     def __init__(self, x: np.ndarray, y: np.ndarray, seed: int) -> None:
         self._random, self.meter, self.knee = np.random.default_rng(seed), Meter(), inf
-        active = promising_columns(x, y, np.zeros(len(y)), set())
-        self.rows = Rows(x, y, np.ones(len(y)), active, self.meter)
+        self._x, self._y = x, y
+        # Rows far from the middle say most, so they are likelier to be in the sample.
+        far = np.abs(y - np.median(y))
+        self._order = np.argsort(self._random.exponential(size=len(y)) / (far + far.mean()))
+        active, first = promising_columns(x, y, np.zeros(len(y)), set()), self._order[:_SAMPLE]
+        self.rows = Rows(x, y, np.ones(len(y)), active, self.meter).take(first)
+        self._grower: Grower | None = None
         self.found: dict[tuple, Candidate] = {}
         self._grown: set[tuple] = set()
         self._visits: Counter[tuple] = Counter()
         self._met: set[str] = set()
         self._evidences = cycle(_EVIDENCES)
-        self.trace = False
+        self.trace, self.parents = False, 0
 
     @property
     def best(self) -> Candidate:
         return min((each for each in self.found.values() if each.is_defined), key=Candidate.cost)
 
     def run(self, effort: float) -> None:
-        self._seed()
-        if self.best.log_error < _EXACT:
-            return
-        budget, parents, idle, checked = _WORK * effort, 0, 0, None
-        with progress.task("Searching for a formula", budget) as advance:
-            grower = self._next_round()
-            self._grow((), grower)
-            while self.meter.work < budget:
-                before, spent = self.best, self.meter.work
-                if before.log_error < _EXACT:
-                    break
-                if idle >= 3 + before.bits / 8 and checked != before.formula:
-                    checked = before.formula
-                    if self._leaves_noise(before):
-                        break
-                elif (parent := self._next_parent()) is None:
-                    break
-                else:
-                    self._grow(parent.formula, grower)
-                parents += 1
-                idle = 0 if self.best.cost() < before.cost() - 1 else idle + 1
-                if parents in (3, 9) or parents % 24 == 0:
-                    grower = self._next_round()
-                advance(self.meter.work - spent)
-        self.parents = parents
-        self._reweigh()
+        self.parents = 0
+        with progress.task("Searching for a formula", _WORK * effort) as advance:
+            self._seed()
+            if len(self._y) > _SAMPLE:
+                self._explore(0.8 * _WORK * effort, advance)
+                self._reweigh(len(self._y))
+            self._explore(_WORK * effort, advance)
+        self._reweigh(len(self._y))
         self._shorten()
+
+    def _explore(self, budget: float, advance: progress.Advance) -> None:
+        """Grow parents until the best formula is exact, or has left only noise for a while."""
+        idle = 0
+        while self.meter.work < budget and (best := self.best).log_error > _EXACT:
+            spent = self.meter.work
+            if idle >= 2 + best.bits / 10:
+                if self._leaves_noise(best):
+                    return
+                idle = 0
+            elif (parent := self._next_parent()) is None:
+                return
+            else:
+                self._grow(parent)
+            self.parents += 1
+            idle = 0 if self.best.cost() < best.cost() - 2 else idle + 1
+            if self.parents in (2, 6) or self.parents % 16 == 0:
+                self._reweigh(self.rows.count)
+            advance(self.meter.work - spent)
 
     def _seed(self) -> None:
         rows = self.rows
@@ -112,6 +128,8 @@ class Search:
             values = evaluate((product,), rows.x)
             start = product.scaled(float(values @ rows.y / (values @ values)))
             self._settle_best([Proposal((start,))], rows, 1)
+        if self.best.log_error > _EXACT:
+            self._reweigh(rows.count)
 
     def _shorten(self) -> None:
         best = None
@@ -120,35 +138,31 @@ class Search:
             self._settle_best(edits(best.formula, self.rows), self._sample(), _KEPT_EDITS)
 
     def _sample(self) -> Rows:
-        """Rows to try proposals on. Those far from the middle say most, so they are likelier."""
-        rows = self.rows
-        if rows.count <= _SAMPLE:
-            return rows
-        far = rows.weights * np.abs(rows.y - np.median(rows.y))
-        keys = self._random.exponential(size=rows.count) / (far + far.mean())
-        return rows.take(np.argsort(keys)[:_SAMPLE])
+        """The rows that proposals are tried on."""
+        return self.rows if self.rows.count <= _SAMPLE else self.rows.take(np.arange(2 * _SAMPLE)[: self.rows.count])
 
-    def _next_round(self) -> Grower:
-        self._reweigh()
-        return Grower(self._sample())
-
-    def _reweigh(self) -> None:
-        """Choose the weights and the columns again, by what the best formula leaves."""
-        rows, best = self.rows, self.best.formula
+    def _reweigh(self, count: int) -> None:
+        """Take this many rows, and choose weights and columns by what the best formula leaves."""
+        x, y, best = self._x[:, self._order], self._y[self._order], self.best.formula
+        active = promising_columns(x, y, evaluate(best, x), columns_of(best))
+        rows = Rows(x, y, np.ones(len(y)), active, self.meter).take(np.arange(count))
         knee, weights = likeliest_noise(best, rows)
-        active = promising_columns(rows.x, rows.y, evaluate(best, rows.x), columns_of(best))
-        if (knee, active) == (self.knee, rows.active):
+        if (knee, active, count) == (self.knee, self.rows.active, self.rows.count):
             return
-        self.knee, self.rows = knee, Rows(rows.x, rows.y, weights, active, self.meter)
-        ranked = (sorted(self.found.values(), key=lambda c, e=e: c.cost(e)) for e in _EVIDENCES)
-        carried = [*chain(*(each[:_CARRIED] for each in ranked)), *self.front()]
+        is_exact = self.best.log_error < _EXACT
+        if (active, count) != (self.rows.active, self.rows.count):
+            self._grown.clear()
+        self.knee, self.rows, self._grower = knee, rows.take(np.arange(count), weights), None
+        ranked = (sorted(self.found.values(), key=lambda c, e=e: c.promise(e)) for e in _EVIDENCES)
+        carried = [*chain(*(each[: 0 if is_exact else _CARRIED] for each in ranked)), *self.front()]
         self.found, self._met = {}, set()
         self._grown.discard(_outline(best))
         for formula in dict.fromkeys(each.formula for each in carried):
             if columns_of(formula) <= set(active):
                 self.keep(formula)
-        tape = Tape(best, self.rows)
-        self.settle(tape, tape.fit(self.rows, self._loosest(tape)))
+        for each in sorted(self.found.values(), key=Candidate.cost)[: 0 if is_exact else 4]:
+            tape = Tape(each.formula, self.rows)
+            self.settle(tape, tape.fit(self.rows, self._loosest(tape)))
 
     def front(self) -> list[Candidate]:
         """The formulas that are more exact than every shorter one."""
@@ -156,71 +170,103 @@ class Search:
         for each in sorted(self.found.values(), key=lambda own: (own.bits, own.log_error)):
             if each.is_defined and (not found or each.log_error < found[-1].log_error):
                 found.append(each)
-            elif each.is_defined and not columns_of(each.formula) and each.spare < self.rows.count:
-                found.append(each)
         return found
 
-    def _next_parent(self) -> Candidate | None:
-        evidence = next(self._evidences)
-        waiting = (each for key, each in self.found.items() if key not in self._grown)
-        scale = max(1.0, min(evidence, self.rows.count) / 150)
-        self.meter.work += 3 * len(self.found)
-        return min(
-            waiting,
-            key=lambda own: own.cost(evidence) + _REPEAT * scale * self._visits[own.skeleton],
-            default=None,
-        )
+    def _next_parent(self) -> Sum | None:
+        if () not in self._grown:
+            return ()
+        evidence, longest = next(self._evidences), self._longest
+        if self.rows.count > _SAMPLE:
+            evidence, longest = 10 * evidence, max(longest, self.best.bits + 10)
+        self.meter.work += 2 * len(self.found)
+
+        def rank(own: Candidate) -> tuple[bool, float]:
+            return own.excess > longest, own.promise(evidence) + _REPEAT * self._visits[own.skeleton]
+
+        waiting = [each for key, each in self.found.items() if key not in self._grown]
+        return min(waiting, key=rank).formula if waiting else None
 
     def _leaves_noise(self, best: Candidate) -> bool:
-        """Whether all the rows together show nothing more. If they do, grow by it."""
-        proposals = list(Grower(self.rows).proposals(best.formula))
-        self._settle_best(proposals[:12], self.rows, 3)
+        """Whether the rows show nothing more. If they do, grow by it."""
+        grower = self._sample_grower() if self.rows.count <= _SAMPLE else Grower(self.rows)
+        proposals = list(grower.proposals(best.formula))
         if self.trace:
             print("check", len(proposals))
-        return self.best.cost() > best.cost() - 1 and (len(proposals) < 12 or best.bits < LONGEST / 2)
+        if proposals and best.bits > self._longest + 20:
+            return False
+        self._settle_best(proposals[:12], self.rows, 3)
+        return self.best.cost() > best.cost() - 2
 
-    def _grow(self, formula: Sum, grower: Grower) -> None:
+    def _sample_grower(self) -> Grower:
+        self._grower = self._grower or Grower(self._sample())
+        return self._grower
+
+    def _grow(self, formula: Sum) -> None:
         self._grown.add(_outline(formula))
         self._visits[skeleton(formula)] += 1
         if self.trace:
             self.trace(self, formula)
+        grower = self._sample_grower()
         proposals = list(grower.proposals(formula))
-        self._settle_best([each for each in proposals if each.is_rigid], grower.rows, _KEPT_RIGID)
+        for level, count in _KEPT.items():
+            if self.best.log_error > _EXACT:
+                self._settle_best([p for p in proposals if p.level == level], grower.rows, count)
         if self.best.log_error > _EXACT:
-            relaxed = [each for each in proposals if not each.is_rigid]
-            self._settle_best(relaxed, grower.rows, _KEPT_RELAXED)
             self._settle_best(edits(formula, grower.rows), grower.rows, _KEPT_EDITS)
 
-    def _loosest(self, tape: Tape) -> np.ndarray:
-        free = tape.up_to(NEW_EXPONENT)
+    def _loosest(self, tape: Tape, level: int = NEW_EXPONENT) -> np.ndarray:
+        free = tape.up_to(level)
         return free if len(free) <= self.rows.count / 2 else tape.up_to(COEFFICIENT)
 
     def _settle_best(self, proposals: Iterable[Proposal], sample: Rows, count: int) -> None:
         """Fit the proposals to the sample, and the best of them to all the rows."""
         fitted = []
-        for formula, new, is_rigid in proposals:
-            if (bits := length(formula)) > LONGEST + 40:
-                continue
+        for formula, new, level in proposals:
             tape = Tape(formula, sample, new)
-            free, start = tape.up_to(COEFFICIENT) if is_rigid else self._loosest(tape), None
-            if len(first := tape.up_to(EXPONENT if new else COEFFICIENT)) < len(free):
+            free, start = self._loosest(tape, level), None
+            if level == NEW_EXPONENT:
+                first = self._loosest(tape, EXPONENT if new else COEFFICIENT)
                 start = tape.fit(sample, first, steps=4, tolerance=1e-2).numbers
-            fit = tape.fit(sample, free, start, steps=14, tolerance=1e-3)
+            fit = tape.fit(sample, free, start, steps=20, tolerance=1e-3)
             if (error := sample.log_error(fit.squares, len(free))) < inf:
-                fitted.append((min(EVIDENCE, sample.count) * error + bits / 2, len(fitted), tape, fit))
-        for *_, tape, fit in sorted(fitted)[: 2 * count]:
-            fit = tape.fit(sample, fit.free, fit.numbers, steps=40)
+                fitted.append((error, tape.rough_length(fit.numbers), tape, fit))
+        exact, short = (
+            sorted(fitted, key=lambda own, k=evidence: k * own[0] + own[1])
+            for evidence in (min(2 * EVIDENCE, sample.count), 4 if sample.count <= _SAMPLE else 60)
+        )
+        for *_, tape, fit in islice(chain(*zip(exact, short, strict=True)), 3 * count):
             # Many proposals end at one optimum.
-            if (mark := f"{fit.squares:.3e} {len(fit.free)}") not in self._met:
+            if (mark := f"{fit.squares:.2e} {len(fit.free)}") not in self._met:
                 self._met.add(mark)
-                self.settle(tape, tape.fit(self.rows, fit.free, fit.numbers, 12))
+                fit = tape.fit(self.rows, fit.free, fit.numbers)
+                if len(fit.free) > len(tape.up_to(COEFFICIENT)):
+                    loose = tape.fit(self.rows, self._loosest(tape), fit.numbers, 15, 1e-3)
+                    fit = loose if loose.squares < 0.6 * fit.squares else fit
+                if self._is_worth_settling(tape, fit):
+                    self.settle(tape, fit)
                 if not (count := count - 1) or self.best.log_error < _EXACT:
                     return
 
+    def _is_worth_settling(self, tape: Tape, fit: Fit) -> bool:
+        """Snapping is most of the work, so it is spared where the result would go unused."""
+        bits, error = tape.rough_length(fit.numbers), self.rows.log_error(fit.squares, len(fit.free))
+        if error < _EXACT:
+            return True
+        is_short = bits < self._longest + 40
+        if not is_short and (bits > LONGEST or error > self.best.log_error - 2):
+            return False
+        rivals = (own for own in self.found.values() if own.bits < bits - 20)
+        return sum(own.log_error < error + 0.01 for own in rivals) < 2
+
+    @property
+    def _longest(self) -> float:
+        """Short parents come first: longer ones are let in as the search goes on."""
+        return 35.0 + 2 * self.parents
+
     def settle(self, tape: Tape, fit: Fit) -> None:
         """Keep a fit with the snaps that all the rows allow, and again with rougher ones."""
-        rows, last = self.rows, None
-        for evidence in (rows.count, _ROUGH_EVIDENCE):
+        rows, last, recorded = self.rows, None, None
+        for evidence in (rows.count, *_ROUGH_EVIDENCES):
             for _ in range(3):  # tidying may show a number that can be snapped
                 if not rows.log_error(fit.squares, len(fit.free)) < inf:
                     return
@@ -235,8 +281,8 @@ class Search:
                 last = tape.with_numbers(fit.numbers)
                 if _outline(formula) == _outline(raw):
                     break
-            if last:
-                self._record(last, fit)
+            if last and last != recorded:
+                self._record(recorded := last, fit)
 
     def _tidy(self, formula: Sum) -> Sum:
         self.meter.work += 120 * sum(len(terms) for *_, terms in sums(formula))
@@ -253,7 +299,8 @@ class Search:
         if bits > LONGEST or error == inf or not _is_finite(formula):
             return
         known = self.found.get(key)
-        new = Candidate(formula, bits, error, spare, True, skeleton(formula))
+        excess = bits - (COLUMN + 1) * len(columns_of(formula))
+        new = Candidate(formula, bits, error, spare, True, skeleton(formula), excess)
         if known is None or new.cost() < known.cost():
             self.meter.work += 100 + 0.05 * rows.count
             is_defined = bool(np.isfinite(evaluate(formula, rows.x)).all())

@@ -40,7 +40,7 @@ class Term(NamedTuple):
         powers = dict(self.powers)
         for column, exponent in other.powers:
             powers[column] = powers.get(column, 0.0) + exponent
-        kept = tuple(sorted(each for each in powers.items() if each[1]))
+        kept = tuple(sorted(each for each in powers.items() if abs(each[1]) > 1e-12))
         return Term(self.coefficient * other.coefficient, kept, self.calls + other.calls)
 
     def raised(self, power: float) -> "Term":

@@ -34,17 +34,30 @@ def fixed_loop(
 ) -> Callable[Arguments, None]:
     """Decorator: compile a function with numba on first use, and cache its machine code.
 
-    Its arguments are annotated with the types above. It may not allocate or raise.
+    Its arguments are annotated with the types above. It may call plain functions of its own file,
+    and may not allocate or raise.
     """
     kinds = [_TYPES[each.annotation] for each in inspect.signature(function).parameters.values()]
     in_numba, in_ctypes = zip(*kinds, strict=True)
+
+    def helpers() -> list[Any]:
+        """The functions of its own file that the loop calls, directly or not."""
+        found, space = [function], function.__globals__
+        for caller in found:
+            named = (space.get(name) for name in caller.__code__.co_names)
+            own = (each for each in named if getattr(each, "__globals__", None) is space)
+            found += [each for each in own if each not in found]
+        return found[1:]
 
     def translated() -> str:
         import numba
 
         signature = f"void({', '.join(in_numba)})"
         liberties = {"reassoc", "contract"} if may_reorder else False
-        entry = numba.cfunc(signature, error_model="numpy", fastmath=liberties)(function)
+        options = {"error_model": "numpy", "fastmath": liberties}
+        for each in helpers():
+            numba.extending.register_jitable(**options, no_cfunc_wrapper=True, forceinline=True)(each)
+        entry = numba.cfunc(signature, **options)(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
         module.get_function(entry.native_name).name = function.__name__
         return str(module)
@@ -52,8 +65,10 @@ def fixed_loop(
     @cache
     def loaded() -> Callable[..., None]:
         # The file may have been replaced since it was imported, so the key has the bytecode too.
-        source, code = inspect.getsource(inspect.getmodule(function) or function), function.__code__
-        origin = repr((source, code.co_code, code.co_consts, code.co_names, in_numba))
+        source = inspect.getsource(inspect.getmodule(function) or function)
+        codes = [each.__code__ for each in (function, *helpers())]
+        bytecode = [part for own in codes for part in (own.co_code, own.co_consts, own.co_names)]
+        origin = repr((source, *bytecode, in_numba))
         start = load_function(function.__name__, origin, translated)
         return ctypes.CFUNCTYPE(None, *in_ctypes)(start)
 
