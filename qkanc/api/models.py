@@ -1,7 +1,7 @@
 """`Problem` and `Model`. They share a file because each can make the other."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -22,6 +22,7 @@ from qkanc.api.arguments import (
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
 from qkanc.api.guards import check_output
+from qkanc.api.refitting import with_test_score
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
 from qkanc.base.errors import (
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     import dimod
 
     from qkanc.model.contributions import Contributions
+    from qkanc.model.cross_validation import CrossValidation
     from qkanc.report.explanation import Explanation
     from qkanc.report.svg import Picture
     from qkanc.retraining.updating import BatchChange
@@ -75,7 +77,10 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the rows and their statistics, but not the kernels or the cluster."""
-        task = replace(self.task, statistics=self.driver.statistics, cluster=None)
+        held_out = self.task.held_out and replace(self.task.held_out, cluster=None)
+        task = replace(
+            self.task, statistics=self.driver.statistics, cluster=None, held_out=held_out
+        )
         return Problem, (task, self._threads)
 
     def __repr__(self) -> str:
@@ -95,6 +100,13 @@ class Problem:
     def bqm(self) -> "dimod.BinaryQuadraticModel":
         """The exact BQM: the energy of a model's sample is its objective."""
         return self.driver.lower().bqm
+
+    @property
+    def hubo(self) -> "dimod.BinaryPolynomial":
+        """The energy of `bqm` in the bits alone, with products in place of the auxiliaries."""
+        from qkanc.lowering.hubo import hubo
+
+        return hubo(self.driver.lower())
 
     def solve(
         self,
@@ -116,9 +128,26 @@ class Problem:
         chosen = as_builtin(scope, solver, "solver") or recipe.solver
         named = as_builtin(scope, strategy, "strategy") or recipe.strategy
         fitted = self._trained(with_recording(chosen, record, replay), named, seed)
+        if self.task.held_out and not fitted.outcome.interrupted:
+            with using_threads(self._threads):
+                fitted = with_test_score(fitted, self.task.held_out, as_seed(seed))
         # Save the solver with the model only if it is a built-in, which a model file can name.
         own = chosen if type(chosen) in BUILTINS else LatticeSolver()
         return _finished(Model(replace(fitted, recipe=replace(recipe, solver=own, strategy=named))))
+
+    def cross_validate(self, folds: int = 5, solver: SolverLike | None = None) -> "CrossValidation":
+        """Train from the start without each fold of the training rows, and score on that fold.
+
+        With a holdout of the `last` rows, a fold is trained on the rows before it. A solver that
+        spends D-Wave time is used only if it is given here, and then each fold has its budget.
+        """
+        from qkanc.training.folds import cross_validate
+
+        chosen, stand_in = solver_for(self.task, as_builtin(self.task.scope, solver, "solver"))
+        if stand_in:
+            warn(Note(f"in the folds, {stand_in.message}"), stacklevel=2)
+        with using_threads(self._threads):
+            return cross_validate(self.task.held_out or self.task, folds, chosen)
 
     def _trained(self, solver: Solver, strategy: Builtin | None, seed: int | None) -> Fitted:
         if (seed := as_seed(seed)) is None:
@@ -132,9 +161,17 @@ class Problem:
             warn(QkancWarning(str(each)), stacklevel=3)
         return fitted
 
-    def decode(self, sample: "Mapping[str, int] | dimod.SampleSet") -> "Model":
-        """The model in a sample of `bqm`, or the best in a sample set. Only its bits are read."""
-        return Model(self.driver.decode(sample))
+    def decode(self, sample: Any) -> "Model":
+        """The model in a sample of `bqm`, or the best among several. Only the bits are read.
+
+        A sample is a dict by label or index, an array of bits or spins, or a bit string. Several
+        are a list, a 2-D array, a sample set or Qiskit's counts. A `Path` is read as by
+        `qkanc decode`.
+        """
+        from qkanc.jobs.answers import samples_in
+
+        exact = self.driver.lower()
+        return Model(self.driver.decode(samples_in(sample, exact.bqm, exact.layout.labels)))
 
     def encode(self, model: "Model") -> dict[str, int]:
         """A model's bits, and auxiliaries that agree with them."""
@@ -154,7 +191,8 @@ class Problem:
         """A model's metrics on each of the problem's sets."""
         with using_threads(self._threads):
             if self.driver.could_train(model.fitted):
-                return self.driver.metrics(model.fitted)
+                kept = model.metrics if self.task.held_out else {}  # `test` is of another fit
+                return kept | self.driver.metrics(model.fitted)
         raise InputError("this model comes from another problem", hint="use `model.score(rows)`")
 
 
@@ -188,6 +226,11 @@ class Model:
     def inputs(self) -> list[str]:
         """The input columns' names, in the order of the training table."""
         return [each.name for each in self.fitted.network.inputs]
+
+    @property
+    def exposure(self) -> str | None:
+        """The column that predictions are in proportion to. In an array it follows the inputs."""
+        return self.fitted.network.target.exposure
 
     @property
     def outputs(self) -> list[str]:
@@ -299,9 +342,12 @@ class Model:
 
     @cached_property
     def contributor(self) -> "Contributions":
+        return self._contributor(None)
+
+    def _contributor(self, coalitions: int | None) -> "Contributions":
         from qkanc.model.contributions import Contributions
 
-        return Contributions(self.fitted, of_first=not self.fitted.recipe.decision.positive)
+        return Contributions(self.fitted, not self.fitted.recipe.decision.positive, coalitions)
 
     @property
     def baseline(self) -> float | np.ndarray:
@@ -309,14 +355,17 @@ class Model:
         nodes = self.contributor.baseline
         return float(nodes[0]) if len(nodes) == 1 else nodes.copy()
 
-    def contributions(self, data: Data) -> np.ndarray:
+    def contributions(self, data: Data, coalitions: int | None = None) -> np.ndarray:
         """Rows by inputs. With `baseline`, each row adds up to its prediction on the link's scale.
 
         They are exact for one layer, and otherwise Shapley values. With several outputs, or more
-        than two classes, there is a third axis for those.
+        than two classes, there is a third axis for those. An exposure comes after the inputs.
+        More `coalitions` for each row give closer values, and with 2 ** inputs they are exact.
         """
-        parts = [self.contributor.of(each) for each in self.input_rows(data).batches()]
-        found = np.concatenate([np.empty((0, len(self.inputs), np.size(self.baseline))), *parts])
+        own = self.contributor if coalitions is None else self._contributor(coalitions)
+        rows = self.input_rows(data)
+        parts = [own.of(each) for each in rows.batches()]
+        found = np.concatenate(parts) if parts else own.of(rows.whole())
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_classes(self) -> None:

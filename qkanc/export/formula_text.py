@@ -10,7 +10,7 @@ from sympy.printing.str import StrPrinter
 
 from qkanc.export.classes import holds_text
 from qkanc.export.formula import Equation, reading_order, require_writable
-from qkanc.export.source_text import quoted
+from qkanc.export.source_text import input_notes, quoted
 from qkanc.export.symbolic import Symbolic
 from qkanc.model.fitted import Fitted
 
@@ -41,7 +41,7 @@ class _Style:
             each.name: each.categories for each in network.inputs if holds_text(each)
         }
         outputs = (network.node_name(network.wiring.depth, k) for k in range(network.target.width))
-        self._columns = {*(each.name for each in network.inputs), *outputs}
+        self._columns = {*network.given_names, *outputs}
 
     def rounded(self, value: Symbolic) -> str:
         number = float(value)
@@ -219,8 +219,9 @@ def latex_source(fitted: Fitted, digits: int | None = 5) -> str:
             right = " \\\\\n    &\\qquad ".join(lines)
         rows.append(f"  &{printer.doprint(equation.symbol)} = {right}")
     body = " \\\\\n".join(rows)
+    notes = "".join(f"% {note}\n" for note in (LEGEND, *input_notes(fitted.network)))
     return (
-        f"% Written by qkanc. It needs \\usepackage{{amsmath}}.\n% {LEGEND}\n"
+        f"% Written by qkanc. It needs \\usepackage{{amsmath}}.\n{notes}"
         f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}\n\\end{{align*}}}}\n"
     )
 

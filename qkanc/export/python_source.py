@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from qkanc.curves import Curve
 from qkanc.curves.expression import Expr, variable
-from qkanc.export.classes import READER_IMPORTS, cell_readers, chances, choice, labels_of
+from qkanc.export.classes import READER_IMPORTS, cell_readers, chances, choice, labels_of, values
 from qkanc.export.pieces import by_part
 from qkanc.export.source_text import (
     Dialect,
     function_name,
     indented,
+    input_notes,
     listed,
     python_file,
     python_number,
@@ -69,6 +70,12 @@ def number(name, cell):
     return cell
 '''
 
+_EXPOSURE = """\
+exposure = number(INPUTS[{at}], row[INPUTS[{at}] if hasattr(row, "keys") else {at}])
+if not exposure > 0:
+    raise ValueError(f"the exposure {{INPUTS[{at}]!r}} must be above 0")
+"""
+
 
 def _function(
     signature: str,
@@ -107,7 +114,12 @@ def _predictions(fitted: Fitted) -> list[str]:
     if not target.labels:
         one = target.width == 1
         doc = "The row's value." if one else "A value for each of OUTPUTS."
-        return [_function("predict(row)", doc, loss.link(nodes), names, "{}" * one, first)]
+        exposure = variable() if target.exposure else None
+        if exposure:
+            first += _EXPOSURE.format(at=fitted.network.exposure_place).splitlines()
+            names[exposure] = "exposure"
+        roots = values(nodes, loss, exposure)
+        return [_function("predict(row)", doc, roots, names, "{}" * one, first)]
     label, shares = [choice(nodes, fitted.recipe.cut)], chances(nodes, loss)
     return [
         _function("predict(row)", "The row's label.", label, names, "CLASSES[int({})]", first),
@@ -126,7 +138,7 @@ def python_source(fitted: Fitted) -> str:
     parts = dict.fromkeys(part for layer in found for part, _ in layer)
     bases = listed("BASES = {", (f'"{name}": {name}' for name in map(function_name, parts)), "}")
     tables = {
-        "INPUTS": [each.name for each in network.inputs],
+        "INPUTS": network.given_names,
         "LEVELS": {each.name: each.categories for each in network.inputs if each.categories},
         "OUTPUTS": network.target.names,
         "CLASSES": labels_of(network.target),
@@ -140,4 +152,5 @@ def python_source(fitted: Fitted) -> str:
     }
     definitions = [*_predictions(fitted), _NODES, cell_readers(), _scale(network)]
     definitions += [*map(_basis, parts), bases]
-    return python_file(_DOCSTRING, READER_IMPORTS, definitions, tables)
+    docstring = _DOCSTRING + "".join(f"{note}\n" for note in input_notes(network))
+    return python_file(docstring, READER_IMPORTS, definitions, tables)
