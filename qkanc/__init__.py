@@ -12,6 +12,7 @@ _HOMES = {
     "update": "qkanc.api.retraining",
     "merge": "qkanc.api.retraining",
     "search": "qkanc.api.searching",
+    "find_formula": "qkanc.api.formulas",
     "DriftWarning": "qkanc.base.errors",
     "InputError": "qkanc.base.errors",
     "Interrupted": "qkanc.base.errors",
@@ -32,6 +33,7 @@ __all__ = [
     "RefitWarning",
     "RowsWarning",
     "compile",
+    "find_formula",
     "load",
     "merge",
     "search",
@@ -40,6 +42,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from qkanc.api.compiling import compile
+    from qkanc.api.formulas import find_formula
     from qkanc.api.models import Model, Problem, load
     from qkanc.api.retraining import merge, update
     from qkanc.api.searching import search

@@ -6,15 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from warnings import warn
 
 import numpy as np
 
-from qkanc.base.errors import InputError, Place, QkancWarning
-from qkanc.data import open_source
-from qkanc.data.source import require_column
+from qkanc.base.errors import InputError, Place
 from qkanc.drafting.leaks import FEW_CATEGORIES
-from qkanc.drafting.profile import Cells, Profile, profile_of, stray_words
+from qkanc.drafting.profile import Cells, Profile, empty_words, opened_for, profile_of
 from qkanc.drafting.screening import Screening, latest_end, screen
 from qkanc.language.formatter import format_text
 from qkanc.language.notation import column_notation, notation
@@ -52,13 +49,9 @@ def draft(
 ) -> Draft:
     """Draft a model file. `written_path` is the path to `data` from that file's folder."""
     TableCall(Path(data), **options)  # refuses what the model file would
-    source = open_source(data, expected=[target], labelled=True, **options)
-    target = require_column(source, target)
-    if strays := stray_words(source, target):
-        options = {**options, "empty": sorted({word for own in strays.values() for word in own})}
-        source = open_source(data, expected=[target], labelled=True, **options)
-    for note in source.notes:
-        warn(QkancWarning(str(note)), stacklevel=2)
+    source, target, strays = opened_for(data, target, options)
+    if strays:
+        options = {**options, "empty": empty_words(strays)}
     profile = profile_of(source, target)
     outcome = profile.columns[target]
     has_classes = _has_classes(target, outcome, kind, Place(source.label))

@@ -1,20 +1,22 @@
 """Profiles a table of any size: a sample of its rows, and what each column holds."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from math import inf
+from typing import Any
+from warnings import warn
 
 import numpy as np
 
-from qkanc.base.errors import InputError
-from qkanc.data import Kind, Source, Table, Text
+from qkanc.base.errors import InputError, QkancWarning
+from qkanc.data import Kind, Source, Table, Text, open_source
 from qkanc.data.numerals import unit_of
 from qkanc.data.options import Measure
 from qkanc.data.rows import join, take
-from qkanc.data.source import PiecedSource
+from qkanc.data.source import PiecedSource, require_column
 from qkanc.data.table import UnreadableColumnError
 
 MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
@@ -56,6 +58,29 @@ class Profile:
     columns: dict[str, Cells]
     unreadable: dict[str, str]
     is_complete: bool
+
+    def only(self, names: Container[str]) -> "Profile":
+        columns = {name: cells for name, cells in self.columns.items() if name in names}
+        unreadable = {name: why for name, why in self.unreadable.items() if name in names}
+        return Profile(columns, unreadable, self.is_complete)
+
+
+def opened_for(
+    data: Any, target: str, options: Mapping[str, Any]
+) -> tuple[Source, str, dict[str, list[str]]]:
+    """The table, its spelling of the target, and the stray words that it reads as empty cells."""
+    source = open_source(data, expected=[target], labelled=True, **options)
+    target = require_column(source, target)
+    if strays := stray_words(source, target):
+        options = {**options, "empty": empty_words(strays)}
+        source = open_source(data, expected=[target], labelled=True, **options)
+    for note in source.notes:
+        warn(QkancWarning(str(note)), stacklevel=3)
+    return source, target, strays
+
+
+def empty_words(strays: Mapping[str, list[str]]) -> list[str]:
+    return sorted({word for own in strays.values() for word in own})
 
 
 def stray_words(source: Source, target: str) -> dict[str, list[str]]:

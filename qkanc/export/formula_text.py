@@ -29,6 +29,19 @@ _LATEX_ESCAPES = {
 }
 
 
+def _plain_text(words: str) -> str:
+    return f'"{words}"' if words.isprintable() and '"' not in words else quoted(words)
+
+
+def plain_name(name: str) -> str:
+    return name if name.isidentifier() else _plain_text(name)
+
+
+def latex_text(words: str) -> str:
+    escaped = (_LATEX_ESCAPES.get(each, each if each.isprintable() else " ") for each in words)
+    return rf"\text{{{''.join(escaped)}}}"
+
+
 class _Style:
     """What the two printers share. `digits` of None keeps every digit."""
 
@@ -116,14 +129,13 @@ class _Plain(_Style, StrPrinter):
     def call(self, name: str, *operands: Symbolic) -> str:
         return f"{name}({', '.join(map(self._print, operands))})"
 
-    def text(self, words: str) -> str:
-        return f'"{words}"' if words.isprintable() and '"' not in words else quoted(words)
+    text = staticmethod(_plain_text)
 
     def _print_Float(self, value: Symbolic) -> str:
         return self.rounded(value)
 
     def _print_Symbol(self, symbol: Symbolic) -> str:
-        return symbol.name if symbol.name.isidentifier() else self.text(symbol.name)
+        return plain_name(symbol.name)
 
     def _print_Mul(self, product: Symbolic) -> str:
         above, below = _fraction(product)
@@ -143,9 +155,7 @@ class _Latex(_Style, LatexPrinter):
     def call(self, name: str, *operands: Symbolic) -> str:
         return rf"\operatorname{{{name}}}({', '.join(map(self._print, operands))})"
 
-    def text(self, words: str) -> str:
-        escaped = (_LATEX_ESCAPES.get(each, each if each.isprintable() else " ") for each in words)
-        return rf"\text{{{''.join(escaped)}}}"
+    text = staticmethod(latex_text)
 
     def _print_Float(self, value: Symbolic) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", self.rounded(value))

@@ -31,7 +31,7 @@ EVIDENCE = 60
 # How many proposals of each kind are fitted.
 _RIGID, _ADDED, _MULTIPLIED = 5, 6, 3
 # How many families of named curves are tried on each of the best inners.
-_NAMES = 16, 6, 3, 3
+_NAMES = 14, 6, 3, 3
 # A gain of fewer bits than this is what chance gives the best of a dictionary.
 _CHANCE = 9.0
 
@@ -89,7 +89,7 @@ class Grower:
             yield from self._multiplied(formula, find)
         for rank, (site, inner) in enumerate(self._bends(formula, sites, relaxed)):
             named = self._named(formula, site, inner, trace, _NAMES[rank])
-            yield from (each._replace(level=EXPONENT) for each in named)
+            yield from (each._replace(level=min(each.level, EXPONENT)) for each in named)
 
     def _sites(self, tape: Tape, trace: Trace) -> Iterator[_Site]:
         rows = self.rows
@@ -231,17 +231,27 @@ class Grower:
         is_alone = len(formula) == 1 and not site.path and not site.prefix.calls
         left = residual_of(ratios * weights, lines if is_alone else np.vstack([lines, others]))
         shares, powers = factor_scores(names.logs, weights, left, rows)
+        old = np.array([dict(site.prefix.powers).get(column, 0.0) for column in positive])
+
+        def with_factor(call: Call, step: float) -> Proposal:
+            """The term's exponents make way for the call, to the nearest step."""
+            logs = np.nan_to_num(np.log(np.abs(evaluate((call.alone(),), rows.x))), neginf=0)
+            new = old + least_squares(lines, (ratios - logs) * weights)[:-1]
+            shifts = (np.rint(new / step) * step - old).tolist()
+            more = Term(1.0, tuple(zip(positive, shifts, strict=True)))
+            return self._with_call(formula, site, call, more)
+
         for k in _top_families(self._worth(shares, names.logs.bits), names.families)[:count]:
             call = names.logs.term(k).calls[0]
             power = float(np.clip(powers[k] * call.exponent, -4, 4))
             is_whole = names.is_signed[k] or abs(power) > 0.7
             power = np.sign(power) * (max(round(abs(power)), 1) if is_whole else 0.5)
-            call = call._replace(exponent=float(power))
-            logs = np.nan_to_num(np.log(np.abs(evaluate((call.alone(),), rows.x))), neginf=0)
-            old = np.array([dict(site.prefix.powers).get(column, 0.0) for column in positive])
-            new = np.rint(2 * (old + least_squares(lines, (ratios - logs) * weights)[:-1])) / 2
-            shift = Term(1.0, tuple(zip(positive, (new - old).tolist(), strict=True)))
-            yield self._with_call(formula, site, call, shift if is_alone else ONE)
+            yield with_factor(call._replace(exponent=float(power)), 0.5)
+        # Under noise many curves fit alike once their exponents are free, so each is also tried
+        # just as it is named.
+        as_named = np.nan_to_num(shares * (2 * powers - 1) / powers**2)
+        for k in _top_families(self._worth(as_named, names.logs.bits), names.families)[: 2 * count]:
+            yield with_factor(names.logs.term(k).calls[0], 1.0)._replace(level=COEFFICIENT)
 
 
 def _top(worth: np.ndarray, count: int) -> list[int]:

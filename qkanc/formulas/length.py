@@ -5,7 +5,7 @@ A number that is none of these is *free*: it is fitted to the rows.
 
 from math import gcd, log2, pi
 
-from qkanc.formulas.tree import GROUP, Sum, Term
+from qkanc.formulas.tree import GROUP, Call, Sum, Term
 
 FREE_COEFFICIENT, FREE_EXPONENT = 11.0, 13.0
 COLUMN, TERM = 3.0, 2.0
@@ -82,3 +82,22 @@ def length(formula: Sum) -> float:
             total += min(simple[0], FREE_COEFFICIENT - 1) if simple else FREE_COEFFICIENT
         total += factor_bits(term)
     return total
+
+
+def rounded(formula: Sum, digits: int) -> Sum:
+    """The formula with its free numbers rounded to this many digits."""
+
+    def short(number: float, is_simple: object) -> float:
+        return number if is_simple else float(f"{number:.{digits}g}")
+
+    return tuple(
+        Term(
+            short(term.coefficient, spelling(term.coefficient)),
+            tuple((column, short(own, own in EXPONENTS)) for column, own in term.powers),
+            tuple(
+                Call(function, rounded(terms, digits), short(own, own in EXPONENTS))
+                for function, terms, own in term.calls
+            ),
+        )
+        for term in formula
+    )

@@ -100,8 +100,8 @@ class Names:
                 self._batches.append(batch)
         counts = [len(each.rates) for each in self._batches]
         self._starts, values = np.cumsum([0, *counts]), np.vstack(lines)
-        # Curves of one family have one shape, and either all have a shift or none.
-        keys = [(each.shape, each.shifts.any()) for each in self._batches]
+        # Curves of one family have one shape and argument, and either all have a shift or none.
+        keys = [(each.shape, each.argument, each.shifts.any()) for each in self._batches]
         self.families = np.repeat(np.array([keys.index(key) for key in keys], int), counts)
         self.is_signed = values.min(axis=1) < 0
         self.curves = Dictionary(values, np.repeat(bits, counts), self._term)

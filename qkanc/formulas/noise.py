@@ -15,7 +15,7 @@ def weights_at(knee: float, values: np.ndarray) -> np.ndarray:
     """Their geometric mean is 1, so that errors under different weights compare as likelihoods."""
     if knee == np.inf:
         return np.ones(len(values))
-    logs = np.log(np.hypot(knee, values))
+    logs = np.log(np.hypot(knee, np.nan_to_num(values, posinf=0, neginf=0)))
     return np.exp(logs.mean() - logs)
 
 

@@ -28,11 +28,11 @@ _SAMPLE = 300
 # Parents are chosen in turn as if there were this many rows: few favour the short, many the exact.
 _EVIDENCES = 6.0, 15.0, 3.0, 40.0, 9.0, 300.0
 # Numbers are snapped as all the rows allow, and then as if there were only this many.
-_ROUGH_EVIDENCES = (12.0,)
+_ROUGH_EVIDENCE = 12.0
 # Any smooth curve gains digits with length, so digits past this error say little about a parent.
 _TELLING = -7.0
 # How many fitted proposals of each kind are snapped.
-_KEPT, _KEPT_EDITS = {COEFFICIENT: 2, EXPONENT: 4, NEW_EXPONENT: 4}, 2
+_KEPT, _KEPT_EDITS = {COEFFICIENT: 4, EXPONENT: 4, NEW_EXPONENT: 4}, 2
 # Bits against a parent for each earlier parent of the same skeleton.
 _REPEAT = 6.0
 _CARRIED = 12
@@ -48,9 +48,9 @@ class Candidate(NamedTuple):
     skeleton: tuple
     excess: float  # the bits, less one mention of each column that it uses
 
-    def cost(self) -> float:
+    def cost(self, evidence: float = inf) -> float:
         """The bits of the formula and of its residuals."""
-        return self.bits + self.spare * self.log_error
+        return self.bits + min(evidence, self.spare) * self.log_error
 
     def promise(self, evidence: float) -> float:
         """The cost by which parents are chosen."""
@@ -97,21 +97,21 @@ class Search:
             if len(self._y) > _SAMPLE:
                 self._explore(0.8 * _WORK * effort, advance)
                 self._reweigh(len(self._y))
-            self._explore(_WORK * effort, advance)
+            self.is_finished = self._explore(max(_WORK * effort, self.meter.work + 0.1 * _WORK * effort), advance)
         self._reweigh(len(self._y))
         self._shorten()
 
-    def _explore(self, budget: float, advance: progress.Advance) -> None:
+    def _explore(self, budget: float, advance: progress.Advance) -> bool:
         """Grow parents until the best formula is exact, or has left only noise for a while."""
         idle = 0
         while self.meter.work < budget and (best := self.best).log_error > _EXACT:
             spent = self.meter.work
-            if idle >= 2 + best.bits / 10:
+            if idle >= self._patience(best):
                 if self._leaves_noise(best):
-                    return
+                    return True
                 idle = 0
             elif (parent := self._next_parent()) is None:
-                return
+                return True
             else:
                 self._grow(parent)
             self.parents += 1
@@ -119,6 +119,11 @@ class Search:
             if self.parents in (2, 6) or self.parents % 16 == 0:
                 self._reweigh(self.rows.count)
             advance(self.meter.work - spent)
+        return self.best.log_error < _EXACT or self._leaves_noise(self.best)
+
+    def _patience(self, best: Candidate) -> float:
+        """The longer a formula is, the likelier that a shorter one does as well."""
+        return 1 + best.excess / (4 if self.rows.count <= _SAMPLE else 8)
 
     def _seed(self) -> None:
         rows = self.rows
@@ -173,7 +178,7 @@ class Search:
         return found
 
     def _next_parent(self) -> Sum | None:
-        if () not in self._grown:
+        if not self.parents:
             return ()
         evidence, longest = next(self._evidences), self._longest
         if self.rows.count > _SAMPLE:
@@ -236,7 +241,7 @@ class Search:
         )
         for *_, tape, fit in islice(chain(*zip(exact, short, strict=True)), 3 * count):
             # Many proposals end at one optimum.
-            if (mark := f"{fit.squares:.2e} {len(fit.free)}") not in self._met:
+            if (mark := f"{fit.squares:.3e} {len(fit.free)} {len(tape.numbers)}") not in self._met:
                 self._met.add(mark)
                 fit = tape.fit(self.rows, fit.free, fit.numbers)
                 if len(fit.free) > len(tape.up_to(COEFFICIENT)):
@@ -266,11 +271,11 @@ class Search:
     def settle(self, tape: Tape, fit: Fit) -> None:
         """Keep a fit with the snaps that all the rows allow, and again with rougher ones."""
         rows, last, recorded = self.rows, None, None
-        for evidence in (rows.count, *_ROUGH_EVIDENCES):
+        for evidence in (rows.count, min(_ROUGH_EVIDENCE, rows.count / 3)):
             for _ in range(3):  # tidying may show a number that can be snapped
                 if not rows.log_error(fit.squares, len(fit.free)) < inf:
                     return
-                fit = snapped(tape, fit, rows, min(evidence, rows.count - len(fit.free)))
+                fit = snapped(tape, fit, rows, evidence)
                 raw = tape.with_numbers(fit.numbers)
                 if raw == last:
                     break

@@ -74,6 +74,9 @@ def _planned(
     inverse = np.linalg.inv(correlations)
     values, squares = fit.numbers[free], fit.squares + rows.count * rows.floor
     fixed, lost, saved = np.zeros(len(free), bool), 0.0, 0.0
+    # A free number also takes up one row, whose bits count where all the rows do.
+    is_strict = evidence >= rows.count - len(free)
+    row_saved = is_strict * min(max(-rows.log_error(fit.squares, 0), 0), 12)
     while len(waiting):
         rows.meter.work += 70
         own = values[waiting, None]
@@ -81,7 +84,7 @@ def _planned(
         if coefficients:
             choices, savings = _coefficient_choices(own, variances * squares / evidence)
         else:
-            choices, savings = _EXPONENTS[None], _EXPONENT_SAVINGS[None]
+            choices, savings = _EXPONENTS[None], _EXPONENT_SAVINGS[None] + row_saved
         rises = (choices - own) ** 2 / variances
         gains = savings - evidence / 2 * np.log2(1 + rises / squares)
         second, first = np.partition(gains, -2, axis=1)[:, -2:].T
