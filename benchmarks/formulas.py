@@ -12,6 +12,7 @@ floats are refitted: a whole number, a fraction or a multiple of pi has to be ri
 import argparse
 import csv
 import time
+import warnings
 import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,7 +76,9 @@ def is_recovered(law, found):
     (x, y), (wide_x, wide_y) = law.rows(random), law.rows(random, widen=1.5)
 
     def residuals(ratios):
-        return np.nan_to_num((function(*x, *ratios * start) - y) / y.std(), nan=1e3, posinf=1e3, neginf=1e3)
+        return np.nan_to_num(
+            (function(*x, *ratios * start) - y) / y.std(), nan=1e3, posinf=1e3, neginf=1e3
+        )
 
     with np.errstate(all="ignore"):
         ratios = np.ones(len(start))
@@ -129,6 +132,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the rows")
     parser.add_argument("--pykan", action="store_true", help="both methods, on every tenth law")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", qkanc.QkancWarning)
     lines = []
     for path in arguments.files or OWN_LAWS:
         laws = list(read_laws(path, idle=0 if arguments.files else 2))

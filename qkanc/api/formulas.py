@@ -120,7 +120,9 @@ def _model_error(numbers: Numbers, train: np.ndarray, held: np.ndarray, seed: in
     if not np.ptp(numbers.y[train]):
         return None
     columns = {f"x{k}": line for k, line in enumerate(numbers.x)} | {"y": numbers.y}
-    training, testing = ({name: own[rows] for name, own in columns.items()} for rows in (train, held))
+    training, testing = (
+        {name: own[rows] for name, own in columns.items()} for rows in (train, held)
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", QkancWarning)  # they would be of a model that is not kept
         model = compile(source="model { inputs *; outputs y }", train=training, seed=seed).solve()

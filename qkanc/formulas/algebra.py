@@ -88,7 +88,9 @@ def _tidy_term(term: Term, positive: frozenset[int]) -> Term:
     for (function, terms), exponent in exponents.items():
         if exponent := settled(exponent):
             call = Call(function, terms, exponent)
-            found = _balanced(found, call, positive) if function == GROUP else found.times(call.alone())
+            found = (
+                _balanced(found, call, positive) if function == GROUP else found.times(call.alone())
+            )
     if growth:
         inside = tidy(tuple(growth), positive)
         found = found.scaled(float(np.exp(sum(t.coefficient for t in inside if t.is_constant))))
@@ -161,5 +163,3 @@ def _balanced(outer: Term, call: Call, positive: frozenset[int]) -> Term:
         size = -size
     terms = tuple(_settled(term.scaled(1 / size)) for term in terms)
     return _settled(outer.times(Call(GROUP, terms, power).alone(_power(size, power))))
-
-

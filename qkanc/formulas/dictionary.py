@@ -10,7 +10,7 @@ from qkanc.formulas.fitting import Rows
 from qkanc.formulas.length import factor_bits, length
 from qkanc.formulas.tree import GROUP, ONE, Call, Sum, Term, evaluate, power_of
 
-_PRODUCTS, _MONOMIAL_INNERS, _INNERS = 2500, 450, 320
+_PRODUCTS, _MONOMIAL_INNERS, _INNERS = 3000, 450, 320
 # A column that reaches further than this is no angle in radians.
 _LARGEST_ANGLE = 40
 
@@ -60,11 +60,18 @@ def _powers(rows: Rows, column: int, exponents: Sequence[float]) -> list[Term]:
 
 
 def _factors(rows: Rows, column: int) -> list[Term]:
-    functions = ["log"] * (column in rows.positive)
+    """Powers of a column; and if it has a natural scale, some curves of it, alone and in pairs."""
+    powers = _powers(rows, column, (1, -1, 2, -2, 3, -3, 0.5, -0.5, 4, 5, 6))
+    x, square = power_of(column), power_of(column, 2)
+    calls = [Call("log", (x,))] * (column in rows.positive)
     if 0.5 < np.abs(rows.x[column]).max() < _LARGEST_ANGLE and column not in rows.binary:
-        functions += ["sin", "cos"]
-    calls = [Call(function, (power_of(column),)).alone() for function in functions]
-    return _powers(rows, column, (1, -1, 2, -2, 3, -3, 0.5, -0.5, 4, 5, 6)) + calls
+        calls += [Call(name, (own,)) for name in ("sin", "cos") for own in (x, square)]
+        calls += [Call("exp", (own,)) for own in (x, x.scaled(-1), square.scaled(-1))]
+        for own in (square,) if column in rows.signed else (x, square):
+            calls += [Call("log", (ONE, own)), Call(GROUP, (ONE, own), -1.0)]
+    curves = [each.alone() for each in calls]
+    pairs = [a.times(b) for a, b in combinations([*powers[1:4], *curves[:5]], 2) if b.calls]
+    return [*powers, *curves, *pairs]
 
 
 def _pairs(rows: Rows) -> Iterator[tuple[int, int]]:

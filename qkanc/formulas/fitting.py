@@ -118,7 +118,9 @@ class Tape:
         self._nodes, self.numbers = np.array(nodes), np.array(numbers, dtype=float)
         self.levels, self.owners = np.array(levels), np.array(owners)
         places = np.arange(len(numbers))
-        self._unknowns = np.column_stack([places, self._nodes[2::4].searchsorted(places, "right") - 1])
+        self._unknowns = np.column_stack(
+            [places, self._nodes[2::4].searchsorted(places, "right") - 1]
+        )
         rows.meter.work += 12 * len(nodes)
 
     def up_to(self, level: int) -> np.ndarray:

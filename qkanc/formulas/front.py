@@ -12,7 +12,8 @@ from qkanc.base.threads import serial_blas
 from qkanc.formulas.fitting import FREE, Rows, Tape
 from qkanc.formulas.length import rounded
 from qkanc.formulas.noise import weights_at
-from qkanc.formulas.search import Candidate, Search
+from qkanc.formulas.pool import Candidate
+from qkanc.formulas.search import Search
 from qkanc.formulas.symbolic import expression_of, latex_of, text_of
 from qkanc.formulas.table import Numbers
 from qkanc.formulas.tree import Sum, Term, evaluate
@@ -72,7 +73,10 @@ def front_of(numbers: Numbers, seed: int, effort: float) -> Front:
     columns = [int(sign) * sympy.Symbol(n) for sign, n in zip(signs, numbers.names, strict=True)]
 
     def written(formula: Sum, error: float, bits: float) -> Formula:
-        expression, digits = expression_of(formula, columns), _digits(formula, x[:, train], y[train])
+        expression, digits = (
+            expression_of(formula, columns),
+            _digits(formula, x[:, train], y[train]),
+        )
         return Formula(
             expression, text_of(expression, digits), latex_of(expression, digits), error, bits
         )
@@ -84,16 +88,16 @@ def front_of(numbers: Numbers, seed: int, effort: float) -> Front:
     with np.errstate(all="ignore"), serial_blas:
         searched = train[:_MOST_SEARCHED]
         search = Search(x[:, searched], y[searched], derive(seed, "formula search"))
-        search.run(effort)
+        is_finished = search.run(effort)
         weights = weights_at(search.knee, evaluate(search.best.formula, x))
-        rows = Rows(x, y, weights, search.rows.active, search.meter)
+        rows = Rows(x, y, weights, search.pool.rows.active, search.meter)
         training, testing = rows.take(train), rows.take(held if len(held) else train)
-        scored = [_scored(each, training, testing, not len(held)) for each in search.front()]
+        scored = [_scored(each, training, testing, not len(held)) for each in search.pool.front()]
         scored = [each for each in scored if each.error < inf]
-        best = _chosen(scored, inf if search.is_finished else _APPROXIMATE_EVIDENCE)
+        best = _chosen(scored, inf if is_finished else _APPROXIMATE_EVIDENCE)
         shown = _thinned(scored, best)
         formulas = [written(each.formula, each.error, each.candidate.bits) for each in shown]
-    return Front(formulas, formulas[shown.index(best)], not search.is_finished)
+    return Front(formulas, formulas[shown.index(best)], not is_finished)
 
 
 def _rms(values: np.ndarray) -> float:

@@ -1,8 +1,9 @@
 """Propose the ways in which a formula could grow, guided by what it leaves unexplained."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from qkanc.formulas.dictionary import Dictionary, inners, listed, products
 from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, NEW_EXPONENT, Rows, Tape, Trace
 from qkanc.formulas.naming import Names
 from qkanc.formulas.reading import envelope, least_squares, ridges
-from qkanc.formulas.scoring import DEGREE, Curves, Residual, factor_scores, residual_of
+from qkanc.formulas.scoring import DEGREE, Curves, Residual, factor_scores, pair_scores, residual_of
 from qkanc.formulas.tree import (
     GROUP,
     ONE,
@@ -20,6 +21,7 @@ from qkanc.formulas.tree import (
     Term,
     as_term,
     evaluate,
+    outline,
     power_of,
     replaced,
     spliced,
@@ -67,6 +69,7 @@ class Grower:
         self.rows, self._products = rows, products(rows)
         self._curves = Curves(inners(rows), rows)
         self._names = lru_cache(max(4, 8000 // rows.count))(partial(Names, rows=rows))
+        self._renamed: set[tuple[Any, ...]] = set()
 
     def proposals(self, formula: Sum) -> Iterator[Proposal]:
         """None are made if the residual looks like noise."""
@@ -80,8 +83,12 @@ class Grower:
         rigid = residual_of(trace.residuals, trace.jacobian[tape.levels[free] <= COEFFICIENT])
         sites = [site for site in self._sites(tape, trace) if 0 < np.abs(site.slope).max() < 1e100]
         dictionaries = self._products, listed(self._reused(formula), rows)
-        for find in self._best(sites, dictionaries, rigid, 2)[:_RIGID]:
+        finds = self._best(sites, dictionaries, rigid, 2)
+        for find in finds[:_RIGID]:
             yield from (each._replace(level=COEFFICIENT) for each in self._added(formula, find))
+        plain = [site for site in sites if not site.path and site.prefix.is_constant]
+        for site in {id(each): each for each in [*plain, *(f.site for f in finds[:1])]}.values():
+            yield from self._paired(formula, site, rigid)
         finds = self._best(sites, dictionaries, relaxed, 2)
         for find in finds[:_ADDED]:
             yield from self._added(formula, find)
@@ -90,6 +97,24 @@ class Grower:
         for rank, (site, inner) in enumerate(self._bends(formula, sites, relaxed)):
             named = self._named(formula, site, inner, trace, _NAMES[rank])
             yield from (each._replace(level=min(each.level, EXPONENT)) for each in named)
+
+    def renamings(self, formula: Sum) -> Iterator[Proposal]:
+        """The formula with one of its curves taken out, and named afresh."""
+        for index, term in enumerate(formula):
+            for place, call in enumerate(term.calls):
+                whole = tuple((column, float(round(own))) for column, own in term.powers)
+                rest = Term(1.0, (), spliced(term.calls, place)).times(Term(1.0, whole))
+                old, new = (evaluate((own,), self.rows.x) for own in (term, rest))
+                bare = spliced(formula, index, rest.scaled(float(old @ new / (new @ new))))
+                tape = Tape(bare, self.rows)
+                if trace := tape.trace(self.rows, tape.up_to(COEFFICIENT)):
+                    slope = trace.slopes[tape.term_nodes[0][index]]
+                    site = _Site((), bare, bare[index], index, slope, np.inf)
+                    for inner in _products_within(call)[:2] if slope.any() else ():
+                        if (key := (outline(bare), index, inner)) not in self._renamed:
+                            self._renamed.add(key)
+                            names = self._names((inner,))
+                            yield from self._named_factors(bare, site, names, trace, _NAMES[0])
 
     def _sites(self, tape: Tape, trace: Trace) -> Iterator[_Site]:
         rows = self.rows
@@ -107,9 +132,9 @@ class Grower:
             if not any(term.is_constant for term in terms):
                 yield site(terms, ONE, None, slope)
             if trace.residuals.any():
-                outline = envelope(trace.residuals / slope, np.abs(trace.residuals) ** 0.5, rows)
-                if outline.powers and all(outline[1:] != term[1:] for term in terms):
-                    yield site(terms, outline, None, slope * evaluate((outline,), rows.x))
+                size_of = envelope(trace.residuals / slope, np.abs(trace.residuals) ** 0.5, rows)
+                if size_of.powers and all(size_of[1:] != term[1:] for term in terms):
+                    yield site(terms, size_of, None, slope * evaluate((size_of,), rows.x))
 
     def _reused(self, formula: Sum) -> list[Term]:
         """The formula's own curves, since a law often has the same one twice."""
@@ -149,10 +174,23 @@ class Grower:
         _, site, factor, weight = find
         if site.reach < np.inf:  # inside a curve, a long first step may leave its domain
             values = evaluate((factor,), self.rows.x)
-            limit = 0.3 * site.reach * np.linalg.norm(site.slope) / np.linalg.norm(site.slope * values)
+            limit = (
+                0.3 * site.reach * np.linalg.norm(site.slope) / np.linalg.norm(site.slope * values)
+            )
             weight = float(np.clip(weight, -limit, limit))
         new = site.prefix.times(factor).scaled(weight)
         yield Proposal(replaced(formula, site.path, (*site.terms, new)), new)
+
+    def _paired(self, formula: Sum, site: _Site, left: Residual) -> Iterator[Proposal]:
+        shares, weights = pair_scores(self._products, site.slope, left, self.rows)
+        bits = self._products.bits[: len(shares)]
+        best = np.array(_top(shares.ravel(), 50))
+        first, second = np.divmod(best, len(shares))
+        for k in _top(self._worth(shares.ravel()[best], bits[first] + bits[second], 5), 2):
+            pair = (first[k], second[k]), (second[k], first[k])
+            new = [self._products.term(a).scaled(float(weights[a, b])) for a, b in pair]
+            terms = *site.terms, *map(site.prefix.times, new)
+            yield Proposal(replaced(formula, site.path, terms), None, COEFFICIENT)
 
     def _multiplied(self, formula: Sum, find: _Find) -> Iterator[Proposal]:
         """The factors that are 1 + weight * factor to first order."""
@@ -246,12 +284,27 @@ class Grower:
             power = float(np.clip(powers[k] * call.exponent, -4, 4))
             is_whole = names.is_signed[k] or abs(power) > 0.7
             power = np.sign(power) * (max(round(abs(power)), 1) if is_whole else 0.5)
-            yield with_factor(call._replace(exponent=float(power)), 0.5)
+            yield with_factor(call._replace(exponent=float(power)), 0.5)._replace(level=EXPONENT)
         # Under noise many curves fit alike once their exponents are free, so each is also tried
         # just as it is named.
         as_named = np.nan_to_num(shares * (2 * powers - 1) / powers**2)
-        for k in _top_families(self._worth(as_named, names.logs.bits), names.families)[: 2 * count]:
+        for k in _top_families(as_named, names.families)[: 2 * count]:
             yield with_factor(names.logs.term(k).calls[0], 1.0)._replace(level=COEFFICIENT)
+
+
+def _products_within(call: Call) -> list[Term]:
+    """The products of columns that a call is a curve of, in their least whole powers."""
+    found: Counter[Term] = Counter()
+    for _, function, terms in sums(call.terms, function=call.function):
+        if function == GROUP:
+            terms = tuple(term.times(terms[0].raised(-1.0)) for term in terms[1:])
+        for term in terms:
+            sizes = [abs(exponent) for _, exponent in term.powers]
+            if large := [each for each in sizes if each > 0.3 * max(sizes)]:
+                powers = [(column, float(round(own / min(large)))) for column, own in term.powers]
+                product = ONE.times(Term(1.0, tuple(powers)))
+                found[product.raised(1.0 if product.powers[0][1] > 0 else -1.0)] += 1
+    return [product for product, _ in found.most_common()]
 
 
 def _top(worth: np.ndarray, count: int) -> list[int]:

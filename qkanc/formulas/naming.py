@@ -96,7 +96,9 @@ class Names:
             for batch in _batches(argument, own, power):
                 grid = (batch.rates[:, None] * own + batch.shifts[:, None]).astype(np.float32)
                 lines.append(evaluate((batch.shape(z).alone(),), grid[None]))
-                bits.append(factor_bits(batch.shape(z).alone()) + abs(power) + 8 * batch.shifts.any())
+                bits.append(
+                    factor_bits(batch.shape(z).alone()) + abs(power) + 8 * batch.shifts.any()
+                )
                 self._batches.append(batch)
         counts = [len(each.rates) for each in self._batches]
         self._starts, values = np.cumsum([0, *counts]), np.vstack(lines)

@@ -14,7 +14,7 @@ from qkanc.formulas.fitting import Rows
 from qkanc.formulas.length import length
 from qkanc.formulas.tree import Sum, evaluate
 
-DEGREE = 11
+DEGREE, _PAIRED = 11, 400
 _J, _K = np.indices((DEGREE + 1, DEGREE + 1))
 
 
@@ -55,6 +55,28 @@ def factor_scores(
     return weights * cross[:, -1], weights * (residual.size / size) / dictionary.sizes
 
 
+def pair_scores(
+    dictionary: Dictionary, slope: np.ndarray, residual: Residual, rows: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """`factor_scores` for each two of the first factors. A weight is that of the line's factor.
+
+    The best single factor is often a blend of two true ones, and hides them both.
+    """
+    size = np.abs(slope).max()
+    lines = dictionary.values[:_PAIRED] * (slope / size)
+    whole = np.linalg.norm(lines, axis=1)
+    lines -= (lines @ residual.basis.T) @ residual.basis
+    norms = np.linalg.norm(lines, axis=1)
+    norms[norms <= 1e-3 * whole] = np.inf
+    lines /= norms[:, None]
+    cosines, along = lines @ lines.T, lines @ residual.direction
+    weights = (along[:, None] - cosines * along) / np.maximum(1 - cosines**2, 1e-6)
+    shares = weights * along[:, None]
+    rows.meter.work += 100 + len(lines) ** 2 * (0.015 + 0.00004 * rows.count)
+    scales = residual.size / size / norms / dictionary.sizes[:_PAIRED]
+    return np.triu(shares + shares.T, 1), weights * scales[:, None]
+
+
 class Curves:
     """A Chebyshev curve of each inner, on its logarithm where it is a positive product."""
 
@@ -64,7 +86,9 @@ class Curves:
         is_product = np.array([len(each) == 1 and len(each[0].powers) > 1 for each in inners], bool)
         on_logs = is_product & (u > 0).all(axis=1)
         u[on_logs] = np.log(u[on_logs])
-        low, middle, high = np.sort(u)[:, [rows.count // 8, rows.count // 2, -1 - rows.count // 8]].T
+        low, middle, high = np.sort(u)[
+            :, [rows.count // 8, rows.count // 2, -1 - rows.count // 8]
+        ].T
         t = np.arctan((u - middle[:, None]) / (high - low + 1e-300)[:, None])
         t -= t.min(axis=1, keepdims=True)
         t = np.nan_to_num(2 * t / t.max(axis=1, keepdims=True) - 1).astype(np.float32)

@@ -3,6 +3,8 @@
 import numpy as np
 
 MOST_COLUMNS = 10
+# A column of noise scores under this, times the rows, about 99 times in 100.
+_CHANCE = 21
 
 
 def _ranks(lines: np.ndarray) -> np.ndarray:
@@ -19,9 +21,14 @@ def _standard(lines: np.ndarray) -> np.ndarray:
     return lines / (np.linalg.norm(lines, axis=-1, keepdims=True) + 1e-12)
 
 
-def promising_columns(x: np.ndarray, y: np.ndarray, fitted: np.ndarray, used: set[int]) -> list[int]:
-    """The `used` columns, and those on which the residuals' ranks or sizes most depend."""
-    if len(x) <= MOST_COLUMNS:
+def promising_columns(
+    x: np.ndarray, y: np.ndarray, fitted: np.ndarray, used: set[int], may_drop: bool = False
+) -> list[int]:
+    """The `used` columns, and those on which the residuals' ranks or sizes most depend.
+
+    With `may_drop`, a column is left out even of a narrow table if chance explains its score.
+    """
+    if len(x) <= MOST_COLUMNS and not may_drop:
         return list(range(len(x)))
     fitted = np.nan_to_num(fitted)
     left = y - fitted
@@ -36,5 +43,7 @@ def promising_columns(x: np.ndarray, y: np.ndarray, fitted: np.ndarray, used: se
         shares = (curves @ _standard(own).T) ** 2
         scores = np.maximum(shares.sum(axis=0), 2 * shares[0]).max(axis=1)
         scores[chosen] = -1
+        if may_drop and chosen and scores.max() * len(y) < _CHANCE:
+            break
         chosen.append(int(scores.argmax()))
     return sorted(chosen)

@@ -15,6 +15,8 @@ _TERM_SAVING = FREE_COEFFICIENT + 6
 # Bits by which a refit may fall short of what the quadratic model promised.
 _SLACK = 3.0
 _MOST_REFUSALS = 3
+# Bits against a coefficient other than 0 or 1: a wrong snap misleads, and a missed one does not.
+_CAUTION = 3.0
 
 
 class _Snap(NamedTuple):
@@ -65,7 +67,11 @@ def _planned(
     """The surest snap first: each one narrows the numbers that are left."""
     free, owners = fit.free, tape.owners[fit.free]
     waiting = np.array(
-        [k for k, own in enumerate(free) if (own == owners[k]) == coefficients and own not in refused]
+        [
+            k
+            for k, own in enumerate(free)
+            if (own == owners[k]) == coefficients and own not in refused
+        ]
     )
     if not len(waiting):
         return
@@ -106,10 +112,13 @@ def _planned(
         yield _Snap(free[k], numbers, lost, saved)
 
 
-def _coefficient_choices(values: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _coefficient_choices(
+    values: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A free coefficient costs the digits that the rows fix, so a vague one is left free."""
     digits = np.clip(np.log2(2 * np.abs(values) / np.sqrt(variances)), 2, 30)
     count = max(int(np.searchsorted(_SIZE_BITS, digits.max())), 2)
     savings = digits - _SIZE_BITS[:count]
+    savings[:, 2:] -= _CAUTION
     savings[:, 0] = _TERM_SAVING
     return np.copysign(_SIZES[:count], values), savings

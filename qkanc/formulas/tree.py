@@ -111,8 +111,21 @@ def columns_of(formula: Sum) -> set[int]:
 
 def skeleton(formula: Sum) -> tuple[Any, ...]:
     """What is left of a formula without its numbers and its powers of columns."""
-    calls = (sorted((each.function, skeleton(each.terms)) for each in term.calls) for term in formula)
+    calls = (
+        sorted((each.function, skeleton(each.terms)) for each in term.calls) for term in formula
+    )
     return tuple(sorted(map(tuple, calls)))
+
+
+def outline(formula: Sum) -> tuple[Any, ...]:
+    """A formula without its coefficients and the last digits of its exponents."""
+    return tuple(
+        (
+            tuple((column, round(exponent, 1)) for column, exponent in term.powers),
+            tuple((c.function, outline(c.terms), round(c.exponent, 1)) for c in term.calls),
+        )
+        for term in formula
+    )
 
 
 def evaluate(formula: Sum, x: np.ndarray) -> np.ndarray:

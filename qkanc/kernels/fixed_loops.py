@@ -56,7 +56,9 @@ def fixed_loop(
         liberties = {"reassoc", "contract"} if may_reorder else False
         options = {"error_model": "numpy", "fastmath": liberties}
         for each in helpers():
-            numba.extending.register_jitable(**options, no_cfunc_wrapper=True, forceinline=True)(each)
+            numba.extending.register_jitable(**options, no_cfunc_wrapper=True, forceinline=True)(
+                each
+            )
         entry = numba.cfunc(signature, **options)(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
         module.get_function(entry.native_name).name = function.__name__
