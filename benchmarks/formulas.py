@@ -23,6 +23,7 @@ from scipy.optimize import least_squares
 
 import qkanc
 from benchmarks.common import print_table
+from qkanc.formulas.symbolic import text_of
 
 ROWS = 2000
 OWN_LAWS = sorted((Path(__file__).parent / "laws").glob("*.tsv"))
@@ -121,7 +122,7 @@ def trials(laws, method, noise, seed):
         seconds = time.process_time() - began
         recovered = is_recovered(law, found)
         if not recovered:
-            print(f"missed {law.name} in {seconds:.1f} s: {str(found.evalf(4))[:150]}", flush=True)
+            print(f"missed {law.name} in {seconds:.1f} s: {text_of(found, 4)[:150]}", flush=True)
         yield recovered, seconds
 
 

@@ -41,6 +41,10 @@ class Formula:
     def __str__(self) -> str:
         return self.text
 
+    def to_json(self) -> dict[str, Any]:
+        plain = {key: getattr(self, key) for key in ("text", "latex", "error", "bits")}
+        return plain | {"sympy": sympy.srepr(self.expression)}
+
     def _repr_latex_(self) -> str:
         return f"${self.latex}$"
 
@@ -65,7 +69,9 @@ def split(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return order[held:], order[:held]
 
 
-def front_of(numbers: Numbers, seed: int, effort: float) -> Front:
+def front_of(
+    numbers: Numbers, seed: int, effort: float, most_searched: int = _MOST_SEARCHED
+) -> Front:
     train, held = split(len(numbers.y), seed)
     # A column that is never positive is turned over, so that it can have any exponent.
     signs = np.where(numbers.x.max(axis=1) <= 0, -1, 1)
@@ -86,7 +92,7 @@ def front_of(numbers: Numbers, seed: int, effort: float) -> Front:
         only = written((Term(level),) if level else (), _rms(y[held] - level), 0.0)
         return Front([only], only, False)
     with np.errstate(all="ignore"), serial_blas:
-        searched = train[:_MOST_SEARCHED]
+        searched = train[:most_searched]
         search = Search(x[:, searched], y[searched], derive(seed, "formula search"))
         is_finished = search.run(effort)
         weights = weights_at(search.knee, evaluate(search.best.formula, x))

@@ -13,7 +13,7 @@ from qkanc.formulas.editing import edits
 from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, NEW_EXPONENT, Meter, Rows
 from qkanc.formulas.growing import Grower, Proposal
 from qkanc.formulas.noise import likeliest_noise
-from qkanc.formulas.pool import SAMPLE, Candidate, Pool
+from qkanc.formulas.pool import LONGEST, SAMPLE, Candidate, Pool
 from qkanc.formulas.reading import envelope
 from qkanc.formulas.screening import promising_columns
 from qkanc.formulas.tree import Sum, Term, columns_of, evaluate, outline, skeleton
@@ -22,6 +22,7 @@ from qkanc.formulas.views import views
 # The work that an effort of 1 allows, and the shares of it at which the search changes course.
 _WORK = 20e6
 _BEFORE_VIEWS, _EACH_VIEW, _ON_THE_SAMPLE, _LEAST_ON_ALL = 0.2, 0.06, 0.85, 0.1
+_LEAST_EFFORT_FOR_VIEWS = 0.2
 # Parents are chosen in turn as if there were this many rows: few favour the short, many the exact.
 _EVIDENCES = 6.0, 15.0, 3.0, 40.0, 9.0, 300.0
 # Short parents come first: these are the bits of the first, and what each parent adds.
@@ -44,7 +45,8 @@ class Search:
         # Rows far from the middle say most, so they are likelier to be in the sample.
         far = np.abs(y - np.median(y))
         order = np.argsort(self._random.exponential(size=len(y)) / (far + far.mean()))
-        self._x, self._y, self.parents = x[:, order], y[order], 0
+        self._x, self._y = x[:, order], y[order]
+        self.parents = self._idle = 0  # in all, and since the best formula last improved
         active = promising_columns(x, y, np.zeros(len(y)), set())
         self.pool = Pool(self._rows(active, SAMPLE), _FIRST_REACH)
         self._grower: Grower | None = None
@@ -62,12 +64,17 @@ class Search:
         """Return whether the best formula is exact, or leaves only noise."""
         budget = _WORK * effort
         with progress.task("Searching for a formula", budget) as advance:
-            if not self.explore(_BEFORE_VIEWS * budget, advance):
-                self._look_through_views(_EACH_VIEW * budget, _ON_THE_SAMPLE * budget, advance)
-                self.explore(_ON_THE_SAMPLE * budget, advance)
-            self._reweigh(len(self._y))
-            budget = max(budget, self.meter.work + _LEAST_ON_ALL * budget)
-            is_finished = self.explore(budget, advance) or self._leaves_noise()
+            is_finished = self.explore(_BEFORE_VIEWS * budget, advance)
+            if not is_finished:
+                if effort >= _LEAST_EFFORT_FOR_VIEWS:
+                    self._look_through_views(_EACH_VIEW * budget, _ON_THE_SAMPLE * budget, advance)
+                is_finished = self.explore(_ON_THE_SAMPLE * budget, advance)
+            if len(self._y) > SAMPLE:
+                self._reweigh(len(self._y))
+                self._idle, last = 0, self.meter.work + _LEAST_ON_ALL * budget
+                is_finished = self.explore(max(budget, last), advance)
+            if not is_finished:
+                is_finished = not any(Grower(self.pool.rows).proposals(self.best.formula))
         self._reweigh()
         best = None
         while best is None or self.best.cost() < best.cost() - 1:
@@ -76,21 +83,20 @@ class Search:
 
     def explore(self, budget: float, advance: progress.Advance) -> bool:
         """Grow parents until the best formula is exact, or has left only noise for a while."""
-        idle = 0
         while self.meter.work < budget and not (best := self.best).is_exact:
             spent = self.meter.work
             # The longer a formula is, the likelier that a shorter one does as well.
-            if idle >= 1 + best.excess / (8 if self.pool.is_whole else 4):
+            if self._idle >= 1 + best.excess / (8 if self.pool.is_whole else 4):
                 if self._leaves_noise():
                     return True
-                idle = 0
+                self._idle = 0
             elif (parent := self._next_parent()) is None:
                 return True
             else:
                 self._grow(parent)
             self.parents += 1
             self.pool.reach += _MORE_REACH
-            idle = 0 if self.best.cost() < best.cost() - 2 else idle + 1
+            self._idle = 0 if self.best.cost() < best.cost() - 2 else self._idle + 1
             if self.parents in (2, 6) or self.parents % 12 == 0:
                 self._reweigh()
                 self._consider(self._growing().renamings(self.best.formula))
@@ -178,8 +184,8 @@ class Search:
             self._consider(self._growing().renamings(each.formula))
         grower = Grower(pool.rows) if pool.is_whole else self._growing()
         proposals = list(grower.proposals(best.formula))
-        if proposals and best.bits > pool.reach + 20:
-            return False
+        if proposals and best.bits > min(pool.reach + 20, LONGEST - 40):
+            return False  # there is more, and no room for it
         pool.consider(proposals[:12], 3, on_all=True)
         return self.best.cost() > best.cost() - 2
 

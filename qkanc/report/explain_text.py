@@ -27,6 +27,7 @@ _MOST_INPUTS = 20
 _BAR = 10
 _DIGITS = 5
 _MOST_POINTS_IN_JSON = 5000
+_MOST_POINTS_UNASKED, _MOST_LINES_UNASKED = 40, 8
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,29 @@ def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> F
         way = "--full gives the exact formula" if is_writable else "the whole is too long to write"
         notes.append(f"{cut} are rounded: {way}.")
     return FormulaText(lines, notes)
+
+
+def terminal_formula(explanation: Explanation, full: bool, columns: int) -> FormulaText:
+    """A short formula if there is one. The model's own equations only if they are few, or `full`."""
+    from qkanc.export.formula import MOST_POINTS, point_count
+
+    fitted, short = explanation.fitted, explanation.short_formula
+    opening = [str(short), "", short.remark] if short else []
+    is_writable = point_count(fitted) <= MOST_POINTS
+    if full and is_writable:
+        own = formula_text(fitted, True, 0, columns)
+        return FormulaText([*opening, *[""] * bool(short), *own.lines], own.notes)
+    way = "--full gives the model's exact equations."
+    way = way if is_writable else "The model's own equations are too long to write."
+    if short:
+        return FormulaText([str(short)], [short.remark, way])
+    if point_count(fitted) <= _MOST_POINTS_UNASKED:
+        own = formula_text(fitted, False, _MOST_LINES_UNASKED, columns)
+        if own.lines[-1:] != ["…"]:
+            return own
+    is_number = fitted.network.target.width == 1 and not fitted.network.target.labels
+    further = ["No short formula was found for it; `qkanc formula` searches further."] * is_number
+    return FormulaText([], [*output_rule(fitted), *further, way])
 
 
 def headlines(fitted: Fitted) -> list[str]:
@@ -200,8 +224,10 @@ def explanation_json(explanation: Explanation) -> dict[str, Any]:
         | {"measure": each.measure, "model": each.value, "trivial": each.trivial}
         for each in explanation.scores
     ]
+    short = explanation.short_formula
     return {
         "scores": scores,
+        "formula": short and short.formula.to_json(),
         "choice": choice_json(fitted.outcome.choice, fitted.recipe.loss),
         "importance": [
             {"input": each.name, "share": each.share, "effect": each.effect}

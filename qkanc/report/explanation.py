@@ -13,6 +13,7 @@ from qkanc.report.behaviour import Behaviour
 from qkanc.report.effects import Effect, effect_of
 from qkanc.report.factors import Factor, factors_of
 from qkanc.report.pairs import CANDIDATES, Pair, PairMap, pair_map, strongest_pairs
+from qkanc.report.short_formula import ShortFormula, short_formula
 from qkanc.report.units import Units
 from qkanc.report.verdict import Score, saved_metrics, scores
 
@@ -116,6 +117,12 @@ class Explanation(Behaviour):
             return found
         first, second, *_ = sorted(usable, key=lambda each: -self._effect(each).by_rows.std())
         return [Pair((first, second), 0.0)]
+
+    @cached_property
+    def short_formula(self) -> ShortFormula | None:
+        """A short closed formula that is as good as the model, if a brief search finds one."""
+        shares = {each.input: each.share for each in self.importances}
+        return short_formula(self, self.scores[0], shares) if self.scores else None
 
     def map_of(self, pair: Pair) -> PairMap:
         return pair_map(

@@ -209,6 +209,7 @@ def _build(explanation: Explanation, full: bool) -> Markup:
     if is_wide(explanation.network.widths):
         words = "Each input sends a curve to each hidden node, and each of those one to the output."
     formula = formula_text(fitted, full, _FORMULA_LINES, _FORMULA_COLUMNS)
+    short = explanation.short_formula
     bqm = None if view.bqm is None else bqm_picture(view.bqm, view.bits)
     return section(
         "How is it built?",
@@ -217,6 +218,7 @@ def _build(explanation: Explanation, full: bool) -> Markup:
             "ul",
             (tag("li", each) for each in [*explain_text.headlines(fitted), objective_line(fitted)]),
         ),
+        card("A short formula", short.remark, tag("pre", str(short))) if short else None,
         card("Network", words, scrolled(network_picture(explanation))),
         card("BQM", view.words + " Linear biases lie on the diagonal." * bool(bqm), bqm),
         folded("Formula", tag("p", " ".join(formula.notes)), tag("pre", "\n".join(formula.lines))),

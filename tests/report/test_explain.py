@@ -209,12 +209,13 @@ def test_the_command(additive, tmp_path, capsys):
     assert not (tmp_path / "r").exists()
 
 
-def test_a_long_formula_is_shortened_unless_it_is_asked_for(tmp_path, capsys):
+def test_a_long_formula_is_left_out_unless_it_is_asked_for(tmp_path, capsys):
     path, _ = saved(case("regression"), rows_of(), tmp_path)
     main(["explain", path])
     short = capsys.readouterr().out
     main(["explain", path, "--full"])
     full = capsys.readouterr().out
-    assert "other equations are left out" in short
+    assert "--full gives the model's exact equations" in short
+    assert "clamp(" not in short
     assert "left out" not in full
     assert short.count("\n") < 70 < full.count("\n")

@@ -10,7 +10,7 @@ from qkanc.cli import options
 if TYPE_CHECKING:
     from qkanc.api.models import Model
 
-_TERMINAL_LINES, _MOST_COLUMNS = 24, 130
+_MOST_COLUMNS = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,8 +61,8 @@ def _explain_model(model: "Model", arguments: argparse.Namespace) -> None:
     from qkanc.report.explain_text import (
         equations_json,
         explanation_json,
-        formula_text,
         show_explanation,
+        terminal_formula,
     )
 
     explanation = model.explanation(arguments.data)
@@ -76,5 +76,5 @@ def _explain_model(model: "Model", arguments: argparse.Namespace) -> None:
         options.print_json(found)
         return
     columns = min(shutil.get_terminal_size((100, 24)).columns, _MOST_COLUMNS)
-    formula = formula_text(model.fitted, arguments.full, _TERMINAL_LINES, columns)
+    formula = terminal_formula(explanation, arguments.full, columns)
     show_explanation(explanation, formula, arguments.full)

@@ -8,7 +8,6 @@ from qkanc.cli import options, table_options
 
 if TYPE_CHECKING:
     from qkanc.api.formulas import Formulas
-    from qkanc.formulas.front import Formula
 
 _MOST_NAMED = 12
 
@@ -79,11 +78,5 @@ def _remarks(found: "Formulas") -> Iterator[str]:
 
 
 def _as_json(found: "Formulas") -> dict[str, Any]:
-    from sympy import srepr
-
-    def entry(formula: "Formula") -> dict[str, Any]:
-        plain = {key: getattr(formula, key) for key in ("text", "latex", "error", "bits")}
-        return plain | {"sympy": srepr(formula.expression)}
-
-    front = {"best": entry(found.best), "front": list(map(entry, found.front))}
+    front = {"best": found.best.to_json(), "front": [each.to_json() for each in found.front]}
     return vars(found) | front | {"is_near_model": found.is_near_model}
