@@ -77,4 +77,5 @@ def _wrappers(terms: Sum, values: np.ndarray) -> Iterator[Call]:
     if reach > 0:
         yield from (Call(name, scaled(terms, 0.8 / reach)) for name in _STRAIGHT)
     if len(terms) > 1 and (values.min() > 0 or values.max() < 0):
+        yield Call("exp", scaled(terms, float(1 / values.mean())))
         yield Call(GROUP, scaled(terms, 1 / np.copysign(reach, values[0])), 0.9)

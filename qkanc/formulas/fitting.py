@@ -11,7 +11,7 @@ from qkanc.formulas.length import EXPONENTS, spelling
 from qkanc.formulas.tree import GROUP, Call, Sum, Term
 
 # An error below this share of the target's spread is only the rounding of floats.
-EXACT = 1e-11
+_ROUNDING = 1e-12
 
 
 class Meter:
@@ -38,7 +38,7 @@ class Rows:
         self.binary = {k for k in active if least[k] == 0 and np.isin(x[k], (0, 1)).all()}
         centred = y - np.average(y, weights=weights**2)
         self.variance = float(np.mean((weights * centred) ** 2))
-        self.floor = EXACT**2 * self.variance + 1e-28 * float(np.mean((weights * y) ** 2))
+        self.floor = _ROUNDING**2 * self.variance + 1e-28 * float(np.mean((weights * y) ** 2))
 
     def take(self, chosen: np.ndarray, weights: np.ndarray | None = None) -> "Rows":
         """Some of the rows. What is known of each column's sign is still that of them all."""

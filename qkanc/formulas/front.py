@@ -16,7 +16,7 @@ from qkanc.formulas.pool import Candidate
 from qkanc.formulas.search import Search
 from qkanc.formulas.symbolic import expression_of, latex_of, text_of
 from qkanc.formulas.table import Numbers
-from qkanc.formulas.tree import Sum, Term, evaluate
+from qkanc.formulas.tree import ONE, Sum, Term, evaluate, outline
 
 # With fewer rows than this none can be spared, so each is held out in turn.
 _FEWEST_TO_SPLIT = 40
@@ -95,12 +95,23 @@ def front_of(
         searched = train[:most_searched]
         search = Search(x[:, searched], y[searched], derive(seed, "formula search"))
         is_finished = search.run(effort)
+        candidates = search.pool.front()
         weights = weights_at(search.knee, evaluate(search.best.formula, x))
-        rows = Rows(x, y, weights, search.pool.rows.active, search.meter)
-        training, testing = rows.take(train), rows.take(held if len(held) else train)
-        scored = [_scored(each, training, testing, not len(held)) for each in search.pool.front()]
-        scored = [each for each in scored if each.error < inf]
+
+        def score(candidate: Candidate, weights: np.ndarray) -> _Scored:
+            rows = Rows(x, y, weights, search.pool.rows.active, search.meter)
+            return _scored(candidate, rows.take(train), rows.take(held) if len(held) else None)
+
+        scored = [own for each in candidates if (own := score(each, weights)).error < inf]
+        scored = scored or [score(search.pool.found[outline((ONE,))], weights)]
         best = _chosen(scored, inf if is_finished else _APPROXIMATE_EVIDENCE)
+        if search.knee < inf:
+            # The weights suit the noise. A formula that misses by more is fitted for its RMSE.
+            for place, each in enumerate(scored):
+                if each is not best or not is_finished:
+                    plain = score(each.candidate, np.ones(len(y)))
+                    scored[place] = plain if plain.error < inf else each
+                    best = scored[place] if each is best else best
         shown = _thinned(scored, best)
         formulas = [written(each.formula, each.error, each.candidate.bits) for each in shown]
     return Front(formulas, formulas[shown.index(best)], not is_finished)
@@ -110,14 +121,16 @@ def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2))) if len(values) else 0.0
 
 
-def _scored(candidate: Candidate, training: Rows, testing: Rows, in_turn: bool) -> _Scored:
+def _scored(candidate: Candidate, training: Rows, testing: Rows | None) -> _Scored:
+    """With no rows for `testing`, each training row is held out in turn."""
     tape = Tape(candidate.formula, training)
 
     def refitted(rows: Rows) -> Sum:
         return tape.with_numbers(tape.fit(rows, tape.up_to(FREE), steps=10, tolerance=1e-6).numbers)
 
     formula, every = refitted(training), np.arange(training.count)
-    if in_turn:
+    if testing is None:
+        testing = training
         fits = (refitted(training.take(np.delete(every, row))) for row in every)
         predicted = np.array([evaluate(own, testing.x)[row] for row, own in enumerate(fits)])
     else:
@@ -129,11 +142,12 @@ def _scored(candidate: Candidate, training: Rows, testing: Rows, in_turn: bool) 
 
 
 def _chosen(scored: list[_Scored], evidence: float) -> _Scored:
-    """The least description length, among those that also beat shorter ones on held-out rows."""
+    """The least description length, among those whose gain shows on the held-out rows too."""
     best = scored[0]
     for each in scored[1:]:
-        is_shorter = each.candidate.cost(evidence) < best.candidate.cost(evidence)
-        if is_shorter and each.weighted_error < best.weighted_error:
+        promised = best.candidate.log_error - each.candidate.log_error
+        is_borne_out = each.weighted_error < best.weighted_error * 2 ** -min(promised / 4, 0.5)
+        if is_borne_out and each.candidate.cost(evidence) < best.candidate.cost(evidence):
             best = each
     return best
 

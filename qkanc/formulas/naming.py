@@ -46,7 +46,7 @@ _LOCAL: list[Shape] = [
     lambda z: Call(GROUP, (ONE, _square(z, 1.0)), -1.0),
     _plain("abs"),
 ]
-_SIN, _COS = _plain("sin"), _plain("cos")
+_SIN, _COS, _EXP = map(_plain, ("sin", "cos", "exp"))
 _NATURAL = 0.5, 1.0, 2.0, pi, 2 * pi
 
 
@@ -78,6 +78,8 @@ def _batches(argument: Sum, u: np.ndarray, power: float) -> Iterator[_Batch]:
         if power == 1:
             yield from (_Batch(_SIN, argument, rates, 0 * rates + each) for each in (0.8, -0.8))
     if power == 1:
+        rates = np.array([-4, -1, 1, 4]) / spread  # far from zero, growth needs an origin nearby
+        yield _Batch(_EXP, argument, rates, -rates * places[3])
         rates = np.repeat(np.array([3, 7, 16]) / spread, len(places))
         yield from (_Batch(shape, argument, rates, -rates * np.tile(places, 3)) for shape in _LOCAL)
 

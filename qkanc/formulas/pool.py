@@ -19,7 +19,7 @@ LONGEST = 190.0
 # Proposals are tried on this many rows, or on twice as many once the search has them all.
 SAMPLE = 300
 # Log2 of an error that only the rounding of floats explains.
-_EXACT = -30.0
+_EXACT = -37.0
 # Any smooth curve gains digits with length, so digits past this error say little about a parent.
 _TELLING = -7.0
 # Numbers are snapped as all the rows allow, and then as if there were only this many.
@@ -61,9 +61,12 @@ class Pool:
         self._optima: set[str] = set()
 
     def front(self) -> list[Candidate]:
-        """The formulas that are more exact than every shorter one."""
+        """The formulas that are more exact than every shorter one, and than a constant."""
         found: list[Candidate] = []
-        for each in sorted(self.found.values(), key=lambda own: (own.bits, own.log_error)):
+        useful = (
+            own for own in self.found.values() if own.log_error < 0 or not columns_of(own.formula)
+        )
+        for each in sorted(useful, key=lambda own: (own.bits, own.log_error)):
             if each.is_defined and (not found or each.log_error < found[-1].log_error):
                 found.append(each)
         return found

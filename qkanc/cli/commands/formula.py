@@ -1,6 +1,7 @@
 """Find short closed formulas that give one column of a table from the others."""
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.formulas import find_formula
 
-    with table_options.given(arguments) as given:
+    with table_options.given(arguments) as given, warnings.catch_warnings():
+        if not arguments.json:  # the report says it
+            warnings.filterwarnings("ignore", "no short formula")
         found = find_formula(
             arguments.data,
             arguments.target,
@@ -71,7 +74,7 @@ def _remarks(found: "Formulas") -> Iterator[str]:
         yield "No formula of the columns does better than a constant."
     elif unused := found.unused:
         more = f" and {len(unused) - _MOST_NAMED:,} more" * (len(unused) > _MOST_NAMED)
-        yield f"Not needed: {', '.join(unused[:_MOST_NAMED])}{more}."
+        yield f"Not used: {', '.join(unused[:_MOST_NAMED])}{more}."
     if found.incomplete_rows:
         yield f"Left out {found.incomplete_rows:,} of the rows, for their empty cells."
     yield from (f"Left out `{name}`, which {why}." for name, why in found.left_out.items())
