@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from qkanc.api.models import Model
 
 _BY_ENDING = {".c": "c", ".h": "c", ".tex": "latex", ".qkm": "qkm", ".onnx": "onnx"}
+_BY_ENDING |= {".md": "scorecard", ".csv": "scorecard"}
 _ENDINGS = {
     "c": (".c", ".h", ".inc"),
     "onnx": (".onnx",),
@@ -26,6 +28,7 @@ _ENDINGS = {
 _OWN_OPTIONS = {
     "name": ["c"],
     "precision": ["c", "onnx"],
+    "scale": ["c"],
     "digits": ["latex"],
     **{option: ["scorecard"] for option in ("bands", "error", "pdo", "base")},
 }
@@ -36,13 +39,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to",
         choices=(*_ENDINGS, "qkm"),
-        help="may be left out if OUT ends in .c, .onnx, .tex or .qkm",
+        help="may be left out if OUT ends in .c, .onnx, .tex, .md, .csv or .qkm",
     )
     parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
     parser.add_argument("--name", help="for C, the NAME in NAME_predict (default: OUT's own)")
     parser.add_argument(
-        "--precision", choices=("double", "float"), help="for C and ONNX (default: double)"
+        "--precision",
+        choices=("double", "float", "int"),
+        help="for C and ONNX; `int` is for C alone (default: double)",
     )
+    words = "for the integer C, a column that is given or returned times N"
+    parser.add_argument("--scale", type=_scale, action="append", metavar="COLUMN=N", help=words)
     parser.add_argument(
         "--digits", type=options.positive, metavar="N", help="for LaTeX (default: 5)"
     )
@@ -67,10 +74,19 @@ def _base(text: str) -> tuple[float, float]:
     return total, odds
 
 
+def _scale(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name, float(number)
+    raise argparse.ArgumentTypeError(f"`{text}` is not COLUMN=N")
+
+
 def run(arguments: argparse.Namespace) -> int:
     from qkanc.api.models import load
 
-    kind: Any = arguments.to or _BY_ENDING.get(Path(arguments.output or "").suffix)
+    ending = Path(arguments.output or "").suffix.lower()
+    kind: Any = arguments.to or _BY_ENDING.get(ending)
     if kind is None:
         hint = f"add --to {', '.join(_ENDINGS)} or qkm"
         raise InputError("nothing says what to write", hint=hint)
@@ -78,6 +94,10 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, option) is not None and kind not in owners:
             owner = " or ".join(f"`--to {each}`" for each in owners)
             raise InputError(f"--{option} is for {owner}", hint="leave it out")
+    if arguments.scale and arguments.precision != "int":
+        raise InputError("--scale is for `--precision int`", hint="add that, or leave it out")
+    if kind == "scorecard" and ending not in ("", *_ENDINGS[kind]):
+        raise InputError(f"a scorecard is no {ending} file", hint="end OUT in .md, .txt or .csv")
     if kind in ("qkm", "onnx") and not arguments.output:
         raise InputError("a model cannot go to standard output", hint=f"add -o OUT.{kind}")
     if kind == "qkm":
@@ -114,6 +134,9 @@ def _exported(
         return card.csv() if is_csv else card.markdown(), card.as_json(), card.summary
     name = arguments.name or c_name(path.stem)
     precision: Any = arguments.precision or "double"
+    if (kind, precision) == ("c", "int"):
+        integers = model.to_integer_c(name, dict(arguments.scale or ()))
+        return integers.source, integers.as_json(), integers.lines
     return model.export(kind, name=name, precision=precision, digits=arguments.digits or 5), {}, []
 
 
