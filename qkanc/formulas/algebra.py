@@ -125,13 +125,13 @@ def _upright(function: str, terms: Sum, exponent: float) -> tuple[float, str, Su
         return sign, function, terms
     if terms[-1].coefficient < 0 and function in _ODD | _EVEN:
         terms, sign = scaled(terms, -1.0), -1.0 if function in _ODD else 1.0
-    if function in ("sin", "cos") and terms[0].is_constant and exponent % 1 == 0:
-        if abs(phase := terms[0].coefficient) < 1e9:
-            quarters = round(phase / (pi / 2))
-            phase -= quarters * pi / 2
-            terms = (Term(phase),) * (abs(phase) > 1e-12) + terms[1:]
-            quarters += function == "cos"
-            function, sign = ("sin", "cos")[quarters % 2], -sign if quarters % 4 > 1 else sign
+    phase = terms[0].coefficient if terms[0].is_constant else 0.0
+    if function in ("sin", "cos") and 0 < abs(phase) < 1e9 and exponent % 1 == 0:
+        quarters = round(phase / (pi / 2))
+        phase -= quarters * pi / 2
+        terms = (Term(phase),) * (abs(phase) > 1e-12) + terms[1:]
+        quarters += function == "cos"
+        function, sign = ("sin", "cos")[quarters % 2], -sign if quarters % 4 > 1 else sign
     return _power(sign, exponent), function, terms
 
 

@@ -1,6 +1,7 @@
 """Propose formulas that are no larger: with a part left out, or with one curve for another."""
 
 from collections.abc import Iterator
+from math import copysign
 
 import numpy as np
 
@@ -57,16 +58,14 @@ def _other_calls(call: Call) -> Iterator[tuple[Call, ...]]:
     if function in _STRAIGHT:
         yield from ((Call(other, terms, power),) for other in _STRAIGHT if other != function)
     elif function == "exp":
-        for other in (0.5, -1.0):
-            yield (Call(GROUP, (ONE, *scaled(terms, 0.5 * np.sign(other))), other),)
-    elif function == GROUP:
-        if len(terms) == 2:
-            first, second = terms
-            for base, other in ((first, second), (second, first)):
-                ratio = other.times(base.raised(-1.0)).scaled(power / base.coefficient)
-                yield Call(GROUP, (base.raised(1.0),), power), Call("exp", (ratio,))
-        if len(terms) == 2 and power != 1:
-            # (a + b) ** p is a ** 2p (a - b) ** -p to first order.
+        for exponent in (0.5, -1.0):
+            yield (Call(GROUP, (ONE, *scaled(terms, copysign(0.5, exponent))), exponent),)
+    elif function == GROUP and len(terms) == 2:
+        first, second = terms
+        for base, rest in ((first, second), (second, first)):
+            ratio = rest.times(base.raised(-1.0)).scaled(power / base.coefficient)
+            yield Call(GROUP, (base.raised(1.0),), power), Call("exp", (ratio,))
+        if power != 1:  # (a + b) ** p is a ** 2p (a - b) ** -p to first order
             mirrored = Call(GROUP, (first, second.scaled(-0.5)), -power)
             yield Call(GROUP, (first.raised(1.0),), 2 * power), mirrored
 

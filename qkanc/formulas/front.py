@@ -1,6 +1,7 @@
 """From the shortest formula to the most exact, each with its error on rows that it never saw."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple
 
@@ -160,7 +161,7 @@ def _thinned(scored: list[_Scored], best: _Scored) -> list[_Scored]:
         if each is best or (is_better and not (is_before and each.error <= best.error)):
             kept.append(each)
     while len(kept) > _MOST_ON_THE_FRONT:
-        steps = [(b.error / a.error, b) for a, b in zip(kept, kept[1:-1], strict=False)]
+        steps = [(b.error / a.error, b) for a, b in pairwise(kept[:-1])]
         kept.remove(max((each for each in steps if each[1] is not best), key=lambda s: s[0])[1])
     return kept
 

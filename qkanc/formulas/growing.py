@@ -50,7 +50,7 @@ class _Site(NamedTuple):
     path: Path
     terms: Sum
     prefix: Term
-    index: int | None  # where the prefix is among the terms
+    place: int | None  # where the prefix is among the terms
     slope: np.ndarray
     reach: float  # the weight at which the prefix is as large as the sum
 
@@ -92,7 +92,7 @@ class Grower:
         finds = self._best(sites, dictionaries, relaxed, 2)
         for find in finds[:_ADDED]:
             yield from self._added(formula, find)
-        for find in [each for each in finds if each.site.index is not None][:_MULTIPLIED]:
+        for find in [each for each in finds if each.site.place is not None][:_MULTIPLIED]:
             yield from self._multiplied(formula, find)
         for rank, (site, inner) in enumerate(self._bends(formula, sites, relaxed)):
             named = self._named(formula, site, inner, trace, _NAMES[rank])
@@ -209,11 +209,11 @@ class Grower:
 
     def _with_call(self, formula: Sum, site: _Site, call: Call, more: Term = ONE) -> Proposal:
         """The site's term times a call, and scaled to stay as near as it can to what it was."""
-        assert site.index is not None
+        assert site.place is not None
         factor = more.times(call.alone())
         moved = site.slope * evaluate((factor,), self.rows.x)
         size = np.copysign(np.linalg.norm(site.slope) / np.linalg.norm(moved), site.slope @ moved)
-        terms = spliced(site.terms, site.index, site.prefix.times(factor).scaled(float(size)))
+        terms = spliced(site.terms, site.place, site.prefix.times(factor).scaled(float(size)))
         return Proposal(replaced(formula, site.path, terms), call)
 
     def _bends(self, formula: Sum, sites: list[_Site], left: Residual) -> list[tuple[_Site, Sum]]:
@@ -248,13 +248,13 @@ class Grower:
         for k in _top_families(worth, names.families)[: count // 3 + 1]:
             find = _Find(0.0, site, names.curves.term(k), float(weights[k]))
             yield from self._added(formula, find)
-            if site.index is not None:
+            if site.place is not None:
                 yield self._with_call(formula, site, find.factor.calls[0])
             else:
                 new = site.prefix.times(find.factor).scaled(find.weight)
                 offset = site.prefix.scaled(1e-3 * find.weight)
                 yield Proposal(replaced(formula, site.path, (*site.terms, offset, new)), new)
-        if site.index is not None:
+        if site.place is not None:
             yield from self._named_factors(formula, site, names, trace, count)
 
     def _named_factors(

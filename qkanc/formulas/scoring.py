@@ -92,7 +92,7 @@ class Curves:
         t = np.arctan((u - middle[:, None]) / (high - low + 1e-300)[:, None])
         t -= t.min(axis=1, keepdims=True)
         t = np.nan_to_num(2 * t / t.max(axis=1, keepdims=True) - 1).astype(np.float32)
-        # A product of two Chebyshev polynomials is the mean of two others, of up to twice the degree.
+        # A product of two of these polynomials is the mean of two others, up to twice the degree.
         self._polynomials = np.ones((2 * DEGREE + 1, *t.shape), np.float32)
         self._polynomials[1] = t
         for k in range(2, len(self._polynomials)):

@@ -22,7 +22,7 @@ _CAUTION = 3.0
 class _Snap(NamedTuple):
     """One more number snapped. The bits lost and saved count the snaps before it too."""
 
-    index: int
+    place: int
     numbers: np.ndarray
     lost: float
     saved: float
@@ -42,7 +42,7 @@ def snapped(tape: Tape, fit: Fit, rows: Rows, evidence: float) -> Fit:
             if checked := _longest_that_holds(tape, fit, rows, evidence, plan):
                 fit = checked
             else:
-                refused.append(plan[0].index)
+                refused.append(plan[0].place)
     return fit
 
 
@@ -52,7 +52,7 @@ def _longest_that_holds(
     count, before = len(plan), rows.log_error(fit.squares, 0)
     while count:
         last, free = plan[count - 1], np.zeros(len(fit.numbers), bool)
-        free[fit.free], free[[each.index for each in plan[:count]]] = True, False
+        free[fit.free], free[[each.place for each in plan[:count]]] = True, False
         trial = tape.fit(rows, np.flatnonzero(free), last.numbers, 12, 0.1 / evidence)
         lost = evidence * (rows.log_error(trial.squares, 0) - before)
         if lost < (last.saved if count == 1 else min(last.saved, last.lost + _SLACK)):

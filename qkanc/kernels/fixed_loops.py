@@ -42,7 +42,8 @@ def fixed_loop(
 
     def helpers() -> list[Any]:
         """The functions of its own file that the loop calls, directly or not."""
-        found, space = [function], function.__globals__
+        found: list[Any] = [function]
+        space = function.__globals__
         for caller in found:
             named = (space.get(name) for name in caller.__code__.co_names)
             own = (each for each in named if getattr(each, "__globals__", None) is space)

@@ -69,7 +69,7 @@ def formula_text(fitted: Fitted, full: bool, most_lines: int, columns: int) -> F
 
 
 def terminal_formula(explanation: Explanation, full: bool, columns: int) -> FormulaText:
-    """A short formula if there is one. The model's own equations only if they are few, or `full`."""
+    """Any short formula. The model's own equations only if they are few, or with `full`."""
     from qkanc.export.formula import MOST_POINTS, point_count
 
     fitted, short = explanation.fitted, explanation.short_formula

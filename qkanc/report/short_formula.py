@@ -46,7 +46,7 @@ class ShortFormula:
 
 
 def short_formula(model: Behaviour, score: Score, shares: dict[int, float]) -> ShortFormula | None:
-    """`shares` are the inputs' importances. Only a model of one number, with few inputs, is tried."""
+    """`shares` are the inputs' importances. Only a model of one number is tried."""
     if score.measure != "rmse":
         return None
     error, predictions, evidence = score.value, model.predictions[:, 0], model.evidence

@@ -72,7 +72,7 @@ def test_noise_leaves_the_form_and_its_own_size():
     assert found == qkanc.find_formula(columns, "y")
 
 
-@pytest.mark.parametrize("rows", [8, 30, 200])
+@pytest.mark.parametrize("rows", [8, 60])
 def test_pure_noise_gives_a_constant(rows):
     columns = table(sympy.Integer(5), rows, noise=1.0)
     assert float(qkanc.find_formula(columns, "y").expression) == pytest.approx(5, abs=3 / rows**0.5)

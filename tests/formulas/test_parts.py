@@ -65,16 +65,14 @@ def test_sympy_gets_the_same_values():
 
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_the_kernel_has_each_function_and_its_slope(function):
-    inner = Term(0.3), Term(0.1, ((0, 1.5), (2, 1.0)))
+    inner = Term(1.3 if function == "log" else 0.3), Term(0.1, ((0, 1.5), (2, 1.0)))
     formula = (power_of(2, 2, -1.0), Term(2.0, ((1, -1.0),), (Call(function, inner, 0.7),)))
     rows = rows_of(X[0])
     tape = Tape(formula, rows)
     # An exponent's line is centred only if its coefficient is free too.
     for index in tape.up_to(NEW_EXPONENT):
-        trace, step = (
-            tape.trace(rows, np.array([index])),
-            1e-6 * (np.arange(len(tape.numbers)) == index),
-        )
+        trace = tape.trace(rows, np.array([index]))
+        step = 1e-6 * (np.arange(len(tape.numbers)) == index)
         up, down = (evaluate(tape.with_numbers(tape.numbers + each), X) for each in (step, -step))
         assert np.allclose(trace.values[0], evaluate(formula, X))
         assert np.allclose(trace.jacobian[0], (up - down) / 2e-6, atol=1e-6)
