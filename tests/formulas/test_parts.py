@@ -6,7 +6,7 @@ import sympy
 
 from qkanc.formulas.algebra import tidy
 from qkanc.formulas.dictionary import products
-from qkanc.formulas.fitting import NEW_EXPONENT, Meter, Rows, Tape
+from qkanc.formulas.fitting import COEFFICIENT, NEW_EXPONENT, Meter, Rows, Tape
 from qkanc.formulas.length import length
 from qkanc.formulas.scoring import factor_scores, pair_scores, residual_of
 from qkanc.formulas.snapping import snapped
@@ -82,7 +82,8 @@ def test_simple_numbers_are_snapped_and_others_are_not():
     noise = 1e-4 * np.random.default_rng(2).standard_normal(60)
     rows = rows_of(2 * np.pi * X[0] ** 1.5 + 0.83 * X[1] ** -1.17 + noise)
     tape = Tape((power_of(0), power_of(1, -1), power_of(2)), rows)
-    fit = snapped(tape, tape.fit(rows, tape.up_to(NEW_EXPONENT), steps=100), rows, rows.count)
+    start = tape.fit(rows, tape.up_to(COEFFICIENT)).numbers
+    fit = snapped(tape, tape.fit(rows, tape.up_to(NEW_EXPONENT), start, 100), rows, rows.count)
     first, second = tidy(tape.with_numbers(fit.numbers), POSITIVE)
     assert first == power_of(0, 1.5, 2 * np.pi)
     assert second.coefficient == pytest.approx(0.83, abs=1e-3)
