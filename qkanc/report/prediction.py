@@ -106,7 +106,7 @@ class RowExplanation:
         names, answers = self._contributor.names, self._answers
         network, start, parts = self.fitted.network, self._contributor.baseline, self._parts.copy()
         if exposure := network.target.exposure:  # so the steps are of the count, not the rate
-            offset = log_exposures(network.target, self.table)[0]
+            offset = np.ravel(log_exposures(network.target, self.table))[0]
             parts[names.index(exposure)] -= offset
             start, parts = start + offset, parts[: len(network.inputs)]
         sizes = np.abs(answers(start + parts) - answers(start[None]))[:, column]
