@@ -13,7 +13,7 @@ from qkanc.circuits.task.device import Device
 
 
 @cache
-def _factored(action: Action, may_swap: bool) -> tuple[tuple[tuple[int, int], ...], list[int]]:
+def _factored(action: Action, may_swap: bool) -> tuple[Sequence[Sequence[int]], list[int]]:
     """The fewest (P, Q) that undo a gate's entangling, and each Pauli's image under what is left.
 
     That is one-qubit gates, and perhaps a swap.
@@ -40,7 +40,7 @@ def route_of(
     It leaves out gates that do nothing, and where any pair may be joined it leaves out swaps.
     """
     # For each qubit of the circuit: the route's qubit, and the route's name for each Pauli.
-    wires = [(qubit, (0, 1, 2, 3)) for qubit in range(device.qubits)]
+    wires = [(qubit, [0, 1, 2, 3]) for qubit in range(device.qubits)]
     route = []
     for action, qubits in reversed(list(actions(operations))):
         if action is None:
@@ -57,5 +57,5 @@ def route_of(
         for end, qubit in enumerate(qubits):
             own = [images[pauli << 2 * end] for pauli in range(4)]
             wire, names = ends[own[1] > 3]
-            wires[qubit] = wire, tuple(names[each & 3 | each >> 2] for each in own)
+            wires[qubit] = wire, [names[each & 3 | each >> 2] for each in own]
     return as_route(route) if operations else None

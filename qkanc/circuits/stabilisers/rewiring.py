@@ -119,7 +119,7 @@ def _mend(
         if partner < index and options[partner, 0] == label ^ wanted:
             ways += 1
             if roll(dice, ways) == 0:
-                first, second = index, np.int64(partner)
+                first, second = index, int(partner)
         table[label & mask] = index
     return first, second
 

@@ -99,7 +99,8 @@ def _words(
     for index, (pauli, wanted, change) in enumerate([*needs, (0, 0, SAME)]):
         earlier, paths = paths, {}
         for frame in [f for f in _FRAMES if f[pauli] == wanted] if pauli else [SAME]:
-            ways = [] if index else [(int(cliffords.opening_lengths[frame[axis]]), ())]
+            opening = int(cliffords.opening_lengths[frame[axis]])
+            ways: list[tuple[int, tuple]] = [] if index else [(opening, ())]
             for before, (cost, link) in earlier.items():
                 step = tuple(frame[before.index(each)] for each in range(4))
                 if (word := cliffords.frame_words.get(step)) is not None:

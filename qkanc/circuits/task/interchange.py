@@ -73,7 +73,7 @@ def _stim_names() -> dict[tuple[tuple[int, bool], ...], str]:
     for name, gate in require("stim", "stim").gate_data().items():
         if gate.is_unitary and gate.is_single_qubit_gate:
             images = map(str, (gate.tableau.x_output(0), gate.tableau.z_output(0)))
-            names[tuple((LETTERS.index(letter), sign == "-") for sign, letter in images)] = name
+            names[tuple((LETTERS.index(text[1]), text[0] == "-") for text in images)] = name
     return names
 
 
