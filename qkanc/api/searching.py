@@ -1,5 +1,6 @@
 """Circuit search from Python."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from qkanc.api.arguments import as_seed
 from qkanc.api.checking import read_spec
-from qkanc.base.errors import InputError, Place
+from qkanc.base.errors import InputError, Place, QkancWarning
 from qkanc.base.extras import require
 from qkanc.base.files import PathLike
 from qkanc.circuits.learning.episodes import Learning
@@ -66,7 +67,22 @@ def _written(setting: Any) -> str:
 def run_search_block(
     block: Search, seed: int | None, target: TargetState | None = None
 ) -> "SearchResult":
-    return SearchResult(**vars(run(block, as_seed(seed), target=target)))
+    outcome = run(block, as_seed(seed), target=target)
+    if _hides_its_gates(outcome):
+        message = (
+            "Only the state that a program prepares from |0…0⟩ counts, and this state needs none "
+            f"of its {'multi-qubit ' * bool(outcome.circuit.gates)}gates. The circuit found does "
+            "not act like the program on other inputs: for that, use a transpiler."
+        )
+        warnings.warn(QkancWarning(message), stacklevel=3)
+    return SearchResult(**vars(outcome))
+
+
+def _hides_its_gates(outcome: SearchOutcome) -> bool:
+    """Whether the target is a program whose state shows nothing of it, as an adder of zeros is."""
+    circuit, given = outcome.circuit, outcome.problem.target.operations
+    is_trivial = outcome.reached and not circuit.cx
+    return is_trivial and any(len(each.qubits) > 1 or not circuit.gates for each in given)
 
 
 def compare_agents(block: Search, seeds: range) -> "Contest":

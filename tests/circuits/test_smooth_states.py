@@ -51,3 +51,9 @@ def test_a_qubit_that_others_are_coupled_through_stays_in_the_core(tmp_path):
     assert [core.kept for core in cores(problem_of(target))] == [[0, 1, 3, 4]]
     assert [core.kept for core in cores(problem_of(target, line(6)))] == [[0, 1, 2, 3, 4]]
     assert search(target, "effort = 0.02").circuit.cx == 2
+
+
+def test_a_search_says_when_its_budget_ran_out(tmp_path):
+    amplitudes = np.random.default_rng(0).normal(size=32)
+    assert "used up its budget" in search(saved(tmp_path, amplitudes), "effort = 0.01").notes[0]
+    assert not search("target = w(3)", "effort = 0.2").notes

@@ -7,7 +7,7 @@ from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 from qkanc import InputError
 from qkanc.circuits.core.qasm import read_qasm
 from qkanc.circuits.core.qelib import LIBRARY
-from tests.circuits.support import problem_of, saved
+from tests.circuits.support import problem_of, saved, search
 
 HEADER = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'
 
@@ -133,3 +133,19 @@ def test_wrong_amplitudes_are_explained(tmp_path, array, words):
 def test_wrong_settings_are_explained(settings, words):
     with pytest.raises(InputError, match=words):
         problem_of(settings)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_hidden"),
+    [
+        ("ccx q[0],q[1],q[2]; cx q[0],q[1];", True),  # an adder of zeros
+        ("x q[0]; ccx q[0],q[1],q[2]; cx q[0],q[1];", True),
+        ("t q[0];", True),
+        ("h q[0];", False),
+        ("h q[0]; cx q[0],q[1];", False),
+    ],
+)
+def test_a_program_whose_state_hides_its_gates_gets_a_warning(tmp_path, recwarn, body, is_hidden):
+    (tmp_path / "adder.qasm").write_text(f"{HEADER}qreg q[3];{body}")
+    search(f'target = qasm("{tmp_path / "adder.qasm"}")')
+    assert any("Only the state" in str(each.message) for each in recwarn) == is_hidden
