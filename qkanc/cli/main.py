@@ -1,7 +1,9 @@
 """Find the command, run it, and turn what goes wrong into a message and an exit status."""
 
 import argparse
+import atexit
 import codecs
+import gc
 import os
 import pkgutil
 import sys
@@ -40,6 +42,10 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def _set_up_process() -> None:
+    # Imports and numba make many objects and little garbage. Searching it, at the usual rate and
+    # again at the exit, takes a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Our own threads do the parallel work; BLAS's would only spin, and slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # No command uses scikit-learn, but dwave-system imports it if it can, which takes a second.
