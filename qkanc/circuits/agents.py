@@ -27,7 +27,7 @@ from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive
 _SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
 _POLISHED_UP_TO = 8  # qubits, for the slower beam that also weighs depth, noise and one-qubit gates
 _CHECKED_UP_TO = 4  # qubits of a stabiliser state, beyond which exhaustive search adds nothing
-_BEAM, _DEPTH_BEAM = 256, 1024
+_BEAM = 256
 _CHECKING_STATES, _SHORTENING_STATES, _RESCUING_STATES = 300_000, 4_000_000, 20_000_000
 _FARTHEST_CX = 12  # a circuit with more is seldom shortened enough for exhaustive search to meet
 DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
@@ -41,7 +41,7 @@ class AgentRun:
         self.findings, self.problem = findings, findings.problem
         self.random = np.random.default_rng(derive(seed, "search"))
         self.learning: Learning | None = None
-        self._depth_beam = max(round(_DEPTH_BEAM * min(self.problem.effort, 1)), 64)
+        self._depth_beam = int(_BEAM * np.clip(self.problem.effort, 1 / 4, 4))
         self.cliffords = Cliffords(self.problem)
 
     @cached_property

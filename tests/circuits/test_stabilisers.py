@@ -56,6 +56,13 @@ def test_four_qubits_on_a_line_take_as_few_cx_as_exhaustive_search(tmp_path, see
     assert qiskit_fidelity(learned, state) == pytest.approx(1)
 
 
+def test_plain_search_is_as_short_as_a_trained_beam_on_a_line_of_eight(tmp_path):
+    state = random_stabiliser(8, 1001)
+    result = search(saved(tmp_path, state), line(8))
+    assert (result.circuit.cx, result.episodes) == (13, 0)  # as `agent = ddqn()`, in seconds
+    assert qiskit_fidelity(result, state) == pytest.approx(1)
+
+
 def test_ghz_has_the_fewest_gates_and_the_least_depth():
     result = search("target = ghz(6); agent = ddqn(episodes = 300)", PAPER_GATES)
     assert (len(result.circuit.gates), result.circuit.cx, result.circuit.depth) == (6, 5, 4)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import cos, pi, sin
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ _DEFINITIONS = {
     "sx": "gate sx a { h a; s a; h a; }",
     "ecr": "gate ecr a,b { s a; h b; s b; h b; cx a,b; x a; }",
 }
+_QUBITS = attrgetter("qubits")
 
 
 class Gate(NamedTuple):
@@ -87,13 +89,13 @@ class Circuit:
         clocks = [0] * self.qubits
         layers: list[list[Gate]] = []
         for gate in self.gates:
-            moment = max(clocks[qubit] for qubit in gate.qubits)
+            first, last = gate.qubits[0], gate.qubits[-1]
+            moment = max(clocks[first], clocks[last])
             if moment == len(layers):
                 layers.append([])
             layers[moment].append(gate)
-            for qubit in gate.qubits:
-                clocks[qubit] = moment + 1
-        return tuple(tuple(sorted(layer, key=lambda gate: gate.qubits)) for layer in layers)
+            clocks[first] = clocks[last] = moment + 1
+        return tuple([tuple(sorted(layer, key=_QUBITS)) for layer in layers])
 
     @property
     def depth(self) -> int:

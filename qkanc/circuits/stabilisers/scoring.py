@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 
 from qkanc.circuits.stabilisers.sweeps import Sweeps
+from qkanc.circuits.task.cuts import cut_weights
 from qkanc.circuits.task.device import Device
 
 _CORNERS, _CENTRES, _MOST_SWEEPS = 4, 24, 16
@@ -55,9 +56,7 @@ class Scorer:
 
     def costs(self, sweeps: Sweeps) -> np.ndarray:
         """By cut, the cost of each entropy from 0 to `sweeps.sizes.max() + 1`. That of 0 is 0."""
-        crossings = sweeps.crossings.clip(1)
-        weights = sweeps.sizes / crossings**4.0
-        weights *= len(sweeps.pairs) / (weights @ crossings)  # a move then counts for at most 1
+        weights = cut_weights(sweeps.sizes, sweeps.crossings, len(sweeps.pairs))
         return weights[:, None] * np.arange(sweeps.sizes.max() + 2)
 
     def rescored(self, sweeps: Sweeps, states: np.ndarray, costs: np.ndarray) -> np.ndarray:

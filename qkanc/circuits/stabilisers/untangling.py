@@ -12,7 +12,7 @@ from qkanc.circuits.core.circuit import Gate
 from qkanc.circuits.learning.lookup import CODE
 from qkanc.circuits.learning.network import Ports, QNetwork
 from qkanc.circuits.stabilisers.clifford import Cliffords
-from qkanc.circuits.task.cuts import chosen_cuts, crossings, entropies_after
+from qkanc.circuits.task.cuts import chosen_cuts, crossings, cut_weights, entropies_after
 
 
 class Outlook(NamedTuple):
@@ -73,8 +73,9 @@ class Untangler:
         return np.where(outlook.keys == 0, 0, np.minimum(values, -self.costs.min()))
 
     def worth_by_entropy(self, outlook: Outlook) -> np.ndarray:
-        """A heuristic value: minus the entropies, weighted most where few couplings cross a cut."""
-        return -(outlook.entropies @ (1 / crossings(self.cuts, self.pairs).clip(1) ** 2))
+        """Each outcome's value with no network: minus its weighted entropies."""
+        sizes, across = np.bitwise_count(self.cuts), crossings(self.cuts, self.pairs)
+        return -(outlook.entropies @ cut_weights(sizes, across, len(self.pairs)))
 
     def moved(self, tableaux: np.ndarray, pairs: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Each tableau after a move, given as a row of `Cliffords.columns`, on a numbered pair."""

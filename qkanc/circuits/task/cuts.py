@@ -34,6 +34,13 @@ def crossings(cuts: np.ndarray, pairs: ArrayLike) -> np.ndarray:
     return ((cuts >> first ^ cuts >> second) & 1).sum(axis=0)
 
 
+def cut_weights(sizes: np.ndarray, across: np.ndarray, pairs: int) -> np.ndarray:
+    """What a bit of entropy across each cut costs, in gates: most where few pairs cross it."""
+    across = across.clip(1)
+    weights = sizes / across**4.0
+    return weights * pairs / (weights @ across)  # the mean move then counts for at most 1
+
+
 @jitted
 def _reduced(vector: int, basis: np.ndarray, rank: int) -> int:
     """The vector modulo a basis. This is linear in the vector."""
