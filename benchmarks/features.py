@@ -4,6 +4,7 @@ Cold is a new process with empty caches. A warm command is a new process too, an
 that only imports dimod, or only reads the large table with Arrow. A warm call is a repeated one.
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -24,7 +25,16 @@ MODEL = """param bits = 8
 data { train = table("rows.csv"); validation = holdout(0.2) }
 model { outputs period; layer * -> 1 { encoding = binary(bits) } }
 """
-DEEP = 'data { train = table("rows.csv") }\nmodel { outputs period; layer * -> 8; layer 8 -> 1 }'
+_ROWS = 'data { train = table("rows.csv") }\n'
+FILES = {
+    "model": MODEL,
+    "deep": _ROWS + "model { outputs period; layer * -> 8; layer 8 -> 1 }",
+    "chosen": _ROWS + "model { outputs period }",
+    "bytes": _ROWS + "model { outputs period; budget = bytes(256) }",
+    "gamma": MODEL + "minimize gamma(train) + auto * roughness",
+    "days": 'data { train = table("days.csv") }\nmodel { outputs visits }',
+    "cluster": "search { target = graph(grid(4, 5)); coupling = line(20) }",
+}
 LARGE_ROWS = 1_000_000
 
 
@@ -41,6 +51,12 @@ FEATURES = [
     ("compile", "compile", "compile('model.qkan').bqm", True),
     ("run", "run", "compile('model.qkan').solve()", True),
     ("run, deep", "run deep.qkan", "compile('deep.qkan').solve()", True),
+    ("run, layers chosen", "run chosen.qkan", "compile('chosen.qkan').solve()", True),
+    ("run, gamma", "run gamma.qkan", "compile('gamma.qkan').solve()", True),
+    ("run, dates", "run days.qkan", "compile('days.qkan').solve()", True),
+    ("run, bytes(256)", "run bytes.qkan", "compile('bytes.qkan').solve()", False),
+    ("run, 5 folds", "run --folds 5", "compile('model.qkan').cross_validate(5)", True),
+    ("formula", "formula rows.csv --target period", "find_formula('rows.csv', 'period')", False),
     ("neal", *solving("neal"), False),
     ("neal, direct", *solving("neal", "direct"), False),
     ("neal, stepwise", *solving("neal", "stepwise"), False),
@@ -60,18 +76,52 @@ FEATURES = [
         "load('deep.qkm').predict('rows.csv')",
         True,
     ),
+    (
+        "predict, intervals",
+        "predict deep.qkm rows.csv --interval 0.9 -o {new}.csv",
+        "load('deep.qkm').predict_interval('rows.csv')",
+        True,
+    ),
+    (
+        "predict, contributions",
+        "predict deep.qkm rows.csv --contributions -o {new}.csv",
+        "load('deep.qkm').contributions('rows.csv')",
+        True,
+    ),
     ("score", "score deep.qkm rows.csv", "load('deep.qkm').score('rows.csv')", True),
     ("export, C", "export deep.qkm --to c", None, False),
+    (
+        "export, integer C",
+        "export deep.qkm --to c --precision int",
+        "load('deep.qkm').to_integer_c()",
+        False,
+    ),
+    ("export, ONNX", "export deep.qkm -o {new}.onnx", "load('deep.qkm').export('onnx')", False),
+    (
+        "export, scorecard",
+        "export model.qkm --to scorecard",
+        "load('model.qkm').to_scorecard()",
+        False,
+    ),
     ("export, torch", "export deep.qkm --to torch", "load('deep.qkm').to_torch()", False),
     ("export, formula", "export model.qkm --to latex", "load('model.qkm').formula()", False),
     (
         "explain",
         "explain deep.qkm rows.csv -o report.html",
-        "load('deep.qkm').plot('rows.csv')",
+        "load('deep.qkm').report('rows.csv')",
         True,
     ),
+    (
+        "explain, a row",
+        "explain deep.qkm rows.csv --row 7",
+        "load('deep.qkm').explain_row('rows.csv', 7)",
+        True,
+    ),
+    ("compile, other machines", "compile --emit lp --emit ising --emit pauli", None, False),
+    ("decode", "decode answer.txt --build answered -o {new}.qkm", None, False),
     ("sweep", "sweep --set bits=3,5,8 -o {new}", None, True),
     ("search", "run ghz.qkan", "search('ghz.qkan')", False),
+    ("search, 20 qubits", "run cluster.qkan", "search('cluster.qkan')", False),
 ]
 PEERS = {
     "small": ("`import dimod`", "import dimod"),
@@ -100,6 +150,27 @@ def write_table(path, rows):
         "period": period.round(3),
     }
     pyarrow.csv.write_csv(pa.table(columns), path)
+
+
+def write_days(path, rows):
+    """Visits with a weekly and a yearly cycle, on at most ten years of days."""
+    random, day = np.random.default_rng(0), np.arange(rows) * min(3650 / rows, 1) // 1
+    usual = 100 + day / 50 + 20 * (day % 7 > 4) + 10 * np.sin(day / 58)
+    dates = np.datetime64("2015-01-01") + day.astype(int)
+    pyarrow.csv.write_csv(pa.table({"day": dates, "visits": random.poisson(usual)}), path)
+
+
+def prepare(folder, size):
+    shutil.copy(EXAMPLES / "ghz.qkan", folder)
+    shutil.copy(EXAMPLES / "pendulum.csv", folder / "rows.csv")
+    if size == "large":
+        write_table(folder / "rows.csv", LARGE_ROWS)
+    write_days(folder / "days.csv", LARGE_ROWS if size == "large" else 300)
+    for name, source in FILES.items():
+        (folder / f"{name}.qkan").write_text(source, "utf-8")
+    for command in "run model.qkan", "run deep.qkan", "compile -o answered --json":
+        printed = python(["-m", "qkanc", *command.split()], folder, folder / "cache")[1]
+    (folder / "answer.txt").write_text("0" * json.loads(printed)["variables"]["total"])
 
 
 def python(words, folder, cache):
@@ -134,13 +205,7 @@ def row(name, command, call, peer, folder):
 def main(size, names):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        shutil.copy(EXAMPLES / "ghz.qkan", folder)
-        shutil.copy(EXAMPLES / "pendulum.csv", folder / "rows.csv")
-        if size == "large":
-            write_table(folder / "rows.csv", LARGE_ROWS)
-        for file, source in {"model.qkan": MODEL, "deep.qkan": DEEP}.items():
-            (folder / file).write_text(source, "utf-8")
-            python(["-m", "qkanc", "run", file], folder, folder / "cache")
+        prepare(folder, size)
         words, peer = PEERS[size]
         header = [f"{size} table", "command, cold, s", "warm, s", f"times {words}"]
         rows = (
