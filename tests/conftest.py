@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# With torch, Qiskit and SymPy loaded, each full collection of garbage has millions of objects.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
