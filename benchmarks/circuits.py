@@ -179,6 +179,27 @@ def rotations():
     print(f"\nH₂: {result.circuit.cx} CX, {excess:.2g} millihartree above the ground state")
 
 
+def smooth():
+    """Smooth amplitudes, with every pair and on a line."""
+
+    def row(name, qubits, fidelity, density):
+        state = np.sqrt(density(np.linspace(-4, 4, 2**qubits)))
+        free, seconds = checked(state, f"fidelity = {fidelity}")
+        lined, _ = checked(state, f"fidelity = {fidelity}", line(qubits))
+        assert free.reached and lined.reached
+        counts = free.circuit.cx, lined.circuit.cx, qiskit_cx(state)[0]
+        return name, qubits, fidelity, *counts, seconds
+
+    cases = (
+        ("normal", 10, 0.998, lambda x: np.exp(-(x**2) / 2)),
+        ("normal", 12, 0.99, lambda x: np.exp(-(x**2) / 2)),
+        ("log-normal", 8, 0.999, lambda x: np.exp(-2 * np.log(x / 2 + 2.01) ** 2) / (x + 4.02)),
+        ("Cauchy", 9, 0.9999, lambda x: 1 / (1 + (x - 1) ** 2)),
+    )
+    header = "density", "qubits", "fidelity", "CX", "on a line", "Qiskit's exact", "seconds"
+    print_table(header, (row(*case) for case in cases))
+
+
 def clifford_t():
     def row(qubits, fidelity):
         gates = "gates = [cx, h, s, sdg, t, tdg, x]"
@@ -190,7 +211,8 @@ def clifford_t():
     print_table(("target", "fidelity", "CX", "gates", "seconds"), rows)
 
 
-PARTS = learning, large_ghz, noise, four_qubits, six_qubits, eight_qubits, rotations, clifford_t
+PARTS = learning, large_ghz, noise, four_qubits, six_qubits, eight_qubits
+PARTS += rotations, smooth, clifford_t
 
 if __name__ == "__main__":
     for part in PARTS:
