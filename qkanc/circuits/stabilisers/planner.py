@@ -20,6 +20,7 @@ from qkanc.circuits.task.device import Device
 
 DECIMATION, REWIRING = "graph decimation", "annealing of CX gates"
 _WORK_BY_GATES, _MOST_WORK = 6e4, 3e10  # times the cube of the gates, and its cap
+_LONG, _LONGEST = 100, 400  # gates of a CSS state, between which the cap grows with them
 _BEAM_WORK, _WIDEST = 1e9, 1024  # on a map of 20 qubits
 _SWEPT_UP_TO = 12  # qubits, for the beam on a map where any pair may be joined
 _ROUNDS, _ROUND_WORK = 16, 45_000  # the most restarts; the least work of one, over gates squared
@@ -121,6 +122,8 @@ class Planner:
         best = min(plans, key=self.size)
         gates = len(best.route)
         most = _MOST_WORK if self.device.is_complete else _MOST_WORK / 3  # the beam has had its own
+        if self.is_css:
+            most *= np.clip(gates, _LONG, _LONGEST) / _LONG
         work = min(_WORK_BY_GATES * gates**3, most) * effort
         if gates == self.fewest:  # only the depth can fall
             work = min(work, 2e4 * gates**2 * effort)
@@ -136,14 +139,15 @@ class Planner:
     def _annealed(self, plans: list[Plan], work: float, effort: float) -> Iterator[Plan]:
         """Anneal many starts a little and the best for long, at the end with a price on depth."""
         gates = len(min(plans, key=self.size).route)
-        rounds = int(np.clip(work / (_ROUND_WORK * gates**2), 1, _ROUNDS * max(effort, 1)))
+        least = _ROUND_WORK * gates**2 * max(gates / _LONG, 1)  # long routes need a wide beam
+        rounds = int(np.clip(work / least, 1, _ROUNDS * max(effort, 1)))
         share = work / 3 / rounds
         prices = cycle(_DEPTH_PRICES if self.by_depth else [0.0])
         with progress.task("Annealing circuits", rounds + 3) as advance:
             found = [self._rewired(min(plans, key=self.size), share, next(prices))]
             for haste in islice(cycle(_DEPTH_HASTES if self.by_depth else _HASTES), rounds):
                 if self.device.is_complete:
-                    start = self._decimated(share / 2, haste)
+                    start = self._decimated(share * 1.5, haste)
                 else:
                     width = min(share / 2 / (gates * self._step_work), _WIDEST)
                     start = self._swept(Scorer(), int(width) + 1, haste, share * 2)

@@ -9,6 +9,9 @@ So a step takes out one gate, or two that share a label, which leaves an error p
 through the whole circuit for no gate, one gate or two gates that mend this. A label is a random
 linear hash of its set, so it is one word for any number of qubits.
 
+Some steps instead turn round a gate that makes a Bell pair, which changes the qubits that start in
+|0⟩.
+
 Gates are an array [end, gate], in the circuit's order; end 0 is the control. Labels are an array
 [side, wire], with p on side 0.
 """
@@ -27,6 +30,7 @@ from qkanc.circuits.task.device import Device
 _SPARE_GATES = 64
 _OPTIONS = 1 << 11  # the most places for a gate that one step looks at
 _CHANCES = 1 << 30
+_TURNS = 8  # one step in so many turns a gate round
 _STRETCH = 2e8  # of work in one compiled call, since Ctrl-C waits for its end
 
 
@@ -139,6 +143,38 @@ def _insert(gates: np.ndarray, count: int, option: int, side: int, dice: np.ndar
 
 
 @jitted
+def _turn(
+    gates: np.ndarray,
+    count: int,
+    zeros: np.ndarray,
+    trial: np.ndarray,
+    bases: np.ndarray,
+    dice: np.ndarray,
+) -> bool:
+    """Turn round a gate that commutes back to |+⟩|0⟩, if any does, and put it first in `trial`."""
+    for wire in range(len(zeros)):
+        bases[wire] = X if zeros[wire] == 0 else Z
+    chosen, ways = -1, 0
+    for gate in range(count):
+        control, target = gates[0, gate], gates[1, gate]
+        if bases[control] == X and bases[target] == Z:
+            ways += 1
+            chosen = gate if roll(dice, ways) == 0 else chosen
+        bases[control] &= X
+        bases[target] &= Z
+    for gate in range(count * (ways > 0)):
+        source = np.uint32(gate - (gate <= chosen) if gate else chosen)
+        trial[0, gate], trial[1, gate] = gates[int(not gate), source], gates[int(gate > 0), source]
+    return ways > 0
+
+
+@jitted
+def _exchange(zeros: np.ndarray, gates: np.ndarray) -> None:
+    """Swap how the first gate's two wires start."""
+    zeros[gates[0, 0]], zeros[gates[1, 0]] = zeros[gates[1, 0]], zeros[gates[0, 0]]
+
+
+@jitted
 def _survey(
     gates: np.ndarray, count: int, labels: np.ndarray, marks: np.ndarray, clocks: np.ndarray
 ) -> tuple[int, float]:
@@ -184,10 +220,15 @@ def _anneal(
     for gate in range(count):
         trial[0, gate], trial[1, gate] = start[0, gate], start[1, gate]
     for step in range(steps):
-        allowed = np.inf
-        if step:
-            heat = heats[0] + (heats[1] - heats[0]) * step / steps
-            allowed = energy - heat * np.log((roll(dice, _CHANCES) + 1) / _CHANCES)
+        heat = heats[0] + (heats[1] - heats[0]) * step / steps
+        allowed = energy - heat * np.log((roll(dice, _CHANCES) + 1) / _CHANCES)
+        is_turned = step > 0 and roll(dice, _TURNS) == 0
+        if is_turned:
+            if not _turn(gates, count, zeros, trial, scratch, dice):
+                continue
+            length = count
+            _exchange(zeros, trial)
+        elif step:
             side, first, partners = roll(dice, 2), roll(dice, count), 0
             for gate in range(count * (roll(dice, 3) > 0)):
                 scratch[partners] = gate
@@ -219,6 +260,8 @@ def _anneal(
             continue
         depth, smooth = _survey(trial, length, labels, new_marks, clocks)
         if length + prices[0] * smooth > allowed:
+            if is_turned:
+                _exchange(zeros, trial)
             continue
         gates, trial, marks, new_marks = trial, gates, new_marks, marks
         count, energy = length, length + prices[0] * smooth
