@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qkanc.base import progress
+from qkanc.circuits.core.circuit import ENTANGLERS, Gate
+from qkanc.circuits.core.noise import Noise
 from qkanc.circuits.numba_cache import jitted
 from qkanc.circuits.stabilisers.bits import roll
 from qkanc.circuits.stabilisers.planner import Plan, Planner
@@ -20,6 +22,7 @@ _WORK_BY_GATES, _MOST_WORK = 1e6, 1.2e10  # times the cube of the gates with no 
 _WIDTH = 8  # of the beam that judges a layout
 _SWEEPS = 400  # of annealing: moves for each pair of qubits, up to `_MOST_MOVES`
 _MOST_MOVES = 1_500_000
+_STEPS = 1000  # in the length of the noisiest coupling
 _FRESH_SHARE = 0.5  # of the work, for layouts from new circuits; the rest changes the best one
 
 
@@ -48,19 +51,18 @@ def _anneal(
             sites[first], sites[second] = sites[second], sites[first]
 
 
-def _region(device: Device, qubits: int) -> list[int]:
+def _region(distances: np.ndarray, qubits: int) -> list[int]:
     """The qubits nearest the middle of the map, with some room to spare."""
-    distances = device.distances
     near = np.argsort(distances[distances.sum(axis=1).argmin()], kind="stable")
     return near[: 2 * qubits + 8].tolist()
 
 
 def _drawn_together(
-    ties: np.ndarray, device: Device, random: np.random.Generator
+    ties: np.ndarray, distances: np.ndarray, random: np.random.Generator
 ) -> tuple[int, ...]:
-    qubits, sites = len(ties), np.array(_region(device, len(ties)))
+    qubits, sites = len(ties), np.array(_region(distances, len(ties)))
     moves, dice = min(_SWEEPS * qubits**2, _MOST_MOVES), random.integers(1 << 62, size=1)
-    _anneal(ties + ties.T, device.distances, sites, moves, dice)
+    _anneal(ties + ties.T, distances, sites, moves, dice)
     return tuple(sites[:qubits].tolist())
 
 
@@ -77,7 +79,22 @@ def _mutual_information(state: np.ndarray, qubits: int) -> np.ndarray:
     return shared.clip(0)
 
 
-def _for_amplitudes(target: TargetState, device: Device, random: np.random.Generator) -> Placed:
+def _noisy_distances(device: Device, noise: Noise) -> np.ndarray:
+    """Distances in which a coupling's length is its rate of errors, in whole steps."""
+    from scipy.sparse import coo_array, csgraph
+
+    rates = [max(noise.hazard(Gate(name, pair)) for name in ENTANGLERS) for pair in device.pairs]
+    if not any(rates):
+        return device.distances
+    lengths = np.round(_STEPS * np.array(rates) / max(rates)) + 1
+    graph = coo_array((lengths, np.transpose(device.pairs)), (device.qubits,) * 2)
+    distances = csgraph.shortest_path(graph.tocsr(), directed=False)
+    return distances.clip(max=_STEPS * device.qubits).astype(np.int64)
+
+
+def _for_amplitudes(
+    target: TargetState, device: Device, distances: np.ndarray, random: np.random.Generator
+) -> Placed:
     """Bring together the qubits that the given circuit joins, or that share most information."""
     qubits = target.qubits
     ties = _mutual_information(target.state, qubits)
@@ -86,11 +103,11 @@ def _for_amplitudes(target: TargetState, device: Device, random: np.random.Gener
             ties[pair] += 1
     # Among layouts that are otherwise alike, keep the qubits in their order and in one piece.
     ties = ties / (ties.max() or 1) + 0.02 * np.eye(qubits, k=1) + 0.002 * np.tri(qubits, k=-1)
-    layouts = [tuple(range(qubits)), tuple(_region(device, qubits)[:qubits])]
-    layouts += [_drawn_together(ties, device, random) for _ in range(8)]
+    layouts = [tuple(range(qubits)), tuple(_region(distances, qubits)[:qubits])]
+    layouts += [_drawn_together(ties, distances, random) for _ in range(8)]
 
     def cost(layout: tuple[int, ...]) -> tuple[int, float]:
-        spread = (ties * device.distances[np.ix_(layout, layout)]).sum()
+        spread = (ties * distances[np.ix_(layout, layout)]).sum()
         return len(device.bridges(layout)), round(spread, 6)
 
     return Placed(min(layouts, key=cost))
@@ -116,12 +133,12 @@ class _Scout:
     def _candidates(self) -> Iterator[tuple[Sequence[int], Plan | None]]:
         qubits, random = self.target.qubits, self.random
         yield range(qubits), None
-        yield _region(self.device, qubits)[:qubits], None
+        yield _region(self.device.distances, qubits)[:qubits], None
         while True:
             plan, ties = self.free.scouted(1, 1e4 * self.gates**2), np.zeros((qubits, qubits))
             np.add.at(ties, tuple(plan.route[:, ::2].T), 1)
             self.work += 2e4 * self.gates**2 + min(_SWEEPS * qubits**2, _MOST_MOVES) * (30 + qubits)
-            yield _drawn_together(ties, self.device, random), plan
+            yield _drawn_together(ties, self.device.distances, random), plan
             while self.work > _FRESH_SHARE * self.budget:
                 layout = self.best.layout
                 here = layout[random.integers(qubits)]
@@ -164,4 +181,6 @@ def placed(
         return _Scout(search, target, device, random).run()
     if not target.has_amplitudes:
         return Placed(tuple(range(target.qubits)))
-    return _for_amplitudes(target, device, random)
+    noise = Noise(tuple(each.value for each in search.noise))
+    distances = _noisy_distances(device, noise) if noise else device.distances
+    return _for_amplitudes(target, device, distances, random)
