@@ -10,6 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import stim
+from qiskit import transpile
+from qiskit.quantum_info import StabilizerState
+from qiskit.synthesis import synth_circuit_from_stabilizers, synth_stabilizer_layers
 
 import qkanc
 from benchmarks.common import print_table
@@ -39,6 +42,17 @@ def bicycle(rows, columns, a=((3, 0), (0, 1), (0, 2)), b=((0, 3), (1, 0), (2, 0)
 
 def toric(size):
     return bicycle(size, size, ((0, 0), (1, 0)), ((0, 0), (0, 1)))
+
+
+def surface(distance):
+    """The rotated surface code: X checks on the dark squares, with halves at the top and bottom."""
+    rows, columns = np.divmod(np.arange(distance**2), distance)
+    corners = [(r, c) for r in range(-1, distance) for c in range(distance - 1) if (r + c) % 2]
+    return css_zero([((rows - r) // 2 == 0) & ((columns - c) // 2 == 0) for r, c in corners])
+
+
+def hamming(checks):
+    return css_zero(np.arange(1, 2**checks) >> np.arange(checks)[:, None])
 
 
 def reed_muller(order, variables):
@@ -89,12 +103,26 @@ def prepared(generators, **settings):
     return result, seconds
 
 
+def by_qiskit(generators):
+    """The fewest CX of Qiskit's methods for any pair of qubits, at optimisation level 3."""
+    labels = [each[0] + each[:0:-1].replace("_", "I") for each in completed(generators)]
+    circuit = synth_circuit_from_stabilizers(labels)
+    state = StabilizerState(circuit)
+    circuits = [circuit, synth_stabilizer_layers(state), state.clifford.to_circuit()]
+    options = {"basis_gates": ["cx", "u"], "optimization_level": 3, "seed_transpiler": 0}
+    return min(each.count_ops()["cx"] for each in transpile(circuits, num_processes=1, **options))
+
+
 def main(folder, *names):
     files = "five", "steane7", "carbon12", "hamming15", "colour17", "surface25", "golay23"
     codes = {name: (Path(folder) / f"{name}.txt").read_text().split() for name in files}
     codes |= {
         "bicycle72": bicycle(6, 6),
         "bicycle144": bicycle(12, 6),
+        "hamming31": hamming(5),
+        "surface49": surface(7),
+        "surface121": surface(11),
+        "bicycle90": bicycle(15, 3, ((9, 0), (0, 1), (0, 2)), ((0, 0), (2, 0), (7, 0))),
         "toric32": toric(4),
         "reed_muller32": reed_muller(2, 5),
         "gottesman8": completed(["XXXXXXXX", "ZZZZZZZZ", "IXIXYZYZ", "IXZYIXZY", "IYXZXZIY"]),
@@ -108,10 +136,11 @@ def main(folder, *names):
             if name in names or not names:
                 result, seconds = prepared(disguised(codes[name], 1, hidden), **settings)
                 asked = ", ".join(f"{key} = {value}" for key, value in settings.items())
-                yield name, asked, result.circuit.cx, result.circuit.cx_depth, round(seconds, 1)
+                figures = result.circuit.cx, result.circuit.cx_depth, round(seconds, 1)
+                yield name, asked or by_qiskit(codes[name]), *figures
 
-    header = "code", "settings", "CX", "two-qubit depth", "seconds"
-    print_table(header, rows(((name, {}) for name in codes), hidden=True))
+    header = "CX", "two-qubit depth", "seconds"
+    print_table(("code", "Qiskit", *header), rows(((name, {}) for name in codes), hidden=True))
     placed = [
         ("carbon12", {"coupling": "grid(3, 4)"}),
         ("carbon12", {"coupling": "grid(3, 4)", "layout": "auto"}),
@@ -121,7 +150,7 @@ def main(folder, *names):
         ("golay23", {"coupling": "grid(5, 5)", "layout": "auto"}),
         ("golay23", {"objective": "depth"}),
     ]
-    print_table(header, rows(placed, hidden=False))
+    print_table(("code", "settings", *header), rows(placed, hidden=False))
 
 
 if __name__ == "__main__":

@@ -107,7 +107,11 @@ class AgentRun:
             if best.reached and is_least and not problem.by_depth:
                 return
         plain.run(self._known)
-        if _POLISHED_UP_TO < problem.qubits <= MAX_QUBITS and not findings.best.reached:
+        if findings.best.reached:
+            return
+        if problem.qubits > MAX_QUBITS:
+            plain.explain_miss()
+        elif problem.qubits > _POLISHED_UP_TO:
             self._follow_entropy()  # it can do with fewer kinds of one-qubit gate
 
     def _with_fixed_gates(self) -> bool:

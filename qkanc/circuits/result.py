@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.random import default_rng
 
-from qkanc.base.errors import Located, Place
+from qkanc.base.errors import InputError, Located, Place
 from qkanc.base.files import PathLike, write_text
 from qkanc.base.seeds import derive
 from qkanc.base.threads import serial_blas
@@ -22,7 +22,7 @@ from qkanc.circuits.task.device import device_for
 from qkanc.circuits.task.findings import Findings, Found
 from qkanc.circuits.task.problem import SearchProblem, resolve
 from qkanc.circuits.task.targets import TargetState, load_target
-from qkanc.circuits.vocabulary import Agent, Ddqn, Search
+from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Search
 
 CURVE_POINTS = 40
 LISTED_CIRCUITS = 50
@@ -135,9 +135,12 @@ def _learning_figures(learning: Learning) -> dict[str, Any]:
 
 def learn(problem: SearchProblem, seed: int) -> Learning:
     """Train the default Q-network for a problem, with no search after it."""
+    if not problem.target.has_amplitudes:
+        message = f"no Q-network is trained on more than {MAX_QUBITS} qubits"
+        raise InputError(message, hint="`method` names the search that found the circuit")
     agent = Located[Agent](Ddqn(beam=0), Place("search"))
     with serial_blas:
-        learning = AgentRun(Findings(problem), seed).follow(agent).learning
+        learning = AgentRun(Findings(replace(problem, by_depth=False)), seed).follow(agent).learning
     assert learning is not None
     return learning
 

@@ -5,13 +5,19 @@ import json
 import numpy as np
 import pytest
 import stim
-from qiskit import qasm2
+from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit.random import random_clifford_circuit
-from qiskit.quantum_info import StabilizerState, Statevector, random_clifford
+from qiskit.quantum_info import (
+    PauliList,
+    SparsePauliOp,
+    StabilizerState,
+    Statevector,
+    random_clifford,
+)
 from qiskit.transpiler import CouplingMap
 
 import qkanc
-from benchmarks.codes import css_zero, cyclic, disguised, toric
+from benchmarks.codes import css_zero, cyclic, disguised, hamming, toric
 from qkanc import InputError
 from qkanc.api.checking import read_spec
 from qkanc.circuits import agents
@@ -31,6 +37,10 @@ from tests.circuits.support import problem_of, qiskit_state, search, source
 
 def random_generators(qubits, seed=0):
     return [each[0] + each[:0:-1] for each in random_clifford(qubits, seed).to_labels(mode="S")]
+
+
+def ghz_generators(qubits):
+    return ["X" * qubits, *("I" * k + "ZZ" + "I" * (qubits - 2 - k) for k in range(qubits - 1))]
 
 
 def target(generators):
@@ -151,7 +161,7 @@ def assert_stim_agrees(result, generators):
 
 @pytest.mark.parametrize("hidden", [False, True])
 def test_a_disguised_hamming_code_takes_the_published_22(hidden):
-    generators = disguised(css_zero(np.arange(1, 16) >> np.arange(4)[:, None]), 0, hidden)
+    generators = disguised(hamming(4), 0, hidden)
     result = qkanc.search(target=generators, effort=0.05)
     assert result.circuit.cx == 22
     assert_prepares(result, generators)
@@ -182,7 +192,7 @@ def test_a_random_state_of_more_than_one_word_of_qubits():
 def test_ghz_on_150_qubits_doubles_in_each_layer():
     result = qkanc.search(target="ghz(150)", effort=0.05)
     assert (result.circuit.cx, result.circuit.cx_depth, result.notes) == (149, 8, ())
-    assert_stim_agrees(result, ["X" * 150, *("I" * k + "ZZ" + "I" * (148 - k) for k in range(149))])
+    assert_stim_agrees(result, ghz_generators(150))
 
 
 def test_a_graph_state_on_its_own_map():
@@ -221,11 +231,64 @@ def test_objects_of_qiskit_and_stim_are_targets():
     tableau = stim.Tableau.from_stabilizers([*map(stim.PauliString, generators)])
     vector = Statevector(clifford.to_circuit())
     objects = clifford, StabilizerState(clifford), vector, tableau, tableau.to_circuit()
-    for given in (*objects, tableau.to_stabilizers(), vector.data):
+    paulis = PauliList(clifford.to_labels(mode="S"))
+    lists = tableau.to_stabilizers(), paulis, [*paulis], np.array(generators), vector.data
+    (holder := QuantumCircuit(3)).append(clifford, range(3))
+    (simulator := stim.TableauSimulator()).do_tableau(tableau, range(3))
+    for given in (*objects, *lists, holder, simulator):
         assert abs(np.vdot(target_from(given).state, vector.data)) == pytest.approx(1)
-    for wrong in stim.Circuit("M 0"), object(), 3:
+    circuits = map(stim.Circuit, ["M 0\nH 0", "H 0\nR 0", "X_ERROR(0.1) 0", "MPP X0*X1"])
+    for wrong in *circuits, object(), 3, SparsePauliOp("Z" * 40):
         with pytest.raises(InputError, match="target"):
             qkanc.search(target=wrong)
+
+
+def test_a_stim_circuit_may_open_with_resets_and_end_with_measurements():
+    gates = stim.Circuit("RX 0\nRY 1\nR 2 3\nTICK\nCX 0 2 1 0")
+    (simulator := stim.TableauSimulator()).do(gates)
+    ours = target_from(gates + stim.Circuit("M 0 1\nDETECTOR rec[-1]")).state
+    assert abs(np.vdot(ours, simulator.state_vector())) == pytest.approx(1)
+
+
+def test_amplitudes_of_a_stabiliser_state_may_have_more_qubits():
+    circuit = random_clifford_circuit(13, 60, seed=2)
+    result = qkanc.search(target=(vector := Statevector(circuit)), effort=0.01)
+    assert StabilizerState(result.to_qiskit()).equiv(StabilizerState(circuit))
+    with pytest.raises(InputError, match="at most 12 qubits, or 18 of a stabiliser state"):
+        qkanc.search(target=vector.data + 0.01)
+    with pytest.raises(InputError, match="no Q-network is trained on more than 12 qubits"):
+        result.plot("never.svg")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"max_gates": 13}, "circuit found has 14 gates"), ({"gates": ["cx", "x"]}, "in these gates")],
+)
+def test_a_large_state_that_is_missed_says_why(settings, words):
+    result = qkanc.search(target="ghz(14)", effort=0.01, **settings)
+    assert not result.reached
+    assert words in result.notes[0]
+
+
+def test_ghz_spreads_from_the_middle_of_a_line():
+    result = qkanc.search(target="ghz(40)", coupling="line(40)", effort=0.3)
+    assert (result.circuit.cx, result.circuit.cx_depth) == (39, 20)
+    assert_stim_agrees(result, ghz_generators(40))
+
+
+def test_a_layout_avoids_noisy_couplings():
+    noise = "depolarizing(0.01) + depolarizing(0.3, qubits = [0, 1, 2, 3, 4, 5])"
+    result = qkanc.search(target="ghz(3)", coupling="grid(3, 3)", layout="auto", noise=noise)
+    quiet = qkanc.search(target="ghz(3)", coupling="line(3)", noise="depolarizing(0.01)")
+    assert result.fidelity == pytest.approx(quiet.fidelity, abs=1e-3)
+
+
+def test_the_golay_code_takes_at_most_46():
+    word = [1, 0, 1, 0, 0, 1, 0, 0, 1, 1, 1, 1, 1, *[0] * 10]  # (1 + x) times its generator
+    generators = disguised(css_zero([np.roll(word, k) for k in range(11)]), 0)
+    result = qkanc.search(target=generators, effort=0.05)
+    assert result.circuit.cx <= 46
+    assert_stim_agrees(result, generators)
 
 
 def test_a_layout_follows_a_shuffled_chain():

@@ -26,6 +26,7 @@ class PlainSearch:
         assert self.problem.tableau is not None
         self.state = syndromes_of(self.problem.tableau)
         self.planner = Planner(self.state, self.problem.device, self.problem.by_depth, random)
+        self._shortest = 0  # the gates in any circuit so far, which may be over `max_gates`
 
     def run(self, known: Sequence[Plan] = ()) -> None:
         problem, planner = self.problem, self.planner
@@ -41,6 +42,16 @@ class PlainSearch:
         if planner.is_cut_short and self.findings.best.circuit.cx > planner.fewest:
             self.findings.ran_out("The search for this stabiliser state")
 
+    def explain_miss(self) -> None:
+        """Say why no route became a circuit."""
+        if self._shortest:
+            self.findings.note(f"The shortest circuit found has {self._shortest:,} gates.")
+        elif self.planner.is_possible:
+            self.findings.note(
+                "No circuit in these gates was found. "
+                "With cx, cz or ecr, `h` and `s` make any stabiliser state."
+            )
+
     def follow(self, scorer: Scorer) -> None:
         """Run the beam on the map with another scorer, in the budget that plain scoring has."""
         if self.planner.is_possible and self.planner.fewest:
@@ -54,5 +65,6 @@ class PlainSearch:
                 return
             spent += len(plan.route)
             for circuit in spelt(self.cliffords, plan.route):
+                self._shortest = min(self._shortest or len(circuit.gates), len(circuit.gates))
                 if self.findings.offer(circuit.gates, plan.method) and least is None:
                     least = size(plan)[0]

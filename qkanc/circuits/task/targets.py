@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_FILE_BYTES = 4_000_000
+_RECOGNISED_QUBITS = 18  # of a stabiliser state that is given as amplitudes
 
 
 @dataclass(frozen=True)
@@ -150,18 +151,26 @@ def from_amplitudes(
     amplitudes: np.ndarray, place: Place, operations: Sequence[Operation] = ()
 ) -> TargetState:
     count = amplitudes.size
-    if count not in amplitudes.shape or count & (count - 1) or not 2 <= count <= 1 << MAX_QUBITS:
-        raise InputError(
-            f"a state cannot have {' by '.join(map(str, amplitudes.shape or (1,)))} amplitudes",
-            place,
-            f"give one list of 2, 4, 8, … numbers, for at most {MAX_QUBITS} qubits",
-        )
+    refusal = InputError(
+        f"a state cannot have {' by '.join(map(str, amplitudes.shape or (1,)))} amplitudes",
+        place,
+        f"give one list of 2, 4, 8, … numbers, for at most {MAX_QUBITS} qubits, "
+        f"or {_RECOGNISED_QUBITS} of a stabiliser state",
+    )
+    is_vector = count in amplitudes.shape and count.bit_count() == 1
+    if not is_vector or not 2 <= count <= 1 << _RECOGNISED_QUBITS:
+        raise refusal
     state = np.array(amplitudes, complex).ravel()
     if not np.isfinite(state).all() or not state.any():
         raise InputError("the amplitudes must be finite and not all zero", place)
     state /= np.abs(state).max()
     state /= np.linalg.norm(state)
-    return TargetState(state, state[None], None, operations, tableau_of(state))
+    tableau = tableau_of(state)
+    if count <= 1 << MAX_QUBITS:
+        return TargetState(state, state[None], None, operations, tableau)
+    if tableau is None:
+        raise refusal
+    return from_tableau(tableau, operations)
 
 
 def _unreadable(path: Path, place: Place, error: OSError) -> InputError:
