@@ -92,7 +92,8 @@ def _qasm_of(circuit: Any) -> str:
 def _tableau_of(circuit: Any) -> Any:
     """A stim circuit's tableau. It may open with resets, and end with measurements."""
     stim = require("stim", "stim")
-    gates, used, measured = stim.Circuit(f"I {max(circuit.num_qubits - 1, 0)}"), set(), set()
+    gates = stim.Circuit(f"I {max(circuit.num_qubits - 1, 0)}")
+    used, measured = set[int](), set[int]()
     for step in circuit.flattened():
         data = stim.gate_data(step.name)
         qubits = {each.qubit_value for each in step.targets_copy()}
