@@ -73,11 +73,6 @@ class Cliffords:
         """Whether the gates can make a superposition and spread it."""
         return bool(self.problem.pairs and self.moves) and any(z == 0 for *_, z in self._openings)
 
-    @property
-    def mend_signs(self) -> bool:
-        """Whether the opening words can set the stabilisers' signs, which tableaux ignore."""
-        return (0, 0, -1) in self._openings
-
     def circuit(self, moves: Sequence[tuple[Move, Sequence[int]]]) -> Circuit | None:
         """The moves, after opening words that make them end at the target; None if none do."""
         return self.opened([gate for move, pair in moves for gate in move.on(pair)])
