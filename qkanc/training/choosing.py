@@ -38,8 +38,8 @@ _LUCKY_ROWS = 16
 # One layer is fitted in earnest if minibatches bring its loss within this share of the least.
 _CLOSE = 0.02
 # They underrate it where under this share of the variance is noise, so then it always is. So is a
-# small one.
-_QUIET, _MOST_POINTS_ALWAYS_FITTED = 0.1, 300
+# small one of numbers, if it has statistics or few rows.
+_QUIET, _MOST_POINTS_ALWAYS_FITTED, _MOST_ROWS_ALWAYS_FITTED = 0.1, 300, 1500
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
@@ -90,7 +90,9 @@ class _Contest:
             return
         least = self._try_members()
         unexplained = least / self._loss.variance if self._loss.per_row.is_squared_error else np.inf
-        is_cheap = plain.has_statistics and plain.network.wiring.size <= _MOST_POINTS_ALWAYS_FITTED
+        is_short = self._loss.per_row.measures_noise and rows <= _MOST_ROWS_ALWAYS_FITTED
+        is_small = plain.network.wiring.size <= _MOST_POINTS_ALWAYS_FITTED
+        is_cheap = is_small and (plain.has_statistics or is_short)
         if (
             is_cheap
             or unexplained < _QUIET
