@@ -30,7 +30,14 @@ def follow_errors(fit: FitState) -> RobustLoss:
         freedom = fit.evidence.freedom if fit.evidence else wiring.size - len(wiring.edges)
         # A fit has smaller errors on its own rows than on others.
         left = max(1 - freedom / (loss.rows * wiring.widths[-1]), 0.25)
-        widths = per_row.widths_of(rows.targets - rows.nodes, rows.weights) / left
+        errors = rows.targets - rows.nodes
+        widths = per_row.widths_of(errors, rows.weights) / left
+        if isinstance(per_row, Quantile):
+            # A quantile's fit passes through a row for each degree of freedom, so errors crowd at
+            # it. Where those rows rival the tail beyond it, the bulk of the errors tells more.
+            crowding = min((1 - left) / min(per_row.level, 1 - per_row.level), 1)
+            bulk = Quantile().widths_of(errors, rows.weights) / left
+            widths = np.maximum(widths, crowding * bulk)
         widths = np.maximum(widths, tuning.LEAST_WIDTH * np.sqrt(loss.scale.variances))
         change = np.abs(np.log(widths / per_row.width_array(len(widths)))).max()
         per_row = per_row.measured(widths)

@@ -7,6 +7,7 @@ import numpy as np
 
 from qkanc.intervals.axes import axes_of
 from qkanc.intervals.errors import FEWEST_ROWS, Errors, Observed, first_errors, merged_errors
+from qkanc.intervals.lift import Lift
 from qkanc.losses import Loss
 from qkanc.network.network import Network, Target
 from qkanc.objective.rows import Rows
@@ -29,9 +30,12 @@ class Standing:
     loss: np.ndarray
     optimism: float = 0.0
 
+    def fading(self, rows: float, is_exact: bool) -> float:
+        """The optimism's factor with more rows. Members have points to spare, and use more."""
+        return (self.rows / max(rows, 1)) ** (1 if is_exact else 0.5)
+
     def optimism_at(self, rows: float, is_exact: bool) -> float:
-        """With more rows. Members have points to spare, and use more of them as the rows grow."""
-        return self.optimism * (self.rows / max(rows, 1)) ** (1 if is_exact else 0.5)
+        return self.optimism * self.fading(rows, is_exact)
 
     def progress(self, rows: float) -> float:
         """The share of its errors that an approximate update to this many rows leaves.
@@ -44,9 +48,12 @@ class Standing:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """The errors are those of the model with its `lift`, which only a quantile has."""
+
     outputs: tuple[Errors, ...]
     gauge: Gauge
     standing: Standing
+    lift: Lift | None = None
 
     @property
     def rows(self) -> float:
@@ -122,7 +129,7 @@ class Calibration:
         outputs = tuple(
             map(Errors.times if is_removal else Errors.widened, self.outputs, factors.tolist())
         )
-        return Calibration(outputs, self.gauge, replace(now, optimism=optimism))
+        return replace(self, outputs=outputs, standing=replace(now, optimism=optimism))
 
     def merged(self, other: "Calibration", share: float) -> "Calibration":
         """For the rows of both, of which the other has this `share`."""
@@ -138,7 +145,8 @@ class Calibration:
             np.hypot(a.loss * (1 - share) ** 0.5, b.loss * share**0.5),
             a.optimism + share * (b.optimism - a.optimism),
         )
-        return Calibration(tuple(outputs), self.gauge, standing)
+        lift = self.lift and other.lift and self.lift.merged(other.lift, share)
+        return Calibration(tuple(outputs), self.gauge, standing, lift)
 
 
 def _centres(gauge: Gauge, nodes: np.ndarray) -> np.ndarray:
@@ -153,7 +161,7 @@ class Measure:
     def __init__(self, target: Target, rows: Rows) -> None:
         exposures = np.ones(len(rows.weights)) if rows.exposures is None else rows.exposures
         self.rows, self._offsets = rows, np.log(exposures)[:, None]
-        self._weights = (weights := rows.weights / exposures) / weights.max()
+        self.weights = (weights := rows.weights / exposures) / weights.max()
         self._targets = targets = rows.targets * exposures[:, None]
         self.gauge: Gauge = "nodes"
         if target.sign == "positive":
@@ -169,7 +177,7 @@ class Measure:
 
     def size(self, errors: np.ndarray) -> np.ndarray:
         """Each output's mean absolute error."""
-        return np.average(np.abs(errors), 0, self._weights[: len(errors)]) + 1e-300
+        return np.average(np.abs(errors), 0, self.weights[: len(errors)]) + 1e-300
 
     def _centres(self, nodes: np.ndarray) -> np.ndarray:
         return _centres(self.gauge, nodes + self._offsets[: len(nodes)])
@@ -186,7 +194,7 @@ class Measure:
         """From the errors of these nodes, of which the first are `held` out, and earlier ones."""
         axes, centres = axes_of(network), self._centres(nodes)
         observed = [
-            Observed(self.rows.channels, at, own, self._weights, held)
+            Observed(self.rows.channels, at, own, self.weights, held)
             for at, own in zip(centres.T, errors.T, strict=True)
         ]
         if earlier is None or earlier.gauge != self.gauge:

@@ -9,6 +9,7 @@ from qkanc.base.untrusted import expect, is_number
 from qkanc.intervals.axes import axes_of
 from qkanc.intervals.calibration import Calibration, Gauge, Standing
 from qkanc.intervals.errors import KNOTS, TESTS, Errors
+from qkanc.intervals.lift import Lift
 from qkanc.intervals.quantiles import ODDS
 from qkanc.network.network import Network
 
@@ -17,6 +18,8 @@ def calibration_to_json(calibration: Calibration) -> tuple[dict[str, Any], np.nd
     """The array has a row for each output."""
     standing = calibration.standing
     description = {"gauge": calibration.gauge, **vars(standing), "loss": standing.loss.tolist()}
+    if lift := calibration.lift:
+        description["lift"] = [lift.seen.tolist(), lift.rest.tolist()]
     rows = (
         np.hstack([*e.tables, *e.shares, e.knots, *e.quantiles, e.evidence, e.rows, e.rms])
         for e in calibration.outputs
@@ -50,4 +53,11 @@ def calibration_from_json(
         expect(is_sorted and are_shares and rows > 0 and rms >= 0, "the intervals do not fit")
         outputs.append(Errors(tables, shares, knots, quantiles, float(rows), float(rms), evidence))
     standing = Standing(data["rows"], np.array(data["loss"], float), data["optimism"])
-    return Calibration(tuple(outputs), data["gauge"], standing)
+    lift = _lift_from_json(data["lift"], len(outputs)) if "lift" in data else None
+    return Calibration(tuple(outputs), data["gauge"], standing, lift)
+
+
+def _lift_from_json(data: list[list[float]], outputs: int) -> Lift:
+    fits = [len(own) == outputs and all(map(is_number, own)) for own in data]
+    expect(fits == [True, True], "a quantile's lift does not fit")
+    return Lift(*np.array(data, float))

@@ -16,6 +16,7 @@ from qkanc.fitting.held_out import HeldOut, left_out_nodes
 from qkanc.fitting.planning import Plan
 from qkanc.fitting.widths import smooth
 from qkanc.intervals.calibration import Calibration, Measure, Standing
+from qkanc.intervals.lift import Lift
 from qkanc.kernels.stack import stack_of
 from qkanc.model.fitted import Fitted
 from qkanc.model.metrics import squared_errors
@@ -24,6 +25,7 @@ from qkanc.objective.rehearsal import RehearsalLoss
 from qkanc.objective.rows import Rows, rows_of
 from qkanc.objective.statistics_loss import StatisticsLoss
 from qkanc.objective.streamed_loss import cells_of
+from qkanc.training.lifting import lifted_level
 from qkanc.training.task import Lineage
 
 # With this many rows for each control point, leaving one out changes next to nothing.
@@ -165,14 +167,26 @@ class _Work:
             if earlier and self.is_by_members:  # only a trial can measure it
                 optimism = earlier.standing.optimism_at(self.rows, is_exact=False)
                 earlier = earlier.times(earlier.standing.progress(self.rows))
-            return measure.calibration(
+            lift = self._lift(seen[:count], held, measure.weights[:count])
+            size = lift.size if lift else 0.0
+            found = measure.calibration(
                 network,
-                np.concatenate([unseen, nodes[count:]]),
-                np.concatenate([held, seen[count:] * ratios]),
+                np.concatenate([unseen, nodes[count:]]) + size,
+                np.concatenate([held, seen[count:] * ratios]) - size,
                 count,
                 self._standing(optimism),
                 None if self.lineage.has_forgotten else earlier,
             )
+            return replace(found, lift=lift)
+
+    def _lift(self, seen: np.ndarray, held: np.ndarray, weights: np.ndarray) -> Lift | None:
+        if not (level := lifted_level(self.fitted)):
+            return None
+        if (earlier := self._earlier) and earlier.lift:
+            fading = earlier.standing.fading(self.rows, is_exact=not self.is_by_members)
+            before = held if self.is_by_members else None
+            return earlier.lift.after(level, seen, before, weights, fading)
+        return Lift.first(level, seen, held, weights)
 
     def by_trial(self, trial: HeldOut, fit: np.ndarray, _: Measure, nodes: np.ndarray) -> Unseen:
         """The model's nodes, plus what holding the rows out added to those of a like fit."""

@@ -40,6 +40,7 @@ from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
 from qkanc.strategies.lattice import OnLattice
 from qkanc.training.calibrating import calibration_of, carried_calibration
+from qkanc.training.lifting import lifted
 from qkanc.training.reading import read_sets, sampled_rows
 from qkanc.training.remembering import first_memory
 from qkanc.training.task import Lineage, Task
@@ -221,7 +222,8 @@ class Driver:
             return fitted
         held_out = plan.held_out or task.trial
         lineage = Lineage() if held_out else self._lineage
-        return replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
+        fitted = replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
+        return fitted if task.saved else lifted(fitted)  # a saved lattice has its lift
 
     def _with_memory(self, fitted: Fitted, plan: Plan) -> Fitted:
         task = self.task

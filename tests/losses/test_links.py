@@ -243,3 +243,40 @@ def test_the_regressor_takes_each_loss(name):
     estimator = KANRegressor((), **own).fit(rows.drop(columns="y"), rows.y)
     found = estimator.partial_fit(new := fresh.drop(columns="y"), fresh.y).predict(new)
     assert norm(found - best) < 0.15 * norm(best - best.mean())
+
+
+def shops(count, seed):
+    """Few rows for each of many shops, so that a fit bends towards its own rows."""
+    random = np.random.default_rng(seed)
+    a, shop = random.random(count), random.integers(60, size=count)
+    noise = random.standard_normal(count)
+    return pd.DataFrame(
+        {"a": a, "shop": [f"s{k}" for k in shop], "y": a + 2 * np.sin(shop) + noise}
+    )
+
+
+@pytest.mark.parametrize("layers", ["layer * -> 1", "layer * -> 32; layer 32 -> 1"])
+def test_a_quantile_holds_its_level_on_new_rows(layers, tmp_path):
+    """Unlifted, both have about 80% below."""
+    train("quantile", shops(400, 0), layers, "+ auto * roughness").save(tmp_path / "m.qkm")
+    model, new = qkanc.load(tmp_path / "m.qkm"), shops(4000, 9)
+    for each in model, model.update(shops(400, 1)), model.update(decay=0.5):
+        found = each.score(new, 0.8)
+        assert found["below"] == pytest.approx(0.9, abs=0.035)
+        assert found["coverage"] == pytest.approx(0.8, abs=0.07)
+
+
+def test_a_quantile_of_few_rows_does_not_take_its_own_errors_for_the_noise():
+    model = train("quantile", shops(300, 0), "layer * -> 1", "+ auto * roughness")
+    assert 0.5 < model.fitted.recipe.loss.spread < 2
+
+
+def test_one_layer_of_counts_is_fitted_in_earnest_before_hidden_nodes_win():
+    """Minibatches put its deviance at 2.4, and that of hidden nodes at 1.6. It is 1.4."""
+    rows, random = shops(300, 0), np.random.default_rng(0)
+    shop = rows.shop.str[1:].astype(int)
+    rows["years"] = np.exp(random.normal(size=60))[shop]
+    rows["y"] = random.poisson(300 * rows.years * np.exp(0.3 * rows.a + 0.3 * np.sin(shop)))
+    for k in range(6):
+        rows[f"x{k}"] = np.cos(k + shop * (k + 2)) + 0.1 * random.normal(size=300)
+    assert train("poisson", rows, "", "+ auto * roughness").choice.nodes == 0
