@@ -21,6 +21,8 @@ from qkanc.training.wild import wild_notes, wild_values
 # A batch of fewer rows shows too little of the tail. Its targets are wild if they lie this many
 # spans beyond the earlier ones.
 _FEWEST_TELLING_ROWS, _WILD_SPANS = 50, 10
+# So many of a batch's rows, or this share, may lack a logarithm; but never this many.
+_FEW_WITHOUT_LOGARITHM, _SHARE_WITHOUT_LOGARITHM, _MANY = 2, 0.05, 1000
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,28 @@ class Screen:
         return wild_values(rows, survey, self.outputs, self.classes, self.spread)
 
     def notes(self, recipe: Recipe, wild: WildValues, are_left_out: bool) -> list[Diagnostic]:
-        return list(wild_notes(self.rows(recipe, {}), wild, are_left_out, self.spread))
+        rows, is_logged = self.rows(recipe, {}), recipe.loss.takes_logarithms
+        return list(wild_notes(rows, wild, are_left_out, self.spread, is_logged))
+
+    def with_logarithms(self, recipe: Recipe) -> Recipe:
+        """The recipe, with a few targets of 0 or less as wild, such as those of a day of rest.
+
+        Raise if there are more, since a model of logarithms would then be the wrong one.
+        """
+        (name,), count, found = self.outputs, 0, []
+        for table in replace(self, kinds={name: "number"}).rows(recipe, {}).batches():
+            count, cells = count + table.rows, np.asarray(table.columns[name])
+            found += [(cells[row], table.locate(row)) for row in np.flatnonzero(cells <= 0)[:_MANY]]
+        if len(found) > min(
+            max(_FEW_WITHOUT_LOGARITHM, _SHARE_WITHOUT_LOGARITHM * count), _MANY - 1
+        ):
+            raise InputError(
+                f"`{name}` is 0 or less here and in other rows, and this model fits its logarithm",
+                found[0][1],
+                "correct the cells, or train again with `minimize mse(train) + auto * roughness`",
+            )
+        values = dict.fromkeys([*recipe.wild_targets.get(name, ()), *(float(e) for e, _ in found)])
+        return replace(recipe, wild_targets={name: tuple(values)}) if found else recipe
 
     def applied(
         self, recipe: Recipe, survey: Survey | None = None, earlier_rows: int = 0
@@ -82,7 +105,9 @@ def admitted(
     kinds = network.input_kinds | network.target_kinds
     classes = [each.name for each in network.inputs if each.categories]
     screen = Screen(source, kinds, network.target.names, classes, spread)
-    recipe = screen.applied(recipe, None, earlier_rows) if recipe.target_ranges else recipe
+    if recipe.target_ranges:
+        recipe = screen.with_logarithms(recipe) if network.target.is_logged else recipe
+        recipe = screen.applied(recipe, None, earlier_rows)
     return recipe, screen.notes(recipe, recipe.wild_targets, are_left_out=True)
 
 
@@ -94,7 +119,7 @@ def merged(first: Recipe, other: Recipe, place: Place) -> Recipe:
     for recipe, (name, values) in product([first, other], wild.items()):
         low, high = recipe.target_ranges.get(name, (-np.inf, np.inf))
         for value in set(values) - set(recipe.wild_targets.get(name, ())):
-            if low <= value <= high:
+            if low <= value <= high and (value > 0 or not recipe.loss.takes_logarithms):
                 message = f"one model leaves out `{name}` = {value:g}, and the other may hold it"
                 raise InputError(message, place, "correct that cell, and train its model again")
     recipe = replace(first, wild_targets=wild)

@@ -58,7 +58,7 @@ def wild_values(
 
 
 def wild_notes(
-    rows: Selection, wild: WildValues, are_left_out: bool, spread: Spread | None = None
+    rows: Selection, wild: WildValues, are_left_out: bool, spread: Spread | None, is_logged: bool
 ) -> Iterator[Diagnostic]:
     """A warning that names each row with a wild value, or the first few."""
     fate = "so this row is left out" if are_left_out else "and may spoil the fit"
@@ -70,7 +70,11 @@ def wild_notes(
     for name, values in wild.items():
         table, counts = _rows_with(rows, name, np.array(values), spread)
         for row, value in enumerate(np.asarray(table.columns[name])[:_ROWS_NAMED]):
-            message = f"`{name}` is {spell(value)}, far from all its other values, {fate}"
+            is_low = is_logged and value <= 0
+            cause = (
+                "and this model fits its logarithm" if is_low else "far from all its other values"
+            )
+            message = f"`{name}` is {spell(value)}, {cause}, {fate}"
             if row + 1 == _ROWS_NAMED < counts.sum():
                 message += f"; the same goes for {counts.sum() - _ROWS_NAMED:,} more"
             yield Diagnostic(message, table.locate(row), hint)

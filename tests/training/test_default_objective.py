@@ -251,6 +251,18 @@ def test_a_model_of_logarithms_has_its_bqm_updates_and_exports():
         model.update(source=text + WRITTEN)
 
 
+def test_an_update_of_logarithms_leaves_out_a_few_targets_that_have_none():
+    model = qkanc.compile(source="model { outputs y; layer * -> * }", train=orbits()).solve()
+    more, other = orbits((0.5, 2.0, 25.0, 3.0)), orbits((0.7, 7.0))
+    more.loc[3, "y"] = 0
+    with pytest.warns(qkanc.RowsWarning, match="is 0, and this model fits its logarithm, so"):
+        newer = model.update(add=more)
+    np.testing.assert_allclose(sums(newer), sums(model.update(add=more[:3])), atol=1e-12)
+    np.testing.assert_allclose(sums(newer.update(remove=more)), sums(model), atol=1e-12)
+    both = qkanc.merge(newer, model.update(add=other, decay=0))
+    np.testing.assert_allclose(sums(both), sums(newer.update(add=other)), atol=1e-9)
+
+
 def test_logarithms_are_not_taken_where_later_rows_may_have_none():
     table = orbits()
     stream = KANRegressor(()).partial_fit(table[["a"]], table["y"])
