@@ -62,7 +62,7 @@ def suite():
         rows, test = x.assign(y=y), test_x.assign(y=test_y)
         cuts = [0, *np.linspace(0.3 * len(rows), len(rows), 7).round().astype(int)]
         parts = [rows[start:stop] for start, stop in pairwise(cuts)]
-        (first := fit(parts[0], is_class)).save(path)
+        (first := fit(parts[0], is_class)).save(path, force=True)
         began = time.process_time()
         for part in parts[1:]:
             qkanc.update(path, add=part)

@@ -12,9 +12,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike
+
+if TYPE_CHECKING:
+    from qkanc.model.fitted import Fitted
 
 Inputs = Iterable[PathLike | None]
 
@@ -54,14 +58,35 @@ def check_model_output(
     """
     if not check_output(path, inputs, [".qkm"], "a model") or force:
         return
-    if any(map(Path(path).samefile, _files_meant(carried_on))):
-        return
+    if not any(map(Path(path).samefile, _files_meant(carried_on))) and _has_updates(path):
+        message = "this model holds updates, which no training from its model file brings back"
+        raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def check_saving(fitted: "Fitted", path: PathLike, force: bool) -> None:
+    """Raise if `path` is a model with updates that `fitted` has not had, unless `force` is set."""
+    if not fitted.recipe.has_updates:
+        check_model_output(path, (), force)
+    elif check_output(path, (), [".qkm"], "a model") and not force and _has_updates(path):
+        from qkanc.api.vocabulary import BUILTINS
+        from qkanc.model import model_file
+        from qkanc.model.ledger import batches_met
+
+        try:
+            theirs = batches_met(model_file.load(path, BUILTINS))[0]
+        except InputError:  # a damaged model is no loss
+            return
+        if theirs.difference(*batches_met(fitted)):
+            message = "this model holds updates with rows that the new one has never had"
+            raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def _has_updates(path: PathLike) -> bool:
     from qkanc.model.migration import migrated
 
     with suppress(LookupError, TypeError, StopIteration):  # a damaged model is no loss
-        if migrated(_description(Path(path)), {})["recipe"]["has_updates"]:
-            message = "this model holds updates, which no training from its model file brings back"
-            raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+        return bool(migrated(_description(Path(path)), {})["recipe"]["has_updates"])
+    return False
 
 
 def check_predictions_output(

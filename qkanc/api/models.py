@@ -21,7 +21,7 @@ from qkanc.api.arguments import (
     as_seed,
 )
 from qkanc.api.changes import changed_spec, named_batches, solver_for
-from qkanc.api.guards import check_output
+from qkanc.api.guards import check_saving
 from qkanc.api.refitting import with_test_score
 from qkanc.api.vocabulary import BUILTINS
 from qkanc.base.builtin import Builtin
@@ -557,6 +557,7 @@ class Model:
         ranges and objective weights. `clamp` keeps the domains from growing, and `again`
         accepts rows that were already added or removed. The other options are those of `compile`.
         """
+        from qkanc.model.ledger import batches_met
         from qkanc.retraining.updating import Changes, Update
 
         spec = changed_spec(self.fitted, file, source, params)
@@ -583,7 +584,11 @@ class Model:
         for advice in update.monitor.warnings:
             warn(advice, stacklevel=2)
         given_now = None if file is None and source is None else spec
-        return retrained(task, update.entries, test, solver, strategy, seed, threads, given_now)
+        model = retrained(task, update.entries, test, solver, strategy, seed, threads, given_now)
+        gone = self.fitted.forgotten.union(*batches_met(self.fitted) if decay == 0 else ())
+        return (
+            Model(replace(model.fitted, forgotten=gone), batches=model.batches) if gone else model
+        )
 
     def problem(self) -> Problem:
         """The objective of the rows that this model holds, on its own lattice and weights."""
@@ -596,9 +601,12 @@ class Model:
         """A copy to share: it predicts the same, but has no statistics, source or metrics."""
         return Model(for_prediction(self.fitted))
 
-    def save(self, path: PathLike) -> None:
-        """Write a `.qkm` file, whole or not at all. It replaces no file of another kind."""
-        check_output(path, (), [".qkm"], "a model")
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a `.qkm` file, whole or not at all. It replaces no file of another kind.
+
+        Only `force` lets it replace a model that holds updates which this one has not had.
+        """
+        check_saving(self.fitted, path, force)
         model_file.save(self.fitted, path)
 
 

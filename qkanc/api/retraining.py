@@ -64,7 +64,7 @@ def update(
             threads=threads,
             cluster=cluster,
         )
-        model.save(output or path)
+        model.save(output or path, force=True)
     return model
 
 
@@ -104,7 +104,7 @@ def merge(
         ]
         model = retrained(task, batches, test, solver, strategy, seed, threads)
         if output:
-            model.save(output)
+            model.save(output, force=True)
     return model
 
 

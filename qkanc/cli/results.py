@@ -71,7 +71,7 @@ def conclude_interrupted(model: Model, output: str, began: float, as_json: bool)
     """Save the best model so far: as `output` if that is free, and otherwise beside it."""
     is_taken = os.path.isfile(output) and os.path.getsize(output)
     path = f"{output.removesuffix('.qkm')}.interrupted.qkm" if is_taken else output
-    model.save(path)
+    model.save(path, force=True)
     also = f", and {output} is as it was" if is_taken else ""
     tell("note", f"interrupted: the best model so far is kept in {path}{also}")
     status = (conclude_retraining if model.batches else conclude)(model, path, began, as_json)

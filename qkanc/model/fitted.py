@@ -53,7 +53,8 @@ class Fitted:
 
     It is updated from its `statistics`, or if it can have none, from its `memory`. A copy that only
     predicts has neither, and keeps the `mean_terms` that contributions are measured from. Its
-    intervals come from its `calibration`.
+    intervals come from its `calibration`. Until it is saved, it knows the fingerprints of the
+    batches that it has `forgotten` by a decay of 0.
     """
 
     network: Network
@@ -69,6 +70,7 @@ class Fitted:
     memory: Memory | None = None
     calibration: "Deferred[Calibration | None] | None" = field(default=None, kw_only=True)
     mean_terms: np.ndarray | None = None
+    forgotten: frozenset[int] = frozenset()
 
     @property
     def counted(self) -> Mapping[str, Statistics]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.threads import serial_blas
-from qkanc.model.batches import Batch, Batches
+from qkanc.model.batches import FINGERPRINT, Batch, Batches
 from qkanc.model.fitted import Fitted
 from qkanc.model.recipe import Recipe
 from qkanc.network.network import Network
@@ -43,6 +43,15 @@ def require_retrainable(fitted: Fitted, place: Place | None = None) -> None:
         raise InputError(
             message, place, "train it again, or update the model that it was exported from"
         )
+
+
+def batches_met(fitted: Fitted) -> tuple[frozenset[int], frozenset[int]]:
+    """The fingerprints of the training batches that a model holds, and of those that it let go."""
+    if "train" not in fitted.counted:
+        return frozenset(), frozenset()
+    batches = Ledger.of(fitted).batches["train"]
+    held, removed = (frozenset(e[FINGERPRINT].tolist()) for e in (batches.marks, batches.removed))
+    return held, removed | fitted.forgotten
 
 
 def sets_fed_by(name: str, recipe: Recipe) -> list[str]:

@@ -52,6 +52,19 @@ def test_a_model_that_holds_updates_gives_way_only_to_force(command, updated, wo
     assert files() != before
 
 
+def test_save_keeps_updates_that_the_model_has_not_had(updated):
+    plain, held, before = qkanc.load("plain.qkm"), qkanc.load("model.qkm"), files()
+    for stranger in plain, plain.update("other.csv"), held.for_prediction():
+        with pytest.raises(qkanc.InputError, match="holds updates"):
+            stranger.save("model.qkm")
+    assert files() == before
+    newer = held.update("other.csv")
+    for heir in newer, newer, newer.update(remove="other.csv"), held.update("other.csv", decay=0):
+        heir.save("model.qkm")
+    plain.save("model.qkm", force=True)
+    assert contents("model.qkm") == contents("plain.qkm")
+
+
 def test_a_model_can_be_replaced_by_what_carries_it_on(command, updated):
     command("update", "model.qkm", "--add", "other.csv", "-o", "model.qkm")
     command("run", "-o", "plain.qkm")

@@ -162,7 +162,7 @@ def test_a_sampler_can_solve_an_update():
 
 def test_the_file_does_not_grow_with_the_rows_and_a_predictor_has_no_memory(tmp_path):
     def members(model):
-        model.save(tmp_path / "model.qkm")
+        model.save(tmp_path / "model.qkm", force=True)
         with zipfile.ZipFile(tmp_path / "model.qkm") as archive:
             return {each.filename: each.file_size for each in archive.infolist()}
 

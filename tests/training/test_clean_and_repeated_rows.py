@@ -227,7 +227,7 @@ def test_copies_are_found_beside_discrete_columns(rounded, count, times, hidden)
 
 def test_copies_come_and_go_with_their_batch(tmp_path):
     def evidence(model):
-        model.save(tmp_path / "m.qkm")
+        model.save(tmp_path / "m.qkm", force=True)
         return qkanc.load(tmp_path / "m.qkm").problem().driver.loss.rows
 
     once, other = table(wave, 200, 0.3), table(wave, 70, 0.3, seed=1)

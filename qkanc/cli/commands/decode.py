@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     model, bqm = decode(arguments.answer, arguments.build)
     frame = bqm / "frame.qkm" if bqm.is_dir() else bqm.with_suffix(".frame.qkm")
     check_model_output(arguments.output, [frame], arguments.force)
-    model.save(arguments.output)
+    model.save(arguments.output, force=arguments.force)
     if not arguments.json:
         from qkanc.report.terminal import show
 

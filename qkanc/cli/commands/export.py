@@ -108,7 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
     model = load(arguments.model).with_threshold(arguments.threshold, arguments.positive)
     if kind == "qkm":
-        model.for_prediction().save(arguments.output)
+        model.for_prediction().save(arguments.output, force=arguments.force)
         return _done(kind, arguments, {}, [])
     content, facts, lines = _exported(model, kind, arguments)
     data = content.encode() if isinstance(content, str) else content

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         output = arguments.output or job.folder.resolve().name.removesuffix(".job") + ".qkm"
         check_model_output(output, list(job.folder.rglob("*")), arguments.force)
         model = job.fetch(arguments.timeout)
-        model.save(output)
+        model.save(output, force=arguments.force)
         return conclude(model, output, began, arguments.json)
     if arguments.action == "submit":
         sent = job.submit()

@@ -57,8 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         model = problem.solve(record=arguments.record, replay=arguments.replay)
     except Interrupted as stop:
         return conclude_interrupted(stop.model, output, began, arguments.json)
-    check_model_output(output, inputs, arguments.force)  # an update may have come meanwhile
-    model.save(output)
+    model.save(output, force=arguments.force)  # an update may have come meanwhile
     metrics = model.metrics
     if model.classes is not None and metrics and metrics["train"]["accuracy"] is None:
         with suppress(KeyboardInterrupt):  # the model is safe already
