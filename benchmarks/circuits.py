@@ -187,8 +187,7 @@ def smooth():
         free, seconds = checked(state, f"fidelity = {fidelity}")
         lined, _ = checked(state, f"fidelity = {fidelity}", line(qubits))
         assert free.reached and lined.reached
-        counts = free.circuit.cx, lined.circuit.cx, qiskit_cx(state)[0]
-        return name, qubits, fidelity, *counts, seconds
+        return name, qubits, fidelity, free.circuit.cx, lined.circuit.cx, seconds
 
     cases = (
         ("normal", 10, 0.998, lambda x: np.exp(-(x**2) / 2)),
@@ -196,7 +195,7 @@ def smooth():
         ("log-normal", 8, 0.999, lambda x: np.exp(-2 * np.log(x / 2 + 2.01) ** 2) / (x + 4.02)),
         ("Cauchy", 9, 0.9999, lambda x: 1 / (1 + (x - 1) ** 2)),
     )
-    header = "density", "qubits", "fidelity", "CX", "on a line", "Qiskit's exact", "seconds"
+    header = "density", "qubits", "fidelity", "CX", "on a line", "seconds"
     print_table(header, (row(*case) for case in cases))
 
 
