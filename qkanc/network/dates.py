@@ -19,8 +19,9 @@ from qkanc.network.network import Input
 from qkanc.network.scaling import CYCLES, EXTENDED
 from qkanc.network.wiring import Edge
 
-# With fewer turns than this, a cycle cannot be told from the trend.
-FEWEST_TURNS = {"day": 2.0, "week": 2.0, "year": 1.5}
+# With fewer turns than this, a cycle cannot be told from the trend. A year is taken as soon as it
+# overlaps itself, since a forecast without one takes the last season for a trend.
+FEWEST_TURNS = {"day": 2.0, "week": 2.0, "year": 1.1}
 # Over fewer years than this, a holiday cannot be told from a day's noise.
 _YEARS_FOR_DAYS = 3
 _MOST_LEVEL_INTERVALS, _DATES_A_LEVEL_INTERVAL = 64, 4

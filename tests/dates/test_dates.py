@@ -175,6 +175,11 @@ def test_init_holds_out_at_random_if_dates_start_again(capfd, tmp_path, monkeypa
     assert "test = holdout(0.2)" in (tmp_path / "model.qkan").read_text()
 
 
+def test_fifteen_months_are_enough_to_forecast_the_seasons():
+    table = rows(0, 640)
+    assert miss(trained(ONE_LAYER, table[:455]), table[455:]) < 1.5
+
+
 def test_an_estimator_forecasts():
     from qkanc.sklearn import KANRegressor
 
