@@ -9,6 +9,7 @@ import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import qkanc
@@ -70,6 +71,18 @@ def other_fits(x, y):
     yield qkanc.merge(*(first.update(rows, decay=0, clamp=True) for rows in quarters[1:3]))
 
 
+def on_other_splits(name, count=10):
+    """The score over LightGBM's, with the same rows divided again: the mean and the spread."""
+    x, y, test_x, test_y = load(name)
+    every, targets, ratios = pd.concat([x, test_x]), np.append(y, test_y), []
+    for seed in range(1, count + 1):
+        own, held = np.split(np.random.default_rng(seed).permutation(len(every)), [len(y)])
+        x, y, test_x, test_y = every.iloc[own], targets[own], every.iloc[held], targets[held]
+        both = trained(x, y).predict_interval(test_x, LEVEL), by_lightgbm(x, y, test_x)
+        ratios.append(np.divide(*(judged(each, test_y, test_y)[2] for each in both)))
+    return name, float(np.mean(ratios)), float(np.std(ratios))
+
+
 def main():
     warnings.simplefilter("ignore")
     scores, names = [], [name for name, (_, is_class, _) in TABLES.items() if not is_class]
@@ -96,6 +109,8 @@ def main():
     means, worst = np.exp(np.log(ratios).mean(axis=0)).tolist(), ratios.max(axis=0).tolist()
     summary = zip(methods, means, worst, strict=True)
     print_table(["over LightGBM's", "score", "worst table"], summary)
+    closest = names[ratios[:, 0].argmax()]
+    print_table(["ten other splits", "mean", "deviation"], [on_other_splits(closest)])
 
     def others():
         for name in names:
