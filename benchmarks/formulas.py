@@ -1,8 +1,8 @@
 """How many known laws `find_formula` recovers from their rows alone.
 
-Run as `python -m benchmarks.formulas [LAWS.tsv ...] [--noise 0 0.01] [--pykan]`. A file has a name,
-a formula and `input:low:high` ranges on each line. Without one, the laws in `benchmarks/laws` are
-used, with their columns shuffled among two idle ones.
+Run as `python -m benchmarks.formulas [LAWS.tsv ...] [--noise 0 0.01] [--rows N] [--pykan]`. A file
+has a name, a formula and `input:low:high` ranges on each line. Without one, the laws in
+`benchmarks/laws` are used, with their columns shuffled among two idle ones.
 
 A formula is recovered if, with its constants refitted on noise-free rows, it matches the law to
 1e-9 of its spread on ranges half as wide again, and has at most twice the law's operations. Only
@@ -14,7 +14,9 @@ import csv
 import time
 import warnings
 import zlib
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,7 @@ from qkanc.formulas.symbolic import text_of
 
 ROWS = 2000
 OWN_LAWS = sorted((Path(__file__).parent / "laws").glob("*.tsv"))
+_PYKAN_CURVES = ["x", "x^2", "x^3", "1/x", "1/x^2", "sqrt", "exp", "log", "sin", "tanh", "abs", "0"]
 _SPELLINGS = {"arcsin": sympy.asin, "arccos": sympy.acos, "ln": sympy.log}
 
 
@@ -45,9 +48,9 @@ class Law(NamedTuple):
         kept = np.flatnonzero(np.isfinite(y))[:ROWS]
         return x[:, kept], y[kept]
 
-    def table(self, noise, seed):
+    def table(self, noise, seed, count=ROWS):
         random = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
-        x, y = self.rows(random)
+        x, y = (each[..., :count] for each in self.rows(random))
         return x, y + noise * np.sqrt(np.mean(y**2)) * random.standard_normal(len(y))
 
 
@@ -101,27 +104,42 @@ def pykan(law, x, y):
     from kan import KAN
 
     torch.set_num_threads(1)
-    inputs, labels, cut = torch.tensor(x.T).float(), torch.tensor(y[:, None]).float(), ROWS * 4 // 5
+    torch.set_default_dtype(torch.float64)
+    spread = float(y.std())  # or the penalty prunes every node of a small target
+    inputs, labels, cut = (
+        torch.tensor(x.T),
+        torch.tensor(y[:, None] / spread),
+        len(y) * 4 // 5,
+    )
     rows = {"train_input": inputs[:cut], "train_label": labels[:cut]}
     rows |= {"test_input": inputs[cut:], "test_label": labels[cut:]}
-    model = KAN([len(x), 5, 1], grid=3, k=3, seed=0, auto_save=False)
-    model.fit(rows, opt="LBFGS", steps=20, lamb=0.001)
-    model = model.prune()
-    model.auto_save = False
-    model.fit(rows, opt="LBFGS", steps=10)
-    model.auto_symbolic(verbose=0)
-    model.fit(rows, opt="LBFGS", steps=10, update_grid=False)
-    return model.symbolic_formula(var=law.symbols)[0][0]
+    with TemporaryDirectory() as folder, chdir(folder):  # it saves every stage
+        model = KAN([len(x), 5, 1], grid=3, k=3, seed=0)
+        model.fit(rows, opt="LBFGS", steps=20, lamb=0.001)
+        model = model.prune()
+        model.fit(rows, opt="LBFGS", steps=10)
+        model(inputs[:200])  # the rows on which curves are named
+        model.auto_symbolic(lib=_PYKAN_CURVES, verbose=0)
+        model.fit(rows, opt="LBFGS", steps=10, update_grid=False)
+        return spread * model.symbolic_formula(var=law.symbols)[0][0]
 
 
-def trials(laws, method, noise, seed):
+def power_law(law, x, y):
+    """The control: a straight line on logarithms, with its exponents rounded to halves."""
+    lines = np.vstack([np.log(np.abs(x)), np.ones(len(y))]) * np.abs(y)
+    halves = np.rint(2 * np.linalg.lstsq(lines.T, np.log(np.abs(y)) * np.abs(y))[0][:-1])
+    pairs = zip(law.symbols, halves.astype(int), strict=True)
+    return float(np.median(y)) * sympy.Mul(*(s ** sympy.Rational(k, 2) for s, k in pairs))
+
+
+def trials(laws, method, noise, seed, count):
     for law in laws:
-        x, y = law.table(noise, seed)
+        x, y = law.table(noise, seed, count)
         began = time.process_time()
         found = sympy.sympify(method(law, x, y))
         seconds = time.process_time() - began
         recovered = is_recovered(law, found)
-        if not recovered:
+        if method is ours and not recovered:
             print(f"missed {law.name} in {seconds:.1f} s: {text_of(found, 4)[:150]}", flush=True)
         yield recovered, seconds
 
@@ -131,6 +149,7 @@ def main():
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0, 0.01])
     parser.add_argument("--seed", type=int, default=0, help="of the rows")
+    parser.add_argument("--rows", type=int, default=ROWS, help=f"at most {ROWS}")
     parser.add_argument("--pykan", action="store_true", help="both methods, on every tenth law")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", qkanc.QkancWarning)
@@ -139,8 +158,9 @@ def main():
         laws = list(read_laws(path, idle=0 if arguments.files else 2))
         laws = laws[::10] if arguments.pykan else laws
         for noise in arguments.noise:
-            for method in (ours, pykan) if arguments.pykan else (ours,):
-                recovered, seconds = np.array(list(trials(laws, method, noise, arguments.seed))).T
+            for method in (ours, pykan if arguments.pykan else power_law):
+                results = trials(laws, method, noise, arguments.seed, arguments.rows)
+                recovered, seconds = np.array(list(results)).T
                 share = f"{recovered.sum():.0f} of {len(laws)} ({recovered.mean():.0%})"
                 times = float(np.median(seconds)), float(seconds.max())
                 lines.append((path.stem, noise, method.__name__, share, *times))

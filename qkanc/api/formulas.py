@@ -51,6 +51,14 @@ class Formulas:
         return self.model_error is None or self.best.error <= NEAR * self.model_error
 
     @property
+    def shortfall(self) -> str:
+        """What to say if the best formula is not near the model. A longer one may be."""
+        is_any_near = any(each.error <= NEAR * (self.model_error or 0) for each in self.front)
+        return (
+            f"no {'formula this short' if is_any_near else 'short formula'} is near the best model"
+        )
+
+    @property
     def latex(self) -> str:
         return f"{latex_name(self.target)} = {self.best.latex}"
 
@@ -107,7 +115,7 @@ def find_formula(
     )
     if not found.is_near_model:
         message = (
-            f"no short formula is near the best model: the held-out error is {best.error:.4g}, "
+            f"{found.shortfall}: the held-out error is {best.error:.4g}, "
             f"where a network from `qkanc init` and `qkanc run` reaches {found.model_error:.4g}"
         )
         warnings.warn(QkancWarning(message), stacklevel=2)

@@ -8,7 +8,7 @@ import numpy as np
 from qkanc.formulas.length import COLUMN, exponent_bits, factor_bits, length, settled
 from qkanc.formulas.tree import FUNCTIONS, GROUP, Call, Sum, Term, scaled, spliced
 
-_ODD, _EVEN = {"sin", "tanh", "atan", "asin"}, {"cos", "cosh", "abs"}
+_ODD, _EVEN = {"sin", "tanh", "atan", "asin", "sinh"}, {"cos", "cosh", "abs"}
 _MOST_EXPANDED = 8
 
 
@@ -82,6 +82,9 @@ def _tidy_term(term: Term, positive: frozenset[int]) -> Term:
         else:
             if function == "abs" and exponent % 2 == 0:
                 function = GROUP
+            if function == "log":
+                root, terms = _rooted(terms, positive)
+                found = found.scaled(_power(root, exponent))
             sign, function, terms = _upright(function, terms, exponent)
             found = found.scaled(sign)
             exponents[function, terms] = exponents.get((function, terms), 0.0) + exponent
@@ -116,6 +119,17 @@ def _distributes(term: Term, exponent: float, positive: frozenset[int]) -> bool:
     signed = [own for column, own in term.powers if column not in positive]
     signed += [call.exponent for call in term.calls if call.function != "exp"]
     return term.coefficient > 0 and len(signed) < 2 and all(own % 2 for own in signed)
+
+
+def _rooted(terms: Sum, positive: frozenset[int]) -> tuple[float, Sum]:
+    """A root of a logarithm's argument that makes its least exponent 1, and which root that is."""
+    (size, powers, calls), *others = terms
+    if others or calls or size <= 0 or not positive.issuperset(dict(powers)):
+        return 1.0, terms
+    least = min(abs(exponent) for _, exponent in powers)
+    rooted = _settled(terms[0].raised(1 / least).scaled(_power(size, 1 / least)))
+    is_shorter = factor_bits(rooted) < factor_bits(terms[0]) and 0 < rooted.coefficient < np.inf
+    return (least, (rooted,)) if is_shorter else (1.0, terms)
 
 
 def _upright(function: str, terms: Sum, exponent: float) -> tuple[float, str, Sum]:

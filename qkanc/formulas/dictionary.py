@@ -92,6 +92,8 @@ def products(rows: Rows) -> Dictionary:
     differences = [(power_of(a), power_of(b, 1, -1.0)) for a, b in _pairs(rows)]
     shapes = (GROUP, 1.0), (GROUP, 2.0), ("cos", 1.0), ("sin", 1.0)
     extra = [Call(name, each, power).alone() for each in differences for name, power in shapes]
+    ratios = [Term(1.0, ((a, 1.0), (b, -1.0))) for a, b in combinations(sorted(rows.positive), 2)]
+    extra += [Call("log", (each,), power).alone() for each in ratios for power in (1.0, -1.0)]
     rows.meter.work += 0.02 * values.size
 
     def term(index: int) -> Term:

@@ -1,6 +1,7 @@
 """Propose formulas that are no larger: with a part left out, or with one curve for another."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from math import copysign
 
 import numpy as np
@@ -12,6 +13,7 @@ from qkanc.formulas.tree import (
     ONE,
     Call,
     Sum,
+    Term,
     evaluate,
     replaced,
     scaled,
@@ -20,7 +22,9 @@ from qkanc.formulas.tree import (
 )
 
 # Curves that are the identity near zero.
-_STRAIGHT = "sin", "tanh", "atan", "asin"
+_STRAIGHT = "sin", "tanh", "atan", "asin", "sinh"
+# An exponent below this may stand for a logarithm. Coefficients within this share may be equal.
+_FAINT, _NEARLY = 0.2, 0.2
 
 
 def edits(formula: Sum, rows: Rows) -> Iterator[Proposal]:
@@ -35,13 +39,40 @@ def _edited(terms: Sum, function: str, rows: Rows) -> Iterator[Sum]:
         values = evaluate((term,), rows.x)
         if len(terms) > 1:
             yield _matched(spliced(terms, index), whole, rows)
+        if faint := tuple(each for each in term.powers if abs(each[1]) < _FAINT):
+            # u ** e is 1 + log(u ** e) to first order.
+            rest = term.times(Term(1.0, faint).raised(-1.0))
+            least = min(abs(exponent) for _, exponent in faint)
+            whole_powers = tuple((column, float(round(own / least))) for column, own in faint)
+            log = Call("log", (Term(1.0, whole_powers),)).alone(least)
+            yield spliced(terms, index, rest, rest.times(log))
         for place, call in enumerate(term.calls):
             for calls in _other_calls(call):
                 new = term._replace(calls=spliced(term.calls, place, *calls))
                 yield spliced(terms, index, *_matched((new,), values, rows))
+    yield from _gathered(terms)
     if not function and any(not term.is_constant for term in terms):
         for call in _wrappers(terms, whole):
             yield _matched((call.alone(),), whole, rows)
+
+
+def _gathered(terms: Sum) -> Iterator[Sum]:
+    """Terms that are nearly a square, a sinh or a cosh, written as one."""
+    for first, second in combinations(terms, 2):
+        others = [term for term in terms if term not in (first, second)]
+        ratio = np.divide(second.coefficient, first.coefficient).item()
+        if not (first.calls or second.calls):
+            u, v = first.raised(0.5), second.raised(0.5)
+            for middle in (term for term in others if term[1:] == u.times(v)[1:]):
+                half = np.divide(middle.coefficient, 2 * first.coefficient).item()
+                if abs(half * half - ratio) < _NEARLY * ratio:
+                    square = Call(GROUP, (u, v.scaled(half)), 2.0).alone(first.coefficient)
+                    yield *(term for term in others if term != middle), square
+        elif first.powers == second.powers and abs(abs(ratio) - 1) < _NEARLY:
+            own = [call for term in (first, second) for call in term.calls]
+            if [call.function for call in own] == ["exp", "exp"]:
+                call = Call("cosh" if ratio > 0 else "sinh", own[0].terms)
+                yield *others, Term(2 * first.coefficient, first.powers, (call,))
 
 
 def _matched(terms: Sum, wanted: np.ndarray, rows: Rows) -> Sum:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qkanc.formulas.dictionary import Dictionary, inners, listed, products
-from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, NEW_EXPONENT, Rows, Tape, Trace
+from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, FREE, NEW_EXPONENT, Rows, Tape, Trace
 from qkanc.formulas.naming import Names
 from qkanc.formulas.reading import envelope, least_squares, ridges
 from qkanc.formulas.scoring import DEGREE, Curves, Residual, factor_scores, pair_scores, residual_of
@@ -100,21 +100,34 @@ class Grower:
 
     def renamings(self, formula: Sum) -> Iterator[Proposal]:
         """The formula with one of its curves taken out, and named afresh."""
-        for index, term in enumerate(formula):
-            for place, call in enumerate(term.calls):
-                whole = tuple((column, float(round(own))) for column, own in term.powers)
-                rest = Term(1.0, (), spliced(term.calls, place)).times(Term(1.0, whole))
-                old, new = (evaluate((own,), self.rows.x) for own in (term, rest))
-                bare = spliced(formula, index, rest.scaled(float(old @ new / (new @ new))))
+        tape = Tape(formula, self.rows)
+        if (trace := tape.trace(self.rows, tape.up_to(FREE))) is None:
+            return
+        for (path, _, terms), node in zip(sums(formula), tape.sum_nodes, strict=True):
+            for index, term in enumerate(terms):
+                whole = Term(1.0, tuple((column, float(round(own))) for column, own in term.powers))
+                for place, call in enumerate(term.calls):
+                    rest = Term(1.0, (), spliced(term.calls, place)).times(whole)
+                    old, new = (evaluate((own,), self.rows.x) for own in (term, rest))
+                    size, slope = float(old @ new / (new @ new)), trace.slopes[node]
+                    bare = spliced(terms, index, rest.scaled(size))
+                    site = _Site(path, bare, bare[index], index, slope * size * new, np.inf)
+                    residuals = trace.residuals + slope * old - site.slope
+                    yield from self._renamed_call(formula, site, call, residuals)
+
+    def _renamed_call(
+        self, formula: Sum, site: _Site, call: Call, residuals: np.ndarray
+    ) -> Iterator[Proposal]:
+        """The site's term has lost this call. The residuals are linear about the whole formula."""
+        bare = replaced(formula, site.path, site.terms)
+        for inner in _products_within(call)[:2] if site.slope.any() else ():
+            if (key := (outline(bare), site.path, site.place, inner)) not in self._renamed:
+                self._renamed.add(key)
                 tape = Tape(bare, self.rows)
                 if trace := tape.trace(self.rows, tape.up_to(COEFFICIENT)):
-                    slope = trace.slopes[tape.term_nodes[0][index]]
-                    site = _Site((), bare, bare[index], index, slope, np.inf)
-                    for inner in _products_within(call)[:2] if slope.any() else ():
-                        if (key := (outline(bare), index, inner)) not in self._renamed:
-                            self._renamed.add(key)
-                            names = self._names((inner,))
-                            yield from self._named_factors(bare, site, names, trace, _NAMES[0])
+                    names, count = self._names((inner,)), _NAMES[bool(site.path)]
+                    trace = trace._replace(residuals=residuals)
+                    yield from self._named_factors(bare, site, names, trace, count)
 
     def _sites(self, tape: Tape, trace: Trace) -> Iterator[_Site]:
         rows = self.rows

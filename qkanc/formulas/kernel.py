@@ -7,7 +7,7 @@ from qkanc.kernels.fixed_loops import Integers, Reals, reordered_loop
 
 KINDS = {name: kind for kind, name in enumerate(FUNCTIONS)}
 TERM = -1
-_GROUP, _EXP, _LOG, _SIN, _COS, _TANH, _ATAN, _ASIN, _ACOS, _COSH, _ABS = KINDS.values()
+_GROUP, _EXP, _LOG, _SIN, _COS, _TANH, _ATAN, _ASIN, _ACOS, _COSH, _SINH, _ABS = KINDS.values()
 # Stands in for zero, so that a product can be divided by one of its factors.
 TINY = 1e-100
 # Whole powers up to this one are multiplied out.
@@ -21,6 +21,9 @@ def _curve(kind: int, u: float) -> tuple[float, float]:
     if kind in (_EXP, _COSH):
         up = math.exp(u)
         return (up, up) if kind == _EXP else (up / 2 + 0.5 / up, up / 2 - 0.5 / up)
+    if kind == _SINH:
+        value = math.sinh(u)
+        return value, math.sqrt(1 + value * value)
     if kind == _LOG:
         return (math.log(u), 1 / u) if u > 0 else (math.log(TINY), 0.0)
     if kind in (_SIN, _COS):

@@ -31,7 +31,10 @@ def _square(z: Sum, sign: float) -> Term:
 
 
 # Shapes that are odd or even, so that one sign of the argument is enough.
-_SYMMETRIC = [*map(_plain, ("tanh", "atan", "asin", "cosh")), lambda z: Call("cosh", z, -1.0)]
+_SYMMETRIC = [
+    *map(_plain, ("tanh", "atan", "asin", "cosh", "sinh")),
+    lambda z: Call("cosh", z, -1.0),
+]
 _LOPSIDED = [
     _plain("exp"),
     _plain("acos"),
@@ -46,7 +49,7 @@ _LOCAL: list[Shape] = [
     lambda z: Call(GROUP, (ONE, _square(z, 1.0)), -1.0),
     _plain("abs"),
 ]
-_SIN, _COS, _EXP = map(_plain, ("sin", "cos", "exp"))
+_SIN, _COS, _EXP, _LOG = map(_plain, ("sin", "cos", "exp", "log"))
 _NATURAL = 0.5, 1.0, 2.0, pi, 2 * pi
 
 
@@ -68,6 +71,8 @@ def _batches(argument: Sum, u: np.ndarray, power: float) -> Iterator[_Batch]:
     rates = np.array([*2.0 ** np.arange(-2, 3) / typical, *np.array([0.7, 0.98]) / np.abs(u).max()])
     if spread < typical / 2:
         rates = np.append(rates, np.array([1, 3]) / spread)
+    if power == 1 and 0.003 < typical < 30:  # as for a ratio, which has no unit
+        rates = np.append(rates, 1.0)
     both = np.append(rates, -rates)
     yield from (_Batch(shape, argument, rates, 0 * rates) for shape in _SYMMETRIC)
     yield from (_Batch(shape, argument, both, 0 * both) for shape in _LOPSIDED)
@@ -77,6 +82,9 @@ def _batches(argument: Sum, u: np.ndarray, power: float) -> Iterator[_Batch]:
         yield from (_Batch(shape, argument, rates, 0 * rates) for shape in (_SIN, _COS))
         if power == 1:
             yield from (_Batch(_SIN, argument, rates, 0 * rates + each) for each in (0.8, -0.8))
+    if power == 1 and ordered[0] > 0:
+        rates = np.array([1, *1 / places[::3], 0.5 / ordered[-1], 2 / ordered[0]])
+        yield _Batch(_LOG, argument, rates, 0 * rates)
     if power == 1:
         rates = np.array([-4, -1, 1, 4]) / spread  # far from zero, growth needs an origin nearby
         yield _Batch(_EXP, argument, rates, -rates * places[3])

@@ -13,6 +13,7 @@ from qkanc.formulas.editing import edits
 from qkanc.formulas.fitting import COEFFICIENT, EXPONENT, NEW_EXPONENT, Meter, Rows
 from qkanc.formulas.growing import Grower, Proposal
 from qkanc.formulas.noise import likeliest_noise
+from qkanc.formulas.polynomial import polynomials
 from qkanc.formulas.pool import LONGEST, SAMPLE, Candidate, Pool
 from qkanc.formulas.reading import envelope
 from qkanc.formulas.screening import promising_columns
@@ -99,6 +100,9 @@ class Search:
             self._idle = 0 if self.best.cost() < best.cost() - 2 else self._idle + 1
             if self.parents in (2, 6) or self.parents % 12 == 0:
                 self._reweigh()
+                if self.parents in (2, 12):  # by the second time, idle columns may be gone
+                    found = polynomials(self.pool.sample)
+                    self._consider(Proposal(each, None, COEFFICIENT) for each in found)
                 self._consider(self._growing().renamings(self.best.formula))
             advance(self.meter.work - spent)
         return self.best.is_exact
@@ -196,10 +200,13 @@ class Search:
     def _grow(self, formula: Sum) -> None:
         self._grown.add(outline(formula))
         self._visits[skeleton(formula)] += 1
-        grower = self._growing()
+        grower, best = self._growing(), self.best
         self._consider(chain(grower.proposals(formula), grower.renamings(formula)))
         if not self.best.is_exact:
             self._edit(formula)
+        # A new best may be too long to be grown soon, and yet one edit away from the law.
+        if (new := self.best) is not best and not new.is_exact:
+            self._edit(new.formula)
 
     def _edit(self, formula: Sum) -> None:
         self.pool.consider(edits(formula, self.pool.sample), _TAKEN_EDITS)

@@ -9,7 +9,7 @@ from sympy.printing.latex import greek_letters_set
 
 from qkanc.export.formula_text import latex_text, plain_name
 from qkanc.formulas.length import EXPONENTS, spelling
-from qkanc.formulas.tree import GROUP, Sum
+from qkanc.formulas.tree import GROUP, Call, Sum, spliced
 
 
 def _coefficient(value: float) -> Any:
@@ -26,15 +26,37 @@ def _exponent(value: float) -> Any:
 def expression_of(formula: Sum, columns: Sequence[Any]) -> Any:
     """Simple numbers are exact, and fitted ones are floats."""
     terms = []
-    for term in formula:
-        factors = [columns[column] ** _exponent(exponent) for column, exponent in term.powers]
-        for function, inner, exponent in term.calls:
-            base = expression_of(inner, columns)
-            if function != GROUP:
-                base = getattr(sympy, "Abs" if function == "abs" else function)(base)
-            factors.append(base ** _exponent(exponent))
-        terms.append(sympy.Mul(_coefficient(term.coefficient), *factors))
+    for coefficient, powers, calls in formula:
+        factors = (_call(each, columns) for each in calls)
+        terms.append(sympy.Mul(_coefficient(coefficient), _product(powers, columns), *factors))
     return sympy.Add(*terms)
+
+
+def _product(powers: Sequence[tuple[int, float]], columns: Sequence[Any]) -> Any:
+    """Square roots of several columns are written as one."""
+    halves = [each for each in powers if each[1] % 1 == 0.5]
+    halves *= len(halves) > 1
+    root = sympy.sqrt(sympy.Mul(*(columns[k] ** int(2 * own) for k, own in halves)))
+    others = (columns[k] ** _exponent(own) for k, own in powers if (k, own) not in halves)
+    return sympy.Mul(root, *others)
+
+
+def _call(call: Call, columns: Sequence[Any]) -> Any:
+    """exp(v log u) is written u ** v."""
+    function, terms, exponent = call
+    factors, rest = [], []
+    for term in terms:
+        logs = [k for k, own in enumerate(term.calls) if own[::2] == ("log", 1)]
+        if function == "exp" and len(logs) == 1:
+            power = term._replace(calls=spliced(term.calls, logs[0]))
+            base = expression_of(term.calls[logs[0]].terms, columns)
+            factors.append(base ** expression_of((power,), columns))
+        else:
+            rest.append(term)
+    inner = expression_of(tuple(rest), columns)
+    if function != GROUP:
+        inner = getattr(sympy, "Abs" if function == "abs" else function)(inner)
+    return sympy.Mul(inner, *factors) ** _exponent(exponent)
 
 
 def _shortened(expression: Any, digits: int) -> Any:

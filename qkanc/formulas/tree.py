@@ -20,6 +20,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "asin": np.arcsin,
     "acos": np.arccos,
     "cosh": np.cosh,
+    "sinh": np.sinh,
     "abs": np.abs,
 }
 

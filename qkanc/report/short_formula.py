@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from qkanc.formulas.front import Formula
     from qkanc.formulas.table import Numbers
 
-_EFFORT, _SEARCHED_ROWS, _FEWEST_ROWS, _MOST_ROWS = 0.03, 300, 40, 2000
+_EFFORT, _SEARCHED_ROWS, _FEWEST_ROWS, _MOST_ROWS = 0.05, 300, 40, 2000
 _MOST_INPUTS, _MOST_BITS = 8, 110
 # An input with a smaller share of the importance is not offered to the search.
 _LEAST_SHARE = 1e-5
@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-5
 _AS_GOOD = 1.05
 # Without them, its distance from the model may be this share of the model's error, which adds
 # about as much. A nearly exact model's error is mostly its own, and the law lies that far from it.
-_NEAR, _NEAR_IF_EXACT, _NEARLY_EXACT = 0.33, 1.5, 0.01
+_NEAR, _NEAR_IF_EXACT, _NEARLY_EXACT = 0.33, 3.0, 0.01
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,11 @@ def short_formula(model: Behaviour, score: Score, shares: dict[int, float]) -> S
     """`shares` are the inputs' importances. Only a model of one number is tried."""
     if score.measure != "rmse":
         return None
-    error, predictions, evidence = score.value, model.predictions[:, 0], model.evidence
+    error, predictions, evidence = (
+        _fair_error(model, score),
+        model.predictions[:, 0],
+        model.evidence,
+    )
     whole = evidence.whole if evidence and model.origin == "rows" else None
     is_of_truth = bool(whole and not whole.weight and whole.sample.rows == len(predictions))
     y = whole.truth[:, 0] if whole and is_of_truth else predictions
@@ -75,6 +79,14 @@ def short_formula(model: Behaviour, score: Score, shares: dict[int, float]) -> S
         if each.error <= allowed and each.bits <= _MOST_BITS:
             return ShortFormula(model.network.target.names[0], each, error, is_of_truth)
     return None
+
+
+def _fair_error(model: Behaviour, score: Score) -> float:
+    """A formula's error is held out, so the model's should be too, where that is known."""
+    choice = model.fitted.outcome.choice
+    if score.standing == "trained" and choice and model.fitted.recipe.loss.measure == "rmse":
+        return max(score.value, choice.error or 0.0)
+    return score.value
 
 
 def _numbers(

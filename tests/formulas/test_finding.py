@@ -39,11 +39,15 @@ def command(capfd, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("law", "rows"),
     [
-        (sympy.exp(sympy.sin(sympy.pi * a) + b**2), {"low": -1, "high": 1, "rows": 500}),
+        (sympy.exp(sympy.sin(sympy.pi * a) + b**2), {"low": -1, "high": 1, "rows": 200}),
         (a * b / (4 * sympy.pi * c**2), {"idle": 60, "rows": 300}),
         (b / sympy.sqrt(1 - a**2 / (16 * c**2)), {}),
         (a * b - c**3, {"low": -2, "high": 2, "rows": 15}),
         (b * sympy.sqrt(-a), {"low": -3, "high": -1}),
+        (sympy.sqrt(a * b / c), {}),
+        (a + sympy.log(b / c), {}),
+        (c * (1 + a) ** b, {}),
+        (b * sympy.sinh(2 * a), {"low": -1, "high": 1}),
     ],
     ids=str,
 )
@@ -144,3 +148,13 @@ def test_explain_prints_a_formula_that_is_as_good_as_the_model(command, tmp_path
     assert "follows the model" in command("explain", "model.qkm", "-o", "page.html")
     assert "a**2" in command.out
     assert "A short formula" in (tmp_path / "page.html").read_text()
+
+
+def test_explain_gives_no_page_of_equations_unless_asked(command):
+    columns = table(a, 200)
+    y = np.interp(columns["a"], np.linspace(1, 3, 15), columns["b"][:15])
+    source = "model { outputs y; layer * -> 1 { curve = bspline(45) } }"
+    qkanc.compile(source=source, train={"a": columns["a"], "y": y}).solve().save("model.qkm")
+    brief = command("explain", "model.qkm")
+    assert "No short formula" in brief
+    assert len(command("explain", "model.qkm", "--full").splitlines()) > brief.count("\n") + 30

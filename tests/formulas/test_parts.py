@@ -6,8 +6,10 @@ import sympy
 
 from qkanc.formulas.algebra import tidy
 from qkanc.formulas.dictionary import products
+from qkanc.formulas.editing import edits
 from qkanc.formulas.fitting import COEFFICIENT, NEW_EXPONENT, Meter, Rows, Tape
 from qkanc.formulas.length import length
+from qkanc.formulas.polynomial import polynomials
 from qkanc.formulas.scoring import factor_scores, pair_scores, residual_of
 from qkanc.formulas.snapping import snapped
 from qkanc.formulas.symbolic import expression_of
@@ -88,6 +90,35 @@ def test_simple_numbers_are_snapped_and_others_are_not():
     assert first == power_of(0, 1.5, 2 * np.pi)
     assert second.coefficient == pytest.approx(0.83, abs=1e-3)
     assert second.powers == ((1, pytest.approx(-1.17, abs=1e-3)),)
+
+
+@pytest.mark.parametrize(
+    "law", ["2.5 - a*c**2 + 0.3*b**4 + c", "(a*c + 2*b)/(a + 3*b**2)", "a*b/(1 + 0.4*c)"]
+)
+def test_a_polynomial_or_a_ratio_keeps_only_its_own_terms(law):
+    symbols, law = sympy.symbols("a b c"), sympy.sympify(law)
+    x = np.random.default_rng(3).uniform(0.5, 2, (3, 150))
+    y = sympy.lambdify(symbols, law)(*x)
+    found = polynomials(Rows(x, y, np.ones(len(y)), range(3), Meter()))
+    first = next(each for each in found if np.allclose(evaluate(each, x), y, atol=1e-7))
+    own = expression_of(first, symbols).as_numer_denom()
+    for part, true in zip(own, law.as_numer_denom(), strict=True):
+        assert sympy.Poly(part, symbols).monoms() == sympy.Poly(true, symbols).monoms()
+
+
+def test_a_square_is_completed():
+    formula = power_of(0, 2, 3.0), Term(-12.0, ((0, 1), (2, 1))), power_of(1), power_of(2, 2, 12.0)
+    with np.errstate(all="ignore"):
+        found = [each.formula for each in edits(formula, rows_of(X[0]))]
+    (short,) = (each for each in found if len(each) == 2)
+    assert np.allclose(evaluate(short, X), 3 * (X[0] - 2 * X[2]) ** 2 + X[1])
+
+
+def test_a_logarithm_gives_up_its_exponent():
+    formula = (Call("log", (Term(8.0, ((0, 3.0), (1, -3.0))),), 2.0).alone(),)
+    ((size, _, (call,)),) = short = tidy(formula, POSITIVE)
+    assert (size, call.terms[0].powers) == (9, ((0, 1), (1, -1)))
+    assert np.allclose(evaluate(short, X), evaluate(formula, X))
 
 
 def test_scores_are_the_gains_of_least_squares():

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     with table_options.given(arguments) as given, warnings.catch_warnings():
         if not arguments.json:  # the report says it
-            warnings.filterwarnings("ignore", "no short formula")
+            warnings.filterwarnings("ignore", "no .* is near the best model")
         found = find_formula(
             arguments.data,
             arguments.target,
@@ -62,14 +62,16 @@ def _remarks(found: "Formulas") -> Iterator[str]:
     rows = f"{found.held_out:,} held-out rows of {found.rows:,}"
     if not found.held_out:
         rows = f"each of the {found.rows:,} rows, held out in turn"
-    share = f", or {found.best.error / found.spread:.2%} of the spread" if found.spread else ""
+    share = (
+        f", or {100 * found.best.error / found.spread:.3g}% of the spread" if found.spread else ""
+    )
     yield f"Its error is {found.best.error:.3g}{share}: the RMSE on {rows}."
     if not found.is_near_model:
-        yield f"No short formula is near the best model, whose error is {found.model_error:.3g}."
+        yield f"{found.shortfall.capitalize()}, whose error is {found.model_error:.3g}."
     elif found.model_error is not None:
         yield f"A trained network's error is {found.model_error:.3g}."
     if found.is_approximate:
-        yield "It is an approximation: it leaves more than noise. `--effort 5` searches further."
+        yield "It is an approximation: it leaves more than noise. More `--effort` looks further."
     if not found.expression.free_symbols and found.spread:
         yield "No formula of the columns does better than a constant."
     elif unused := found.unused:
