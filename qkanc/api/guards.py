@@ -12,15 +12,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike
+
+if TYPE_CHECKING:
+    from qkanc.model.fitted import Fitted
 
 Inputs = Iterable[PathLike | None]
 
 _QUOTED = re.compile(r"""["']([^"']+)["']""")
 _SIGNATURE = re.compile(r"\A.*ritten by qkanc| · qkanc</title>")
-_ADDED = re.compile(r"(p|low|baseline)\(")
+_ADDED = re.compile(r"(p|low|high|baseline|contribution)\(")
 _ANOTHER = "name another file to write"
 _OR_FORCE = f"{_ANOTHER}, or replace this one with `--force` (`force=True`)"
 
@@ -54,14 +58,35 @@ def check_model_output(
     """
     if not check_output(path, inputs, [".qkm"], "a model") or force:
         return
-    if any(map(Path(path).samefile, _files_meant(carried_on))):
-        return
+    if not any(map(Path(path).samefile, _files_meant(carried_on))) and _has_updates(path):
+        message = "this model holds updates, which no training from its model file brings back"
+        raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def check_saving(fitted: "Fitted", path: PathLike, force: bool) -> None:
+    """Raise if `path` is a model with updates that `fitted` has not had, unless `force` is set."""
+    if not fitted.recipe.has_updates:
+        check_model_output(path, (), force)
+    elif check_output(path, (), [".qkm"], "a model") and not force and _has_updates(path):
+        from qkanc.api.vocabulary import BUILTINS
+        from qkanc.model import model_file
+        from qkanc.model.ledger import batches_met
+
+        try:
+            theirs = batches_met(model_file.load(path, BUILTINS))[0]
+        except InputError:  # a damaged model is no loss
+            return
+        if theirs.difference(*batches_met(fitted)):
+            message = "this model holds updates with rows that the new one has never had"
+            raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+
+
+def _has_updates(path: PathLike) -> bool:
     from qkanc.model.migration import migrated
 
     with suppress(LookupError, TypeError, StopIteration):  # a damaged model is no loss
-        if migrated(_description(Path(path)), {})["recipe"]["has_updates"]:
-            message = "this model holds updates, which no training from its model file brings back"
-            raise InputError(message, Place(os.fspath(path)), _OR_FORCE)
+        return bool(migrated(_description(Path(path)), {})["recipe"]["has_updates"])
+    return False
 
 
 def check_predictions_output(
@@ -75,7 +100,8 @@ def check_predictions_output(
     """Raise if `path` does not hold predictions, unless `force` is set.
 
     Those of another model are a `.csv` file of one column, apart from any `p(…)`. Columns
-    that are `kept` may come first, unless the file could then be a table to train on.
+    that are `kept` may come first, unless the file could then be a table to train on. A file
+    with a column after those that `predict` adds has been edited, so it is not replaced.
     """
     if not check_output(path, inputs, [".csv", ".tsv", ".txt", ""], "a CSV file") or force:
         return
@@ -83,12 +109,14 @@ def check_predictions_output(
 
     header, _, rows = _start_of(path).replace("\0", "").partition("\n")
     first, *others = names = next(csv.reader([header]), None) or [""]
-    copies = [f"given({name})" if name in outputs else name for name in kept]
+    copies = [f"given({name})" if fold(name) in map(fold, outputs) else name for name in kept]
     plain = list(takewhile(lambda name: not _ADDED.match(name), names))
-    if kept and list(map(fold, plain)) == list(map(fold, copies + outputs)):
-        if plain != names or not set(model_inputs) <= set(names):
+    is_as_kept = list(map(fold, names)) == list(map(fold, copies + outputs))
+    if added := names[len(plain) :]:
+        is_ours = plain[-len(outputs) :] == outputs or added[-1].startswith("contribution(")
+        if is_ours and all(map(_ADDED.match, added)):
             return
-    elif plain != names and (plain == outputs or names[-1].startswith("contribution(")):
+    elif kept and is_as_kept and not set(model_inputs) <= set(names):
         return
     is_lone = all(name.startswith("p(") for name in others) and first not in model_inputs
     is_lone = is_lone and (bool(others) or not re.search(r"[,;\t|]|\d \d", f"{first}\n{rows}"))
