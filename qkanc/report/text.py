@@ -16,6 +16,7 @@ STAND_INS = {
     **dict(zip("─│┼●⊕»", "-||@X>", strict=True)),
     **dict(zip("▁▂▃▄▅▆▇█", "_.:-=+*#", strict=True)),
     **dict(zip("–−×·µ⟨⟩\ufffd", "--x*u<>?", strict=True)),
+    **dict(zip("£€¥₹", ("GBP ", "EUR ", "Y", "INR "), strict=True)),
     "…": "...",
     "±": "+/-",
     "²": "^2",
