@@ -1,13 +1,16 @@
-"""How far off a model may be outside its domains, where no held-out error tells.
+"""How far off a model may be where no held-out error tells: outside its domains and categories.
 
 The guess is how far off its way of going on would be inside, over the same distance.
 """
 
 import numpy as np
 
+from qkanc.data import Table
 from qkanc.kernels.scaler import Scaler
 from qkanc.kernels.stack import stack_of
 from qkanc.model.fitted import Fitted
+from qkanc.network.network import Input
+from qkanc.network.rows import EMPTY, category_codes
 
 # How far inside a number's domain the model is probed, as shares of a row's distance outside.
 _PROBES = 0.25, 0.5, 1.0
@@ -17,6 +20,8 @@ _ORIGINS = np.linspace(0, 1, 6)
 _ORIGIN_WEIGHTS = 0.1**_ORIGINS
 # A day that is held out has its neighbours in the fit, and one that is forecast has none.
 _FORECAST_ERRORS = 1.25
+# The ranks of the values that are tried in a cell which the model has no value for.
+_RANKS = (np.arange(16) + 0.5) / 16
 
 
 def doubts_of(
@@ -33,6 +38,36 @@ def doubts_of(
         doubts[dates.rows] = np.hypot(doubts[dates.rows], dates.usual_wandering())
         factors[dates.rows] = _FORECAST_ERRORS
     return doubts, factors
+
+
+def spread_over_gaps(fitted: Fitted, table: Table, channels: np.ndarray) -> np.ndarray:
+    """The nodes' deviations, if cells that are taken as usual could hold any training value."""
+    network = fitted.network
+    gaps = np.array([_gaps(each, table) for each in network.inputs])
+    spreads = np.zeros((table.rows, network.target.width))
+    if not len(rows := np.flatnonzero(gaps.any(axis=0))):
+        return spreads
+    tried, random = np.empty((len(_RANKS), len(channels))), np.random.default_rng(0)
+    for at, each in enumerate(network.channels):
+        ranks, shares = random.permutation(_RANKS), network.inputs[each.input].shares
+        tried[:, at] = np.searchsorted(np.cumsum(shares), ranks) if shares else ranks
+    is_gap, own = gaps[[each.input for each in network.channels]][:, rows].T, channels.T[rows]
+    forward = stack_of(network.wiring).forward
+    nodes = [forward(np.where(is_gap, each, own), fitted.points)[-1] for each in tried]
+    spreads[rows] = np.std(nodes, axis=0)
+    return spreads
+
+
+def _gaps(column: Input, table: Table) -> np.ndarray:
+    """The rows with a category that the model has not learnt, or an empty cell that it has not."""
+    cells = table.columns[column.name]
+    if not column.categories:
+        return np.isnan(np.asarray(cells)) & (not column.has_empty)
+    if not column.shares:  # a model of format 1 takes the commonest
+        return np.zeros(table.rows, bool)
+    codes = category_codes(cells, column.categories)
+    codes = np.where((codes == EMPTY) & column.has_empty, len(column.categories), codes)
+    return (codes < 0) | (np.array(column.shares)[np.maximum(codes, 0)] == 0)
 
 
 class _Outside:

@@ -6,7 +6,7 @@ from qkanc.base.errors import InputError, Place
 from qkanc.data import Selection, Table
 from qkanc.intervals.errors import FEWEST_ROWS
 from qkanc.kernels.scaler import Scaler
-from qkanc.model.extrapolation import doubts_of
+from qkanc.model.extrapolation import doubts_of, spread_over_gaps
 from qkanc.model.fitted import Fitted, Metrics
 from qkanc.model.prediction import Predictor
 from qkanc.network.rows import channel_columns, target_columns, weight_column
@@ -47,9 +47,12 @@ class Intervals:
         network, loss = self._fitted.network, self._fitted.recipe.loss
         columns = channel_columns(network, table)
         channels = self._scaler.bind(columns).scale_all()
-        doubts = doubts_of(self._fitted, self._scaler, columns)
+        doubts, factors = doubts_of(self._fitted, self._scaler, columns)
+        doubts = np.hypot(doubts, spread_over_gaps(self._fitted, table, channels))
         with np.errstate(over="ignore"):
-            return self._calibration.ends(network, loss, channels, nodes, *doubts, self._level)
+            return self._calibration.ends(
+                network, loss, channels, nodes, doubts, factors, self._level
+            )
 
     def score(self, rows: Selection, weight: str | None) -> Metrics:
         """The share of the targets that are held, and the mean width, over all the outputs."""

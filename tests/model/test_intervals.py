@@ -149,6 +149,23 @@ def test_outside_the_domain_they_widen_by_the_inputs_effect(model):
     assert widths[2] > widths[0] + 8
 
 
+@pytest.mark.parametrize("source", [PLAIN, WIDE])
+def test_a_cell_that_the_model_has_no_value_for_widens_them_by_its_inputs_effect(source):
+    def table(count, seed, first):
+        found, shop = rows(count, seed), first + np.arange(count) % 30
+        return found | {
+            "shop": np.char.add("s", shop.astype(str)),
+            "y": found["y"] + 3 * np.sin(shop),
+        }
+
+    model = trained(table(900, 0, 0), source.replace("a, b", "a, b, shop"))
+    known, empty = table(2000, 99, 0), np.full(2000, np.nan)
+    for new in table(2000, 99, 30), known | {"a": empty}:
+        assert held(model, new).mean() > 0.87
+    widths = [np.diff(model.predict_interval(e)).mean() for e in (known, known | {"b": empty})]
+    assert widths[1] < 1.25 * widths[0]
+
+
 @pytest.mark.parametrize(
     "loss", ["logmse(train)", "gamma(train)", "quantile(train, 0.8)", "poisson(train)"]
 )
