@@ -1,7 +1,7 @@
 """How good a model is beside the trivial one, in plain words, on the fairest rows at hand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -125,14 +125,25 @@ def _of_rows(fitted: Fitted, label: str, scored: Scored) -> Score:
     return Score(name, scored.standing, scored.metrics, measure, trivial, guess, scored)
 
 
+def _are_alike(table: Score, saved: Score) -> bool:
+    """Whether the rows are the same, as those of `update --test` may be, which leave no hash."""
+    ours, theirs = ([each.metrics.get(key) for key in ("rows", "mse")] for each in (table, saved))
+    return (
+        not saved.is_refitted and None not in ours + theirs and np.allclose(ours, theirs, 1e-12, 0)
+    )
+
+
 def scores(fitted: Fitted, evidence: Observations | None) -> list[Score]:
     """The table's score and the saved ones, the fairest first."""
     found = []
     if evidence and evidence.judged:
         found.append(_of_rows(fitted, evidence.label, evidence.judged))
     for name, own in reversed(saved_metrics(fitted).items()):
-        if not (found and found[0].scored and found[0].scored.set == name):
-            found.append(_of_saved(fitted, name, own))
+        saved, table = _of_saved(fitted, name, own), found[0] if found else None
+        if table and table.standing == "unknown" and _are_alike(table, saved):
+            found[0] = replace(table, standing=saved.standing)
+        elif not (table and table.scored and table.scored.set == name):
+            found.append(saved)
     known = [each for each in found if each.metrics.get(each.measure) is not None]
     return sorted(known, key=lambda each: _FAIREST_FIRST.index(each.standing))
 

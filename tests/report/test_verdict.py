@@ -147,3 +147,12 @@ def test_a_small_rate_is_written_for_many_units():
     assert model.explain_row(rows, 2).steps(0)[0].before == pytest.approx(
         2e4 * np.exp(model.baseline)
     )
+
+
+def test_the_rows_that_an_update_was_tested_on_are_judged_once_beside_the_trivial_model():
+    rows = table().assign(y=lambda own: np.where(own["a"] > 0.3, "yes", "no"))
+    model = qkanc.compile(source="model { outputs y; layer * -> 1 }", train=rows[:100]).solve()
+    model = model.update(rows[100:150], test=rows[150:], clamp=True)
+    (score,) = model.explanation(rows[150:]).scores
+    assert score.standing == "held out"
+    assert score.trivial == pytest.approx(rows["y"][150:].value_counts(normalize=True).max())
