@@ -179,8 +179,10 @@ def growth_notes(old: Network, ledger: Ledger, place: Place | None) -> Iterator[
     message = f"domains have grown, whether declared or not: {', '.join(changes)}"
     if any(each.clampings for each in ledger.batches.values()):
         message += "; cells that were clamped or taken as empty before stay so"
+    hint = "`--clamp` (`clamp=True`) keeps them"
+    # Only with statistics would the declaration give the same model.
     yield Diagnostic(
-        message, place, f"`--clamp` (`clamp=True`) keeps them. {_declaration(network)}"
+        message, place, f"{hint}. {_declaration(network)}" if ledger.is_exact else hint
     )
 
 

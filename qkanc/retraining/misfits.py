@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qkanc.base.errors import Diagnostic, InputError, Place
-from qkanc.data import Category, CategorySummary, Text
+from qkanc.data import Category, CategorySummary, NumberSummary, Text
 from qkanc.model.ledger import Ledger
 from qkanc.network.network import Network, spell
 from qkanc.network.rows import UNKNOWN, Tally, category_codes, codes_of_values, count_lines
@@ -35,6 +35,25 @@ def rows_warnings(tally: Tally, place: Place) -> Iterator[Diagnostic]:
     if tally.unknown_level:
         message = f"{tally.unknown_level:,} held-out rows have a category that the model lacks"
         yield Diagnostic(message + ", and are scored as its commonest or as empty", place)
+
+
+def straight_notes(network: Network, intake: Intake) -> Iterator[Diagnostic]:
+    """A note for each input with `beyond = line` that has mostly left its domain."""
+    columns = [
+        e for e in network.inputs if e.kind == "number" and e.name in network.extended_inputs
+    ]
+    summaries = intake.undivided().survey().columns if columns else {}
+    for each in columns:
+        summary, room = summaries[each.name], FAR * (each.high - each.low)
+        assert isinstance(summary, NumberSummary)
+        cells = summary.sample
+        if 2 * np.sum((cells < each.low - room) | (cells > each.high + room)) > len(cells):
+            yield Diagnostic(
+                f"most of these rows have `{each.name}` beyond {each.span}, where its curves stay "
+                "straight under `beyond = line`",
+                intake.place,
+                f"to let them bend there, declare `{each.name} in [LOW, HIGH]` and train again",
+            )
 
 
 def new_categories(network: Network, intake: Intake) -> dict[str, list[Category]]:

@@ -37,6 +37,7 @@ from qkanc.retraining.misfits import (
     newly_empty,
     refuse_far_rows,
     rows_warnings,
+    straight_notes,
 )
 from qkanc.retraining.monitoring import Monitor
 from qkanc.retraining.recognising import (
@@ -266,6 +267,7 @@ class Update:
             error = self.monitor.add(error, intake.place, batch.fingerprint)
         self.entries.append(BatchChange("added", name, intake.place.file, batch.tally, error))
         self.warnings += rows_warnings(batch.tally, intake.place)
+        self.warnings += straight_notes(ledger.network, intake)
 
     def _learn_categories(self, ledger: Ledger, name: str, intake: Intake, batch: Batch) -> bool:
         """Add the new categories if possible, and say if so. Failure raises for rows trained on."""

@@ -66,7 +66,8 @@ def test_only_the_edges_that_say_so_go_on():
 def test_statistics_hold_rows_beyond_the_domain(layers, more):
     later = {"x": X + 3, "y": (X + 3) ** 2}
     source = f"model {{ outputs y; {layers} }}\n{PLAIN}\n{more}"
-    model = qkanc.compile(source=source, train=BENT).solve().update(later)
+    with pytest.warns(qkanc.RowsWarning, match=r"`x` beyond \[1, 3\], where its curves stay"):
+        model = qkanc.compile(source=source, train=BENT).solve().update(later)
     errors = [model.predict(each) - each["y"] for each in (BENT, later)]
     assert model.objective.value == pytest.approx(np.mean(np.square(errors)), rel=1e-5)
 
