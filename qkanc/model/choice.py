@@ -57,4 +57,5 @@ def why_not_exact(
     if is_squared:
         nodes = f"{choice.nodes} hidden nodes were" if choice.nodes > 1 else "a hidden node was"
         return f"{nodes} chosen", change
-    return reason[0], f"{change} and `minimize mse(train) + auto * roughness`"
+    rates = ", with no `exposure`" * bool(network.target.exposure)
+    return reason[0], f"{change} and `minimize mse(train) + auto * roughness`{rates}"

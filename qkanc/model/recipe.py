@@ -88,7 +88,8 @@ class Recipe:
 def why_no_exact_statistics(network: Network, recipe: Recipe) -> tuple[str, str] | None:
     """Why the objective cannot be saved as statistics, and how to fix that; None if it can."""
     if not recipe.loss.is_squared_error:
-        return f"`{recipe.loss.name}` is not a sum of squares", "minimize `mse` instead"
+        rates = ", with no `exposure`" * bool(network.target.exposure)
+        return f"`{recipe.loss.name}` is not a sum of squares", f"minimize `mse` instead{rates}"
     return why_no_statistics(network.wiring) if features_of(network.wiring) is None else None
 
 

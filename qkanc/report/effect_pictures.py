@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qkanc.language.problems import counted
 from qkanc.report.effects import Effect
 from qkanc.report.factors import MOST_LEVELS
 from qkanc.report.layout import card, folded, grid, line_of, stretch, strip
@@ -160,18 +159,22 @@ class EffectCards:
         commonest = np.argsort(-shares, kind="stable")
         yield table(np.sort(commonest[:_OPEN_LEVELS]))
         if len(rest := np.sort(commonest[_OPEN_LEVELS:])):
-            yield folded(counted(len(rest), "rarer level"), table(rest))
+            yield folded(_categories(len(rest), "rarer "), table(rest))
         absent = np.setdiff1d(np.arange(factor.named), factor.values)
         if len(effect.values) == MOST_LEVELS:
-            yield tag("p", f"Only the {MOST_LEVELS} commonest levels are shown.")
+            yield tag("p", f"Only the {MOST_LEVELS} commonest categories are shown.")
         elif len(absent):
             names = ", ".join(map(factor.spell, absent[:MOST_LEVELS]))
-            words = f"{counted(len(absent), 'level')} with none of these rows"
+            words = f"{_categories(len(absent))} with none of these rows"
             yield (
                 folded(words, tag("p", names))
                 if len(absent) > 5
                 else tag("p", f"No rows: {names}.")
             )
+
+
+def _categories(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}categor{'y' if count == 1 else 'ies'}"
 
 
 def _percent(share: float) -> str:

@@ -178,7 +178,7 @@ def headline(units: Units, score: Score) -> str:
     found += f", against {trivial} for {score.guess}."
     is_share = score.measure in ("accuracy", "r2")
     error, other = (1 - each if is_share else each for each in (score.value, score.trivial))
-    if error >= 0.999 * other:
+    if error >= 0.999 * other or own == trivial:
         return f"{found} By this measure it is no better."
     what = "fewer mistakes" if score.measure == "accuracy" else "less error"
     gain = 1 - error / other
