@@ -21,6 +21,7 @@ from qkanc.fitting.held_out import SAMPLE_ROWS, HeldOut
 from qkanc.fitting.member import Member
 from qkanc.fitting.tuning import Style
 from qkanc.losses import RowOutputs
+from qkanc.network.defaults import MANY_INPUTS
 from qkanc.network.wiring import Wiring
 from qkanc.objective.mean_loss import MeanLoss
 from qkanc.objective.objective import Objective
@@ -47,20 +48,26 @@ def member_nodes(wiring: Wiring) -> list[range]:
     return [range(*ends) for ends in pairwise(width * k // count for k in range(count + 1))]
 
 
-def folds_of(rows: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows to train on and to hold out, for each fold that is tried."""
+Folds = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+def folds_of(rows: int, seed: int, inputs: int = 1) -> Folds:
+    """The rows to train on and to hold out, for each fold that is tried. Large tables get one."""
     places = np.random.default_rng(derive(seed, "folds")).permutation(rows) % tuning.FOLDS
-    count = sum(rows <= most for most in tuning.MOST_ROWS_FOR_ANOTHER_FOLD) + 1
+    size = rows * max(inputs / MANY_INPUTS, 1)
+    count = sum(size <= most for most in tuning.MOST_ROWS_FOR_ANOTHER_FOLD) + 1
     return [(np.flatnonzero(places != k), np.flatnonzero(places == k)) for k in range(count)]
 
 
 class Trial:
     """What one member of each style predicts for rows that it was not trained on."""
 
-    def __init__(self, wiring: Wiring, loss: MeanLoss, styles: Sequence[Style], seed: int) -> None:
+    def __init__(
+        self, wiring: Wiring, loss: MeanLoss, styles: Sequence[Style], seed: int, inputs: int
+    ) -> None:
         sample = loss.subsample(tuning.TRIAL_SAMPLE_ROWS)
         ((rows, _),) = sample.stretches()
-        course, folds = Course(wiring, loss, rows), folds_of(len(rows.weights), seed)
+        course, folds = Course(wiring, loss, rows), folds_of(len(rows.weights), seed, inputs)
         cells, nodes = course.cells(rows), member_nodes(wiring)[0]
         trained = sample.rows * (1 - 1 / tuning.FOLDS)
 
@@ -127,9 +134,7 @@ def _lengthened(style: Style, unexplained: float, rows: float) -> Style:
     )
 
 
-def held_out_error(
-    loss: MeanLoss, rows: Rows, folds: Sequence[tuple[np.ndarray, np.ndarray]]
-) -> Callable[[np.ndarray], float]:
+def held_out_error(loss: MeanLoss, rows: Rows, folds: Folds) -> Callable[[np.ndarray], float]:
     """The function from the output nodes on the folds' held-out rows to their mean loss."""
     held = np.concatenate([own for _, own in folds])
     targets, weights = rows.targets[held], rows.weights[held] / rows.weights[held].sum()

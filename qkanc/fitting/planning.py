@@ -23,6 +23,7 @@ from qkanc.fitting.nearest_rounding import round_to_nearest
 from qkanc.fitting.precision import round_finely
 from qkanc.fitting.pruning import auto_edge_weight, prune
 from qkanc.fitting.ranges import learnt_points, refit_ranges
+from qkanc.fitting.relevance import Relevance
 from qkanc.fitting.ridge_rounding import round_fit
 from qkanc.fitting.starts import random_start
 from qkanc.fitting.state import FitState
@@ -45,7 +46,7 @@ class Plan:
 
     If it `is_settled`, the lattice is so fine and so large that annealing is not worth its time.
     `fit` has the coordinates of a new continuous fit, and `styles` those of its members. If a
-    trial picked those, `held_out` has its predictions.
+    trial picked those, `held_out` has its predictions. `Relevance` gives its `optimism` instead.
     """
 
     objective: Objective
@@ -58,6 +59,7 @@ class Plan:
     fit: np.ndarray | None = None
     styles: tuple[Style, ...] = ()
     held_out: HeldOut | None = None
+    optimism: float | None = None
 
     @property
     def model(self) -> Candidate:
@@ -149,13 +151,25 @@ def plan_of_members(
         tried = styles_for(loss, tuning.STYLES if wiring.depth > 1 else tuning.ONE_LAYER_STYLES)
         styles = tried[:1] * len(member_nodes(wiring))
         if loss.rows >= tuning.FOLDS:
-            styles = (trial := Trial(wiring, loss, tried, seed)).best(len(styles))[0]
+            trial = Trial(wiring, loss, tried, seed, wiring.widths[0])
+            styles = trial.best(len(styles))[0]
             held_out = trial.held_out(styles, loss.rows)
     plan = plan_of_ensemble(Ensemble(objective, styles, seed, spread), seed, journal)
     return replace(plan, held_out=held_out)
 
 
-def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:
+def plan_of_relevance(
+    objective: Objective, seed: int, journal: Journal, is_updated_by_members: bool = False
+) -> Plan:
+    """Fit one layer on many inputs, and round."""
+    plan = plan_of_ensemble(fit := Relevance(objective), seed, journal, "empirical Bayes")
+    styles = styles_for(objective.loss, tuning.ONE_LAYER_STYLES[:is_updated_by_members])
+    return replace(plan, optimism=fit.optimism, styles=tuple(styles))
+
+
+def plan_of_ensemble(
+    ensemble: Ensemble | Relevance, seed: int, journal: Journal, stage: str = "minibatches"
+) -> Plan:
     """Train the members, and round."""
     try:
         ensemble.train()
@@ -182,7 +196,7 @@ def plan_of_ensemble(ensemble: Ensemble, seed: int, journal: Journal) -> Plan:
     if rough.loss is not loss:
         relaxed_value += (whole := objective.value(lattice.values(levels))) - value
         value = whole
-    journal.record("minibatches and rounding", value)
+    journal.record(f"{stage} and rounding", value)
     plan = Plan(
         objective,
         lattice,

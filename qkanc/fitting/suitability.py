@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from qkanc.fitting import tuning
+from qkanc.losses.robust import RobustLoss
 from qkanc.model.recipe import Recipe
-from qkanc.network.defaults import is_wide
+from qkanc.network.defaults import MANY_INPUTS, is_wide
 from qkanc.network.wiring import Wiring
 from qkanc.objective.objective import Objective
 
@@ -27,14 +28,34 @@ def starts_by_minibatches(objective: Objective, tuned: Collection[str]) -> bool:
     return not objective.loss.per_row.is_squared_error or rows.kurtosis < tuning.MOST_KURTOSIS
 
 
+def _is_all_auto(recipe: Recipe) -> bool:
+    terms = recipe.regularisers
+    return bool(terms) and all(term.weight is None and term.kind != "edges" for term in terms)
+
+
+def suits_relevance(wiring: Wiring, recipe: Recipe, rows: float) -> bool:
+    """Whether `Relevance` can fit the network on this many rows, and has inputs to learn from."""
+    if wiring.depth > 1 or wiring.widths[0] < MANY_INPUTS or not _is_all_auto(recipe):
+        return False
+    outputs, edges = wiring.widths[-1], wiring.edges
+    is_plain = all(
+        (edge.source, edge.curve) == (edges[at - edge.target].source, edges[at - edge.target].curve)
+        and edge.target == at % outputs
+        and edge.chooses_bits
+        and not (edge.shape or edge.is_budgeted)
+        for at, edge in enumerate(edges)
+    )
+    fits = rows * wiring.size <= tuning.MOST_RELEVANCE_CELLS
+    return is_plain and fits and not isinstance(recipe.loss, RobustLoss)
+
+
 def suits_members(wiring: Wiring, recipe: Recipe) -> bool:
     """Whether members alone fit this network from its rows.
 
     They shrink the curves in their own way, so all the regularisers must be `auto`. A Bézier
     curve of a hidden node needs Gauss-Newton to keep a `shape`.
     """
-    terms = recipe.regularisers
-    if not terms or any(term.weight is not None or term.kind == "edges" for term in terms):
+    if not _is_all_auto(recipe):
         return False
     is_large = (
         is_wide(wiring.widths)

@@ -101,6 +101,19 @@ BATCH_ROWS, ROWS_FOR_LARGE_BATCHES = 128, 100_000
 # A short table needs as many steps as one of the first length. Beyond the second, epochs get fewer.
 FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 
+# ---- One layer on many inputs ----
+
+# Empirical Bayes keeps each direction's value in each row, which limits rows times points.
+MOST_RELEVANCE_CELLS = 1 << 26
+# The mixture: the variance of a curve's smoothest direction, over that which the rows would leave
+# it, and the cost of its first bend.
+PRIOR_SIZES = tuple(10 ** (power / 2) for power in range(-7, 21))
+SMOOTHNESSES = (0.1, 3.0, 100.0, 1e5)
+# Each round learns the mixture's shares in so many steps, and moves the priors this far to them.
+RELEVANCE_ROUNDS, MIXTURE_STEPS, RELEVANCE_PACE = 12, 50, 0.6
+# A direction with less room than this stays 0, unless that would leave fewer than so many.
+LEAST_ROOM, FEWEST_DIRECTIONS = 0.03, 256
+
 # ---- Thinning for a large budget ----
 
 # Each round keeps this share of the bits, and then takes so many steps, from this rate down to 0.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from llvmlite import ir
 
 from qkanc.curves import Curve
-from qkanc.curves.expression import derivatives, variable
+from qkanc.curves.expression import apply, derivatives, variable
 from qkanc.kernels.curve_loops import window_length
 from qkanc.kernels.emitter import INTEGER, SINGLE, Function, Pointer, Register
 from qkanc.kernels.graphs import compute
@@ -116,10 +116,10 @@ class _Pass:
                 self._later_backward(layer, row)
         with function.loop(STRIP) as row:
             if not last:
-                pulls = [self._pulls[row + node * STRIP] for node in range(self._layout.outputs)]
-                slopes = function.pack(pulls + [pulls[0].like(0)] * (lanes - len(pulls)))
-            else:
-                slopes = self._slopes[0].vector(row * lanes, lanes)
+                self._slopes[0][row * lanes] = function.widen(0, self._vector)
+                with function.loop(self._layout.outputs) as node:
+                    self._slopes[0][row * lanes + node] = self._pulls[node * STRIP + row]
+            slopes = self._slopes[0].vector(row * lanes, lanes)
             self._gradient.add_to(0, slopes)
             for group in range(len(self._layout.first)):
                 with self._windows(row, group) as (start, values):
@@ -158,6 +158,9 @@ class _Pass:
         given = self._function.scratch(SINGLE, STRIP * (count + 1))
         with self._function.loop(STRIP) as row, self._function.loop(count + 1) as cell:
             given[cell * STRIP + row] = self._cells[order[row] * self._width + self._sheets + cell]
+        if self._layout.loss.gives_probabilities and count > 1:
+            self._pull_classes(given)
+            return
         nodes, targets = ([variable() for _ in range(count)] for _ in range(2))
         bindings = {
             symbol: place.vector(k * STRIP, STRIP)
@@ -168,6 +171,21 @@ class _Pass:
         slopes = self._layout.loss.slopes(list(map(mul, nodes, stretches)), targets)
         for k, slope in enumerate(compute(list(map(truediv, slopes, stretches)), bindings)):
             self._pulls[k * STRIP] = slope * given.vector(count * STRIP, STRIP)
+
+    def _pull_classes(self, given: Pointer) -> None:
+        """The softmax, in loops. Written out for each class, it would take seconds to compile."""
+        function, stop = self._function, self._layout.outputs * STRIP
+        largest = function.variable(ir.VectorType(SINGLE, STRIP), self.outputs.vector(0, STRIP))
+        with function.loop(stop, step=STRIP) as node:
+            largest.value = self.outputs.vector(node, STRIP).maximum(largest.value)
+        total, x = function.variable(largest.value.ir.type), variable()
+        with function.loop(stop, step=STRIP) as node:
+            below = self.outputs.vector(node, STRIP) - largest.value
+            (odds,) = compute([apply("exp", x)], {x: below})
+            self._pulls[node], total.value = odds, total.value + odds
+        with function.loop(stop, step=STRIP) as node:
+            slope = self._pulls.vector(node, STRIP) / total.value - given.vector(node, STRIP)
+            self._pulls[node] = slope * given.vector(stop, STRIP)
 
     @contextmanager
     def _targets(self, layer: int) -> Iterator[tuple[Register, list[Register]]]:

@@ -22,7 +22,9 @@ _ROWS_A_HIDDEN_INTERVAL = 80
 # A deep network with more control points than this is fitted block by block, which is far slower.
 MOST_POINTS_TOGETHER = 1800
 FEWEST_WIDE_NODES, WIDE_HIDDEN_CURVE = 16, BSpline(8, 1)
-_WIDE_INTERVALS, _ROWS_FOR_FINER = 32, 1000
+_WIDE_INTERVALS, _FEWEST_WIDE_INTERVALS, _ROWS_FOR_FINER = 32, 4, 1000
+# From this many inputs, most have too few rows to show an effect of their own.
+MANY_INPUTS = 50
 MOST_WIDE_POINTS = 2 * _WIDE_INTERVALS + 1
 # The last interval's slope goes on beyond the domain, so it must rest on many rows.
 WIDE_EXTENDED_CURVE = BSpline(4, 1)
@@ -53,9 +55,16 @@ def is_wide(widths: Sequence[int]) -> bool:
     return len(widths) == 3 and widths[1] >= FEWEST_WIDE_NODES
 
 
-def wide_curve(sample: np.ndarray, rows: int) -> Curve:
-    """An input's curve in a wide network: a polyline, with a power of two of intervals."""
+def wide_intervals(rows: int, inputs: int) -> int:
+    """The most intervals on an input of a wide network. Many inputs have few rows for each."""
     most = _WIDE_INTERVALS * (2 if rows >= _ROWS_FOR_FINER else 1)
+    if inputs < MANY_INPUTS:
+        return most
+    return min(1 << max(rows // inputs, _FEWEST_WIDE_INTERVALS).bit_length() - 1, most)
+
+
+def wide_curve(sample: np.ndarray, most: int) -> Curve:
+    """An input's curve in a wide network: a polyline, with a power of two of intervals."""
     distinct = _distinct(sample) if len(sample) else most
     return BSpline(1 if distinct <= 2 else min(1 << (distinct - 1).bit_length(), most), 1)
 

@@ -84,6 +84,7 @@ def resolve(
         not exact and later and not any(o.curve for rows in later for row in rows for o in row)
     )
     is_wide = bool(is_open) and defaults.is_wide(widths) and not model.has_ranges
+    polyline = defaults.wide_intervals(survey.rows, len(inputs)) * is_wide
     finest = _finest_cycle(widths, is_wide, exact)
     channels: list[Channel] = []
     edges: list[Edge] = []
@@ -100,7 +101,7 @@ def resolve(
         if inputs[index].kind == "date":
             chooser = Calendar(inputs[index], sample, is_smoothed and not model.budget, finest)
         else:
-            chooser = _InputDefaults(column, inputs[index], sample, spline, survey.rows * is_wide)
+            chooser = _InputDefaults(column, inputs[index], sample, spline, polyline)
         distinct = {id(options): options for options in row}  # hashing each would take longer
         choices = {options: chooser.curves(options) for options in set(distinct.values())}
         by_id = {key: choices[options] for key, options in distinct.items()}
@@ -164,7 +165,7 @@ class _InputDefaults:
     column: Input
     sample: np.ndarray
     spline: int
-    wide_rows: int  # the training rows if the network is wide, and otherwise 0
+    polyline: int  # the most intervals if the network is wide, and otherwise 0
 
     def curves(self, options: EdgeOptions) -> list[tuple[str, Curve]]:
         """The scale and the curve of one edge."""
@@ -179,7 +180,7 @@ class _InputDefaults:
                 options.scale.place,
                 "use `minmax` or `log` with `beyond = line`",
             )
-        if self.wide_rows and not options.curve and curve.size > 2:
+        if self.polyline and not options.curve and curve.size > 2:
             curve = defaults.WIDE_EXTENDED_CURVE
         return [(EXTENDED[scale], straight_beyond(curve))]
 
@@ -189,9 +190,9 @@ class _InputDefaults:
         curve = options.curve.value if options.curve else None
         # A declared domain may hold values that these rows do not show.
         seen = np.empty(0) if self.declared.values else self.sample
-        if self.wide_rows and not curve and self.column.kind == "number":
+        if self.polyline and not curve and self.column.kind == "number":
             scale = options.scale.value if options.scale else "ranks" if len(seen) else "minmax"
-            return scale, defaults.wide_curve(seen, self.wide_rows)
+            return scale, defaults.wide_curve(seen, self.polyline)
         curve = curve or defaults.input_curve(seen, self.spline)
         if self.column.kind == "periodic":
             # Only a Fourier curve is periodic, so any other is replaced by one of similar size.

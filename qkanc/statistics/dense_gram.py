@@ -130,11 +130,15 @@ class DenseGram:
             strips.run(first, last := min(first + rows, stop))
             strip = lines[:, : last - first]
             strip = strip * np.sqrt(strip[self._outputs]) if self._weighted else strip
-            total += strip @ strip.T
+            if first == start:  # a wide matrix takes as long to allocate as to fill
+                np.matmul(strip, strip.T, out=total)
+            else:
+                total += strip @ strip.T
         return total, tally
 
     def gram(self, sums: np.ndarray) -> np.ndarray:
-        return (np.triu(sums) + np.triu(sums, 1).T)[np.ix_(self._kept, self._kept)]
+        whole = sums if self._by_blas else np.triu(sums) + np.triu(sums, 1).T
+        return whole[np.ix_(self._kept, self._kept)]
 
     @property
     def kernels(self) -> list[Kernel]:

@@ -59,26 +59,26 @@ class Features:
         return len(self.products)
 
     @cached_property
-    def _generators(self) -> list[Factor]:
-        """The first layer's functions, without those that the constant makes redundant."""
+    def _generators(self) -> list[list[Factor]]:
+        """Each base's functions, without the one that the constant makes redundant."""
         factors = []
         for index, (_, curve) in enumerate(self.bases):
             if isinstance(curve, Chebyshev):
-                factors += [(index, k) for k in range(curve.degree // self.degree)]
+                factors.append([(index, k) for k in range(curve.degree // self.degree)])
                 continue
             in_constant = [k for k, point in enumerate(curve.constant) if point]
             redundant = in_constant[len(in_constant) // 2] if in_constant else None
-            factors += [(index, k) for k in range(curve.size) if k != redundant]
+            factors.append([(index, k) for k in range(curve.size) if k != redundant])
         return factors
 
     def count(self) -> int:
         """How many products there are, without listing them."""
         by_grade = [1] + [0] * self.degree
         others = 0
-        for index, _ in self._generators:
-            others += not isinstance(self.bases[index][1], Chebyshev)
-        for _, curve in self.bases:
-            if isinstance(curve, Chebyshev):
+        for (_, curve), own in zip(self.bases, self._generators, strict=True):
+            if not isinstance(curve, Chebyshev):
+                others += len(own)
+            else:
                 each, below, grown = curve.degree // self.degree, 0, []
                 for ways in by_grade:
                     grown.append(ways + each * below)
@@ -100,9 +100,8 @@ class Features:
         if isinstance(curve, Chebyshev):
             yield from (((index, k),) for k in range(curve.degree // self.degree * most))
             return
-        own = [factor for factor in self._generators if factor[0] == index]
         for count in range(1, most + 1):
-            yield from combinations_with_replacement(own, count)
+            yield from combinations_with_replacement(self._generators[index], count)
 
     @cached_property
     def products(self) -> tuple[Feature, ...]:

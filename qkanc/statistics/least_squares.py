@@ -1,7 +1,9 @@
 """Statistics, factored into a sum of squares over the network's values at a few points."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd, itemgetter
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
@@ -42,17 +44,26 @@ def least_squares(
     assert features is not None
     interpolation = interpolation_of(features)
     kept = interpolation.kept
-    total = sum(matrix * (weight / (matrix[0, 0] * outputs)) for weight, matrix in sets)
-    assert isinstance(total, np.ndarray)
-    gram, cross = total[np.ix_(kept, kept)], total[kept, -outputs:] * stretches
-    squares = float(total.diagonal()[-outputs:] @ stretches**2)
+    shares = [(weight / (matrix[0, 0] * outputs), matrix) for weight, matrix in sets]
+
+    def total(part: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return reduce(iadd, (part(matrix) * share for share, matrix in shares))
+
+    cross = total(lambda matrix: matrix[kept, -outputs:]) * stretches
+    diagonal = total(np.diagonal)
+    squares = float(diagonal[-outputs:] @ stretches**2)
 
     # Features that the rows cannot tell apart make the matrix singular. A ridge the size of
     # its rounding errors lets it factor, and changes the objective by no more than they do.
-    ridge = 4 * np.finfo(float).eps * np.maximum(gram.diagonal(), 1e-16 * gram[0, 0])
-    while (factored := dpotrf(gram + np.diag(ridge)))[1]:
+    ridge = 4 * np.finfo(float).eps * np.maximum(diagonal[kept], 1e-16 * diagonal[0])
+    among = np.s_[: len(kept), : len(kept)] if kept[-1] < len(kept) else np.ix_(kept, kept)
+    while True:
+        gram = total(itemgetter(among))
+        gram[np.diag_indices(len(kept))] += ridge
+        triangle, failed = dpotrf(gram.T, overwrite_a=True)
+        if not failed:
+            break
         ridge *= 4
-    triangle = factored[0]
     targets = dtrtrs(triangle, cross, trans=1)[0]
     remainder = squares - float(np.sum(targets**2))
     # The ridge raises the minimum by about `bias`, unless the best fit leans on directions that

@@ -33,8 +33,10 @@ class Bins:
         for _, edge, _ in network.wiring.runs:
             if not edge.layer:
                 finest[edge.source] = max(finest[edge.source], edge.curve.size - 1)
-        order = {network.inputs.index(each): at for at, each in enumerate(inputs)}
-        self.owners = np.array([order[each.input] for each in network.channels])
+        order = {each.name: at for at, each in enumerate(inputs)}
+        self.owners = np.array(
+            [order[network.inputs[each.input].name] for each in network.channels]
+        )
         for at, each in enumerate(network.channels):
             if each.scaling.is_cycle:
                 self.owners[at] = len(inputs)

@@ -17,6 +17,7 @@ from qkanc.fitting.planning import Plan
 from qkanc.fitting.widths import smooth
 from qkanc.intervals.calibration import Calibration, Measure, Standing
 from qkanc.kernels.stack import stack_of
+from qkanc.losses import Loss, RowOutputs
 from qkanc.model.fitted import Fitted
 from qkanc.model.metrics import squared_errors
 from qkanc.objective.objective import Objective
@@ -64,6 +65,8 @@ def calibration_of(
     most = count
     if held_out and plan.fit is not None:
         estimate = partial(work.by_trial, held_out, plan.fit)
+    elif plan.optimism:
+        estimate = partial(_by_optimism, objective.loss.per_row, plan.optimism)
     elif plan.styles and plan.fit is not None:
         if isinstance(objective.loss, RehearsalLoss):
             estimate = partial(work.by_forerunner, objective.loss.anchor.points, plan.fit)
@@ -88,6 +91,13 @@ def carried_calibration(
 
 def _as_seen(_: Measure, nodes: np.ndarray) -> Unseen:
     return Unseen(nodes)
+
+
+def _by_optimism(loss: Loss, optimism: float, measure: Measure, nodes: np.ndarray) -> Unseen:
+    """The nodes after a Newton step away from each row, where all rows have one leverage."""
+    rows = RowOutputs(nodes, measure.rows.targets, np.ones(len(nodes)), np.ones(nodes.shape[1]))
+    curvatures = np.sum([root**2 for root in loss.curvature_roots(rows)], axis=0).mean(axis=0)
+    return Unseen(nodes + (optimism - 1) * loss.half_gradient(rows) / curvatures)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from qkanc.base.threads import serial_blas
 from qkanc.data import Selection
 from qkanc.fitting import tuning
 from qkanc.fitting.ensemble import Trial, folds_of, held_out_error, styles_for
-from qkanc.fitting.planning import first_objective, make_plan, plan_of_members
+from qkanc.fitting.planning import first_objective, make_plan, plan_of_members, plan_of_relevance
+from qkanc.fitting.suitability import suits_relevance
 from qkanc.fitting.tuning import Style
 from qkanc.kernels.stack import stack_of
 from qkanc.model.choice import Choice
@@ -38,8 +39,8 @@ _LUCKY_ROWS = 16
 # One layer is fitted in earnest if minibatches bring its loss within this share of the least.
 _CLOSE = 0.02
 # They underrate it where under this share of the variance is noise, so then it always is. So is a
-# small one.
-_QUIET, _MOST_POINTS_ALWAYS_FITTED = 0.1, 300
+# small one, and one with fewer rows than the last figure for each of many inputs.
+_QUIET, _MOST_POINTS_ALWAYS_FITTED, _CROWDED = 0.1, 300, 10
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
@@ -83,6 +84,8 @@ class _Contest:
         spread, rows = plain.cluster.map if plain.cluster else None, plain.training_rows
         self._sample = plain.sets["train"].sample(tuning.TRIAL_SAMPLE_ROWS / rows, spread)
         self._loss, self._tolerance = self._loss_of(tuning.MEMBER_NODES), _TOLERANCE
+        self._inputs = len(plain.network.inputs)
+        self._folds = folds_of(self._loss.rows, plain.recipe.seed, self._inputs)
         self._errors: dict[int, float] = {}
         self.styles: dict[int, tuple[Style, ...]] = {}
         if not self.task(tuning.MEMBER_NODES).is_fitted_by_members:  # the regularisers are written
@@ -91,6 +94,9 @@ class _Contest:
         least = self._try_members()
         unexplained = least / self._loss.variance if self._loss.per_row.is_squared_error else np.inf
         is_cheap = plain.has_statistics and plain.network.wiring.size <= _MOST_POINTS_ALWAYS_FITTED
+        is_cheap |= rows < _CROWDED * self._inputs and suits_relevance(
+            plain.network.wiring, plain.recipe, rows
+        )
         if (
             is_cheap
             or unexplained < _QUIET
@@ -122,14 +128,16 @@ class _Contest:
         """The share by which the best of the members may beat one layer by chance."""
         if not self._loss.per_row.measures_noise:
             return 0.0
-        return _LUCKY_ROWS / sum(len(held) for _, held in folds_of(self._loss.rows, 0))
+        return _LUCKY_ROWS / sum(len(held) for _, held in self._folds)
 
     def _loss_of(self, nodes: int) -> MeanLoss:
         return training_loss(self.task(nodes), self._sample)
 
     def _try_members(self) -> float:
         task = self.task(tuning.MEMBER_NODES)
-        trial = Trial(task.network.wiring, self._loss, styles_for(self._loss), task.recipe.seed)
+        trial = Trial(
+            task.network.wiring, self._loss, styles_for(self._loss), task.recipe.seed, self._inputs
+        )
         self.trial = trial
         for members in 1, member_room(self.task(0)):
             nodes = members * tuning.MEMBER_NODES
@@ -142,13 +150,17 @@ class _Contest:
             self.task(tuning.MEMBER_NODES),
             styles_for(self._loss, tuning.ONE_LAYER_STYLES),
         )
-        trial = Trial(_first_layer(task.network.wiring), self._loss, styles, task.recipe.seed)
+        trial = Trial(
+            _first_layer(task.network.wiring), self._loss, styles, task.recipe.seed, self._inputs
+        )
         self._errors[0] = trial.best(1)[1]
         return self._errors[0]
 
     def _fit(self, *candidates: int) -> None:
         for nodes in candidates:
-            self._errors[nodes] = _fitted_error(self.task(nodes), self._loss_of(nodes))
+            self._errors[nodes] = _fitted_error(
+                self.task(nodes), self._loss_of(nodes), self._inputs
+            )
 
 
 def _first_layer(wiring: Wiring) -> Wiring:
@@ -169,14 +181,20 @@ def member_room(plain: Task) -> int:
     return min(nodes // tuning.MEMBER_NODES, _MOST_MEMBERS)
 
 
-def _fitted_error(task: Task, loss: MeanLoss) -> float:
+def _fitted_error(task: Task, loss: MeanLoss, inputs: int) -> float:
     """The held-out error of the task's own fit, on the folds of a `Trial`."""
     ((rows, _),) = loss.stretches()
-    folds, wiring, found = folds_of(len(rows.weights), task.recipe.seed), task.network.wiring, []
+    folds, wiring, found = (
+        folds_of(len(rows.weights), task.recipe.seed, inputs),
+        task.network.wiring,
+        [],
+    )
     for trained, held in folds:
         own = RowLoss(task.network, [(1.0, rows.at(trained))], loss.per_row, loss.scale)
         objective, journal = first_objective(wiring, own, task.recipe), Journal()
-        if task.is_fitted_by_members:
+        if suits_relevance(wiring, task.recipe, len(trained)):
+            plan = plan_of_relevance(objective, task.recipe.seed, journal)
+        elif task.is_fitted_by_members:
             plan = plan_of_members(objective, task.recipe.seed, journal)
         else:
             plan = make_plan(objective, task.recipe, task.recipe.seed, journal)

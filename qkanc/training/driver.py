@@ -19,6 +19,7 @@ from qkanc.fitting.planning import (
     first_objective,
     make_plan,
     plan_of_members,
+    plan_of_relevance,
     plan_of_saved,
     plan_without_fit,
     promising,
@@ -124,6 +125,8 @@ class Driver:
                 plan = plan_of_saved(objective, task.saved, journal)
             elif isinstance(objective.loss, RehearsalLoss) and objective.loss.anchor.share:
                 plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
+            elif task.is_fitted_by_relevance:
+                plan = plan_of_relevance(objective, seed, journal, task.is_fitted_by_members)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None
                 plan = plan_of_members(objective, seed, journal, self._styles, spread)

@@ -10,7 +10,7 @@ from qkanc.base.deferred import Deferred
 from qkanc.base.errors import Diagnostic, InputError, Place
 from qkanc.data import Selection, Source, Table
 from qkanc.fitting.held_out import HeldOut
-from qkanc.fitting.suitability import suits_members
+from qkanc.fitting.suitability import suits_members, suits_relevance
 from qkanc.fitting.tuning import Style
 from qkanc.intervals.calibration import Calibration
 from qkanc.language.scope import Scope
@@ -94,6 +94,13 @@ class Task:
         if self.has_statistics or not suits_members(wiring, self.recipe):
             return False
         return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
+
+    @property
+    def is_fitted_by_relevance(self) -> bool:
+        """Gauss-Newton keeps the small networks, whose exact BQM must have the fit as its best."""
+        wiring, rows = self.network.wiring, 0 if self.has_statistics else self.training_rows
+        is_large = not self.memory and wiring.bit_count > MOST_VARIABLES
+        return is_large and suits_relevance(wiring, self.recipe, rows)
 
     @property
     def has_statistics(self) -> bool:
