@@ -99,6 +99,14 @@ class Register:
         mask = ir.Constant(ir.VectorType(_LANE, len(lanes)), list(lanes))
         return Register(self.function, self.function.builder.shuffle_vector(self.ir, self.ir, mask))
 
+    def joined(self, other: Register) -> Register:
+        """This vector's lanes, and then those of another like it."""
+        count = 2 * self.ir.type.count
+        mask = ir.Constant(ir.VectorType(_LANE, count), list(range(count)))
+        return Register(
+            self.function, self.function.builder.shuffle_vector(self.ir, other.ir, mask)
+        )
+
     def like(self, value: Register | float) -> Register:
         """`value`, with this register's type."""
         return self.function.widen(value, self.ir.type)

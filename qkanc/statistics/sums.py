@@ -23,6 +23,7 @@ from qkanc.statistics.dense_gram import DenseGram
 from qkanc.statistics.exact_sums import two_sum
 from qkanc.statistics.features import Features, features_of
 from qkanc.statistics.moments import moment_kernel
+from qkanc.statistics.tile_gram import TileGram, tiles_pay
 from qkanc.statistics.window_gram import WindowGram, windows_pay
 
 # Each reader holds a batch, so this bounds the memory.
@@ -72,6 +73,8 @@ class GramKernel(Protocol):
 def _gram_kernel(features: Features, outputs: int, weighted: bool) -> GramKernel:
     if moments := moment_kernel(features, outputs, weighted):
         return moments
+    if tiles_pay(features, outputs):
+        return TileGram(features, outputs, weighted)
     return (WindowGram if windows_pay(features) else DenseGram)(features, outputs, weighted)
 
 

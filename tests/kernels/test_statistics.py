@@ -16,6 +16,11 @@ CASES = [
     ("DenseGram", ONE.format("bezier(20)")),
     ("DenseGram", ONE.format("fourier(3)")),
     ("DenseGram", ONE.format("bspline(4)") + "; layer 1 -> 1 { curve = bezier(2) }"),
+    ("TileGram", ONE.format("bspline(8)")),
+    (
+        "TileGram",
+        "layer * -> 1 { curve = bspline(9, degree = 1); edge x1 -> 1 { curve = bezier(2) } }",
+    ),
     ("WindowGram", ONE.format("bspline(40, base = silu)")),
 ]
 
