@@ -98,7 +98,8 @@ def _tile_kernel(function: Function, weighted: bool) -> None:
             add(first + starts[left + row], row, own, own, _OWN)
         with function.when(left.compare("!=", right)), function.loop(rows) as row:
             place = first + starts[left + row] * windows + starts[right + row]
-            add(place, row, *(values.vector((e + row) * _WINDOW) for e in (left, right)), _CROSS)
+            down, across = (values.vector((each + row) * _WINDOW) for each in (left, right))
+            add(place, row, down, across, _CROSS)
 
 
 class TileGram:
@@ -138,7 +139,7 @@ class TileGram:
             (basis.run, (table, len(table), ROWS, scaled, stride, values, starts))
             for basis, table in self._bases
         ]
-        given = self._pairs, len(self._pairs), ROWS, values, starts, tiles, *scaled[-2:]
+        given = self._pairs, len(self._pairs), ROWS, values, starts, tiles, scaled[-2], scaled[-1]
         Strips([*calls, (_tile_kernel(self._weighted).run, given)], _STRIP_ROWS).run(start, stop)
         return tiles, tally
 
