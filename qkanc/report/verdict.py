@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import isclose
 
 import numpy as np
 
@@ -127,10 +128,8 @@ def _of_rows(fitted: Fitted, label: str, scored: Scored) -> Score:
 
 def _are_alike(table: Score, saved: Score) -> bool:
     """Whether the rows are the same, as those of `update --test` may be, which leave no hash."""
-    ours, theirs = ([each.metrics.get(key) for key in ("rows", "mse")] for each in (table, saved))
-    return (
-        not saved.is_refitted and None not in ours + theirs and np.allclose(ours, theirs, 1e-12, 0)
-    )
+    pairs = ([each.metrics.get(key) for each in (table, saved)] for key in ("rows", "mse"))
+    return not saved.is_refitted and all(a and b and isclose(a, b) for a, b in pairs)
 
 
 def scores(fitted: Fitted, evidence: Observations | None) -> list[Score]:
