@@ -19,6 +19,7 @@ from qkanc.fitting.planning import (
     first_objective,
     make_plan,
     plan_of_members,
+    plan_of_relevance,
     plan_of_saved,
     plan_without_fit,
     promising,
@@ -40,6 +41,7 @@ from qkanc.strategies.contract import Request, Solution, needs_exact_bqm
 from qkanc.strategies.exact_bqm import exact_bqm
 from qkanc.strategies.lattice import OnLattice
 from qkanc.training.calibrating import calibration_of, carried_calibration
+from qkanc.training.lifting import lifted
 from qkanc.training.reading import read_sets, sampled_rows
 from qkanc.training.remembering import first_memory
 from qkanc.training.task import Lineage, Task
@@ -124,6 +126,8 @@ class Driver:
                 plan = plan_of_saved(objective, task.saved, journal)
             elif isinstance(objective.loss, RehearsalLoss) and objective.loss.anchor.share:
                 plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
+            elif task.is_fitted_by_relevance:
+                plan = plan_of_relevance(objective, seed, journal, task.is_fitted_by_members)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None
                 plan = plan_of_members(objective, seed, journal, self._styles, spread)
@@ -221,7 +225,8 @@ class Driver:
             return fitted
         held_out = plan.held_out or task.trial
         lineage = Lineage() if held_out else self._lineage
-        return replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
+        fitted = replace(fitted, calibration=calibration_of(fitted, plan, lineage, held_out))
+        return fitted if task.saved else lifted(fitted)  # a saved lattice has its lift
 
     def _with_memory(self, fitted: Fitted, plan: Plan) -> Fitted:
         task = self.task
