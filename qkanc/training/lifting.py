@@ -28,7 +28,10 @@ def lifted(fitted: Fitted) -> Fitted:
         rises[points] = found.lift.size[output]
     lattice = replace(fitted.lattice, low=fitted.lattice.low + wiring.to_coordinates(rises))
     memory = replace(memory, offsets=(memory.offsets - rises).astype(np.float32))
-    return replace(fitted, lattice=lattice, memory=memory)
+    sizes = ", ".join(f"{each:+.3g}" for each in found.lift.size)
+    note = f"the fit is moved by {sizes}, so that its level holds on new rows rather than its own"
+    outcome = replace(fitted.outcome, notes=(*fitted.outcome.notes, note))
+    return replace(fitted, lattice=lattice, memory=memory, outcome=outcome)
 
 
 def _carriers(fitted: Fitted) -> dict[int, np.ndarray]:
