@@ -1,8 +1,8 @@
 """Circuit search from Python."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,8 @@ from qkanc.language.spec import Spec
 if TYPE_CHECKING:
     from qkanc.circuits.comparison import Contest
 
+_SETTINGS = [each.name for each in fields(Search) if each.name not in ("target", "seed")]
+
 
 def search(
     path: PathLike | None = None,
@@ -33,7 +35,16 @@ def search(
     params: Mapping[str, object] | None = None,
     seed: int | None = None,
     target: Any = None,
-    **settings: Any,
+    gates: Sequence[str] | str | None = None,
+    coupling: Any = None,
+    layout: Sequence[int] | str | None = None,
+    objective: str | None = None,
+    max_gates: int | None = None,
+    fidelity: float | None = None,
+    tolerance: float | None = None,
+    noise: str | None = None,
+    agent: str | None = None,
+    effort: float | None = None,
 ) -> "SearchResult":
     """Carry out the `search` block of a file or of its `source`, or search for a `target`.
 
@@ -43,6 +54,8 @@ def search(
 
     A target that is not reached is no error: see the result's `reached` and `fidelity`.
     """
+    given = locals()
+    settings = {name: given[name] for name in _SETTINGS if given[name] is not None}
     if target is None and not settings:
         return run_search_block(search_block(read_spec(path, source, params)), seed)
     if target is None or (path, source, params) != (None, None, None):
