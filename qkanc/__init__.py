@@ -12,6 +12,8 @@ _HOMES = {
     "update": "qkanc.api.retraining",
     "merge": "qkanc.api.retraining",
     "search": "qkanc.api.searching",
+    "train_guide": "qkanc.api.guides",
+    "load_guide": "qkanc.api.guides",
     "find_formula": "qkanc.api.formulas",
     "DriftWarning": "qkanc.base.errors",
     "InputError": "qkanc.base.errors",
@@ -35,14 +37,17 @@ __all__ = [
     "compile",
     "find_formula",
     "load",
+    "load_guide",
     "merge",
     "search",
+    "train_guide",
     "update",
 ]
 
 if TYPE_CHECKING:
     from qkanc.api.compiling import compile
     from qkanc.api.formulas import find_formula
+    from qkanc.api.guides import load_guide, train_guide
     from qkanc.api.models import Model, Problem, load
     from qkanc.api.retraining import merge, update
     from qkanc.api.searching import search

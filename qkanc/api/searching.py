@@ -50,9 +50,12 @@ def search(
         raise InputError("give a file, `source=`, or `target=` with its settings", hint=hint)
     state = None if isinstance(target, str) else target_from(target)
     settings = {"target": "bell" if state else target, **settings}  # `state` will replace it
+    return run_search_block(block_of(settings), seed, state)
+
+
+def block_of(settings: Mapping[str, Any]) -> Search:
     lines = (f"{name} = {_written(each)}" for name, each in settings.items() if each is not None)
-    block = search_block(read_spec(None, "\n".join(["search {", *lines, "}"])))
-    return run_search_block(block, seed, state)
+    return search_block(read_spec(None, "\n".join(["search {", *lines, "}"])))
 
 
 def _written(setting: Any) -> str:

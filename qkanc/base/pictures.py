@@ -15,11 +15,18 @@ def new_figure(width: float, height: float) -> Any:
     return require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
-def save_figure(figure: Any, path: PathLike) -> None:
-    """Save a figure in the format that the file's extension names."""
+def check_picture(path: PathLike) -> str:
+    """The format that the file's extension names, if such a picture can be drawn."""
+    require("matplotlib", "plot")
     if (kind := Path(path).suffix[1:].lower()) not in _FORMATS:
         hint = f"end its name with one of .{', .'.join(_FORMATS)}"
         raise InputError("this is not the name of a picture", Place(str(path)), hint)
+    return kind
+
+
+def save_figure(figure: Any, path: PathLike) -> None:
+    """Save a figure in the format that the file's extension names."""
+    kind = check_picture(path)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     with replacing(path) as file:

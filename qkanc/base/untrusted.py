@@ -1,7 +1,23 @@
 """Checks on plain data that was read from a file."""
 
 import sys
+import zipfile
+import zlib
 from typing import Any
+
+# What reading a damaged archive, and checking its contents, can raise.
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 def expect(condition: object, what: str) -> None:

@@ -10,6 +10,8 @@ from qkanc.base.errors import InputError, Located, Place
 from qkanc.base.seeds import derive
 from qkanc.circuits.construction import construct, fit_angles, round_a_fit
 from qkanc.circuits.core.circuit import Gate
+from qkanc.circuits.guides import guide_file
+from qkanc.circuits.guides.guide import Guide
 from qkanc.circuits.learning.episodes import Game, Learning, train
 from qkanc.circuits.learning.network import DEFAULT_CURVE, Design, Kan, QNetwork, design_of
 from qkanc.circuits.rotations.game import SkeletonGame
@@ -22,7 +24,7 @@ from qkanc.circuits.stabilisers.plain import PlainSearch
 from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.stabilisers.untangling import Untangler
 from qkanc.circuits.task.findings import GIVEN, Findings
-from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive
+from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive, Saved
 
 _SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
 _POLISHED_UP_TO = 8  # qubits, for the slower beam that also weighs depth, noise and one-qubit gates
@@ -53,6 +55,8 @@ class AgentRun:
         """Run the agent, or the default sequence of methods. `design` replaces its network."""
         if agent is None:
             self._default()
+        elif isinstance(agent.value, Saved):
+            self._default(self._saved(agent.value, agent.place))
         elif isinstance(agent.value, Exhaustive):
             self._check_fits(agent.place)
             self._exhaustive(agent.value, agent.place)
@@ -79,7 +83,16 @@ class AgentRun:
             message = "this agent counts two-qubit gates, and cannot put their depth first"
             raise InputError(message, place, "leave `agent` or `objective` out")
 
-    def _default(self) -> None:
+    def _saved(self, agent: Saved, place: Place) -> Guide:
+        guide = guide_file.load(agent.path)
+        if self.problem.tableau is None:
+            message = "a saved guide serves stabiliser states, and this target is not one"
+            raise InputError(message, place, "leave `agent` out")
+        if self.problem.device.is_complete:
+            self.findings.note("The guide was not used: it serves maps that lack some pairs.")
+        return guide
+
+    def _default(self, guide: Guide | None = None) -> None:
         """Run plain search, and then learning where plain search may have left something."""
         findings, problem = self.findings, self.problem
         given = problem.target.operations
@@ -88,7 +101,7 @@ class AgentRun:
         if findings.best.reached and not findings.best.circuit.gates:
             return
         if problem.tableau:
-            self._untangle()
+            self._untangle(guide)
         if not problem.target.has_amplitudes:
             return
         if problem.has_rotations:
@@ -97,7 +110,7 @@ class AgentRun:
             findings.ran_out("Exhaustive search")
             self._ddqn(Ddqn(moves="gates"), None, None)
 
-    def _untangle(self) -> None:
+    def _untangle(self, guide: Guide | None) -> None:
         findings, problem = self.findings, self.problem
         plain = PlainSearch(findings, self.cliffords, self.random)
         if problem.qubits <= _POLISHED_UP_TO:
@@ -107,6 +120,11 @@ class AgentRun:
             if best.reached and is_least and not problem.by_depth:
                 return
         plain.run(self._known)
+        is_least = findings.best.circuit.cx == plain.planner.fewest and not problem.by_depth
+        # Unasked, the guide runs only where the beam on the map is the best that plain search has.
+        is_wanted = guide or (problem.qubits > _POLISHED_UP_TO and not plain.planner.is_css)
+        if is_wanted and not (problem.device.is_complete or is_least):
+            plain.follow(guide or guide_file.load())
         if findings.best.reached:
             return
         if problem.qubits > MAX_QUBITS:

@@ -66,6 +66,9 @@ class GridMap(CouplingMap):
     rows: int = option(doc="how many rows", low=1)
     columns: int = option(doc="the qubits in a row", low=1)
 
+    def __str__(self) -> str:
+        return f"grid({self.rows}, {self.columns})"
+
     @property
     def size(self) -> int:
         return self.rows * self.columns
@@ -291,6 +294,14 @@ class Exhaustive(Agent):
 
 
 @dataclass(frozen=True)
+class Saved(Agent):
+    """The default agent, with a guide from `qkanc guide` in place of qkanc's own."""
+
+    name = "saved"
+    path: Path = option(doc="the guide's .qkm file")
+
+
+@dataclass(frozen=True)
 class Search(Builtin):
     """Look for a circuit that prepares a state from |0…0⟩."""
 
@@ -339,5 +350,5 @@ class Search(Builtin):
 BUILTINS = (
     *(Search, Bell, Ghz, W, ClusterState, GraphState, Stabilisers, State, Qasm, Ground),
     *(LineMap, GridMap, HeavyHex),
-    *(BitFlip, PhaseFlip, Depolarizing, Mlp, Ddqn, Exhaustive),
+    *(BitFlip, PhaseFlip, Depolarizing, Mlp, Ddqn, Exhaustive, Saved),
 )

@@ -3,7 +3,6 @@
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from io import BytesIO
@@ -15,7 +14,7 @@ from qkanc.base.builtin import Builtin
 from qkanc.base.deferred import Deferred
 from qkanc.base.errors import InputError, Place
 from qkanc.base.files import PathLike, replacing
-from qkanc.base.untrusted import expect, is_number
+from qkanc.base.untrusted import DAMAGE, expect, is_number
 from qkanc.intervals.calibration_json import calibration_from_json, calibration_to_json
 from qkanc.language.scope import Scope
 from qkanc.model.choice import Choice
@@ -31,18 +30,6 @@ from qkanc.network.lattice import Lattice
 from qkanc.network.network_json import network_from_json, network_to_json
 
 _MOST_BYTES = 2 << 30
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
 
 
 def save(fitted: Fitted, path: PathLike) -> None:
@@ -114,13 +101,16 @@ def load(path: PathLike, builtins: Sequence[type[Builtin]]) -> Fitted:
         with zipfile.ZipFile(path) as archive:
             expect(sum(each.file_size for each in archive.infolist()) <= _MOST_BYTES, "over 2 GB")
             members = {each.filename: archive.read(each) for each in archive.infolist()}
+        if "guide.json" in members:
+            hint = "use it with `agent = saved(...)`, or draw it with `qkanc guide --from`"
+            raise InputError("this is a guide for circuit search, not a model", place, hint)
         expect("model.json" in members, "it has no model.json")
         description = json.loads(members["model.json"])
         if (version := description["format"]) in range(1, FORMAT + 1):
             expect(members.get("sha256") == _digest(members), "it was changed after it was saved")
             return _read(migrated(description, members), members, builtins)
         expect(type(version) is int and version > FORMAT, "its format is unknown")
-    except (OSError, *_DAMAGE) as error:
+    except (OSError, *DAMAGE) as error:
         if isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError):
             hint = "name a .qkm file that `qkanc run` saved"
             raise InputError(f"cannot read this model: {error.strerror}", place, hint) from error

@@ -25,10 +25,11 @@ from qkanc.circuits.single_gates.meeting import exhaust
 from qkanc.circuits.stabilisers.css import css_axes
 from qkanc.circuits.stabilisers.elimination import eliminated
 from qkanc.circuits.stabilisers.given import route_of
-from qkanc.circuits.stabilisers.map_beam import MapBeam, after
+from qkanc.circuits.stabilisers.map_beam import MapBeam
 from qkanc.circuits.stabilisers.rewiring import Rewiring
 from qkanc.circuits.stabilisers.routes import lone_pauli, moved, packed, syndromes_of
 from qkanc.circuits.stabilisers.scoring import Scorer, sweeps_over
+from qkanc.circuits.stabilisers.sweeps import SIGNS
 from qkanc.circuits.task.interchange import qiskit_circuit, target_from
 from qkanc.circuits.task.problem import resolve
 from qkanc.circuits.vocabulary import GridMap, HeavyHex
@@ -98,9 +99,11 @@ def test_the_sweeps_know_the_entropies_after_each_move(qubits):
     state = np.ascontiguousarray(packed(syndromes_of(problem.tableau), qubits).T)[None]
     table = random.integers(1000, size=(len(sweeps.sizes), qubits))
     chosen = random.permutation(len(moves))[:60]
-    entropies = sweeps.entropies(after(state.repeat(60, axis=0), moves[chosen]))
+    after = (moved(syndromes_of(problem.tableau), [move]) for move in moves[chosen].tolist())
+    entropies = sweeps.entropies(np.array([packed(each, qubits).T for each in after]))
     totals = table[np.arange(len(table)), entropies].sum(axis=1)
-    np.testing.assert_array_equal(sweeps.outlook(state, table)[0, chosen], totals)
+    prices = np.zeros((*table.shape, SIGNS), int)
+    np.testing.assert_array_equal(sweeps.outlook(state, table, prices)[0, chosen], totals)
     for cut in random.integers(len(table), size=10):
         basis = []
         for vector in np.array(problem.tableau.columns, object)[sweeps.sides[cut].repeat(2)]:

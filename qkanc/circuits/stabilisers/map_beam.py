@@ -4,15 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qkanc.circuits.numba_cache import jitted
 from qkanc.circuits.stabilisers.elimination import eliminated
 from qkanc.circuits.stabilisers.routes import X, Z, as_route, moved, packed
 from qkanc.circuits.stabilisers.scoring import Scorer
 from qkanc.circuits.stabilisers.sweeps import KINDS, Sweeps
 
-_UNIT = 2.0**40  # a cost of 1, in the integers that the beam adds up
-_SALT = 1 << 28  # so small a random part tells states of equal cost apart, and barely moves them
+# The beam adds up integers. Their low bits are random for each cut and entropy, so a total's low
+# bits are a key to all of a state's entropies, and barely move its cost.
+_KEY_BITS, _UNIT = 34, 2.0**46
+_KEY = (1 << _KEY_BITS) - 1
+_SEEN_BITS = 22  # the most, of a key's place in the table of those seen
 _LOOKED_AT = 12  # times the states wanted, since many moves lead to the same state
-_PATIENCE = 12  # moves with no lower cost, after which elimination takes over
+_RESCUE, _PATIENCE = 5, 14  # steps with no lower cost, before a rescue and before elimination
+_WIDEST_RESCUE = 1024
 TIE = 0.002  # a `haste` that chooses the shallower of routes that are otherwise alike
 
 
@@ -23,9 +28,11 @@ class MapBeam:
         self, sweeps: Sweeps, scorer: Scorer, random: np.random.Generator, is_css: bool = False
     ) -> None:
         self.sweeps, self.scorer, self.work = sweeps, scorer, 0
-        costs = scorer.costs(sweeps)
-        self._table = (costs * _UNIT).astype(np.int64) + random.integers(_SALT, size=costs.shape)
-        self._table[:, 0] = 0
+        self._table, self._prices = (
+            np.rint(each * (_UNIT / (_KEY + 1))).astype(np.int64) << _KEY_BITS
+            for each in scorer.costs(sweeps)
+        )
+        self._table[:, 1:] += random.integers(_KEY, size=self._table[:, 1:].shape)
         pairs, kinds = np.divmod(np.arange(KINDS * len(sweeps.pairs)), KINDS)
         first, second = sweeps.pairs[pairs].T
         self.moves = np.column_stack([first, kinds // 3 + 1, second, kinds % 3 + 1])
@@ -41,64 +48,109 @@ class MapBeam:
         Elimination finishes it if the beam stalls, or its work passes `limit`.
         """
         sweeps, qubits = self.sweeps, self.sweeps.device.qubits
+        seen = np.zeros(1 << min((16 * width * qubits**2).bit_length(), _SEEN_BITS), np.int64)
         states = np.ascontiguousarray(packed(state, qubits).T)[None]
-        clocks, kinds = np.zeros((1, qubits), np.int64), len(self.moves) // len(sweeps.pairs)
-        lowest = int(self._table[np.arange(len(self._table)), sweeps.entropies(states)[0]].sum())
-        seen, history = {lowest}, list[tuple[np.ndarray, np.ndarray]]()
-        best = 0, 0  # the length of the route to the lowest cost, and its place in the beam
-        while lowest and len(history) < best[0] + _PATIENCE and self.work < limit:
-            self.work += len(states) * sweeps.work + 150_000
-            totals = sweeps.outlook(states, self._table)
-            if totals.shape[1] > len(self._kept):
-                totals = totals.take(self._kept, axis=1)
-            ends = clocks[:, sweeps.pairs]
-            waits = clocks.sum(axis=1)[:, None] + np.abs(ends[..., 0] - ends[..., 1])
-            ranks = totals + (waits * (haste * _UNIT)).astype(np.int64).repeat(kinds, axis=1)
-            if not totals.all():
-                ranks[totals != 0] = np.iinfo(np.int64).max
-            chosen = _fresh(totals.ravel(), ranks.ravel(), seen, width * self.scorer.shortlist)
+        beam = lowest = states, np.zeros((1, qubits), np.int64)  # and each qubit's depth
+        history: list[np.ndarray] = []
+        cost, length, place, idle = np.inf, 0, 0, 0  # of the lowest state, and the steps since
+        is_done = not sweeps.entropies(states).any()
+        while not is_done and idle < _PATIENCE and self.work < limit:
+            room, is_rescue = width, idle == _RESCUE
+            if is_rescue:
+                # The way on may be a move that changes no entropy, so try every move once.
+                beam, history, seen[:] = lowest, history[:length], 0
+                history[-1:], place = [each[place : place + 1] for each in history[-1:]], 0
+                room = int(min((limit - self.work) / sweeps.work / 4, _WIDEST_RESCUE)) + 1
+            totals, chosen = self._outlook(beam, room, haste)
+            beam, chosen = _advanced(
+                beam, totals, chosen, self.moves, seen, min(room, len(chosen)), is_rescue
+            )
+            history.append(chosen)
+            costs, idle = totals.ravel()[chosen], idle + 1
             if not len(chosen):
-                break
-            parents, moves = np.divmod(chosen, len(self.moves))
-            states, costs = after(states[parents], self.moves[moves]), totals.ravel()[chosen]
-            if len(chosen) > width and costs[0]:
-                late = (ranks.ravel()[chosen] - costs) / _UNIT
-                better = self.scorer.rescored(sweeps, states, costs / _UNIT) + late
-                kept = np.argsort(better, kind="stable")[:width]
-                states, costs, parents, moves = (a[kept] for a in (states, costs, parents, moves))
-            clocks, rows = clocks[parents], np.arange(len(moves))[:, None]
-            touched = self.moves[moves, ::2]
-            clocks[rows, touched] = clocks[rows, touched].max(axis=1, keepdims=True) + 1
-            seen.update(costs.tolist())
-            history.append((parents, moves))
-            if costs.min() < lowest:
-                lowest, best = int(costs.min()), (len(history), int(costs.argmin()))
-        taken, place = [], best[1]
-        for parents, moves in reversed(history[: best[0]]):
-            taken.append(self.moves[moves[place]].tolist())
-            place = parents[place]
-        rest = eliminated(moved(state, taken[::-1]), sweeps.device)
-        return None if rest is None else np.vstack([as_route(taken[::-1]), rest])
+                idle = _RESCUE if idle <= _RESCUE else _PATIENCE
+                continue
+            is_done = not costs[0] & _KEY and not sweeps.entropies(beam[0][:1]).any()
+            if costs[best := 0 if is_done else int(costs.argmin())] < cost or is_done:
+                cost, length, place, idle = costs[best], len(history), best, 0
+                lowest = beam[0][best : best + 1], beam[1][best : best + 1]
+        taken: list[list[int]] = []
+        for chosen in reversed(history[:length]):
+            place, move = divmod(chosen[place], len(self.moves))
+            taken.insert(0, self.moves[move].tolist())
+        rest = as_route([]) if is_done else eliminated(moved(state, taken), sweeps.device)
+        return None if rest is None else np.vstack([as_route(taken), rest])
+
+    def _outlook(self, beam: tuple, width: int, haste: float) -> tuple[np.ndarray, np.ndarray]:
+        """The total after each move from each state, and the places of the best few, in order."""
+        self.work += len(beam[0]) * self.sweeps.work + 50_000
+        totals = self.sweeps.outlook(beam[0], self._table, self._prices)
+        if totals.shape[1] > len(self._kept):
+            totals = totals.take(self._kept, axis=1)
+        ranks = _ranks(totals, beam[1], self.moves, haste)
+        most = min(_LOOKED_AT * width + 32, len(ranks) - 1)
+        chosen = np.flatnonzero(ranks <= np.partition(ranks, most)[most])
+        return totals, chosen[np.argsort(ranks[chosen], kind="stable")]
 
 
-def _fresh(totals: np.ndarray, ranks: np.ndarray, seen: set[int], count: int) -> np.ndarray:
-    """The indices of the lowest ranks, one for each total that has not been seen."""
-    most = _LOOKED_AT * count + 32
-    best = np.argpartition(ranks, most)[:most] if most < len(ranks) else np.arange(len(ranks))
-    best = best[np.lexsort((best, ranks[best]))]
-    best = best[np.sort(np.unique(totals[best], return_index=True)[1])]
-    return best[[total not in seen for total in totals[best].tolist()]][:count]
+@jitted
+def _ranks(totals: np.ndarray, clocks: np.ndarray, moves: np.ndarray, haste: float) -> np.ndarray:
+    """Each move's cost with that of the waits so far. One that seems to finish comes first."""
+    ranks = np.empty(totals.size)
+    for state in range(len(totals)):
+        waited = 0
+        for clock in clocks[state]:
+            waited += clock
+        for move in range(len(moves)):
+            waits = waited + abs(clocks[state, moves[move, 0]] - clocks[state, moves[move, 2]])
+            total = totals[state, move]
+            cost = total / _UNIT if total & _KEY else -1e6
+            ranks[state * len(moves) + move] = cost + haste * waits
+    return ranks
 
 
-def after(states: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Make one move on each of `states[state, word, column]`, in place."""
-    rows, (a, p, b, q) = np.arange(len(states)), moves.T
+@jitted
+def _advanced(
+    beam: tuple,
+    totals: np.ndarray,
+    chosen: np.ndarray,
+    moves: np.ndarray,
+    seen: np.ndarray,
+    width: int,
+    repeats: bool,
+) -> tuple:
+    """The beam after the first of the chosen moves that lead to unseen entropies, and those moves.
 
-    def syndromes(qubits: np.ndarray, paulis: np.ndarray) -> np.ndarray:
-        x, z = states[rows, :, 2 * qubits], states[rows, :, 2 * qubits + 1]
-        return x * (paulis & 1)[:, None] ^ z * (paulis >> 1)[:, None]
-
-    for qubits, paulis, other in (a, p, syndromes(b, q)), (b, q, syndromes(a, p)):
-        states[rows, :, 2 * qubits] ^= other * (paulis >> 1)[:, None]
-        states[rows, :, 2 * qubits + 1] ^= other * (paulis & 1)[:, None]
-    return states
+    With `repeats`, entropies that were seen will do.
+    """
+    states, clocks = beam
+    (_, words, columns), count = states.shape, 0
+    new_states, taken = np.empty((width, words, columns), np.int64), np.empty(width, np.int64)
+    new_clocks = np.empty((width, columns // 2), np.int64)
+    for index in chosen:
+        parent, move = divmod(index, len(moves))
+        a, p, b, q = moves[move, 0], moves[move, 1], moves[move, 2], moves[move, 3]
+        key = totals[parent, move] & _KEY
+        if seen[key & len(seen) - 1] == key and key and not repeats:
+            continue
+        acts_on_a = acts_on_b = 0
+        for word in range(words):
+            old, new = states[parent, word], new_states[count, word]
+            for column in range(columns):
+                new[column] = old[column]
+            of_p = old[2 * a] * (p & 1) ^ old[2 * a + 1] * (p >> 1)
+            of_q = old[2 * b] * (q & 1) ^ old[2 * b + 1] * (q >> 1)
+            for qubit, pauli, other in (a, p, of_q), (b, q, of_p):
+                new[2 * qubit] ^= other * (pauli >> 1)
+                new[2 * qubit + 1] ^= other * (pauli & 1)
+            acts_on_a, acts_on_b = acts_on_a | of_p, acts_on_b | of_q
+        if not (acts_on_a and acts_on_b):  # a qubit is free along its Pauli
+            continue
+        for qubit in range(columns // 2):
+            new_clocks[count, qubit] = clocks[parent, qubit]
+        new_clocks[count, a] = new_clocks[count, b] = max(clocks[parent, a], clocks[parent, b]) + 1
+        seen[key & len(seen) - 1], taken[count] = key, index
+        count += 1
+        if count == width:
+            break
+    return (new_states[:count], new_clocks[:count]), taken[:count]

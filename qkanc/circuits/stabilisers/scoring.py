@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from qkanc.circuits.stabilisers.sweeps import Sweeps
+from qkanc.circuits.stabilisers.sweeps import SIGNS, Sweeps
 from qkanc.circuits.task.cuts import cut_weights
 from qkanc.circuits.task.device import Device
 
@@ -47,18 +47,16 @@ class Scorer:
     """Plain scoring, with no learning: entropy, weighted most where few couplings cross a cut.
 
     A cost is a guess at the two-qubit gates that are left. It is a sum over cuts, so the beam has
-    it for every move at once. A scorer whose `shortlist` is above 1 is then shown that many times
-    the beam's width of the cheapest states, and its `rescored` chooses among them.
+    it for every move at once.
     """
 
     method = "entropy-guided beam"
-    shortlist = 1
 
-    def costs(self, sweeps: Sweeps) -> np.ndarray:
-        """By cut, the cost of each entropy from 0 to `sweeps.sizes.max() + 1`. That of 0 is 0."""
+    def costs(self, sweeps: Sweeps) -> tuple[np.ndarray, np.ndarray]:
+        """By cut and by entropy up to `sweeps.sizes.max() + 1`: its cost, and each sign's price.
+
+        An entropy of 0 costs nothing.
+        """
         weights = cut_weights(sweeps.sizes, sweeps.crossings, len(sweeps.pairs))
-        return weights[:, None] * np.arange(sweeps.sizes.max() + 2)
-
-    def rescored(self, sweeps: Sweeps, states: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        """Better costs for these states, given their sums over cuts."""
-        return costs
+        costs = weights[:, None] * np.arange(sweeps.sizes.max() + 2)
+        return costs, np.zeros((*costs.shape, SIGNS))

@@ -17,25 +17,33 @@ from qkanc.circuits.numba_cache import jitted
 from qkanc.circuits.task.device import Device
 
 KINDS = 9  # of move on a pair: 3 × (P − 1) + Q − 1
+# The signs at a cut. A move across it shows one of the first five: which of its Paulis are
+# detected, or that it removes entropy. Each pair across it has 0 to 2 independent undetected Paulis
+# on its inner and on its outer qubit, and is reducible if some move on it removes entropy.
+NEITHER, INNER, OUTER, ADDS, REMOVES, LOOSE_INNER, LOOSE_OUTER, REDUCIBLE = range(SIGNS := 8)
 
 
-def _changes() -> np.ndarray:
-    """Bit masks of the kinds that add entropy and, 16 bits higher, of those that remove it.
+def _signs() -> np.ndarray:
+    """For a pair across a cut: the sign that each kind of move shows, then the pair's own three.
 
     The index is: whether the pair's second qubit is the inner one, the Paulis detected on the inner
     and on the outer qubit, and the inner qubit's part of the twins of the outer X and Z.
     """
     flipped, inner, outer, of_x, of_z = np.indices((2, 8, 8, 4, 4)).reshape(5, -1)
-    masks = np.zeros(len(inner), np.int64)
+    signs = np.zeros((len(inner), 16), np.uint8)
     for p, q in product((1, 2, 3), repeat=2):
-        detected = (inner >> p - 1 & 1) + (outer >> q - 1 & 1)
+        detected = (inner >> p - 1 & 1) + 2 * (outer >> q - 1 & 1)
         twin = of_x * (q & 1) ^ of_z * (q >> 1)
         removes = (detected == 0) & (twin != 0) & (twin != p)
-        masks |= (detected == 2) + (removes << 16) << np.where(flipped, 3 * q + p, 3 * p + q) - 4
-    return masks
+        kinds = np.where(flipped, 3 * q + p, 3 * p + q) - 4
+        signs[np.arange(len(inner)), kinds] = np.where(removes, REMOVES, detected)
+    for side, detected in enumerate((inner, outer)):
+        signs[:, KINDS + side] = 2 - (detected > 0) - (detected == 7)
+    signs[:, KINDS + 2] = (signs[:, :KINDS] == REMOVES).any(axis=1)
+    return signs
 
 
-_CHANGES = _changes()
+_SIGNS = _signs()
 
 
 class Sweeps:
@@ -73,23 +81,27 @@ class Sweeps:
         eliminating = int(self._lengths.sum()) * (40 + qubits * (1 + words))
         return eliminating + 12 * len(self._across) + 10 * KINDS * len(self.pairs) + 500
 
-    def outlook(self, states: np.ndarray, table: np.ndarray) -> np.ndarray:
+    def outlook(self, states: np.ndarray, table: np.ndarray, prices: np.ndarray) -> np.ndarray:
         """By state and move, the sum over cuts of `table[cut, entropy]` after the move.
 
-        `states[state, word, column]` holds syndromes. A move is 9 × its pair + its kind.
+        Each sign before the move adds its `prices[cut, entropy, sign]`. `states[state, word,
+        column]` holds syndromes. A move is 9 × its pair + its kind.
         """
-        return self._swept(states, table, self._starts)[1]
+        return self._swept(states, table, prices, self._starts)[1]
 
     def entropies(self, states: np.ndarray) -> np.ndarray:
         """By state and cut, the entropy in bits."""
-        nothing = np.zeros((len(self.sizes), self.sizes.max(initial=0) + 2), np.int64)
-        return self._swept(states, nothing, 0 * self._starts)[0]
+        shape = len(self.sizes), self.sizes.max(initial=0) + 2
+        table, prices = np.zeros(shape, np.int64), np.zeros((*shape, SIGNS), np.int64)
+        return self._swept(states, table, prices, 0 * self._starts)[0]
 
-    def _swept(self, states: np.ndarray, table: np.ndarray, starts: np.ndarray) -> tuple:
+    def _swept(
+        self, states: np.ndarray, table: np.ndarray, prices: np.ndarray, starts: np.ndarray
+    ) -> tuple:
         entropies = np.empty((len(states), len(self.sizes)), np.uint8)
         totals = np.zeros((len(states), KINDS * len(self.pairs)), np.int64)
         plan = self.orders, self._lengths, self._cuts, starts, self._across
-        _sweep(states, plan, table, _CHANGES, entropies, totals)
+        _sweep(states, plan, table, prices, _SIGNS, entropies, totals)
         return entropies, totals
 
 
@@ -98,7 +110,8 @@ def _sweep(
     states: np.ndarray,
     plan: tuple,
     table: np.ndarray,
-    changes: np.ndarray,
+    prices: np.ndarray,
+    signs: np.ndarray,
     entropies: np.ndarray,
     totals: np.ndarray,
 ) -> None:
@@ -108,6 +121,7 @@ def _sweep(
     unused, detected = np.empty(words, np.int64), np.empty(columns // 2, np.int64)
     # Where each column has its pivot. The bit is 0 for a column that depends on earlier ones.
     pivot_word, pivot_bit = np.zeros(columns, np.uint32), np.zeros(columns, np.int64)
+    changes = np.empty(SIGNS, np.int64)
     for state in range(len(states)):
         total = 0
         for sweep in range(len(orders)):
@@ -148,7 +162,10 @@ def _sweep(
                 if cut < 0:
                     continue
                 entropies[state, cut], now = entropy, table[cut, entropy]
-                up, down = table[cut, entropy + 1] - now, table[cut, max(entropy - 1, 0)] - now
+                for sign in range(SIGNS):
+                    changes[sign] = prices[cut, entropy, sign]
+                changes[ADDS] += table[cut, entropy + 1] - now
+                changes[REMOVES] += table[cut, max(entropy - 1, 0)] - now
                 total += now
                 for entry in range(starts[cut], starts[cut + 1]):
                     row = np.uint32(entry)
@@ -166,10 +183,10 @@ def _sweep(
                         holder, mask = pivot_word[own], pivot_bit[own]
                         twins = 4 * (work[holder, x] & mask != 0) + (work[holder, z] & mask != 0)
                         index += twins << part
-                    kinds = changes[np.uint32(index)]
-                    if kinds:
-                        for kind in range(KINDS):
-                            change = up & -(kinds >> kind & 1) | down & -(kinds >> kind + 16 & 1)
-                            totals[state, np.uint32(across[row, 2] + kind)] += change
+                    own, first = np.uint32(index), across[row, 2]
+                    for kind in range(KINDS):
+                        totals[state, np.uint32(first + kind)] += changes[signs[own, kind]]
+                    for sign in range(3):
+                        total += changes[LOOSE_INNER + sign] * signs[own, KINDS + sign]
         for move in range(totals.shape[1]):
             totals[state, move] += total

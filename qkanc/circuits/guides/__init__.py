@@ -1,0 +1,1 @@
+"""Networks that are trained once, saved, and guide the beam on any map and for any target."""
