@@ -177,7 +177,7 @@ def placed(
     if device.is_complete:
         return Placed(tuple(range(target.qubits)))
     is_entangled = target.tableau and not target.tableau.lone_stabilisers()
-    if is_entangled and not (target.spectrum or search.noise or search.agent):
+    if is_entangled and not (target.spectrum or search.noise or search.has_other_agent):
         return _Scout(search, target, device, random).run()
     if not target.has_amplitudes:
         return Placed(tuple(range(target.qubits)))

@@ -346,6 +346,11 @@ class Search(Builtin):
         if self.gates is not None and not self.gates.value:
             raise InputError("there are no gates", self.gates.place, "write `gates = [cx, h]`")
 
+    @property
+    def has_other_agent(self) -> bool:
+        """Whether the agent is not the default one, with any guide."""
+        return self.agent is not None and not isinstance(self.agent.value, Saved)
+
 
 BUILTINS = (
     *(Search, Bell, Ghz, W, ClusterState, GraphState, Stabilisers, State, Qasm, Ground),

@@ -115,6 +115,12 @@ def test_the_default_agent_credits_the_guide_only_with_a_better_circuit(monkeypa
     assert guided.circuit.cx < plain.circuit.cx
 
 
+def test_a_saved_guide_keeps_the_default_agents_layout_and_spare_qubits():
+    qkanc.load_guide().save("own.qkm")
+    settings = target(random_generators(9)), "coupling = grid(3, 4); layout = auto; effort = 0.01"
+    assert search(*settings, 'agent = saved("own.qkm")').qasm == search(*settings).qasm
+
+
 @pytest.mark.parametrize("network", DESIGNS)
 def test_the_command_saves_the_guide_that_python_trains(network, capsys):
     words = f"guide line(5) --searches 20 --seed 3 --network {network} -o a.qkm --json".split()

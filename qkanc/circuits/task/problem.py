@@ -156,7 +156,7 @@ def _sites(
 ) -> tuple[int, ...]:
     """The layout, then the spare qubits that join it up, and any others that may save gates."""
     sites = (*layout, *device.bridges(layout))
-    if target.tableau and not (target.spectrum or search.noise or search.agent):
+    if target.tableau and not (target.spectrum or search.noise or search.has_other_agent):
         # Amplitudes serve the gate sets that the tableau's methods cannot, so keep them.
         wider = (*sites, *device.shortcuts(sites))
         return wider if len(wider) <= MAX_QUBITS or len(sites) > MAX_QUBITS else sites
