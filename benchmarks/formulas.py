@@ -117,7 +117,7 @@ def pykan(law, x, y):
         model = KAN([len(x), 5, 1], grid=3, k=3, seed=0)
         model.fit(rows, opt="LBFGS", steps=20, lamb=0.001)
         model = model.prune()
-        model.fit(rows, opt="LBFGS", steps=10)
+        model.fit(rows, opt="LBFGS", steps=10, update_grid=False)
         model(inputs[:200])  # the rows on which curves are named
         model.auto_symbolic(lib=_PYKAN_CURVES, verbose=0)
         model.fit(rows, opt="LBFGS", steps=10, update_grid=False)
