@@ -24,6 +24,8 @@ _FEWEST_TO_SPLIT = 40
 _MOST_SEARCHED = 3000
 # Where every formula is an approximation, length is weighed as if there were only so many rows.
 _APPROXIMATE_EVIDENCE = 100
+# Some formulas are shorter than a constant. On a few rows, one may save this many bits by chance.
+_CHANCE = 8.0
 _MOST_ON_THE_FRONT = 10
 # An entry of the front lowers the error by at least this factor.
 _STEP = 0.97
@@ -96,7 +98,7 @@ def front_of(
         searched = train[:most_searched]
         search = Search(x[:, searched], y[searched], derive(seed, "formula search"))
         is_finished = search.run(effort)
-        candidates = search.pool.front()
+        candidates = search.pool.front(_CHANCE)
         weights = weights_at(search.knee, evaluate(search.best.formula, x))
 
         def score(candidate: Candidate, weights: np.ndarray) -> _Scored:

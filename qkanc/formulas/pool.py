@@ -60,11 +60,16 @@ class Pool:
         self.found: dict[tuple[Any, ...], Candidate] = {}
         self._optima: set[str] = set()
 
-    def front(self) -> list[Candidate]:
-        """The formulas that are more exact than every shorter one, and than a constant."""
+    def front(self, gain: float = 0.0) -> list[Candidate]:
+        """The formulas that are more exact than every shorter one, and than a constant.
+
+        They must beat the constant by `gain` bits of the residuals.
+        """
         found: list[Candidate] = []
         useful = (
-            own for own in self.found.values() if own.log_error < 0 or not columns_of(own.formula)
+            own
+            for own in self.found.values()
+            if own.spare * own.log_error < -gain or not columns_of(own.formula)
         )
         for each in sorted(useful, key=lambda own: (own.bits, own.log_error)):
             if each.is_defined and (not found or each.log_error < found[-1].log_error):

@@ -82,6 +82,14 @@ def test_pure_noise_gives_a_constant(rows):
     assert float(qkanc.find_formula(columns, "y").expression) == pytest.approx(5, abs=3 / rows**0.5)
 
 
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_chance_fit_of_ten_rows_is_no_formula(seed):
+    random = np.random.default_rng([10, seed])
+    columns = {f"x{k}": random.uniform(1, 3, 10) for k in range(4)}
+    found = qkanc.find_formula(columns | {"y": random.normal(size=10) + 5 * (seed % 2)}, "y")
+    assert found.expression.is_number
+
+
 def test_it_says_when_a_network_does_better():
     columns = table(a, 200)
     columns = {
