@@ -158,12 +158,10 @@ def plan_of_members(
     return replace(plan, held_out=held_out)
 
 
-def plan_of_relevance(
-    objective: Objective, seed: int, journal: Journal, is_updated_by_members: bool = False
-) -> Plan:
-    """Fit one layer on many inputs, and round."""
+def plan_of_relevance(objective: Objective, seed: int, journal: Journal) -> Plan:
+    """Fit one layer on many inputs, and round. Without statistics, a member will update it."""
     plan = plan_of_ensemble(fit := Relevance(objective), seed, journal, "empirical Bayes")
-    styles = styles_for(objective.loss, tuning.ONE_LAYER_STYLES[:is_updated_by_members])
+    styles = styles_for(objective.loss, tuning.ONE_LAYER_STYLES[:1])
     return replace(plan, optimism=fit.optimism, styles=tuple(styles))
 
 

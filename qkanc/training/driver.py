@@ -127,7 +127,7 @@ class Driver:
             elif isinstance(objective.loss, RehearsalLoss) and objective.loss.anchor.share:
                 plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
             elif task.is_fitted_by_relevance:
-                plan = plan_of_relevance(objective, seed, journal, task.is_fitted_by_members)
+                plan = plan_of_relevance(objective, seed, journal)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None
                 plan = plan_of_members(objective, seed, journal, self._styles, spread)

@@ -91,7 +91,8 @@ class Task:
         if self.memory and not self.memory.styles:  # its nodes were not fitted as members
             return False
         wiring = self.network.wiring
-        if self.has_statistics or not suits_members(wiring, self.recipe):
+        goes_on = self.memory and suits_relevance(wiring, self.recipe, 0)
+        if self.has_statistics or not (goes_on or suits_members(wiring, self.recipe)):
             return False
         return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
