@@ -1,7 +1,8 @@
 """How good a model is beside the trivial one, in plain words, on the fairest rows at hand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isclose
 
 import numpy as np
 
@@ -125,14 +126,23 @@ def _of_rows(fitted: Fitted, label: str, scored: Scored) -> Score:
     return Score(name, scored.standing, scored.metrics, measure, trivial, guess, scored)
 
 
+def _are_alike(table: Score, saved: Score) -> bool:
+    """Whether the rows are the same, as those of `update --test` may be, which leave no hash."""
+    pairs = ([each.metrics.get(key) for each in (table, saved)] for key in ("rows", "mse"))
+    return not saved.is_refitted and all(a and b and isclose(a, b) for a, b in pairs)
+
+
 def scores(fitted: Fitted, evidence: Observations | None) -> list[Score]:
     """The table's score and the saved ones, the fairest first."""
     found = []
     if evidence and evidence.judged:
         found.append(_of_rows(fitted, evidence.label, evidence.judged))
     for name, own in reversed(saved_metrics(fitted).items()):
-        if not (found and found[0].scored and found[0].scored.set == name):
-            found.append(_of_saved(fitted, name, own))
+        saved, table = _of_saved(fitted, name, own), found[0] if found else None
+        if table and table.standing == "unknown" and _are_alike(table, saved):
+            found[0] = replace(table, standing=saved.standing)
+        elif not (table and table.scored and table.scored.set == name):
+            found.append(saved)
     known = [each for each in found if each.metrics.get(each.measure) is not None]
     return sorted(known, key=lambda each: _FAIREST_FIRST.index(each.standing))
 
@@ -167,7 +177,7 @@ def headline(units: Units, score: Score) -> str:
     found += f", against {trivial} for {score.guess}."
     is_share = score.measure in ("accuracy", "r2")
     error, other = (1 - each if is_share else each for each in (score.value, score.trivial))
-    if error >= 0.999 * other:
+    if error >= 0.999 * other or own == trivial:
         return f"{found} By this measure it is no better."
     what = "fewer mistakes" if score.measure == "accuracy" else "less error"
     gain = 1 - error / other
