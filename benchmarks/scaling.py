@@ -75,12 +75,16 @@ def costs(name, rows, inputs):
 def growth_rows(names, rows, inputs):
     for name in names:
         first = costs(name, rows, inputs)
-        cells = (f"{s * 1e3:.0f} ms; {m:.1f} MB" for s, m in zip(*first[1:], strict=True))
+        cells = _cells("{:.0f} ms; {:.1f} MB", first[1] * 1e3, first[2])
         yield name, f"{rows:,} × {inputs}", first[0], *cells
         for label, size in ("rows", (10 * rows, inputs)), ("inputs", (rows, 10 * inputs)):
             widths, seconds, peaks = costs(name, *size)
-            ratios = zip(seconds / first[1], peaks / first[2], strict=True)
-            yield "", f"ten times the {label}", widths, *(f"{s:.1f}; {m:.1f}" for s, m in ratios)
+            cells = _cells("{:.1f}; {:.1f}", seconds / first[1], peaks / (first[2] + 1e-9))
+            yield "", f"ten times the {label}", widths, *cells
+
+
+def _cells(form, times, memories):
+    return ["" if np.isnan(t) else form.format(t, m) for t, m in zip(times, memories, strict=True)]
 
 
 def wide_rows(inputs):

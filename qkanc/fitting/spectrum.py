@@ -117,7 +117,11 @@ def _rows_of(loss: MeanLoss) -> tuple[np.ndarray, np.ndarray | None, np.ndarray,
     def of_rows(nodes: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         own = RowOutputs(nodes, rows.targets, rows.weights, loss.scale.importance)
         with np.errstate(over="ignore", invalid="ignore"):  # a wild step is turned down
-            curvatures = np.sum([root**2 for root in loss.per_row.curvature_roots(own)], axis=0)
+            if loss.per_row.gives_probabilities:  # the roots would cost the square of the classes
+                chances = loss.per_row.predictions(nodes)
+                curvatures = chances * (1 - chances) * (rows.weights[:, None] / 2)
+            else:
+                curvatures = np.sum([e**2 for e in loss.per_row.curvature_roots(own)], axis=0)
             return loss.per_row.value(own), loss.per_row.half_gradient(own), curvatures
 
     return rows.channels, None, rows.weights, of_rows

@@ -46,6 +46,7 @@ def suits_relevance(wiring: Wiring, recipe: Recipe, rows: float) -> bool:
         for at, edge in enumerate(edges)
     )
     fits = rows * wiring.size <= tuning.MOST_RELEVANCE_CELLS
+    fits &= outputs <= tuning.MOST_RELEVANCE_OUTPUTS
     return is_plain and fits and not isinstance(recipe.loss, RobustLoss)
 
 

@@ -104,7 +104,8 @@ FEWEST_EPOCH_ROWS, MOST_EPOCH_ROWS, EPOCHS_FADING = 1280, 10_000, 0.45
 # ---- One layer on many inputs ----
 
 # Empirical Bayes keeps each direction's value in each row, which limits rows times points.
-MOST_RELEVANCE_CELLS = 1 << 26
+# It steps the outputs in turn, and each step looks at them all.
+MOST_RELEVANCE_CELLS, MOST_RELEVANCE_OUTPUTS = 1 << 26, 20
 # The mixture: the variance of a curve's smoothest direction, over that which the rows would leave
 # it, and the cost of its first bend.
 PRIOR_SIZES = tuple(10 ** (power / 2) for power in range(-7, 21))

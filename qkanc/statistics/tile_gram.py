@@ -23,6 +23,8 @@ from qkanc.statistics.features import Chebyshev, Features
 _WINDOW, _TILE, _STRIP_ROWS, _VECTOR_ROWS = 4, 16, 128, 8
 # More tiles than this fall out of the cache.
 _MOST_TILES = 1 << 15
+# Beyond these, dense products are as quick.
+_MOST_CURVES, _FEWEST_FEATURES_A_CURVE = 16, 6
 # The two factors of each sum in a tile: for two curves, and for a curve with itself and the target.
 # The target comes after the window's values, and only the first curve's sum of its square is used.
 _CROSS = [(left, right) for left in range(_WINDOW) for right in range(_WINDOW)]
@@ -58,7 +60,8 @@ def _windows(curve: Curve) -> int:
 def tiles_pay(features: Features, outputs: int) -> bool:
     """Whether the features suit tiles, and are so many for each curve that dense products lose."""
     curves = _curves(features)
-    if features.degree > 1 or outputs > 1 or len(features) < _WINDOW * len(curves):
+    most = min(_MOST_CURVES, len(features) / _FEWEST_FEATURES_A_CURVE)
+    if features.degree > 1 or outputs > 1 or len(curves) > most:
         return False
     is_small = sum(map(_windows, curves)) ** 2 <= 2 * _MOST_TILES
     return is_small and all(window_length(e) <= _WINDOW and any(e.constant) for e in curves)

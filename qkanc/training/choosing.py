@@ -38,9 +38,9 @@ _TOLERANCE, _CLEAN_TOLERANCE = 0.004, 0.1
 _LUCKY_ROWS = 16
 # One layer is fitted in earnest if minibatches bring its loss within this share of the least.
 _CLOSE = 0.02
-# They underrate it where under this share of the variance is noise, so then it always is. So is a
-# small one of numbers, if it has statistics or few rows, and one on many inputs with few rows each.
-_QUIET, _MOST_POINTS_ALWAYS_FITTED, _MOST_ROWS_ALWAYS_FITTED, _CROWDED = 0.1, 300, 1500, 10
+# A small one of numbers always is, if it has statistics or few rows. So is one on many inputs that
+# have fewer rows each than the last figure.
+_MOST_POINTS_ALWAYS_FITTED, _MOST_ROWS_ALWAYS_FITTED, _CROWDED = 300, 1500, 10
 # Minibatches cannot resolve less than about this share of the variance, and Gauss-Newton can.
 _CLEAN = 0.01
 _MOST_ROWS_FOR_NARROW = 8192
@@ -98,11 +98,7 @@ class _Contest:
         is_cheap = is_small and (plain.has_statistics or is_short)
         if rows < _CROWDED * self._inputs:
             is_cheap |= suits_relevance(plain.network.wiring, plain.recipe, rows)
-        if (
-            is_cheap
-            or unexplained < _QUIET
-            or self._try_plain_sum() < (1 + _CLOSE + self._luck) * least
-        ):
+        if is_cheap or self._try_plain_sum() < (1 + _CLOSE + self._luck) * least:
             self._fit(0)
         is_clean = min(unexplained, self._errors[0] / self._loss.variance) < _CLEAN
         # A date alone is there to be forecast, which a few free nodes do wildly.

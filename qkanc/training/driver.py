@@ -126,7 +126,7 @@ class Driver:
                 plan = plan_of_saved(objective, task.saved, journal)
             elif isinstance(objective.loss, RehearsalLoss) and objective.loss.anchor.share:
                 plan = plan_of_rehearsal(objective, task.recipe, seed, journal, self._styles)
-            elif task.is_fitted_by_relevance:
+            elif task.is_fitted_by_relevance(objective.loss.rows):
                 plan = plan_of_relevance(objective, seed, journal)
             elif task.is_fitted_by_members:
                 spread = task.cluster.map if task.cluster else None

@@ -96,12 +96,10 @@ class Task:
             return False
         return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
-    @property
-    def is_fitted_by_relevance(self) -> bool:
+    def is_fitted_by_relevance(self, rows: float) -> bool:
         """Gauss-Newton keeps the small networks, whose exact BQM must have the fit as its best."""
-        wiring, rows = self.network.wiring, 0 if self.has_statistics else self.training_rows
-        is_large = not self.memory and wiring.bit_count > MOST_VARIABLES
-        return is_large and suits_relevance(wiring, self.recipe, rows)
+        wiring, rows = self.network.wiring, 0 if self.has_statistics else rows
+        return wiring.bit_count > MOST_VARIABLES and suits_relevance(wiring, self.recipe, rows)
 
     @property
     def has_statistics(self) -> bool:

@@ -82,6 +82,20 @@ def test_adding_and_removing_rows_gives_the_first_fit_back():
     assert error(grown.update(remove=more).predict(more), model.predict(more)) < 0.01
 
 
+def test_classes_gain_from_an_update_or_a_merge_after_saving(tmp_path):
+    (x, y), (test_x, test_y) = rows(600, 0), rows(1000, 1)
+    train(x[::2], "y: class", y=y[::2] > 1).save(tmp_path / "first.qkm")
+    first, more = qkanc.load(tmp_path / "first.qkm"), table(x[1::2], y=y[1::2] > 1)
+    second = first.update(add=more, decay=0)
+    *halves, updated, merged = (
+        log_loss(test_y > 1, each.predict_proba(table(test_x)))
+        for each in (first, second, first.update(add=more), qkanc.merge(first, second))
+    )
+    assert max(halves) < 0.3
+    assert updated < halves[0]
+    assert merged < max(halves)
+
+
 @pytest.mark.parametrize("count", [3, 40])
 def test_a_constant_target_is_predicted(count):
     x = rows(count, 0)[0]
