@@ -91,16 +91,15 @@ class Task:
         if self.memory and not self.memory.styles:  # its nodes were not fitted as members
             return False
         wiring = self.network.wiring
-        if self.has_statistics or not suits_members(wiring, self.recipe):
+        goes_on = self.memory and suits_relevance(wiring, self.recipe, 0)
+        if self.has_statistics or not (goes_on or suits_members(wiring, self.recipe)):
             return False
         return not any(edge.is_off for edge in wiring.edges)  # a member trains every curve
 
-    @property
-    def is_fitted_by_relevance(self) -> bool:
+    def is_fitted_by_relevance(self, rows: float) -> bool:
         """Gauss-Newton keeps the small networks, whose exact BQM must have the fit as its best."""
-        wiring, rows = self.network.wiring, 0 if self.has_statistics else self.training_rows
-        is_large = not self.memory and wiring.bit_count > MOST_VARIABLES
-        return is_large and suits_relevance(wiring, self.recipe, rows)
+        wiring, rows = self.network.wiring, 0 if self.has_statistics else rows
+        return wiring.bit_count > MOST_VARIABLES and suits_relevance(wiring, self.recipe, rows)
 
     @property
     def has_statistics(self) -> bool:
