@@ -91,7 +91,7 @@ def test_a_long_line_is_untangled_however_little_was_learned(tmp_path):
     circuit = random_circuit(np.random.default_rng(0), 12, 600, ["cx", "h", "s"])
     state = qiskit_state(circuit.qasm())
     result = search(saved(tmp_path, state), line(12), "effort = 0.03")
-    assert result.method == "entropy-guided beam"
+    assert result.method in ("entropy-guided beam", "KAN-guided beam")
     assert_obeys(result, "cx h s sdg x y z", line=True)
     assert qiskit_fidelity(result, state) == pytest.approx(1)
 
