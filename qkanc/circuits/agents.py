@@ -23,7 +23,8 @@ from qkanc.circuits.stabilisers.game import UntanglingGame
 from qkanc.circuits.stabilisers.plain import PlainSearch
 from qkanc.circuits.stabilisers.planner import Plan
 from qkanc.circuits.stabilisers.untangling import Untangler
-from qkanc.circuits.task.findings import GIVEN, Findings
+from qkanc.circuits.task.bounds import Bounds
+from qkanc.circuits.task.findings import GIVEN, NO_PATH, Findings
 from qkanc.circuits.vocabulary import MAX_QUBITS, Agent, Ddqn, Exhaustive, Saved
 
 _SINGLE_GATES_UP_TO = 3  # qubits of a stabiliser state
@@ -32,6 +33,7 @@ _CHECKED_UP_TO = 4  # qubits of a stabiliser state, beyond which exhaustive sear
 _BEAM = 256
 _CHECKING_STATES, _SHORTENING_STATES, _RESCUING_STATES = 300_000, 4_000_000, 20_000_000
 _FARTHEST_CX = 12  # a circuit with more is seldom shortened enough for exhaustive search to meet
+_NO_ENTANGLER = "The target is entangled, so `gates` needs cx, cz or ecr."
 DEFAULT_KAN = Kan((8,), (DEFAULT_CURVE, DEFAULT_CURVE))
 
 
@@ -109,6 +111,14 @@ class AgentRun:
         elif not self._with_fixed_gates():
             findings.ran_out("Exhaustive search")
             self._ddqn(Ddqn(moves="gates"), None, None)
+        if not findings.best.reached and self._is_cut_off:
+            lacks_gate = problem.pairs and not problem.entanglers
+            findings.notes[:] = [_NO_ENTANGLER if lacks_gate else NO_PATH]  # no budget is to blame
+
+    @cached_property
+    def _is_cut_off(self) -> bool:
+        """Whether some qubits must be entangled that no gates join, so that no effort will do."""
+        return not Bounds(self.problem).can_be_met([e.qubits for e in self.problem.entanglers])
 
     def _untangle(self, guide: Guide | None) -> None:
         findings, problem = self.findings, self.problem
@@ -143,6 +153,8 @@ class AgentRun:
         is_complete = exhaust(findings, round(_CHECKING_STATES * problem.effort))
         best = findings.best
         if is_untangled or (best.reached and (is_complete or best.circuit.cx > _FARTHEST_CX)):
+            return True
+        if not best.reached and self._is_cut_off:
             return True
         states = _SHORTENING_STATES if best.reached and problem.is_lenient else _RESCUING_STATES
         return exhaust(findings, round(states * problem.effort))

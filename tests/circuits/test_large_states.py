@@ -128,6 +128,8 @@ def test_a_few_generators_also_give_amplitudes():
         (["XX", "ZZ", "YY"], r"1 \(`XX`\), 2 \(`ZZ`\) and 3 \(`YY`\): the product is −1"),
         (["XX", "ZZZ"], "generator 2 has 3 qubits"),
         (["XX", "iZZ?"], "generator 2 is not a Pauli string"),
+        (["iX", "ZI"], "generator 1 has an imaginary phase"),
+        (["−XX", "ix", "xx"], r"1 \(`-XX`\) and 3 \(`XX`\): the product is −1"),
         ([], "there are 0 generators"),
     ],
 )
@@ -322,6 +324,21 @@ def test_qubits_that_the_map_keeps_apart_are_pointed_out():
     result = qkanc.search(target="ghz(14)", coupling=[[0, 1]])
     assert (result.reached, result.fidelity) == (False, 0.5)
     assert "no path" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ("target = ghz(3); coupling = [[0, 1]]", "no path"),
+        ("target = w(3); coupling = [[0, 1]]; effort = 0.02", "no path"),
+        ("target = bell; gates = [h, s]", "needs cx, cz or ecr"),
+    ],
+)
+def test_no_effort_is_asked_for_where_none_would_do(settings, words):
+    result = search(settings)
+    assert not result.reached
+    assert result.learning is None
+    assert [words in note for note in result.notes] == [True]
 
 
 def test_a_tie_goes_to_plain_search(monkeypatch):

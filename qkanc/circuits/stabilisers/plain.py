@@ -11,7 +11,7 @@ from qkanc.circuits.stabilisers.routes import syndromes_of
 from qkanc.circuits.stabilisers.scoring import Scorer
 from qkanc.circuits.stabilisers.spelling import spelt
 from qkanc.circuits.synthesis.drafts import REWRITTEN
-from qkanc.circuits.task.findings import Findings
+from qkanc.circuits.task.findings import NO_PATH, Findings
 
 _SPELT_GATES = 1000  # two-qubit gates, in all the routes of one size that are made into circuits
 
@@ -31,7 +31,7 @@ class PlainSearch:
     def run(self, known: Sequence[Plan] = ()) -> None:
         problem, planner = self.problem, self.planner
         if not planner.is_possible:
-            self.findings.note("The map has no path between some qubits that are entangled.")
+            self.findings.note(NO_PATH)
             return
         if not planner.fewest:
             self._offer([Plan(np.zeros((0, 4), int), "one-qubit gates")])

@@ -36,6 +36,10 @@ class Bounds:
         # A product of k entangled parts has 2^(k-1) - 1 cuts with nothing across them.
         return max(least, self.qubits - int((self._needed == 0).sum() + 1).bit_length())
 
+    def can_be_met(self, pairs: Sequence[Sequence[int]]) -> bool:
+        """Whether one of these pairs crosses each cut that a gate must cross."""
+        return bool(np.all((self._needed == 0) | (crossings(self._cuts, pairs) > 0)))
+
     def missing(self, pairs: Sequence[Sequence[int]]) -> np.ndarray:
         """For each cut, how many more two-qubit gates must cross it than those on these pairs."""
         return np.maximum(self._needed - crossings(self._cuts, pairs), 0)

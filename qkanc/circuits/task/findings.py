@@ -7,6 +7,7 @@ from qkanc.circuits.core.circuit import Circuit, Gate
 from qkanc.circuits.core.simulator import density_matrix, state_vector
 from qkanc.circuits.task.problem import SearchProblem
 
+NO_PATH = "The map has no path between some qubits that are entangled."
 GIVEN = "given circuit"
 
 

@@ -32,9 +32,13 @@ def generators_in(text: str, file: str) -> list[tuple[str, Place]]:
 def _parsed(entries: Sequence[tuple[str, Place]]) -> tuple[list[Pauli], int]:
     paulis, qubits = [], 0
     for number, (text, place) in enumerate(entries, 1):
-        written = re.fullmatch(r"([+-]?)([IXYZ_]+)", "".join(text.split()).upper())
+        text = "".join(text.split()).replace("−", "-")  # as a paper prints it
+        if re.fullmatch(r"[+-]?i[IXYZ_]+", text) and not text.islower():
+            message = f"generator {number} has an imaginary phase, so it fixes no state"
+            raise InputError(message, place, "leave out the `i`, or write `I` for the identity")
+        written = re.fullmatch(r"([+-]?)([IXYZ_]+)", text.upper())
         if not written:
-            hint = "write an optional sign and a string of I, X, Y and Z, such as `-XZZXI`"
+            hint = "write each alone, as an optional sign and I, X, Y or Z for each qubit: `-XZZXI`"
             raise InputError(f"generator {number} is not a Pauli string", place, hint)
         letters = written[2][::-1]
         if len(letters) > MAX_STABILISER_QUBITS:
