@@ -72,7 +72,10 @@ def budgeted_task(
         spender = _Spender(task, model.with_layers_of(task.network.widths), samples, exact)
         if with_nodes and allows_trial(task):
             for nodes, needs_thinning in _node_counts(task, budget.most_bits):
-                deep = _Spender(with_nodes(nodes), model.with_hidden(nodes), samples, exact)
+                try:
+                    deep = _Spender(with_nodes(nodes), model.with_hidden(nodes), samples, exact)
+                except InputError:  # the budget holds no such network, and nobody asked for one
+                    continue
                 if deep.is_thinned or not needs_thinning:
                     choice = _choice(spender, deep, nodes)
                     spender = deep if choice.nodes else spender

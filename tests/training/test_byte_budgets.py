@@ -42,6 +42,16 @@ def test_a_budget_that_nothing_fits_is_refused():
         compiled("budget = bytes(900); layer * -> 2; layer 2 -> 1 { curve = gaussian(3) }")
 
 
+def test_a_budget_too_small_for_hidden_nodes_gets_one_layer():
+    with pytest.raises(qkanc.InputError) as caught:
+        compiled("budget = bytes(3)")
+    least = int(re.search(r"`bytes\((\d+)\)` or more", caught.value.diagnostics[0].hint)[1])
+    for size in least, least + 4:
+        task = compiled(f"budget = bytes({size})").task
+        assert task.network.wiring.depth == 1
+        assert spent(task.network, task.recipe.budget) <= size
+
+
 @pytest.mark.filterwarnings("ignore:.*`spike` is")
 def test_no_control_points_make_the_table_larger_than_was_counted():
     budget = compiled(f"budget = bytes(30); {ONE}").task.recipe.budget
