@@ -96,14 +96,11 @@ def _digest(members: Mapping[str, bytes]) -> bytes:
 
 
 def load(path: PathLike, builtins: Sequence[type[Builtin]]) -> Fitted:
-    place = Place(os.fspath(path))
+    place, members = Place(os.fspath(path)), {}
     try:
         with zipfile.ZipFile(path) as archive:
             expect(sum(each.file_size for each in archive.infolist()) <= _MOST_BYTES, "over 2 GB")
             members = {each.filename: archive.read(each) for each in archive.infolist()}
-        if "guide.json" in members:
-            hint = "use it with `agent = saved(...)`, or draw it with `qkanc guide --from`"
-            raise InputError("this is a guide for circuit search, not a model", place, hint)
         expect("model.json" in members, "it has no model.json")
         description = json.loads(members["model.json"])
         if (version := description["format"]) in range(1, FORMAT + 1):
@@ -114,6 +111,11 @@ def load(path: PathLike, builtins: Sequence[type[Builtin]]) -> Fitted:
         if isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError):
             hint = "name a .qkm file that `qkanc run` saved"
             raise InputError(f"cannot read this model: {error.strerror}", place, hint) from error
+        if "guide.json" in members:
+            hint = "use it with `agent = saved(...)`, or draw it with `qkanc guide --from`"
+            raise InputError(
+                "this is a guide for circuit search, not a model", place, hint
+            ) from None
         cause = str(error).partition("\n")[0][:100]
         message = f"this is not a whole qkanc model ({cause}); copy it again, or train it anew"
         raise InputError(message, place) from error

@@ -163,7 +163,7 @@ def test_guides_and_models_are_told_apart(tmp_path, capsys):
     assert (tmp_path / "model.qkm").read_bytes() == before
     with pytest.raises(InputError, match="model of a table"):
         search("target = bell", 'agent = saved("model.qkm")')
-    with pytest.raises(InputError, match="guide for circuit search"):
+    with pytest.raises(InputError, match=r"qkm: this is a guide for circuit search.*\s+hint: use"):
         qkanc.load(guide_file.SHIPPED)
 
 
