@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import ceil, exp, expm1, floor, inf, log, log2, log10
+from math import exp, expm1, floor, inf, log, log2
 
 import numpy as np
 
 from qkanc.base.errors import InputError
-from qkanc.curves.expression import Expr, variable
 from qkanc.export.fixed_point import POSITION_BITS, VALUE_BITS, FixedLayer, too_wild
+from qkanc.export.source_text import two_digits
 from qkanc.model.fitted import Fitted
 from qkanc.packing.layout import LayerRecord
 from qkanc.packing.polynomials import exponential, logarithm
@@ -66,8 +66,7 @@ def ending(
         if target.names[0] in given:
             raise InputError(f"`{target.names[0]}` is a class, and takes no scale")
         return (_probabilities if loss.gives_probabilities else _scores)(layer, fitted.recipe.cut)
-    nodes = [variable() for _ in target.names]
-    links = [_link_name(*each) for each in zip(loss.link(nodes), nodes, strict=True)]
+    links = loss.link_kinds(target.width)
     scales = [given.get(name) for name in target.names]
     if set(links) == {"exp"}:
         return _exponentials(layer, scales, exposure)
@@ -75,20 +74,6 @@ def ending(
         return _numbers(layer, scales, target.names, [each != "none" for each in links])
     hint = "export it with `--precision float`"
     raise InputError(f"the integer C has no form for the link of `{loss.name}`", hint=hint)
-
-
-def _link_name(linked: Expr, node: Expr) -> str:
-    if linked is node:
-        return "none"
-    first, *others = linked.operands
-    names: dict[tuple[object, ...], str] = {("exp",): "exp", ("maximum", 0): "nonnegative"}
-    return names.get((linked.operation, *(each.value for each in others)), "") * (first is node)
-
-
-def _rounded_up(error: float) -> float:
-    """To two digits."""
-    place = floor(log10(error)) - 1
-    return float(f"{ceil(error / 10.0**place)}e{place}")
 
 
 def _default_scales(layer: FixedLayer) -> list[float]:
@@ -111,7 +96,7 @@ def _numbers(
     for at, (shift, has_floor) in enumerate(zip(shifts, floors, strict=True)):
         value = f"(out[{at}] + {2**shift // 2}) >> {shift}"
         lines.append(f"out[{at}] = {f'out[{at}] < 0 ? 0 : ' * has_floor}{value};")
-    errors = (_rounded_up(span.error + 0.5 / own) for span, own in zip(spans, scales, strict=True))
+    errors = (two_digits(span.error + 0.5 / own) for span, own in zip(spans, scales, strict=True))
     return Ending(record, list(map(Output, scales, errors)), lines)
 
 
@@ -141,7 +126,7 @@ def _exponentials(
         offset = round(log2(scale / divisor) * _ONE)
         value = f"@_exp2(@_dropped(out[{at}], {spare}){term} {'+-'[offset < 0]} {abs(offset)})"
         lines.append(f"out[{at}] = {f'in[{exposure[0]}] <= 0 ? 0 : ' if exposure else ''}{value};")
-        share = _rounded_up(expm1(min(error, 600)))
+        share = two_digits(expm1(min(error, 600)))
         outputs.append(Output(scale, 1 / scale, share, LARGEST_CELL / scale))
     return Ending(record, outputs, lines, {"exp2", "log2"} if exposure else {"exp2"})
 
@@ -152,7 +137,7 @@ def _cut(cut: float, unit: float) -> int:
 
 def _margin(errors: np.ndarray) -> float:
     """The most that the gap between two nodes, or between one and the cut, can be off."""
-    return _rounded_up(float(np.sort(errors)[-2:].sum()))
+    return two_digits(float(np.sort(errors)[-2:].sum()))
 
 
 def _scores(layer: FixedLayer, cut: float) -> Ending:
@@ -160,7 +145,7 @@ def _scores(layer: FixedLayer, cut: float) -> Ending:
     scale = min(_default_scales(layer))
     record, spans = layer.rounded(np.full(len(layer.room), scale))
     errors = np.array([each.error for each in spans])
-    outputs = [Output(scale, _rounded_up(errors.max()))]
+    outputs = [Output(scale, two_digits(errors.max()))]
     return Ending(record, outputs, [], set(), _margin(errors), {"CUT": _cut(cut, scale)})
 
 
@@ -169,7 +154,7 @@ def _probabilities(layer: FixedLayer, cut: float) -> Ending:
     # A probability's slope by its log odds is at most a quarter.
     rounding = (3.5 / _ONE + logarithm().error) * log(2) + 2 * exponential().error
     rounding += (len(errors) + 1) / 2**_ODDS_BITS
-    output = Output(CERTAIN, _rounded_up(_margin(errors) / 4 + expm1(rounding) + 1 / CERTAIN))
+    output = Output(CERTAIN, two_digits(_margin(errors) / 4 + expm1(rounding) + 1 / CERTAIN))
     words = {"CUT": _cut(cut, 2 ** (spare + POSITION_BITS) / log(2)), "SPARE": spare}
     words |= {"HEADROOM": _ODDS_BITS * _ONE, "OFFSET": round(log2(CERTAIN) * _ONE)}
     words |= {"CERTAIN": CERTAIN}

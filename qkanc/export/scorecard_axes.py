@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 
 from qkanc.base.days import EPOCH, iso_of_days
-from qkanc.curves.expression import evaluate, numpy_operations, variable
 from qkanc.export.scorecard_marginals import marginal
 from qkanc.model.fitted import Fitted
 from qkanc.network.network import Input, spell
@@ -50,8 +49,7 @@ class Axis:
 
     def t(self, channel: int, values: np.ndarray) -> np.ndarray:
         scaling = self.scalings[channel]
-        cells = {(x := variable()): self.origin + values / self.ticks}
-        (t,) = evaluate([scaling.expression(x)], cells, numpy_operations())
+        t = scaling.at(self.origin + values / self.ticks)
         is_end = self.ends == "cycle" and scaling.kind != "empty"
         return np.where(is_end & (values == self.edges[-1]), 1.0, t)
 

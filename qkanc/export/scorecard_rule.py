@@ -28,14 +28,11 @@ Kind = Literal["amount", "factor", "odds", "custom"]
 
 def kind_of(fitted: Fitted) -> Kind:
     """Whether a point adds to the prediction, multiplies it, or multiplies the odds."""
-    loss, nodes = fitted.recipe.loss, [variable() for _ in range(fitted.network.target.width)]
-    if loss.gives_probabilities:
+    if (loss := fitted.recipe.loss).gives_probabilities:
         return "odds"
-    linked = list(zip(nodes, loss.link(nodes), strict=True))
-    if all((own.operation, own.operands) == ("exp", (node,)) for node, own in linked):
+    if (links := set(loss.link_kinds(fitted.network.target.width))) == {"exp"}:
         return "factor"
-    is_plain = (own is x or (own.operation == "maximum" and x in own.operands) for x, own in linked)
-    return "amount" if all(is_plain) else "custom"
+    return "amount" if links <= {"none", "nonnegative"} else "custom"
 
 
 def node_error(fitted: Fitted, error: float) -> float:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 from io import BytesIO
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from qkanc.export.scorecard import Card
 from qkanc.export.scorecard_lines import Characteristic
+from qkanc.export.source_text import two_digits
 from qkanc.network.network import spell
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -21,12 +21,6 @@ def _code(text: str) -> str:
     text = _UNSAFE.sub("\ufffd", text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
-
-
-def _rounded(number: float, is_bound: bool = True) -> float:
-    """Two digits. A bound is rounded up."""
-    context = Context(2, ROUND_CEILING if is_bound else ROUND_HALF_EVEN)
-    return float(context.create_decimal(repr(float(number))))
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -61,7 +55,7 @@ class Scorecard:
         own = self._rule.error(points).tolist()
         wanted = self._card.wanted if points is self._card.worst else np.inf
         own = [max(own)] if self._target.labels else own
-        return [min(_rounded(each, is_bound), wanted) for each in own]
+        return [min(two_digits(each, is_bound), wanted) for each in own]
 
     @property
     def worst_error(self) -> float | list[float]:
@@ -98,7 +92,7 @@ class Scorecard:
         figures = [f"{e * 100:.12g}%" if rule.kind == "factor" else f"{e:.12g}" for e in errors]
         most = [points.max()] if self._target.labels else points
         words = [
-            f"{figure} ({_rounded(own, is_bound):.12g} points)"
+            f"{figure} ({two_digits(own, is_bound):.12g} points)"
             for figure, own in zip(figures, most, strict=True)
         ]
         if len(words) > 1:

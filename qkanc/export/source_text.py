@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 from typing import Any
 
 from qkanc.base.days import UNIT
@@ -35,6 +36,12 @@ def python_number(number: float) -> str:
     if math.isinf(number):
         return "-" * (number < 0) + "math.inf"
     return repr(float(number))
+
+
+def two_digits(error: float, is_bound: bool = True) -> float:
+    """An error as it is stated. A bound is rounded up."""
+    context = Context(2, ROUND_CEILING if is_bound else ROUND_HALF_EVEN)
+    return float(context.create_decimal(repr(float(error))))
 
 
 def statements(

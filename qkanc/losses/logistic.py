@@ -51,6 +51,9 @@ class Logloss(Loss):
         against = np.log(1 - shares) if len(shares) == 1 else np.log(shares).mean()
         return np.log(shares) - against, np.ones(len(shares))
 
+    def labels(self, nodes: "ndarray") -> "ndarray":
+        return self.predictions(nodes)
+
     def slopes(self, nodes: Sequence[Expr], targets: Sequence[Expr]) -> list[Expr]:
         return [chance - y for chance, y in zip(self.link(nodes), targets, strict=True)]
 

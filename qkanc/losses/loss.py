@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
 
 Sign = Literal["any", "nonnegative", "positive"]
+LinkKind = Literal["none", "nonnegative", "exp", "other"]
 
 
 class RowOutputs(NamedTuple):
@@ -104,6 +105,10 @@ class Loss(Builtin, ABC):
         symbols, linked = _link_graph(self, width)
         return linked != symbols
 
+    def link_kinds(self, width: int) -> list[LinkKind]:
+        """What `link` does to each node, for exports that cannot render just any expression."""
+        return list(map(_link_kind, *_link_graph(self, width)))
+
     def predictions(self, nodes: "ndarray") -> "ndarray":
         """`link`, on rows by nodes."""
         if not self.has_link(nodes.shape[1]):
@@ -130,7 +135,7 @@ class Loss(Builtin, ABC):
 
     def labels(self, nodes: "ndarray") -> "ndarray":
         """Targets for `stand_ins`, which hold a fit at these nodes as its own rows did."""
-        return self.predictions(nodes) if self.gives_probabilities else nodes
+        return nodes
 
     def standard(self, means: "ndarray", spreads: "ndarray") -> Standard:
         """For nodes with these means and deviations."""
@@ -211,6 +216,15 @@ def _shares(rows: RowOutputs) -> "ndarray":
 def _link_graph(loss: Loss, width: int) -> tuple[list[Expr], list[Expr]]:
     nodes = [variable() for _ in range(width)]
     return nodes, loss.link(nodes)
+
+
+def _link_kind(node: Expr, linked: Expr) -> LinkKind:
+    if linked is node:
+        return "none"
+    if not linked.operands or linked.operands[0] is not node:
+        return "other"
+    kinds: dict[tuple[object, ...], LinkKind] = {("exp",): "exp", ("maximum", 0): "nonnegative"}
+    return kinds.get((linked.operation, *(each.value for each in linked.operands[1:])), "other")
 
 
 @lru_cache(maxsize=64)

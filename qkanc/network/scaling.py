@@ -53,6 +53,11 @@ class Scaling:
         parameters = [lift(number) for number in self.parameters]
         return SHAPES[self.kind](admitted(x, parameters), parameters[3:])
 
+    def at(self, values: np.ndarray) -> np.ndarray:
+        """t for each of these cells."""
+        (t,) = evaluate([self.expression(x := variable())], {x: values}, numpy_operations())
+        return np.broadcast_to(t, values.shape)
+
 
 def admitted(x: Expr, parameters: Sequence[Expr]) -> Expr:
     """The cell, filled if it is empty and clamped to the domain."""
@@ -151,8 +156,7 @@ def ranked(plain: Scaling, sample: np.ndarray) -> Scaling:
     fill, low, high = plain.parameters[:3]
     values = np.unique(np.r_[low, np.clip(sample, low, high), high])
     ranks = np.searchsorted(sample, values) + np.searchsorted(sample, values, "right")
-    (heights,) = evaluate([plain.expression(x := variable())], {x: values}, numpy_operations())
-    heights = 2 * heights + ranks / (2 * len(sample)) + np.linspace(0, 1, len(values))
+    heights = 2 * plain.at(values) + ranks / (2 * len(sample)) + np.linspace(0, 1, len(values))
     knots = [0, len(values) - 1]
     for _ in range(min(RAMPS, len(values) - 1) - 1):
         errors = np.abs(np.interp(values, values[knots], heights[knots]) - heights)

@@ -6,7 +6,6 @@ from math import ceil, exp, floor, log10
 import numpy as np
 
 from qkanc.base.errors import InputError
-from qkanc.curves.expression import evaluate, numpy_operations, variable
 from qkanc.network.network import Input, Network
 from qkanc.network.scaling import EXTENDED, Scaling
 
@@ -25,11 +24,6 @@ _FEWEST_WHOLE_STEPS = 100
 _STEPS = 10_000
 # Beyond this, `predict` would take a category's neighbour for the category.
 _LARGEST_FRACTIONAL_CODE = 10**6
-
-
-def t_at(scaling: Scaling, values: np.ndarray) -> np.ndarray:
-    (t,) = evaluate([scaling.expression(x := variable())], {x: values}, numpy_operations())
-    return np.broadcast_to(t, values.shape)
 
 
 def within_reach(scaling: Scaling) -> Scaling:
@@ -119,4 +113,4 @@ def _steepest(scaling: Scaling) -> float:
     if scaling.kind == "log":
         return scaling.parameters[4] * scaling.parameters[5]
     knots = knots_of(scaling)
-    return float((np.diff(t_at(scaling, knots)) / np.diff(knots)).max(initial=0))
+    return float((np.diff(scaling.at(knots)) / np.diff(knots)).max(initial=0))

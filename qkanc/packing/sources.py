@@ -11,7 +11,7 @@ import numpy as np
 from qkanc.network.network import NO_FENCE, Channel, Input
 from qkanc.network.scaling import Scaling, minmax
 from qkanc.packing.polynomials import LOG_BITS, logarithm
-from qkanc.packing.scales import EMPTY_CELL, LARGEST_CELL, knots_of, t_at, within_reach
+from qkanc.packing.scales import EMPTY_CELL, LARGEST_CELL, knots_of, within_reach
 from qkanc.packing.splines import Span
 from qkanc.packing.table import Field
 
@@ -91,7 +91,7 @@ def _slope(rise: float, run: int) -> tuple[int, int]:
 
 def _span(scaling: Scaling, values: np.ndarray, found: np.ndarray, slack: float) -> Span:
     """From the t that is found at the values where its error is worst. The last is the fill."""
-    true = t_at(scaling, values)
+    true = scaling.at(values)
     error = float(np.abs(found - true).max()) + slack
     low, high = min(found.min(), true.min()), max(found.max(), true.max())
     return Span(float(low) - slack, float(high) + slack, error, float(true[-1]))
@@ -102,7 +102,7 @@ def _ramps(scaling: Scaling, scale: float) -> tuple[list[Field], Span]:
     knots = knots_of(scaling) * scale
     start, stop = _ends(knots)
     cells = np.unique([start, *np.rint(knots[1:-1]), stop]).astype(np.int64)
-    wanted = t_at(scaling, cells / scale) * 2**T_BITS
+    wanted = scaling.at(cells / scale) * 2**T_BITS
     fill = round(min(max(scaling.parameters[0] * scale, start), stop))
     heights = [round(wanted[0])]
     fields = [("start", start), ("fill", fill - start), ("base", heights[0])]
@@ -127,7 +127,7 @@ def _logarithm(scaling: Scaling, scale: float) -> tuple[list[Field], Span]:
     exact = (start - pole) * 2**lift
     unit = min(max(round(exact), 1), 2**30)
     octaves = log2(1 + (run << lift) / unit)
-    first, last = t_at(scaling, np.array([start, start + run]) / scale) * 2**T_BITS
+    first, last = scaling.at(np.array([start, start + run]) / scale) * 2**T_BITS
     shift, slope = _slope(last - first, ceil(octaves * 2**LOG_BITS) + 2**10)
     slope = round((last - first) * 2**16 / (octaves * 2 ** (LOG_BITS + shift)))
     gain = slope * 2.0 ** (shift + LOG_BITS - 16 - T_BITS)
@@ -147,7 +147,7 @@ def _calendar(scaling: Scaling, scale: float) -> tuple[list[Field], Span]:
     start, days = scaling.parameters[3:5]
     period = round(days * (4 if days % 1 else 1) * scale)
     phase = (EMPTY_CELL - round(start * scale)) % period
-    fill = float(t_at(scaling, np.array([np.nan]))[0]) * ceil(days)
+    fill = float(scaling.at(np.array([np.nan]))[0]) * ceil(days)
     ramp, span = _ramps(minmax(fill, 0, ceil(days)), scale)
     return [("period", period), ("phase", phase), ("year", round(floor(days) * scale)), *ramp], span
 
@@ -166,7 +166,7 @@ def _periodic(scaling: Scaling, scale: float) -> tuple[list[Field], Span]:
     # `predict` itself rounds, the more the farther out a cell is.
     error = 2.0**-16 + (2**31 * float(step) + abs(origin * frequency)) * 2.0**-50
     error += abs(cell / scale - fill) * frequency
-    return fields, Span(0, 1, error, float(t_at(scaling, np.array([fill]))[0]), wraps=True)
+    return fields, Span(0, 1, error, float(scaling.at(np.array([fill]))[0]), wraps=True)
 
 
 _RECORDS: dict[str, tuple[Kind, Callable[[Scaling, float], tuple[list[Field], Span]]]] = {

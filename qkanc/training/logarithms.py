@@ -10,7 +10,6 @@ import numpy as np
 from qkanc.base.threads import serial_blas
 from qkanc.curves import Polyline
 from qkanc.curves.basis import basis_matrix
-from qkanc.curves.expression import evaluate, numpy_operations, variable
 from qkanc.data import NumberSummary, Selection, Table
 from qkanc.data.rows import take
 from qkanc.network.network import Network
@@ -29,7 +28,6 @@ class _Bar(NamedTuple):
 _BAR, _BAR_WITH_TREND = _Bar(30, 0.1, 0.5), _Bar(2, 0.2, 0.9)
 _FORECAST_SHARE = 0.25
 _CYCLE_CURVES = {"day": Polyline(24), "week": Polyline(7), "year": Polyline(12)}
-_CELL = variable()
 _ROWS, _MOST_FEATURES, _FEWEST_ROWS = 512, 128, 6
 
 
@@ -93,10 +91,7 @@ def _features(network: Network, table: Table, is_forecast: bool = False) -> np.n
         if each.categories:
             features.append(cells[:, None] == np.arange(len(each.categories)))
             continue
-        (scaled,) = evaluate(
-            [channel.scaling.expression(_CELL)], {_CELL: cells}, numpy_operations()
-        )
-        t = np.clip(scaled + np.zeros(table.rows), 0, 1)
+        t = np.clip(channel.scaling.at(cells), 0, 1)
         powers = np.vander(2 * t - 1, 4)[:, 2 * (is_forecast and each.kind == "date") : 3]
         features.append(basis_matrix(cycle, t) if cycle else powers)
     return np.hstack(features)

@@ -38,6 +38,7 @@ def test_export_names_the_c_after_its_file(folder, capsys):
         ("m.qkm --to c --name 3d -o out.py", "C function"),
         ("m.qkm --to c -o m.qkm", "also an input"),
         ("m.qkm --to python -o model.qkan", "is not a .py file"),
+        ("m.qkm --to c -o out.onnx", "writes no .onnx file"),
         ("model.qkan --to c -o out.py", "model.qkan"),
     ],
 )

@@ -106,6 +106,9 @@ def run(arguments: argparse.Namespace) -> int:
         check_generated_output(arguments.output, [arguments.model], _ENDINGS[kind], arguments.force)
     elif arguments.json:
         raise InputError("the JSON and the code cannot share standard output", hint="add -o OUT")
+    if ending in (".onnx", ".qkm") and kind != ending[1:]:
+        hint = f"name another file, or write `--to {ending[1:]}`"
+        raise InputError(f"`--to {kind}` writes no {ending} file", hint=hint)
     model = load(arguments.model).with_threshold(arguments.threshold, arguments.positive)
     if kind == "qkm":
         model.for_prediction().save(arguments.output, force=arguments.force)
