@@ -13,9 +13,9 @@ from qkanc.base.threads import serial_blas
 from qkanc.formulas.fitting import FREE, Rows, Tape
 from qkanc.formulas.length import rounded
 from qkanc.formulas.noise import weights_at
+from qkanc.formulas.origins import better_search, near_origins
 from qkanc.formulas.pool import Candidate
-from qkanc.formulas.search import Search
-from qkanc.formulas.symbolic import expression_of, latex_of, text_of
+from qkanc.formulas.symbolic import counted_from, expression_of, latex_of, text_of
 from qkanc.formulas.table import Numbers
 from qkanc.formulas.tree import ONE, Sum, Term, evaluate, outline
 
@@ -81,23 +81,25 @@ def front_of(
     x, y = numbers.x * signs[:, None], numbers.y
     columns = [int(sign) * sympy.Symbol(n) for sign, n in zip(signs, numbers.names, strict=True)]
 
-    def written(formula: Sum, error: float, bits: float) -> Formula:
+    def written(formula: Sum, error: float, bits: float, origins: np.ndarray) -> Formula:
         expression, digits = (
             expression_of(formula, columns),
             _digits(formula, x[:, train], y[train]),
         )
-        return Formula(
-            expression, text_of(expression, digits), latex_of(expression, digits), error, bits
-        )
+        shifts = dict(zip(numbers.names, (signs * origins).tolist(), strict=True))
+        text, latex = text_of(expression, digits, shifts), latex_of(expression, digits, shifts)
+        return Formula(counted_from(expression, shifts), text, latex, error, bits)
 
     if not np.ptp(y[train]):
         level = float(y[train[0]])
-        only = written((Term(level),) if level else (), _rms(y[held] - level), 0.0)
+        only = written((Term(level),) if level else (), _rms(y[held] - level), 0.0, 0 * signs)
         return Front([only], only, False)
     with np.errstate(all="ignore"), serial_blas:
-        searched = train[:most_searched]
-        search = Search(x[:, searched], y[searched], derive(seed, "formula search"))
-        is_finished = search.run(effort)
+        searched, seed = train[:most_searched], derive(seed, "formula search")
+        search, is_finished, origins = found = better_search(
+            x[:, searched], y[searched], near_origins(x), seed, effort, _APPROXIMATE_EVIDENCE
+        )
+        x = x - origins[:, None]
         candidates = search.pool.front(_CHANCE)
         weights = weights_at(search.knee, evaluate(search.best.formula, x))
 
@@ -116,7 +118,10 @@ def front_of(
                     scored[place] = plain if plain.error < inf else each
                     best = scored[place] if each is best else best
         shown = _thinned(scored, best)
-        formulas = [written(each.formula, each.error, each.candidate.bits) for each in shown]
+        formulas = [
+            written(formula, error, candidate.bits + found.origin_bits(formula), origins)
+            for candidate, formula, error, _ in shown
+        ]
     return Front(formulas, formulas[shown.index(best)], not is_finished)
 
 

@@ -1,7 +1,7 @@
 """A found formula as a SymPy expression, as text and as LaTeX."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -64,18 +64,35 @@ def _shortened(expression: Any, digits: int) -> Any:
     return expression.xreplace({each: sympy.Float(each, digits) for each in floats})
 
 
-def text_of(expression: Any, digits: int) -> str:
-    """Python's notation, with quotes around a column whose name is no identifier."""
-    names = {each: sympy.Symbol(plain_name(each.name)) for each in expression.free_symbols}
-    return str(sympy.sstr(_shortened(expression, digits).xreplace(names), full_prec=False))
+def counted_from(expression: Any, origins: Mapping[str, float]) -> Any:
+    """The expression with each column less its origin. Multiplied out, that would lose digits."""
+    moved = {each: own for each in expression.free_symbols if (own := origins.get(each.name))}
+    if not moved:
+        return expression
+    numbers = {each: sympy.Float(-e) if e % 1 else sympy.Integer(-e) for each, e in moved.items()}
+    with sympy.evaluate(False):
+        return expression.xreplace({each: each + own for each, own in numbers.items()})
+
+
+def text_of(expression: Any, digits: int, origins: Mapping[str, float] = {}) -> str:
+    """Python's notation, with quotes around a column whose name is no identifier, or is `pi`."""
+    names = {each: sympy.Symbol(_text_name(each.name)) for each in expression.free_symbols}
+    origins = {_text_name(name): own for name, own in origins.items()}
+    named = _shortened(expression, digits).xreplace(names)
+    return str(sympy.sstr(counted_from(named, origins), full_prec=False))
+
+
+def _text_name(name: str) -> str:
+    return '"pi"' if name == "pi" else plain_name(name)
 
 
 def latex_name(name: str) -> str:
     """A letter, with any digits as its subscript; or else words."""
-    is_letter = re.fullmatch(r"[A-Za-z]_?[0-9]*", name) or name in greek_letters_set
+    is_letter = re.fullmatch(r"[A-Za-z]_?[0-9]*", name) or name in greek_letters_set - {"pi"}
     return str(sympy.latex(sympy.Symbol(name))) if is_letter else latex_text(name)
 
 
-def latex_of(expression: Any, digits: int) -> str:
+def latex_of(expression: Any, digits: int, origins: Mapping[str, float] = {}) -> str:
     names = {each: latex_name(each.name) for each in expression.free_symbols}
-    return str(sympy.latex(_shortened(expression, digits), symbol_names=names, mul_symbol=r"\,"))
+    shown = counted_from(_shortened(expression, digits), origins)
+    return str(sympy.latex(shown, symbol_names=names, mul_symbol=r"\,"))

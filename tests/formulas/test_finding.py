@@ -166,3 +166,26 @@ def test_explain_gives_no_page_of_equations_unless_asked(command):
     brief = command("explain", "model.qkm")
     assert "No short formula" in brief
     assert len(command("explain", "model.qkm", "--full").splitlines()) > brief.count("\n") + 30
+
+
+@pytest.mark.parametrize(
+    ("cells", "law", "most_bits"),
+    [
+        (1.7e9 + 60 * np.arange(100), lambda t: 3 + (t - 1.7e9) / 6000, 35),
+        (1.7e9 + 60 * np.arange(100), lambda t: 5 * np.exp((1.7e9 - t) / 2000), 40),
+        (-np.arange(1921.0, 2021), lambda t: 10 / (1 + np.exp((t + 1975) / 12)), 55),
+    ],
+)
+def test_a_column_far_from_zero_is_counted_from_a_nearer_origin(cells, law, most_bits):
+    best = qkanc.find_formula({"t": cells, "y": law(cells)}, "y", effort=0.1).best
+    assert best.bits <= most_bits
+    beyond = 2 * cells[-1] - cells  # only the law itself holds there
+    assert sympy.lambdify("t", best.expression)(beyond) == pytest.approx(law(beyond), 1e-7)
+    assert eval(best.text, {"t": beyond, "exp": np.exp}) == pytest.approx(law(beyond), 1e-7)
+
+
+def test_a_column_named_pi_is_told_from_the_constant():
+    cells = np.linspace(1, 3, 20)
+    best = qkanc.find_formula({"pi": cells, "y": np.pi * cells**2}, "y").best
+    assert best.text == 'pi*"pi"**2'
+    assert r"\text{pi}" in best.latex

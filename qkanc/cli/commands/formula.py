@@ -78,7 +78,7 @@ def _remarks(found: "Formulas") -> Iterator[str]:
         more = f" and {len(unused) - _MOST_NAMED:,} more" * (len(unused) > _MOST_NAMED)
         yield f"Not used: {', '.join(unused[:_MOST_NAMED])}{more}."
     if found.incomplete_rows:
-        yield f"Left out {found.incomplete_rows:,} of the rows, for their empty cells."
+        yield f"Left out {found.incomplete_rows:,} of the rows, for cells that hold no value."
     yield from (f"Left out `{name}`, which {why}." for name, why in found.left_out.items())
 
 
