@@ -12,7 +12,7 @@ from qkanc.data import Table as Rows
 from qkanc.export import c_integer_templates as templates
 from qkanc.export import c_names, c_templates
 from qkanc.export.c_integer_outputs import Output
-from qkanc.export.c_text import c_enum, c_file, c_function
+from qkanc.export.c_text import c_counts, c_enum, c_file, c_function
 from qkanc.export.integer_model import IntegerModel, integer_model
 from qkanc.export.source_text import LINE_WIDTH, listed
 from qkanc.model.fitted import Fitted
@@ -152,10 +152,7 @@ class _Writer:
         notes = (f"// {line}" + " //" * line.endswith("\\") for own in wrapped for line in own)
         yield "\n".join([self.fill(templates.OPENING), *notes])
         yield self.fill("#ifndef @_INCLUDED\n#define @_INCLUDED\n\n#include <stdint.h>")
-        counts = {"INPUTS": len(scales), "OUTPUTS": len(target.names)}
-        counts |= {"CLASSES": len(target.labels)} if target.labels else {}
-        sizes = listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };")
-        yield self.fill(f"#define @_EMPTY INT32_MIN\n{sizes}")
+        yield self.fill(f"#define @_EMPTY INT32_MIN\n{c_counts(self.model.network)}")
         places = [(self.enums["in", e, ""], at, self._about(e)) for at, e in enumerate(scales)]
         for at, (each, own) in enumerate(zip(target.names, self.model.ending.outputs, strict=True)):
             what = _BY_ENUM if target.labels else f" times {_number(own.scale)}"

@@ -16,7 +16,7 @@ from qkanc.data.selection import LARGEST
 from qkanc.export import c_names, c_templates
 from qkanc.export.c_categories import look_up_source
 from qkanc.export.c_tables import LayerTable, layer_tables
-from qkanc.export.c_text import c_enum, c_file, c_function
+from qkanc.export.c_text import c_counts, c_enum, c_file, c_function
 from qkanc.export.classes import chances, choice, values
 from qkanc.export.source_text import Dialect, function_name, indented, listed, statements
 from qkanc.model.fitted import Fitted
@@ -104,9 +104,7 @@ class _CWriter:
     def declarations(self) -> Iterable[str]:
         inputs, target = self.network.inputs, self.network.target
         yield self.fill(c_templates.OPENING)
-        counts = {"INPUTS": len(self.network.given_names), "OUTPUTS": len(target.names)}
-        counts |= {"CLASSES": len(target.labels)} if target.labels else {}
-        yield self.fill(listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };"))
+        yield self.fill(c_counts(self.network))
         yield c_enum(
             "Places in `in` and in `out`.",
             [

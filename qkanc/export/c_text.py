@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from qkanc.export.source_text import indented
+from qkanc.export.source_text import indented, listed
+from qkanc.network.network import Network
 
 
 def c_file(blocks: Iterable[str]) -> str:
@@ -12,6 +13,13 @@ def c_file(blocks: Iterable[str]) -> str:
 
 def c_function(head: str, lines: Iterable[str]) -> str:
     return f"{head}\n{{\n{indented(lines)}\n}}"
+
+
+def c_counts(network: Network) -> str:
+    """The enum of the sizes of `in` and `out`, with `@` for the model's name."""
+    counts = {"INPUTS": len(network.given_names), "OUTPUTS": len(network.target.names)}
+    counts |= {"CLASSES": len(network.target.labels)} if network.target.labels else {}
+    return listed("enum { ", (f"@_{key} = {n}" for key, n in counts.items()), " };")
 
 
 def c_enum(comment: str, members: Sequence[tuple[str, int, str]]) -> str:

@@ -78,10 +78,8 @@ class Calibration:
         Each row's errors are larger than the held-out ones by one of the `factors`.
         """
         doubts = doubts * np.log((1 + level) / (1 - level)) * 3**0.5 / np.pi  # a logistic quantile
-        axes, pairs = (
-            axes_of(network),
-            zip(self.outputs, _centres(self.gauge, nodes).T, strict=True),
-        )
+        axes, centres = axes_of(network), _centres(self.gauge, nodes)
+        pairs = zip(self.outputs, centres.T, strict=True)
         errors = np.stack([own.ends(axes, channels, at, level) for own, at in pairs], axis=1)
         errors *= factors[:, None, None]
         low, high = (

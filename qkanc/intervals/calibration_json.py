@@ -43,11 +43,8 @@ def calibration_from_json(
     outputs = []
     for row in array("intervals", np.float64, network.target.width, ends[-1] + 2):
         *parts, knots, quantiles, evidence, (rows, rms) = np.split(row, ends)
-        tables, shares, quantiles = (
-            parts[: len(sizes)],
-            parts[len(sizes) :],
-            quantiles.reshape(KNOTS, -1),
-        )
+        tables, shares = parts[: len(sizes)], parts[len(sizes) :]
+        quantiles = quantiles.reshape(KNOTS, -1)
         is_sorted = all((np.diff(e) >= -1e-9 * np.abs(e).max()).all() for e in (knots, quantiles))
         are_shares = all(each.min() > -1e-9 and abs(each.sum() - 1) < 1e-6 for each in shares)
         expect(is_sorted and are_shares and rows > 0 and rms >= 0, "the intervals do not fit")

@@ -136,11 +136,10 @@ def most_bytes(network: Network) -> int:
     No curve after the first layer may be a copy, whose length depends on them.
     """
     layers = parts_by_layer(network, np.array([not edge.is_off for edge in network.wiring.edges]))
-    sources = sources_of(network, layers[0][1], input_scales(network, {}), {})
-    layers[0][1][:] = (
-        part._replace(spline=part.spline.covering(sources[part.source].span))
-        for part in layers[0][1]
-    )
+    width, first = layers[0]
+    sources = sources_of(network, first, input_scales(network, {}), {})
+    covering = [e._replace(spline=e.spline.covering(sources[e.source].span)) for e in first]
+    layers[0] = width, covering
     records = [
         LayerRecord([CurveRecord(each, np.empty(each.spline.size)) for each in parts], [0] * nodes)
         for nodes, parts in layers
