@@ -66,7 +66,7 @@ FEATURES = [
     ("qpu_sim", *solving("qpu_sim"), False),
     (
         "update",
-        "update model.qkm --add rows.csv --again -o newer.qkm",
+        "update model.qkm --add rows.csv --again -o {new}.qkm",
         "load('model.qkm').update(add='rows.csv', again=True)",
         True,
     ),
