@@ -6,9 +6,7 @@ import codecs
 import gc
 import os
 import pkgutil
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +16,7 @@ from typing import Any
 from qkanc.base import progress
 from qkanc.base.errors import Diagnostic, Place, QkancError, QkancWarning, UnfinishedRunWarning
 from qkanc.base.threads import using_threads
-from qkanc.cli import commands
+from qkanc.cli import commands, interrupts
 from qkanc.report.progress_bars import Bars
 from qkanc.report.text import STAND_IN_HANDLER, silence, stand_ins, tell
 
@@ -43,16 +41,8 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops a Ctrl-C that lands in a finaliser, as it may during any import."""
-    if issubclass(lost.exc_type, KeyboardInterrupt):
-        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
-    else:
-        sys.__unraisablehook__(lost)
-
-
 def _set_up_process() -> None:
-    sys.unraisablehook = _repeat_lost_interrupt
+    interrupts.deliver_safely()
     # Imports and numba make many objects and little garbage. Searching it, at the usual rate and
     # again at the exit, takes a quarter of a short run.
     gc.set_threshold(100_000)

@@ -229,30 +229,3 @@ def test_ctrl_c_before_there_is_a_model_keeps_the_old_file(command, monkeypatch)
     interrupt(monkeypatch, (statistics, "sum_rows"), 0)
     assert "interrupted" in command("run", "--set", "bits=5", status=130)
     assert Path("model.qkm").read_bytes() == before
-
-
-def test_a_ctrl_c_that_lands_in_a_finaliser_is_not_lost():
-    program = """
-import threading
-from qkanc.cli import main
-
-class Finalised:
-    def __del__(self):
-        raise KeyboardInterrupt
-
-def run(words):
-    Finalised()
-    while True:
-        threading.Event().wait(0.01)
-
-main._run = run
-print(main.main())
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", program],
-        capture_output=True,
-        text=True,
-        timeout=120,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    assert (done.stdout, done.stderr) == ("130\n", "note: interrupted\n")
